@@ -1,0 +1,14 @@
+//! Hooke runs service tickets through versioned workflows and gets them done by their deadlines.
+//!
+//! Each module imports only from those above it. `value` to `round` are pure: they know no
+//! clock, socket or database. `docs/architecture.md` gives the reasons.
+
+pub mod value;
+
+pub mod workflow;
+
+pub mod ticket;
+
+pub mod round;
+
+pub mod store;

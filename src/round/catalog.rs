@@ -1,0 +1,80 @@
+//! What admins have set up, as of one revision.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::value::{Name, Time, VersionId};
+
+#[derive(Debug, Default)]
+pub struct Catalog {
+    pub revision: i64,
+    pub workflows: BTreeMap<Name, Published>,
+    pub engines: BTreeMap<Name, Arc<Engine>>,
+    pub subscriptions: Vec<Subscription>,
+}
+
+#[derive(Debug)]
+pub struct Published {
+    pub default: u32,
+    /// In the order of their numbers, from 1.
+    pub versions: Vec<VersionId>,
+}
+
+impl Published {
+    /// The version with this number, or else the default one.
+    pub fn version(&self, number: Option<u32>) -> Option<VersionId> {
+        self.versions.get(number.unwrap_or(self.default).checked_sub(1)? as usize).copied()
+    }
+}
+
+#[derive(Debug)]
+pub struct Engine {
+    pub name: Name,
+    pub url: url::Url,
+    pub pool: Name,
+    pub slots: u32,
+    pub secret: Secret,
+    /// The secret before the last rotation, and when it was replaced.
+    pub previous_secret: Option<(Secret, Time)>,
+    pub draining: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Subscription {
+    pub name: Name,
+    pub url: url::Url,
+    pub events: Vec<Topic>,
+    pub workflow: Option<Name>,
+    pub secret: Secret,
+}
+
+/// What a subscriber can be told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum Topic {
+    #[serde(rename = "ticket.completed")]
+    TicketCompleted,
+    #[serde(rename = "ticket.failed")]
+    TicketFailed,
+    #[serde(rename = "ticket.cancelled")]
+    TicketCancelled,
+    #[serde(rename = "ticket.at_risk")]
+    TicketAtRisk,
+    #[serde(rename = "ticket.late")]
+    TicketLate,
+    #[serde(rename = "task.late")]
+    TaskLate,
+}
+
+/// A signing secret, `whsec_` and then base64. It does not print.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(pub String);
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret")
+    }
+}

@@ -1,0 +1,5 @@
+//! A round: commands and loaded tickets in, writes and dispatches out.
+
+mod catalog;
+
+pub use catalog::*;

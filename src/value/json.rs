@@ -1,0 +1,141 @@
+//! Users' JSON, kept as the text that it came as.
+
+use std::sync::{Arc, LazyLock};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use super::limits;
+
+/// Any JSON value. It passes through with the digits and characters that it came with.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(transparent)]
+#[schema(value_type = Value)]
+pub struct Json(Arc<RawValue>);
+
+#[derive(Debug, thiserror::Error)]
+pub enum JsonError {
+    #[error("is not JSON: {0}")]
+    Malformed(#[from] serde_json::Error),
+    #[error("is larger than the limit of {} MiB", .0 >> 20)]
+    TooLarge(usize),
+    #[error("nests deeper than the limit of {}", limits::JSON_DEPTH)]
+    TooDeep,
+}
+
+impl Json {
+    pub fn null() -> Self {
+        static NULL: LazyLock<Json> = LazyLock::new(|| Json::of(&()));
+        NULL.clone()
+    }
+
+    /// Serialises one of our own values, none of which has a map with keys that JSON cannot hold.
+    pub fn of(value: &impl Serialize) -> Self {
+        Self(serde_json::value::to_raw_value(value).unwrap_or_default().into())
+    }
+
+    /// Reads a request's or an answer's body, within the limits of a payload. An empty body is null.
+    pub fn from_body(body: &[u8]) -> Result<Self, JsonError> {
+        if body.len() > limits::PAYLOAD_BYTES {
+            return Err(JsonError::TooLarge(limits::PAYLOAD_BYTES));
+        }
+        if body.trim_ascii().is_empty() {
+            return Ok(Self::null());
+        }
+        let json: Self = serde_json::from_slice(body)?;
+        json.check(limits::PAYLOAD_BYTES).map(|()| json)
+    }
+
+    pub fn text(&self) -> &str {
+        self.0.get()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.text().len()
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.text() == "null"
+    }
+
+    /// Whether both are clones of one value, which takes no look at the text.
+    pub fn is_clone_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Checks the size and the nesting.
+    pub fn check(&self, most_bytes: usize) -> Result<(), JsonError> {
+        if self.bytes() > most_bytes {
+            return Err(JsonError::TooLarge(most_bytes));
+        }
+        let (mut depth, mut in_string) = (0, false);
+        let mut bytes = self.text().bytes();
+        while let Some(byte) = bytes.next() {
+            match (byte, in_string) {
+                (b'\\', _) => drop(bytes.next()),
+                (b'"', _) => in_string = !in_string,
+                (b'[' | b'{', false) if depth == limits::JSON_DEPTH => return Err(JsonError::TooDeep),
+                (b'[' | b'{', false) => depth += 1,
+                (b']' | b'}', false) => depth -= 1,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The members, if this is an object.
+    pub fn members(&self) -> Option<IndexMap<String, Self>> {
+        serde_json::from_str(self.text()).ok()
+    }
+
+    /// Applies a JSON merge patch (RFC 7396). Working on text keeps the digits of every number.
+    pub fn merged(&self, patch: &Self) -> Self {
+        let Some(changes) = patch.members() else { return patch.clone() };
+        let members = self.members().unwrap_or_default();
+        let mut members: IndexMap<_, _> = members.into_iter().map(|(name, value)| (name, Some(value))).collect();
+        for (name, change) in changes {
+            let member = members.entry(name).or_default();
+            *member = (!change.is_null()).then(|| member.take().unwrap_or_else(Self::null).merged(&change));
+        }
+        members.retain(|_, member| member.is_some());
+        Self::of(&members)
+    }
+}
+
+impl PartialEq for Json {
+    fn eq(&self, other: &Self) -> bool {
+        self.is_clone_of(other) || self.text() == other.text()
+    }
+}
+
+impl std::str::FromStr for Json {
+    type Err = serde_json::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        serde_json::from_str(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_merge_patch_keeps_digits() {
+        let data: Json = r#"{"price":1.10,"gone":2,"deep":{"x":123456789012345678901234567890}}"#.parse().unwrap();
+        let patch = r#"{"gone":null,"deep":{"y":2.50},"new":{"a":null}}"#.parse().unwrap();
+        let merged = r#"{"price":1.10,"deep":{"x":123456789012345678901234567890,"y":2.50},"new":{}}"#;
+        assert_eq!(data.merged(&patch).text(), merged);
+    }
+
+    #[test]
+    fn nesting_counts_brackets_outside_strings() {
+        let nested = |depth| format!(r#"{}"[\"[{{"{}"#, "[".repeat(depth), "]".repeat(depth));
+        assert!(Json::from_body(nested(100).as_bytes()).is_ok());
+        for depth in [101, 100_000] {
+            assert!(matches!(Json::from_body(nested(depth).as_bytes()), Err(JsonError::TooDeep)));
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The stated limits on what users send.
+
+use super::Span;
+
+const MIB: usize = 1 << 20;
+
+/// Ticket data, a signal's body, one input made by expressions, or one output.
+pub const PAYLOAD_BYTES: usize = MIB;
+/// All outputs of one `for_each` task, or of one child ticket.
+pub const COLLECTED_BYTES: usize = 16 * MIB;
+pub const DEFINITION_BYTES: usize = 8 * MIB;
+pub const DEFINITION_TASKS: usize = 20_000;
+pub const BATCH_TICKETS: usize = 1_000;
+pub const BATCH_BYTES: usize = 16 * MIB;
+pub const JSON_DEPTH: usize = 100;
+pub const EXPRESSION_BYTES: usize = 4096;
+pub const FOR_EACH_ITEMS: usize = 10_000;
+pub const CHILD_DEPTH: u8 = 16;
+/// Signals that one ticket keeps for tasks that do not wait yet.
+pub const EARLY_SIGNALS: usize = 1_000;
+pub const NAME_CHARS: usize = 128;
+/// A ticket's key, a signal's `Idempotency-Key`, or a label's name or value.
+pub const KEY_BYTES: usize = 512;
+pub const LABELS: usize = 64;
+/// How much of an engine's error text is kept.
+pub const ERROR_BYTES: usize = 2048;
+pub const PAGE_ITEMS: usize = 1_000;
+pub const WAIT: Span = Span::from_secs(300);
+/// The longest duration: a century keeps every sum of times far from overflow.
+pub const SPAN: Span = Span::from_secs(36_525 * 86_400);

@@ -1,0 +1,193 @@
+//! A workflow that has passed every check, as tickets and the scheduler read it.
+
+use std::ops::Index;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{DataSchema, Expression};
+use crate::value::{Name, Span, VersionId};
+
+/// A published workflow.
+#[derive(Debug)]
+pub struct Version {
+    pub id: VersionId,
+    /// Counts from 1 within its workflow.
+    pub number: u32,
+    pub workflow: Workflow,
+}
+
+/// An acyclic graph in which each event has at most one task on either side.
+#[derive(Debug)]
+pub struct Workflow {
+    pub name: Name,
+    pub deadline: Option<Span>,
+    pub when_late: WhenLate,
+    pub on_failure: OnFailure,
+    pub data_schema: Option<DataSchema>,
+    /// In the order of the definition.
+    pub tasks: Vec<Task>,
+    /// The declared events, then the private ones.
+    pub events: Vec<Event>,
+    /// Every task, after all that precede it.
+    pub order: Vec<TaskIndex>,
+    /// The tasks that await start events only.
+    pub roots: Vec<TaskIndex>,
+    pub task_by_id: FxHashMap<Name, TaskIndex>,
+}
+
+/// A task's position in its definition. Stored tickets refer to tasks by it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TaskIndex(pub u32);
+
+/// An event's position in [`Workflow::events`]. It is never stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EventIndex(pub u32);
+
+#[derive(Debug)]
+pub struct Task {
+    pub id: Name,
+    pub kind: Kind,
+    /// Never empty: `after` and the private start event are among them.
+    pub awaits: Vec<EventIndex>,
+    /// The declared emits in their order, then the private ones.
+    pub emits: Vec<Emit>,
+    /// The tasks that emit what this one awaits, each once.
+    pub predecessors: Vec<TaskIndex>,
+    /// The tasks that await what this one emits, each once.
+    pub successors: Vec<TaskIndex>,
+    pub join: Join,
+    pub bypass_if: Option<Expression>,
+    pub input: Option<Vec<(String, Expression)>>,
+    pub for_each: Option<Expression>,
+    pub duration: Option<Bounds>,
+    pub interval: Interval,
+    /// As declared, or else derived from `duration` and `interval`.
+    pub elasticity: f64,
+    pub deadline: Option<Span>,
+    /// Per attempt. It and `retry` also hold for the task's compensation.
+    pub timeout: Span,
+    pub retry: Retry,
+    pub undo: Option<Undo>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Kind {
+    Engine { pool: Name },
+    Signal { name: Name, timeout: Option<Span>, early: bool },
+    Sleep(Span),
+    Call { workflow: Name },
+}
+
+#[derive(Debug)]
+pub struct Emit {
+    pub event: EventIndex,
+    pub condition: Condition,
+}
+
+#[derive(Debug)]
+pub enum Condition {
+    Always,
+    When(Expression),
+    Otherwise,
+    OnError,
+}
+
+#[derive(Debug)]
+pub struct Event {
+    /// A private start or end event is named as its task, and one made by `after` as the task that emits it.
+    pub id: Name,
+    pub private: bool,
+    pub fails_ticket: bool,
+    /// None for a start event.
+    pub emitter: Option<TaskIndex>,
+    /// None for an end event.
+    pub awaiter: Option<TaskIndex>,
+}
+
+/// The execution time that a task can work within.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    pub min: Span,
+    pub max: Span,
+}
+
+/// The time between dispatches of a task, over all tickets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Interval {
+    pub min: Option<Span>,
+    pub max: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retry {
+    pub attempts: u32,
+    pub backoff: Span,
+    pub max_backoff: Span,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Undo {
+    pub task: Name,
+    pub pool: Name,
+}
+
+/// Whether a task needs all of its awaited events to have fired, or any one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Join {
+    #[default]
+    All,
+    Any,
+}
+
+/// What becomes of a ticket that cannot meet its deadline.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WhenLate {
+    /// Under overload it steps behind the tickets that can still make it.
+    #[default]
+    Yield,
+    /// It keeps its place in deadline order.
+    KeepPlace,
+    /// It fails at its deadline.
+    Fail,
+}
+
+/// What follows when a ticket fails.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnFailure {
+    /// It waits for `retry` or `undo`.
+    #[default]
+    Hold,
+    /// It is compensated at once.
+    Undo,
+}
+
+impl Workflow {
+    pub fn task_named(&self, id: &str) -> Option<TaskIndex> {
+        self.task_by_id.get(id).copied()
+    }
+
+    pub fn indexed_tasks(&self) -> impl Iterator<Item = (TaskIndex, &Task)> {
+        (0..).map(TaskIndex).zip(&self.tasks)
+    }
+}
+
+impl Index<TaskIndex> for Workflow {
+    type Output = Task;
+
+    fn index(&self, index: TaskIndex) -> &Task {
+        &self.tasks[index.0 as usize]
+    }
+}
+
+impl Index<EventIndex> for Workflow {
+    type Output = Event;
+
+    fn index(&self, index: EventIndex) -> &Event {
+        &self.events[index.0 as usize]
+    }
+}
