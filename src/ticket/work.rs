@@ -122,6 +122,7 @@ pub enum Ending {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assignment {
     pub ticket: TicketId,
+    pub version: VersionId,
     pub step: Step,
     pub engine: Name,
     pub budget_ms: Option<i64>,
