@@ -12,3 +12,5 @@ pub mod ticket;
 pub mod round;
 
 pub mod store;
+
+pub mod outbound;

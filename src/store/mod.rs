@@ -1,5 +1,7 @@
 //! All SQL.
 
+pub mod private;
+
 use std::time::Duration;
 
 use sqlx::PgPool;

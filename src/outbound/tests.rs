@@ -1,0 +1,157 @@
+//! Against engines that write raw bytes, so that they can break every rule of HTTP.
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::JoinHandle;
+
+use super::engine::retry_after;
+use super::*;
+use crate::round::Engine;
+use crate::ticket::Reply;
+use crate::value::{AttemptId, Span, TicketId, Time, limits};
+
+const NOW: Time = Time::from_micros(1_800_000_000_000_000);
+const PATIENT: Span = Span::from_secs(3600);
+
+#[derive(Clone, Copy)]
+enum Then {
+    HangUp,
+    Stall,
+    Flood,
+}
+
+fn engine_at(address: std::net::SocketAddr) -> Engine {
+    let url = check_url(&format!("http://user:hunter2@localhost:{}/?key=hunter2", address.port())).unwrap();
+    let (name, pool) = ("engine".into(), "default".into());
+    Engine { name, url, pool, slots: 1, secret: new_secret(), previous_secret: None, draining: false }
+}
+
+/// An engine for one call, and the request that it got.
+async fn engine(answer: &str, then: Then) -> (Engine, JoinHandle<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (engine, answer) = (engine_at(listener.local_addr().unwrap()), answer.to_owned());
+    let request = tokio::spawn(async move {
+        let (mut stream, _) = listener.accept().await.unwrap();
+        let mut request = Vec::new();
+        while !request.ends_with(b"{}") {
+            request.push(stream.read_u8().await.unwrap());
+        }
+        stream.write_all(answer.as_bytes()).await.unwrap();
+        match then {
+            Then::HangUp => {}
+            Then::Stall => drop(stream.read_u8().await),
+            Then::Flood => while stream.write_all(&[b' '; 4096]).await.is_ok() {},
+        }
+        String::from_utf8(request).unwrap()
+    });
+    (engine, request)
+}
+
+async fn call(engine: &Engine, timeout: Span) -> Reply {
+    let attempt = AttemptId { ticket: TicketId(1), serial: 2 };
+    let (idempotency_key, traceparent) = ("key".into(), "trace".into());
+    let call = EngineCall { attempt, idempotency_key, traceparent, body: b"{}".into(), timeout, now: NOW };
+    Client::new().unwrap().call_engine(engine, call).await
+}
+
+async fn reply_to(answer: &str, then: Then) -> Reply {
+    call(&engine(&format!("HTTP/1.1 {answer}"), then).await.0, PATIENT).await
+}
+
+#[tokio::test]
+async fn every_status_has_its_meaning() {
+    let said = |status| format!("the engine answered {status}: no");
+    let cases = [
+        ("200 \r\n\r\n[1.10]", Reply::Succeeded("[1.10]".parse().unwrap())),
+        ("201 \r\n\r\n", Reply::Succeeded("null".parse().unwrap())),
+        ("204 \r\n\r\n", Reply::Succeeded("null".parse().unwrap())),
+        ("202 \r\n\r\n", Reply::Accepted),
+        ("429 \r\nretry-after: 2\r\n\r\n", Reply::Busy { retry_after: Some(Span::from_secs(2)) }),
+        ("503 \r\n\r\n", Reply::Busy { retry_after: None }),
+        ("408 \r\n\r\nno", Reply::Failed { status: Some(408), message: said(408) }),
+        ("502 \r\n\r\nno", Reply::Failed { status: Some(502), message: said(502) }),
+        ("307 \r\nlocation: /elsewhere\r\n\r\nno", Reply::Rejected { status: Some(307), message: said(307) }),
+        ("404 \r\n\r\nno\n", Reply::Rejected { status: Some(404), message: said(404) }),
+    ];
+    for (answer, reply) in cases {
+        assert_eq!(reply_to(answer, Then::HangUp).await, reply, "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn an_unusable_output_names_its_fault() {
+    for (answer, then, fault) in
+        [("200 \r\n\r\n<html>", Then::HangUp, "not JSON"), ("200 \r\n\r\n1", Then::Flood, "1 MiB")]
+    {
+        let reply = reply_to(answer, then).await;
+        assert!(matches!(&reply, Reply::Unusable { message } if message.contains(fault)), "{reply:?}");
+    }
+    let largest = format!("200 \r\n\r\n\"{}\"", "x".repeat(limits::PAYLOAD_BYTES - 2));
+    assert!(matches!(reply_to(&largest, Then::HangUp).await, Reply::Succeeded(_)));
+}
+
+#[tokio::test]
+async fn a_body_that_never_ends_does_not_hold_up_its_status() {
+    for then in [Then::Stall, Then::Flood] {
+        assert_eq!(reply_to("202 \r\n\r\n", then).await, Reply::Accepted);
+        let message = "the engine answered 400: half".into();
+        assert_eq!(reply_to("400 \r\n\r\nhalf", then).await, Reply::Rejected { status: Some(400), message });
+    }
+}
+
+#[tokio::test]
+async fn the_timeout_covers_the_head_and_the_body() {
+    for answer in ["", "HTTP/1.1 200 \r\n\r\n[1,"] {
+        assert_eq!(call(&engine(answer, Then::Stall).await.0, Span::from_secs(1)).await, Reply::TimedOut);
+    }
+}
+
+#[tokio::test]
+async fn a_broken_connection_is_a_failed_attempt_that_keeps_credentials_out() {
+    for answer in ["", "200 \r\ncontent-length: 9\r\n\r\n1"] {
+        let reply = reply_to(answer, Then::HangUp).await;
+        assert!(matches!(&reply, Reply::Failed { status: None, message } if !message.contains("hunter2")), "{reply:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_never_left_is_not_an_attempt() {
+    let deaf = TcpSocket::new_v4().unwrap();
+    deaf.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let mut engine = engine_at(deaf.local_addr().unwrap());
+    assert_eq!(call(&engine, PATIENT).await, Reply::Unreachable);
+
+    // The handshake gets no answer, so the timeout strikes while connecting.
+    let _mute = deaf.listen(1).unwrap();
+    engine.url.set_scheme("https").unwrap();
+    assert_eq!(call(&engine, Span::from_millis(50)).await, Reply::Unreachable);
+}
+
+#[tokio::test]
+async fn a_replaced_secret_signs_for_a_day() {
+    for (hours_ago, signatures) in [(23, 2), (25, 1)] {
+        let (mut engine, request) = engine("HTTP/1.1 204 \r\n\r\n", Then::HangUp).await;
+        engine.previous_secret = Some((new_secret(), NOW - Span::from_secs(hours_ago * 3600)));
+        call(&engine, PATIENT).await;
+        let request = request.await.unwrap();
+        assert_eq!(request.matches(" v1,").count(), signatures);
+        for header in ["content-length: 2\r", "webhook-timestamp: 1800000000\r", "authorization: Basic "] {
+            assert!(request.contains(header), "{request}");
+        }
+    }
+}
+
+#[test]
+fn retry_after_is_seconds_or_a_date_and_is_capped() {
+    let cases = [
+        ("120", Some(120)),
+        ("99999999999999999999", Some(3600)),
+        ("Fri, 15 Jan 2027 08:00:30 GMT", Some(30)),
+        ("Thu, 01 Jan 2015 00:00:00 GMT", Some(0)),
+        ("-1", None),
+        ("soon", None),
+    ];
+    for (text, seconds) in cases {
+        assert_eq!(retry_after(text, NOW), seconds.map(Span::from_secs), "{text}");
+    }
+}
