@@ -1,10 +1,21 @@
 //! Workflows: what users write, the rules it must meet, and the graph that it compiles to.
+//!
+//! Bytes become a [`Definition`], which is what is stored and shown. [`Workflow::compile`] checks it
+//! and builds the graph that tickets run on. Either step refuses with every [`Violation`] that it finds.
 
+mod calls;
+mod compile;
+mod data_schema;
+pub mod definition;
+mod expression;
 mod graph;
+mod plan;
+mod violation;
 
+pub use calls::call_cycle;
+pub use data_schema::DataSchema;
+pub use definition::{Definition, Format, ParseError};
+pub use expression::{Evaluator, Expression, Scope};
 pub use graph::*;
-
-#[derive(Debug)]
-pub struct Expression;
-#[derive(Debug)]
-pub struct DataSchema;
+pub use plan::{Paths, Plan, PlannedTask};
+pub use violation::{Violation, ViolationCode};

@@ -1,0 +1,62 @@
+//! What a workflow needs from outside: pools, and other workflows.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+
+use super::violation::quote;
+use super::{Kind, Task, Violation, ViolationCode, Workflow};
+use crate::value::Name;
+
+impl Workflow {
+    /// The workflows that it calls, sorted, each once.
+    pub fn calls(&self) -> Vec<Name> {
+        distinct(self.tasks.iter().filter_map(callee))
+    }
+
+    /// The pools of its tasks and their compensations, sorted, each once.
+    pub fn pools(&self) -> Vec<Name> {
+        let own = self.tasks.iter().filter_map(|task| match &task.kind {
+            Kind::Engine { pool } => Some(pool),
+            _ => None,
+        });
+        distinct(own.chain(self.tasks.iter().filter_map(|task| Some(&task.undo.as_ref()?.pool))))
+    }
+}
+
+fn callee(task: &Task) -> Option<&Name> {
+    match &task.kind {
+        Kind::Call { workflow } => Some(workflow),
+        _ => None,
+    }
+}
+
+fn distinct<'a>(names: impl Iterator<Item = &'a Name>) -> Vec<Name> {
+    names.collect::<BTreeSet<_>>().into_iter().cloned().collect()
+}
+
+/// The shortest chain of calls that leads from `workflow` back to itself, if there is one.
+/// `calls_of` is asked once about each other workflow on the way.
+pub fn call_cycle(workflow: &Workflow, calls_of: impl Fn(&str) -> Vec<Name>) -> Option<Violation> {
+    // Breadth first: each workflow reached, with the position of its caller.
+    let mut reached = IndexMap::from([(workflow.name.clone(), None)]);
+    let mut last = 0;
+    loop {
+        let calls = if last == 0 { workflow.calls() } else { calls_of(reached.get_index(last)?.0) };
+        if calls.contains(&workflow.name) {
+            break;
+        }
+        for callee in calls {
+            reached.entry(callee).or_insert(Some(last));
+        }
+        last += 1;
+    }
+    let callers = std::iter::successors(reached.get_index(last), |(_, caller)| reached.get_index((**caller)?));
+    let mut nodes: Vec<_> = callers.map(|(name, _)| name.clone()).collect();
+    nodes.reverse();
+    let first_call = nodes.get(1).unwrap_or(&workflow.name);
+    let task = workflow.tasks.iter().position(|task| callee(task) == Some(first_call))?;
+    let chain: Vec<_> = nodes.iter().chain([&workflow.name]).map(|name| quote(name)).collect();
+    let message = format!("the calls {} would never end; remove one of them", chain.join(" → "));
+    Some(Violation { code: ViolationCode::TaskOrderConflict, message, nodes, pointer: format!("/tasks/{task}/call") })
+}

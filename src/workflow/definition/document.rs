@@ -1,0 +1,139 @@
+//! JSON or YAML as one plain tree. Unlike `serde_json::Value` it keeps repeated keys, so that they can be refused.
+
+use std::fmt;
+
+use serde::de::{self, MapAccess, SeqAccess};
+use serde::{Deserialize, Serialize};
+use serde_json::Number;
+
+use super::{Format, ParseError};
+use crate::value::{Json, JsonError, excerpt, limits};
+use crate::workflow::violation::quote;
+use crate::workflow::{Violation, ViolationCode};
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Document {
+    Null,
+    Bool(bool),
+    Number(Number),
+    Text(String),
+    List(Box<[Document]>),
+    #[serde(serialize_with = "as_map")]
+    Map(Box<[(String, Document)]>),
+}
+
+fn as_map<S: serde::Serializer>(members: &[(String, Document)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(members.iter().map(|(name, value)| (name, value)))
+}
+
+impl Document {
+    pub fn parse(bytes: &[u8], format: Format) -> Result<Self, ParseError> {
+        if bytes.len() > limits::DEFINITION_BYTES {
+            return Err(past_limit(JsonError::TooLarge(limits::DEFINITION_BYTES)));
+        }
+        let (text, _, broken) = encoding_rs::UTF_8.decode(bytes);
+        if broken {
+            let line = text.split(char::REPLACEMENT_CHARACTER).take(1).flat_map(|good| good.split('\n')).count();
+            return Err(ParseError::Malformed(format!("line {line} of the definition is not UTF-8; save it as UTF-8")));
+        }
+        match format {
+            Format::Json => Self::from_json(&text),
+            Format::Yaml => Self::from_yaml(&text),
+        }
+    }
+
+    fn from_json(text: &str) -> Result<Self, ParseError> {
+        let malformed = |error| ParseError::Malformed(format!("the definition is not JSON: {error}"));
+        text.parse::<Json>().map_err(malformed)?.check(usize::MAX).map_err(past_limit)?;
+        serde_json::from_str(text).map_err(malformed)
+    }
+
+    fn from_yaml(text: &str) -> Result<Self, ParseError> {
+        // Aliases may expand a definition as far as it could have been written out, and no further.
+        let most_nodes = limits::DEFINITION_BYTES / 4;
+        let options = serde_saphyr::options! {
+            strict_booleans: true,
+            // Or else an unquoted `when: !data.done` would be read as a tag on nothing.
+            reject_unsupported_tags: true,
+            with_snippet: false,
+            budget: serde_saphyr::budget! {
+                max_nodes: most_nodes,
+                max_events: 2 * most_nodes,
+                max_merge_keys: most_nodes,
+                max_total_scalar_bytes: limits::DEFINITION_BYTES,
+                enforce_alias_anchor_ratio: false,
+            },
+        };
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+            let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            ParseError::Malformed(format!("the definition is not YAML: {}", excerpt(&cause, limits::ERROR_BYTES)))
+        })
+    }
+
+    /// What this is, to finish "… but is".
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Null => "empty".into(),
+            Self::Bool(value) => value.to_string(),
+            Self::Number(number) => format!("the number {number}"),
+            Self::Text(text) => format!("the text {}", quote(excerpt(text, 64))),
+            Self::List(_) => "a list".into(),
+            Self::Map(_) => "a map".into(),
+        }
+    }
+}
+
+pub fn past_limit(error: JsonError) -> ParseError {
+    let message = format!("the definition {error}");
+    let code = ViolationCode::InvalidDefinition;
+    ParseError::Invalid(vec![Violation { code, message, nodes: Vec::new(), pointer: String::new() }])
+}
+
+impl<'de> Deserialize<'de> for Document {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Visitor)
+    }
+}
+
+struct Visitor;
+
+impl<'de> de::Visitor<'de> for Visitor {
+    type Value = Document;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value that JSON can hold")
+    }
+
+    fn visit_unit<E>(self) -> Result<Document, E> {
+        Ok(Document::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Document, E> {
+        Ok(Document::Bool(value))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Document, E> {
+        Ok(Document::Number(value.into()))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Document, E> {
+        Ok(Document::Number(value.into()))
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<Document, E> {
+        Number::from_f64(value).map(Document::Number).ok_or_else(|| E::custom("a number must be finite"))
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Document, E> {
+        Ok(Document::Text(value.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Document, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Document::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Document, A::Error> {
+        std::iter::from_fn(|| members.next_entry().transpose()).collect::<Result<_, _>>().map(Document::Map)
+    }
+}

@@ -1,0 +1,232 @@
+//! A workflow as users write it. The comments on these types are the help that editors show.
+
+mod document;
+mod fields;
+mod read;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use utoipa::ToSchema;
+
+use super::{Join, OnFailure, Violation, WhenLate};
+use crate::value::{Json, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ParseError {
+    /// It is not JSON or YAML at all.
+    #[error("{0}")]
+    Malformed(String),
+    #[error("{}", .0.iter().map(|violation| violation.message.as_str()).collect::<Vec<_>>().join("; "))]
+    Invalid(Vec<Violation>),
+}
+
+/// A workflow: an acyclic graph of tasks and events.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Definition {
+    /// 1 to 128 letters of any script, digits, `_` or `-`, as are all names and ids.
+    #[schema(example = "refund")]
+    pub name: String,
+    /// A note for people.
+    pub description: Option<String>,
+    /// The default deadline of its tickets, from their creation.
+    pub deadline: Option<Span>,
+    /// What becomes of a ticket that cannot meet its deadline. The default is `yield`.
+    pub when_late: Option<WhenLate>,
+    /// What follows when a ticket fails. The default is `hold`.
+    pub on_failure: Option<OnFailure>,
+    /// A JSON Schema that the data of its tickets must meet.
+    pub data_schema: Option<Json>,
+    /// The events that its tasks await and emit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<EventDefinition>,
+    /// Its steps, in any order.
+    #[schema(min_items = 1, max_items = 20_000)]
+    pub tasks: Vec<TaskDefinition>,
+}
+
+/// A link from the one task that emits it to the one task that awaits it.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EventDefinition {
+    /// Unique among the events.
+    pub id: String,
+    /// A note for people.
+    pub description: Option<String>,
+    /// The default is `intermediate`.
+    pub kind: Option<EventKind>,
+    /// Whether this end event fails the ticket.
+    pub fail: Option<bool>,
+}
+
+/// A `start` event fires when the ticket is created, and an `end` event becomes part of its outcome.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EventKind {
+    Start,
+    #[default]
+    Intermediate,
+    End,
+}
+
+/// One step. An engine runs it, unless it has `signal`, `sleep` or `call`.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TaskDefinition {
+    /// Unique among the tasks. Engines receive it as `task`.
+    #[schema(example = "assess")]
+    pub id: String,
+    /// A note for people.
+    pub description: Option<String>,
+    /// The pool of engines that runs it. The default is `default`.
+    pub pool: Option<String>,
+    /// The tasks that it follows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
+    /// The events that it waits for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaits: Vec<String>,
+    /// Needed where one thing that it waits for can be skipped while another fires.
+    pub join: Option<Join>,
+    /// A CEL condition. If it holds, the task does not run, and its plain and `otherwise` emits fire.
+    pub bypass_if: Option<String>,
+    /// A CEL list. The task runs once for each item, and its output is the list of their outputs.
+    pub for_each: Option<String>,
+    /// Names and CEL expressions: what the engine or child ticket receives.
+    pub input: Option<IndexMap<String, String>>,
+    /// Wait for a signal, whose body is the output.
+    pub signal: Option<SignalDefinition>,
+    /// Wait for this long.
+    pub sleep: Option<Span>,
+    /// Run a child ticket.
+    pub call: Option<CallDefinition>,
+    /// The execution time that it can work within. If absent, it is learned.
+    pub duration: Option<DurationDefinition>,
+    /// The time between its dispatches, over all tickets.
+    pub interval: Option<IntervalDefinition>,
+    /// How readily it gives way under load; 0 is rigid.
+    #[schema(minimum = 0)]
+    pub elasticity: Option<f64>,
+    /// Its own deadline, from when it becomes ready. Missing it is reported, and the task goes on.
+    pub deadline: Option<Span>,
+    /// The longest that one attempt may take. The default is 5m.
+    pub timeout: Option<Span>,
+    /// How failed attempts are repeated.
+    pub retry: Option<RetryDefinition>,
+    /// Its compensation.
+    pub undo: Option<UndoDefinition>,
+    /// The events that it fires.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub emits: Vec<EmitDefinition>,
+}
+
+/// An event's id, to fire it on success, or an event with a condition.
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum EmitDefinition {
+    Plain(String),
+    Branch(BranchDefinition),
+}
+
+/// An event with one of `when`, `otherwise` and `on_error`.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BranchDefinition {
+    /// The event's id.
+    pub event: String,
+    /// A CEL condition. Every emit whose condition holds fires.
+    pub when: Option<String>,
+    /// Fire if no `when` of this task held.
+    pub otherwise: Option<bool>,
+    /// Fire if the task fails for good. The ticket then goes on by these events alone.
+    pub on_error: Option<bool>,
+}
+
+/// One duration, or a range within which the scheduler sets each budget.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum DurationDefinition {
+    Fixed(Span),
+    Range {
+        /// The least time in which it still does a useful job.
+        min: Span,
+        /// The time that it takes at full quality.
+        max: Span,
+    },
+}
+
+/// Bounds on the time between a task's dispatches.
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct IntervalDefinition {
+    /// A hard rate limit: it goes out no more often than this.
+    pub min: Option<Span>,
+    /// A guarantee: with work ready, it gets a slot at least this often.
+    pub max: Option<Span>,
+}
+
+/// The pause before each new attempt doubles, with jitter.
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RetryDefinition {
+    /// How many attempts in all. The default is 8.
+    #[schema(minimum = 1)]
+    pub attempts: Option<u32>,
+    /// The first pause. The default is 1s.
+    pub backoff: Option<Span>,
+    /// The longest pause. The default is 1m.
+    pub max_backoff: Option<Span>,
+}
+
+/// A wait for a signal.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SignalDefinition {
+    /// The name under which it is sent.
+    pub name: String,
+    /// The task fails if no signal comes within this time.
+    pub timeout: Option<Span>,
+    /// Whether a signal that comes before the wait is kept (the default) or refused.
+    pub early: Option<bool>,
+}
+
+/// A child ticket, with the task's `input` as its data.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CallDefinition {
+    /// The child runs on this workflow's default version.
+    pub workflow: String,
+}
+
+/// What is dispatched to take a task's effect back.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UndoDefinition {
+    /// The task name that the engine receives.
+    pub task: String,
+    /// The default is the task's own pool.
+    pub pool: Option<String>,
+}
+
+impl EmitDefinition {
+    pub fn event(&self) -> &str {
+        match self {
+            Self::Plain(event) | Self::Branch(BranchDefinition { event, .. }) => event,
+        }
+    }
+}

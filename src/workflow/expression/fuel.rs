@@ -1,0 +1,31 @@
+//! The bound on one evaluation's time and memory. It counts work, not time, so every replica agrees on it.
+
+use std::cell::Cell;
+
+const STEPS: usize = 1_000_000;
+const BYTES_PER_STEP: usize = 64;
+
+pub struct Fuel {
+    /// Tells this evaluation from earlier ones on the same documents.
+    pub evaluation: u64,
+    spent: Cell<usize>,
+}
+
+impl Fuel {
+    pub fn new(evaluation: u64) -> Self {
+        Self { evaluation, spent: Cell::new(0) }
+    }
+
+    /// Once this has failed it always fails, so `||` and `exists` cannot pass over it.
+    pub fn spend(&self, steps: usize) -> Result<(), String> {
+        self.spent.update(|spent| spent.saturating_add(steps));
+        if self.spent.get() > STEPS {
+            return Err(format!("it takes more than the limit of {STEPS} steps; let an engine do this work"));
+        }
+        Ok(())
+    }
+
+    pub fn spend_on_bytes(&self, bytes: usize) -> Result<(), String> {
+        self.spend(bytes / BYTES_PER_STEP)
+    }
+}

@@ -1,0 +1,93 @@
+//! JSON has one kind of number, so integers and doubles mix freely here, unlike in plain CEL.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Number {
+    Int(i128),
+    Double(f64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+impl Number {
+    pub fn parse(json: &str) -> Option<Self> {
+        json.parse().map(Self::Int).or_else(|_| json.parse().map(Self::Double)).ok()
+    }
+
+    pub fn as_f64(self) -> f64 {
+        match self {
+            Self::Int(int) => int as f64,
+            Self::Double(double) => double,
+        }
+    }
+
+    pub fn as_index(self) -> Option<usize> {
+        match self {
+            Self::Int(int) => int.try_into().ok(),
+            Self::Double(double) => (double >= 0.0 && double.fract() == 0.0).then_some(double as usize),
+        }
+    }
+
+    pub fn compare(self, other: Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Int(a), Self::Int(b)) => Some(a.cmp(&b)),
+            _ => self.as_f64().partial_cmp(&other.as_f64()),
+        }
+    }
+
+    /// Integers stay exact. One that does not divide evenly gives a double, so 7 / 2 and 7.0 / 2 agree.
+    pub fn apply(self, operation: Arithmetic, other: Self) -> Result<Self, String> {
+        if matches!(operation, Arithmetic::Divide | Arithmetic::Remainder) && other.as_f64() == 0.0 {
+            return Err("division by zero".into());
+        }
+        let result = match (self, other) {
+            (Self::Int(a), Self::Int(b)) if operation != Arithmetic::Divide || a.checked_rem(b) == Some(0) => {
+                operation.on_integers(a, b).map(Self::Int)
+            }
+            _ => {
+                Some(operation.on_doubles(self.as_f64(), other.as_f64())).filter(|it| it.is_finite()).map(Self::Double)
+            }
+        };
+        result.ok_or_else(|| "the result is too large a number".into())
+    }
+}
+
+impl Arithmetic {
+    fn on_integers(self, a: i128, b: i128) -> Option<i128> {
+        match self {
+            Self::Add => a.checked_add(b),
+            Self::Subtract => a.checked_sub(b),
+            Self::Multiply => a.checked_mul(b),
+            Self::Divide => a.checked_div(b),
+            Self::Remainder => a.checked_rem(b),
+        }
+    }
+
+    fn on_doubles(self, a: f64, b: f64) -> f64 {
+        match self {
+            Self::Add => a + b,
+            Self::Subtract => a - b,
+            Self::Multiply => a * b,
+            Self::Divide => a / b,
+            Self::Remainder => a % b,
+        }
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Int(int) => int.fmt(f),
+            Self::Double(double) => write!(f, "{double:?}"),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Broken rules, and the wording that their messages share.
+
+use std::fmt;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::value::{Name, excerpt, limits};
+
+/// A rule that a definition or a migration breaks.
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+pub struct Violation {
+    pub code: ViolationCode,
+    /// What is wrong, and how to mend it.
+    pub message: String,
+    /// The tasks, events or workflows concerned.
+    #[schema(value_type = Vec<String>)]
+    pub nodes: Vec<Name>,
+    /// The place in the definition, as a JSON Pointer.
+    #[schema(example = "/tasks/2/after/0")]
+    pub pointer: String,
+}
+
+/// The kind of rule that is broken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ViolationCode {
+    TaskEventConflict,
+    TaskOrderConflict,
+    FlowDirectionConflict,
+    AmbiguousBranch,
+    DataFlowConflict,
+    InvalidDefinition,
+}
+
+impl fmt::Display for ViolationCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A name of any length is quoted up to here.
+const NAME_BYTES: usize = 4 * limits::NAME_CHARS;
+/// Room for two in each task of the largest definition. A refusal takes no more memory than that.
+const MOST_VIOLATIONS: usize = 2 * limits::DEFINITION_TASKS;
+/// Each suggestion is a pass over all known names.
+const MOST_SUGGESTIONS: usize = 20;
+
+/// The violations found so far.
+#[derive(Default)]
+pub(super) struct Report(Vec<Violation>);
+
+impl Report {
+    pub fn add(&mut self, code: ViolationCode, pointer: String, nodes: &[&str], message: String) {
+        if self.0.len() < MOST_VIOLATIONS {
+            let nodes = nodes.iter().map(|node| excerpt(node, NAME_BYTES).into()).collect();
+            self.0.push(Violation { code, message, nodes, pointer });
+        }
+    }
+
+    pub fn invalid(&mut self, pointer: String, nodes: &[&str], message: String) {
+        self.add(ViolationCode::InvalidDefinition, pointer, nodes, message);
+    }
+
+    /// ` (did you mean …?)`, or nothing if no known name is much like `unknown`.
+    pub fn suggest<'a>(&self, unknown: &str, known: impl Iterator<Item = &'a str>) -> String {
+        if self.0.len() < MOST_SUGGESTIONS { suggestion(unknown, known) } else { String::new() }
+    }
+
+    pub fn finish(self) -> Result<(), Vec<Violation>> {
+        if self.0.is_empty() { Ok(()) } else { Err(self.0) }
+    }
+}
+
+/// The known name that is most like `unknown`, with its likeness from 0 to 1.
+pub(super) fn nearest<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> Option<(&'a str, f64)> {
+    let unknown = excerpt(unknown, NAME_BYTES).to_lowercase();
+    let rated = known.map(|name| (name, strsim::jaro_winkler(&unknown, &excerpt(name, NAME_BYTES).to_lowercase())));
+    rated.max_by(|a, b| a.1.total_cmp(&b.1))
+}
+
+pub(super) fn suggestion<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> String {
+    match nearest(unknown, known) {
+        Some((name, likeness)) if likeness > 0.8 => format!(" (did you mean {}?)", quote(name)),
+        _ => String::new(),
+    }
+}
+
+/// Users' text in backticks, cut short, with nothing left in it that a terminal or a log would act on.
+pub(super) fn quote(text: &str) -> String {
+    let start = excerpt(text, NAME_BYTES);
+    let more = if start.len() < text.len() { "…" } else { "" };
+    format!("`{}{more}`", start.replace(char::is_control, " "))
+}
+
+/// `a`, `b` and `c`; of many names, the first few.
+pub(super) fn listing(names: &[&str]) -> String {
+    const SHOWN: usize = 8;
+    let mut parts: Vec<_> = names.iter().take(SHOWN).map(|name| quote(name)).collect();
+    if names.len() > SHOWN {
+        parts.push(format!("{} more", names.len() - SHOWN));
+    }
+    match parts.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => parts.concat(),
+    }
+}
+
+/// A member's name as one step of a JSON Pointer.
+pub(super) fn pointer_step(name: &str) -> String {
+    excerpt(name, NAME_BYTES).replace('~', "~0").replace('/', "~1")
+}
