@@ -171,6 +171,8 @@ CREATE TABLE deliveries (
     due_at       bigint NOT NULL DEFAULT now_micros(),
     created_at   bigint NOT NULL DEFAULT now_micros(),
     attempts     integer NOT NULL DEFAULT 0,
+    -- By this a subscriber drops repeats, so no other installation or restored backup may reuse it.
+    webhook_id   uuid NOT NULL DEFAULT gen_random_uuid(),
     subscription text NOT NULL,
     body         text NOT NULL
 ) WITH (vacuum_truncate = false);

@@ -14,3 +14,5 @@ pub mod round;
 pub mod store;
 
 pub mod outbound;
+
+pub mod runtime;

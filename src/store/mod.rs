@@ -1,6 +1,9 @@
 //! All SQL.
 
+pub mod deliveries;
 pub mod private;
+pub mod retention;
+mod upkeep;
 
 use std::time::Duration;
 

@@ -1,0 +1,60 @@
+//! Background chores. Every replica does them all: each is safe to repeat, and to do twice at once.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::store::{Store, StoreError};
+use crate::value::Span;
+
+/// A chore rests this many times as long as it worked, so a costly one cannot crowd out tickets.
+const REST_FACTOR: u32 = 20;
+const LONGEST_REST: Duration = Duration::from_secs(300);
+
+pub async fn run(store: Store, retention: Option<Span>, stop: CancellationToken) {
+    let engines =
+        repeat("removing drained engines", Duration::from_millis(500), || timed(store.remove_drained_engines()));
+    let tables = repeat("vacuuming", Duration::from_secs(2), || timed(store.maintain_tables()));
+    let webhooks = repeat("dropping unsubscribed webhooks", Duration::from_secs(5), || async {
+        while store.drop_unsubscribed_deliveries().await? {}
+        Ok(Duration::ZERO)
+    });
+    let tickets = async {
+        let Some(retention) = retention else { return };
+        repeat("retention", Duration::from_secs(1), || sweep(&store, retention)).await;
+    };
+    stop.run_until_cancelled(async { tokio::join!(engines, tables, webhooks, tickets) }).await;
+}
+
+/// `chore` says how much work it has to rest for.
+async fn repeat<F>(name: &str, interval: Duration, chore: impl Fn() -> F)
+where
+    F: Future<Output = Result<Duration, StoreError>>,
+{
+    let mut failing = false;
+    loop {
+        let worked = chore().await;
+        if let (Err(error), false) = (&worked, failing) {
+            tracing::warn!(%error, "{name} failed, and will be tried again");
+        }
+        failing = worked.is_err();
+        sleep((worked.unwrap_or_default() * REST_FACTOR).clamp(interval, LONGEST_REST)).await;
+    }
+}
+
+async fn timed(chore: impl Future<Output = Result<(), StoreError>>) -> Result<Duration, StoreError> {
+    let began = Instant::now();
+    chore.await.map(|()| began.elapsed())
+}
+
+/// Only the time spent on tickets that had to stay earns a rest, so removal keeps up with any load.
+async fn sweep(store: &Store, retention: Span) -> Result<Duration, StoreError> {
+    let mut sweep = store.begin_sweep(retention).await?;
+    let mut in_vain = Duration::ZERO;
+    loop {
+        let began = Instant::now();
+        let Some(page) = store.sweep_page(&mut sweep).await? else { return Ok(in_vain) };
+        in_vain += began.elapsed().mul_f64((page.examined - page.removed) as f64 / page.examined.max(1) as f64);
+    }
+}

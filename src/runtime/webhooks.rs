@@ -1,0 +1,187 @@
+//! Delivers webhooks, at least once.
+//!
+//! The `deliveries` table is the source of truth. A row is *due*, then *claimed* (its due time is
+//! pushed past the call's timeout), and then removed or made due later. No lock or transaction
+//! lasts through a call, so after a crash the row simply falls due again, for any replica.
+//! Each subscriber has a window of its own, so a slow one holds up only itself.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::outbound::Client;
+use crate::round::{Catalog, Subscription};
+use crate::store::deliveries::{Delivery, Outcome, Room};
+use crate::store::{Store, StoreError};
+use crate::value::{Name, Span};
+
+const WINDOW_DELIVERIES: usize = 128;
+const WINDOW_BYTES: usize = 4 << 20;
+const LEASE: Duration = Client::WEBHOOK_TIMEOUT.saturating_add(Duration::from_secs(4));
+const FIRST_BACKOFF: Span = Span::from_secs(2);
+const LONGEST_BACKOFF: Span = Span::from_secs(3600);
+const GIVE_UP_AFTER: Span = Span::from_secs(5 * 86_400);
+/// Finds retries, and what a dead replica left.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// Lets events and answers gather, so that a statement handles many.
+const GATHER: Duration = Duration::from_millis(10);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
+
+pub async fn deliver(
+    store: Store,
+    client: Client,
+    mut catalog: watch::Receiver<Arc<Catalog>>,
+    wake: Arc<Notify>,
+    stop: CancellationToken,
+) {
+    let mut courier = Courier { store, client, windows: HashMap::new(), calls: JoinSet::new(), outcomes: Vec::new() };
+    let work = async {
+        loop {
+            let current = Arc::clone(&catalog.borrow_and_update());
+            if let Err(error) = courier.turn(&current.subscriptions).await {
+                tracing::debug!(%error, "webhooks wait for the database");
+                sleep(POLL_INTERVAL).await;
+                continue;
+            }
+            sleep(GATHER).await;
+            tokio::select! {
+                Some(Ok(call)) = courier.calls.join_next() => courier.ended(call),
+                Ok(()) = catalog.changed() => {}
+                () = wake.notified() => {}
+                () = sleep(POLL_INTERVAL), if !current.subscriptions.is_empty() => {}
+            }
+        }
+    };
+    stop.run_until_cancelled(work).await;
+    let _ = timeout(SHUTDOWN_GRACE, courier.finish()).await;
+}
+
+struct Courier {
+    store: Store,
+    client: Client,
+    windows: HashMap<Name, Window>,
+    calls: JoinSet<EndedCall>,
+    /// Not yet stored. Nothing more is claimed until they are.
+    outcomes: Vec<Outcome>,
+}
+
+/// What is on its way to one subscriber.
+#[derive(Default)]
+struct Window {
+    deliveries: usize,
+    bytes: usize,
+    failures_in_a_row: usize,
+    rests_until: Option<Instant>,
+}
+
+struct EndedCall {
+    subscription: Name,
+    bytes: usize,
+    failure: Option<String>,
+    outcome: Outcome,
+}
+
+impl Courier {
+    async fn turn(&mut self, subscriptions: &[Subscription]) -> Result<(), StoreError> {
+        self.settle().await?;
+        let by_name: HashMap<&str, _> = subscriptions.iter().map(|to| (&*to.name, to)).collect();
+        self.windows.retain(|name, window| window.deliveries > 0 || by_name.contains_key(&**name));
+        let rooms: Vec<_> = (subscriptions.iter())
+            .filter_map(|to| self.windows.entry(to.name.clone()).or_default().room(&to.name))
+            .collect();
+        if rooms.is_empty() {
+            return Ok(());
+        }
+        for delivery in self.store.claim_deliveries(&rooms, LEASE.into()).await? {
+            let Some(&to) = by_name.get(delivery.subscription.as_str()) else { continue };
+            let window = self.windows.entry(to.name.clone()).or_default();
+            window.deliveries += 1;
+            window.bytes += delivery.body.len();
+            self.calls.spawn(send(self.client.clone(), to.clone(), delivery));
+        }
+        Ok(())
+    }
+
+    fn ended(&mut self, call: EndedCall) {
+        self.outcomes.push(call.outcome);
+        let Some(window) = self.windows.get_mut(&call.subscription) else { return };
+        window.deliveries -= 1;
+        window.bytes -= call.bytes;
+        window.failures_in_a_row = if call.failure.is_some() { window.failures_in_a_row + 1 } else { 0 };
+        // A subscriber that is down is offered one window a second, however long its backlog.
+        window.rests_until = (window.failures_in_a_row >= WINDOW_DELIVERIES).then(|| Instant::now() + POLL_INTERVAL);
+        if window.failures_in_a_row.is_power_of_two() {
+            let (subscription, in_a_row) = (&*call.subscription, window.failures_in_a_row);
+            tracing::warn!(subscription, in_a_row, cause = call.failure, "a webhook was not accepted");
+        }
+    }
+
+    async fn settle(&mut self) -> Result<(), StoreError> {
+        while let Some(Ok(call)) = self.calls.try_join_next() {
+            self.ended(call);
+        }
+        if !self.outcomes.is_empty() {
+            self.store.settle_deliveries(&self.outcomes).await?;
+            self.outcomes.clear();
+        }
+        Ok(())
+    }
+
+    /// Whatever is cut short here is sent again when its claim runs out.
+    async fn finish(&mut self) -> Result<(), StoreError> {
+        self.settle().await?;
+        while let Some(Ok(call)) = self.calls.join_next().await {
+            self.ended(call);
+            self.settle().await?;
+        }
+        Ok(())
+    }
+}
+
+impl Window {
+    fn room<'a>(&self, subscription: &'a str) -> Option<Room<'a>> {
+        let rests = self.rests_until.is_some_and(|until| Instant::now() < until);
+        let (deliveries, bytes) = (WINDOW_DELIVERIES - self.deliveries, WINDOW_BYTES.saturating_sub(self.bytes));
+        (!rests && deliveries > 0 && bytes > 0).then_some(Room { subscription, deliveries, bytes })
+    }
+}
+
+async fn send(client: Client, to: Subscription, delivery: Delivery) -> EndedCall {
+    let Delivery { id, webhook_id, attempts, created_at, claimed_at, body, .. } = delivery;
+    let (bytes, began) = (body.len(), Instant::now());
+    let failure = client.call_subscriber(&to, webhook_id, body.into_bytes(), claimed_at).await.err();
+    let retry_in = failure.as_ref().and_then(|cause| {
+        let backoff = backoff(attempts, claimed_at - created_at);
+        if backoff.is_none() {
+            tracing::error!(subscription = &*to.name, attempts, cause, "gave up on a webhook");
+        }
+        // Counted from the call's start, so that the first retry is prompt after a timeout too.
+        backoff.map(|backoff| backoff.times(1.0 - fastrand::f64() / 4.0) - began.elapsed().into())
+    });
+    EndedCall { subscription: to.name, bytes, failure, outcome: Outcome { id, retry_in } }
+}
+
+/// The wait after this many attempts, or none if it is time to give up.
+fn backoff(attempts: i32, age: Span) -> Option<Span> {
+    let backoff = FIRST_BACKOFF.times(2_f64.powi(attempts - 1));
+    // A webhook that grew old while Hooke was down still gets its quick retries.
+    (age < GIVE_UP_AFTER || backoff < LONGEST_BACKOFF).then(|| backoff.min(LONGEST_BACKOFF))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retries_slow_down_to_hourly_and_end_after_days() {
+        let waits = [1, 2, 3, 12, 100_000].map(|attempts| backoff(attempts, Span::ZERO));
+        assert_eq!(waits, [2, 4, 8, 3600, 3600].map(|seconds| Some(Span::from_secs(seconds))));
+        assert_eq!(backoff(130, GIVE_UP_AFTER), None);
+        assert_eq!(backoff(1, GIVE_UP_AFTER), Some(FIRST_BACKOFF));
+    }
+}

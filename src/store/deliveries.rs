@@ -1,0 +1,114 @@
+//! Webhooks that have yet to be accepted.
+//!
+//! Statements on this table are planned at each use: it swings between empty and millions of rows,
+//! and a plan kept from when it was empty would scan it whole.
+
+use sqlx::Row;
+
+use super::{Store, StoreError};
+use crate::value::{Span, Time};
+
+/// A webhook that this replica has claimed.
+#[derive(Debug)]
+pub struct Delivery {
+    pub id: i64,
+    pub webhook_id: String,
+    pub subscription: String,
+    /// Counting this one.
+    pub attempts: i32,
+    pub created_at: Time,
+    pub claimed_at: Time,
+    pub body: String,
+}
+
+/// How much more can be on its way to one subscriber.
+#[derive(Debug)]
+pub struct Room<'a> {
+    pub subscription: &'a str,
+    pub deliveries: usize,
+    /// The last delivery claimed may go past this.
+    pub bytes: usize,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub id: i64,
+    /// None when there is no more to do.
+    pub retry_in: Option<Span>,
+}
+
+const CLAIM: &str = "
+    WITH clock AS MATERIALIZED (SELECT now_micros() AS now)
+    UPDATE deliveries SET due_at = (SELECT now FROM clock) + $4, attempts = attempts + 1
+    WHERE id = ANY (ARRAY(
+        SELECT due.id
+        FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS room (subscription, deliveries, bytes),
+        LATERAL (
+            SELECT id, sum(bytes) OVER (ORDER BY due_at, id) - bytes AS bytes_before
+            FROM (
+                SELECT id, due_at, octet_length(body) AS bytes FROM deliveries
+                WHERE subscription = room.subscription AND due_at <= (SELECT now FROM clock)
+                ORDER BY due_at LIMIT room.deliveries FOR UPDATE SKIP LOCKED
+            ) locked
+        ) due
+        WHERE due.bytes_before < room.bytes
+    ))
+    RETURNING id, webhook_id::text, subscription, attempts, created_at, due_at - $4, body";
+
+const SETTLE: &str = "
+    WITH done AS (DELETE FROM deliveries WHERE id = ANY ($1))
+    UPDATE deliveries SET due_at = now_micros() + again.delay
+    FROM unnest($2::bigint[], $3::bigint[]) AS again (id, delay) WHERE deliveries.id = again.id";
+
+/// Steps through the index from one subscription to the next, without reading their backlogs.
+const DROP_UNSUBSCRIBED: &str = "
+    WITH RECURSIVE named (subscription) AS (
+        SELECT min(subscription) FROM deliveries
+        UNION ALL
+        SELECT (SELECT min(subscription) FROM deliveries WHERE subscription > named.subscription)
+        FROM named WHERE subscription IS NOT NULL
+    )
+    DELETE FROM deliveries WHERE id = ANY (ARRAY(
+        SELECT id FROM named, LATERAL (
+            SELECT id FROM deliveries WHERE subscription = named.subscription
+            ORDER BY due_at LIMIT 1000 FOR UPDATE SKIP LOCKED
+        ) page
+        WHERE named.subscription NOT IN (SELECT name FROM subscriptions)
+    ))";
+
+impl Store {
+    /// Takes the deliveries that have been due longest. They fall due again after `lease`.
+    pub async fn claim_deliveries(&self, rooms: &[Room<'_>], lease: Span) -> Result<Vec<Delivery>, StoreError> {
+        let claim = sqlx::query(CLAIM)
+            .persistent(false)
+            .bind(rooms.iter().map(|room| room.subscription).collect::<Vec<_>>())
+            .bind(rooms.iter().map(|room| room.deliveries as i64).collect::<Vec<_>>())
+            .bind(rooms.iter().map(|room| room.bytes as i64).collect::<Vec<_>>())
+            .bind(lease.micros());
+        let claimed = claim.try_map(|row: sqlx::postgres::PgRow| {
+            Ok(Delivery {
+                id: row.try_get(0)?,
+                webhook_id: row.try_get(1)?,
+                subscription: row.try_get(2)?,
+                attempts: row.try_get(3)?,
+                created_at: Time::from_micros(row.try_get(4)?),
+                claimed_at: Time::from_micros(row.try_get(5)?),
+                body: row.try_get(6)?,
+            })
+        });
+        Ok(claimed.fetch_all(&self.pool).await?)
+    }
+
+    pub async fn settle_deliveries(&self, outcomes: &[Outcome]) -> Result<(), StoreError> {
+        let done: Vec<_> = outcomes.iter().filter(|outcome| outcome.retry_in.is_none()).map(|done| done.id).collect();
+        let (again, delays): (Vec<_>, Vec<_>) =
+            outcomes.iter().filter_map(|outcome| Some((outcome.id, outcome.retry_in?.micros()))).unzip();
+        sqlx::query(SETTLE).persistent(false).bind(done).bind(again).bind(delays).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Removes a batch of the deliveries whose subscription is gone, and says whether there were any.
+    pub async fn drop_unsubscribed_deliveries(&self) -> Result<bool, StoreError> {
+        Ok(sqlx::query(DROP_UNSUBSCRIBED).persistent(false).execute(&self.pool).await?.rows_affected() > 0)
+    }
+}
