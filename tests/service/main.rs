@@ -1,0 +1,10 @@
+//! Hooke as its users meet it: the real binary, a real PostgreSQL, and engines on loopback.
+
+mod harness;
+
+mod engines;
+mod faults;
+mod private_database;
+mod replicas;
+mod retention;
+mod webhooks;
