@@ -166,9 +166,29 @@ pub enum OnFailure {
     Undo,
 }
 
+impl Condition {
+    /// As people would say it; None if there is nothing to say.
+    pub fn describe(&self) -> Option<String> {
+        match self {
+            Self::Always => None,
+            Self::When(expression) => Some(format!("when {}", expression.source())),
+            Self::Otherwise => Some("otherwise".into()),
+            Self::OnError => Some("on error".into()),
+        }
+    }
+}
+
 impl Workflow {
     pub fn task_named(&self, id: &str) -> Option<TaskIndex> {
         self.task_by_id.get(id).copied()
+    }
+
+    /// The events that its author wrote, by name or by `after`, each with the condition under which it fires.
+    pub fn written_events(&self) -> impl Iterator<Item = (&Event, &Condition)> {
+        let starts =
+            self.events.iter().filter(|event| event.emitter.is_none()).map(|event| (event, &Condition::Always));
+        let emitted = self.tasks.iter().flat_map(|task| &task.emits).map(|emit| (&self[emit.event], &emit.condition));
+        starts.chain(emitted).filter(|(event, _)| !event.private || event.emitter.and(event.awaiter).is_some())
     }
 
     pub fn indexed_tasks(&self) -> impl Iterator<Item = (TaskIndex, &Task)> {

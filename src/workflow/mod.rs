@@ -3,10 +3,14 @@
 //! Bytes become a [`Definition`], which is what is stored and shown. [`Workflow::compile`] checks it
 //! and builds the graph that tickets run on. Either step refuses with every [`Violation`] that it finds.
 
+#[cfg(test)]
+pub mod arbitrary;
 mod calls;
 mod compile;
 mod data_schema;
 pub mod definition;
+mod diff;
+mod drawing;
 mod expression;
 mod graph;
 mod plan;
@@ -15,6 +19,8 @@ mod violation;
 pub use calls::call_cycle;
 pub use data_schema::DataSchema;
 pub use definition::{Definition, Format, ParseError};
+pub use diff::{Changes, Diff, Edge, EdgeChange, FieldChange, NodeChange};
+pub use drawing::{Drawing, draw, svg};
 pub use expression::{Evaluator, Expression, Scope};
 pub use graph::*;
 pub use plan::{Paths, Plan, PlannedTask};

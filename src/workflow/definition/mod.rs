@@ -4,10 +4,12 @@ mod document;
 mod fields;
 mod read;
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
-use utoipa::ToSchema;
+use utoipa::{PartialSchema, ToSchema};
 
 use super::{Join, OnFailure, Violation, WhenLate};
 use crate::value::{Json, Span};
@@ -221,6 +223,26 @@ pub struct UndoDefinition {
     pub task: String,
     /// The default is the task's own pool.
     pub pool: Option<String>,
+}
+
+impl Format {
+    /// By the file's extension. YAML reads JSON too, so it serves for any other.
+    pub fn of_file(path: &std::path::Path) -> Self {
+        if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")) { Self::Json } else { Self::Yaml }
+    }
+}
+
+impl Definition {
+    /// The JSON Schema of the format, for editors.
+    pub fn json_schema() -> String {
+        let mut parts = Vec::new();
+        Self::schemas(&mut parts);
+        let mut schema = serde_json::json!(Self::schema());
+        schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
+        schema["title"] = "Hooke workflow".into();
+        schema["$defs"] = serde_json::json!(parts.into_iter().collect::<BTreeMap<_, _>>());
+        format!("{schema:#}\n").replace("#/components/schemas/", "#/$defs/")
+    }
 }
 
 impl EmitDefinition {

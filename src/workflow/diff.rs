@@ -1,0 +1,125 @@
+//! What differs between two versions of a workflow.
+
+use std::hash::Hash;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Condition, Definition, Event, TaskIndex, Workflow};
+use crate::value::Json;
+
+/// What differs between two versions. Tasks and events match by id, whatever their order.
+#[derive(Debug, PartialEq, Serialize, ToSchema)]
+pub struct Diff {
+    /// The fields at the top of the definition.
+    pub settings: Vec<FieldChange>,
+    #[schema(inline)]
+    pub tasks: Changes<String, NodeChange>,
+    #[schema(inline)]
+    pub events: Changes<String, NodeChange>,
+    #[schema(inline)]
+    pub edges: Changes<Edge, EdgeChange>,
+}
+
+#[derive(Debug, PartialEq, Serialize, ToSchema)]
+pub struct Changes<Item, Change> {
+    pub added: Vec<Item>,
+    pub removed: Vec<Item>,
+    pub changed: Vec<Change>,
+}
+
+/// A task or an event that is in both versions, with the fields that differ.
+#[derive(Debug, PartialEq, Serialize, ToSchema)]
+pub struct NodeChange {
+    pub id: String,
+    pub fields: Vec<FieldChange>,
+}
+
+/// A field's value in each version; null where it is absent.
+#[derive(Debug, PartialEq, Serialize, ToSchema)]
+pub struct FieldChange {
+    pub field: String,
+    pub old: Option<Json>,
+    pub new: Option<Json>,
+}
+
+/// A way from one task to the next.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Edge {
+    /// Null from a start event.
+    pub from: Option<String>,
+    /// Null to an end event.
+    pub to: Option<String>,
+    /// Null for `after`.
+    pub event: Option<String>,
+    /// `when …`, `otherwise`, `on error`, or null.
+    pub condition: Option<String>,
+}
+
+/// An edge whose condition differs.
+#[derive(Debug, PartialEq, Serialize, ToSchema)]
+pub struct EdgeChange {
+    pub old: Edge,
+    pub new: Edge,
+}
+
+impl Diff {
+    pub fn between(old: &Definition, old_graph: &Workflow, new: &Definition, new_graph: &Workflow) -> Self {
+        let mut settings = changed_fields(old, new);
+        settings.retain(|change| !matches!(change.field.as_str(), "tasks" | "events"));
+        let edge_change = |old: &Edge, new: &Edge| EdgeChange { old: old.clone(), new: new.clone() };
+        let ends = |edge: &Edge| (edge.from.clone(), edge.to.clone(), edge.event.clone());
+        Self {
+            settings,
+            tasks: node_changes(&old.tasks, &new.tasks, |task| task.id.clone()),
+            events: node_changes(&old.events, &new.events, |event| event.id.clone()),
+            edges: changes(&edges(old_graph), &edges(new_graph), ends, Edge::clone, edge_change),
+        }
+    }
+}
+
+fn changes<T: PartialEq, Key: Hash + Eq, Item, Change>(
+    old: &[T],
+    new: &[T],
+    key: impl Fn(&T) -> Key,
+    item: impl Fn(&T) -> Item,
+    change: impl Fn(&T, &T) -> Change,
+) -> Changes<Item, Change> {
+    let [old, new] = [old, new].map(|side| side.iter().map(|it| (key(it), it)).collect::<IndexMap<_, _>>());
+    let only_in = |this: &IndexMap<Key, &T>, other: &IndexMap<Key, &T>| {
+        this.iter().filter(|(key, _)| !other.contains_key(*key)).map(|(_, it)| item(it)).collect()
+    };
+    let in_both = new.iter().filter_map(|(key, new)| Some((*old.get(key)?, *new)));
+    Changes {
+        added: only_in(&new, &old),
+        removed: only_in(&old, &new),
+        changed: in_both.filter(|(old, new)| old != new).map(|(old, new)| change(old, new)).collect(),
+    }
+}
+
+fn node_changes<T: PartialEq + Serialize>(old: &[T], new: &[T], id: fn(&T) -> String) -> Changes<String, NodeChange> {
+    changes(old, new, id, id, |old, new| NodeChange { id: id(new), fields: changed_fields(old, new) })
+}
+
+fn changed_fields<T: Serialize>(old: &T, new: &T) -> Vec<FieldChange> {
+    let [old, new] = [old, new].map(|side| Json::of(side).members().unwrap_or_default());
+    let fields = old.keys().chain(new.keys().filter(|&field| !old.contains_key(field)));
+    let both = |field: &String| FieldChange {
+        field: field.clone(),
+        old: old.get(field).cloned(),
+        new: new.get(field).cloned(),
+    };
+    fields.map(both).filter(|change| change.old != change.new).collect()
+}
+
+fn edges(workflow: &Workflow) -> Vec<Edge> {
+    let id = |task: Option<TaskIndex>| task.map(|task| workflow[task].id.to_string());
+    let edge = |(event, condition): (&Event, &Condition)| Edge {
+        from: id(event.emitter),
+        to: id(event.awaiter),
+        event: (!event.private).then(|| event.id.to_string()),
+        condition: condition.describe(),
+    };
+    workflow.written_events().map(edge).collect()
+}

@@ -1,0 +1,129 @@
+//! What a drawing shows, whatever its format.
+
+use crate::value::Span;
+use crate::workflow::{Condition, Event, Join, Kind, Paths, Task, TaskIndex, Workflow};
+
+pub struct Picture<'a> {
+    pub name: &'a str,
+    /// The tasks by position, then the declared start and end events.
+    pub nodes: Vec<Node>,
+    pub edges: Vec<Edge>,
+}
+
+pub struct Node {
+    pub role: Role,
+    /// The id, then what else there is to say.
+    pub lines: Vec<String>,
+    /// Every edge leads to a greater layer.
+    pub layer: usize,
+    pub critical: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Task(TaskIndex),
+    Start,
+    End,
+    FailingEnd,
+}
+
+pub struct Edge {
+    pub from: usize,
+    pub to: usize,
+    /// The event and the condition, where there is one.
+    pub lines: Vec<String>,
+    pub on_error: bool,
+    pub critical: bool,
+}
+
+impl<'a> Picture<'a> {
+    pub fn of(workflow: &'a Workflow) -> Self {
+        let paths = Paths::new(workflow, |task| workflow[task].planned_duration());
+        // With no durations every task is critical, which says nothing.
+        let critical = |task| paths.length() > Span::ZERO && paths.is_critical(task);
+        let abut =
+            |from, to| paths.earliest_start(from) + workflow[from].planned_duration() == paths.earliest_start(to);
+        let layers = layers(workflow);
+        let nodes = workflow.indexed_tasks().zip(layers).map(|((index, task), layer)| Node {
+            role: Role::Task(index),
+            lines: describe(task),
+            layer,
+            critical: critical(index),
+        });
+        let mut picture = Self { name: &workflow.name, nodes: nodes.collect(), edges: Vec::new() };
+        for (event, condition) in workflow.written_events() {
+            let ends = event.emitter.zip(event.awaiter);
+            picture.add(event, condition, ends.is_some_and(|(a, b)| critical(a) && critical(b) && abut(a, b)));
+        }
+        picture
+    }
+
+    fn add(&mut self, event: &Event, condition: &Condition, critical: bool) {
+        let mut lines = Vec::new();
+        let (from, to) = match [event.emitter, event.awaiter].map(|task| task.map(|task| task.0 as usize)) {
+            [Some(from), Some(to)] => {
+                lines.extend((!event.private).then(|| event.id.to_string()));
+                (from, to)
+            }
+            [None, Some(to)] => (self.add_event(event, Role::Start, self.nodes[to].layer - 1), to),
+            [Some(from), None] => {
+                let role = if event.fails_ticket { Role::FailingEnd } else { Role::End };
+                (from, self.add_event(event, role, self.nodes[from].layer + 1))
+            }
+            [None, None] => return,
+        };
+        lines.extend(condition.describe().map(|text| printable(&text)));
+        self.edges.push(Edge { from, to, lines, on_error: matches!(condition, Condition::OnError), critical });
+    }
+
+    fn add_event(&mut self, event: &Event, role: Role, layer: usize) -> usize {
+        self.nodes.push(Node { role, lines: vec![event.id.to_string()], layer, critical: false });
+        self.nodes.len() - 1
+    }
+}
+
+/// Each task just below its lowest predecessor, or a root just above its highest successor. Layer 0 is left free.
+fn layers(workflow: &Workflow) -> Vec<usize> {
+    let depths = Paths::new(workflow, |_| Span::from_micros(1));
+    let depth = |task| depths.earliest_start(task).micros() as usize;
+    let layer = |(index, task): (TaskIndex, &Task)| match task.successors.iter().map(|&next| depth(next)).min() {
+        Some(next) if task.predecessors.is_empty() => next,
+        _ => depth(index) + 1,
+    };
+    workflow.indexed_tasks().map(layer).collect()
+}
+
+fn describe(task: &Task) -> Vec<String> {
+    let kind = match &task.kind {
+        Kind::Engine { pool } => (&**pool != "default").then(|| pool.to_string()),
+        Kind::Signal { name, .. } => Some(format!("signal {name}")),
+        Kind::Sleep(span) => Some(format!("sleep {span}")),
+        Kind::Call { workflow } => Some(format!("call {workflow}")),
+    };
+    let duration =
+        task.duration.map(|it| if it.min < it.max { format!("{}–{}", it.min, it.max) } else { it.max.to_string() });
+    let traits = [
+        (task.awaits.len() > 1 && task.join == Join::Any, "join any"),
+        (task.for_each.is_some(), "for each"),
+        (task.bypass_if.is_some(), "optional"),
+        (task.undo.is_some(), "undo"),
+    ];
+    let work: Vec<_> = kind.into_iter().chain(duration).collect();
+    let traits: Vec<_> = traits.into_iter().filter_map(|(has, word)| has.then_some(word)).collect();
+    [task.id.to_string(), work.join(" · "), traits.join(" · ")].into_iter().filter(|line| !line.is_empty()).collect()
+}
+
+/// One line, without the characters that XML forbids.
+fn printable(text: &str) -> String {
+    let words = text.split(|c: char| c.is_control() || c.is_whitespace() || matches!(c, '\u{fffe}' | '\u{ffff}'));
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// The start of a line, to fit a node or an edge.
+pub fn shorten(line: &str) -> String {
+    const MOST_CHARS: usize = 36;
+    match line.chars().nth(MOST_CHARS) {
+        Some(_) => line.chars().take(MOST_CHARS - 1).chain(['…']).collect(),
+        None => line.into(),
+    }
+}

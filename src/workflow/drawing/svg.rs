@@ -1,0 +1,124 @@
+//! SVG, with no script. `maud` escapes all text.
+
+use maud::{Markup, PreEscaped, html};
+
+use super::layout::{Cell, Layout};
+use super::picture::{Edge, Node, Picture, Role, shorten};
+use crate::workflow::TaskIndex;
+
+const STYLE: &str = include_str!("graph.css");
+const LINE_HEIGHT: f64 = 15.0;
+const ARROW_LENGTH: f64 = 7.0;
+/// Long edges go round the nodes in their way until this many detours are used up, and straight after that.
+const DETOURS: usize = 20_000;
+
+pub fn render(picture: &Picture<'_>, class_of: &dyn Fn(TaskIndex) -> &'static str) -> String {
+    // Nodes are on the even rows, and the labels of their edges on the odd ones.
+    let mut layout = Layout::default();
+    for node in &picture.nodes {
+        layout.add(2 * node.layer, node_size(node));
+    }
+    let mut detours = DETOURS;
+    let routes: Vec<_> = picture.edges.iter().map(|edge| route(edge, &mut layout, &mut detours)).collect();
+    let (width, height) = layout.arrange();
+    let markup = html! {
+        svg.hooke-graph xmlns="http://www.w3.org/2000/svg" role="img" aria-label={ "Workflow " (picture.name) }
+            width=(width.ceil()) height=(height.ceil()) viewBox={ "0 0 " (width.ceil()) " " (height.ceil()) } {
+            style { (PreEscaped(STYLE)) }
+            @for (edge, route) in picture.edges.iter().zip(&routes) {
+                (draw_edge(edge, route, &layout))
+            }
+            @for (node, cell) in picture.nodes.iter().zip(&layout.cells) {
+                (draw_node(node, cell, class_of))
+            }
+        }
+    };
+    markup.into_string()
+}
+
+/// An estimate, since only the viewer has the font.
+fn text_size(lines: &[String], first_em: f64) -> (f64, f64) {
+    let ems = |c: char| match c {
+        '\u{2e80}'.. => 1.05,
+        'm' | 'w' | 'A'..='Z' => 0.8,
+        _ => 0.6,
+    };
+    let width = |(at, line): (usize, &String)| {
+        shorten(line).chars().map(ems).sum::<f64>() * if at == 0 { first_em } else { 11.0 }
+    };
+    (lines.iter().enumerate().map(width).fold(0.0, f64::max), lines.len() as f64 * LINE_HEIGHT)
+}
+
+fn node_size(node: &Node) -> (f64, f64) {
+    let (width, height) = text_size(&node.lines, 13.0);
+    match node.role {
+        Role::Task(_) => ((width + 24.0).max(88.0), height + 20.0),
+        _ => (width + 28.0, height + 12.0),
+    }
+}
+
+/// The cells between an edge's ends: its label, then its detours.
+fn route(edge: &Edge, layout: &mut Layout, detours: &mut usize) -> Vec<usize> {
+    let (top, bottom) = (layout.cells[edge.from].row, layout.cells[edge.to].row);
+    let mut route = Vec::new();
+    if !edge.lines.is_empty() {
+        route.push(layout.add(top + 1, text_size(&edge.lines, 11.0)));
+    }
+    let crossed = (top + 2..bottom).step_by(2);
+    if let Some(left) = detours.checked_sub(crossed.len()) {
+        *detours = left;
+        route.extend(crossed.map(|row| layout.add(row, (0.0, 0.0))));
+    }
+    let lower_ends = route.iter().chain([&edge.to]);
+    [&edge.from].into_iter().chain(&route).zip(lower_ends).for_each(|(&upper, &lower)| layout.link(upper, lower));
+    route
+}
+
+fn draw_edge(edge: &Edge, route: &[usize], layout: &Layout) -> Markup {
+    let (from, to) = (layout.cells[edge.from], layout.cells[edge.to]);
+    let half_row = |cell: &Cell| layout.heights[cell.row] / 2.0;
+    let (mut x, mut y) = (from.x, from.y + half_row(&from));
+    let mut line = format!("M{x:.0} {:.0}V{y:.0}", from.y + from.height / 2.0);
+    let tip = to.y - to.height / 2.0;
+    let passed =
+        route.iter().map(|&cell| layout.cells[cell]).map(|it| (it.x, it.y - half_row(&it), it.y + half_row(&it)));
+    for (next_x, enter, leave) in passed.chain([(to.x, to.y - half_row(&to) - ARROW_LENGTH, tip - ARROW_LENGTH)]) {
+        let middle = (y + enter) / 2.0;
+        line += &format!("C{x:.0} {middle:.0} {next_x:.0} {middle:.0} {next_x:.0} {enter:.0}V{leave:.0}");
+        (x, y) = (next_x, leave);
+    }
+    html! {
+        g.edge.critical[edge.critical].on-error[edge.on_error] {
+            path.line d=(line) {}
+            path.arrow d=(format!("M{x:.0} {tip:.0}l-4 -{ARROW_LENGTH}h8z")) {}
+            @if !edge.lines.is_empty() {
+                (draw_text(&edge.lines, &layout.cells[route[0]], 2.0))
+            }
+        }
+    }
+}
+
+fn draw_node(node: &Node, cell: &Cell, class_of: &dyn Fn(TaskIndex) -> &'static str) -> Markup {
+    let (role, class, radius) = match node.role {
+        Role::Task(task) => ("task", class_of(task), 8.0),
+        Role::Start => ("event", "start", cell.height / 2.0),
+        Role::End => ("event", "end", cell.height / 2.0),
+        Role::FailingEnd => ("event", "end failed", cell.height / 2.0),
+    };
+    html! {
+        g.(role).(class).critical[node.critical] { (draw_text(&node.lines, cell, radius)) }
+    }
+}
+
+/// Lines on a box, with their full text as its tooltip.
+fn draw_text(lines: &[String], cell: &Cell, radius: f64) -> Markup {
+    let baseline = |at: usize| cell.y + (at as f64 - (lines.len() - 1) as f64 / 2.0) * LINE_HEIGHT + 4.0;
+    html! {
+        title { (lines.join("\n")) }
+        rect x=((cell.x - cell.width / 2.0).round()) y=((cell.y - cell.height / 2.0).round())
+            width=(cell.width.round()) height=(cell.height) rx=(radius) {}
+        @for (at, line) in lines.iter().enumerate() {
+            text.detail[at > 0] x=(cell.x.round()) y=(baseline(at).round()) { (shorten(line)) }
+        }
+    }
+}
