@@ -118,14 +118,40 @@ CREATE TABLE tickets (
     head        text NOT NULL,
     data        text NOT NULL
 );
-CREATE INDEX tickets_by_workflow ON tickets (workflow, status, id);
+CREATE INDEX tickets_by_workflow ON tickets (workflow, version, status, id);
 CREATE INDEX tickets_by_status ON tickets (status, id);
 CREATE UNIQUE INDEX tickets_by_key ON tickets (key, workflow) WHERE key IS NOT NULL;
 CREATE INDEX tickets_by_timer ON tickets (wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX tickets_late ON tickets (status, id) WHERE late;
 CREATE INDEX tickets_at_risk ON tickets (status, id) WHERE at_risk;
-CREATE INDEX tickets_by_label ON tickets USING gin (labels) WHERE labels IS NOT NULL;
-CREATE INDEX tickets_by_signal ON tickets USING gin (awaiting) WHERE awaiting IS NOT NULL;
+
+-- An index of each ticket's labels and awaited signals. GIN could not yield the newest first.
+CREATE TABLE ticket_tags (
+    tag text COLLATE "C" NOT NULL,
+    id  bigint NOT NULL,
+    PRIMARY KEY (tag, id)
+);
+
+CREATE FUNCTION index_tags() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+    had text[] := OLD.labels || OLD.awaiting || '{}';
+    has text[] := NEW.labels || NEW.awaiting || '{}';
+BEGIN
+    IF NOT has @> had THEN
+        DELETE FROM ticket_tags WHERE tag = ANY (had) AND id = OLD.id AND tag <> ALL (has);
+    END IF;
+    IF NOT had @> has THEN
+        INSERT INTO ticket_tags SELECT DISTINCT tag, NEW.id FROM unnest(has) AS tag WHERE tag <> ALL (had);
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER tag AFTER INSERT ON tickets FOR EACH ROW
+    WHEN (NEW.labels IS NOT NULL OR NEW.awaiting IS NOT NULL) EXECUTE FUNCTION index_tags();
+CREATE TRIGGER retag AFTER UPDATE ON tickets FOR EACH ROW
+    WHEN ((OLD.labels, OLD.awaiting) IS DISTINCT FROM (NEW.labels, NEW.awaiting)) EXECUTE FUNCTION index_tags();
+CREATE TRIGGER untag AFTER DELETE ON tickets FOR EACH ROW
+    WHEN (OLD.labels IS NOT NULL OR OLD.awaiting IS NOT NULL) EXECUTE FUNCTION index_tags();
 
 -- Of two replicas that change the same revision of a ticket, the primary key lets one win.
 CREATE TABLE journal (
