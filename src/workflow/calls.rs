@@ -60,3 +60,43 @@ pub fn call_cycle(workflow: &Workflow, calls_of: impl Fn(&str) -> Vec<Name>) -> 
     let message = format!("the calls {} would never end; remove one of them", chain.join(" → "));
     Some(Violation { code: ViolationCode::TaskOrderConflict, message, nodes, pointer: format!("/tasks/{task}/call") })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workflow::accepted;
+
+    fn names(words: &str) -> Vec<Name> {
+        words.split_whitespace().map(Name::from).collect()
+    }
+
+    #[test]
+    fn pools_are_those_that_work_can_go_to() {
+        let (_, workflow) = accepted(
+            "{name: w, tasks: [{id: a}, {id: b, pool: p, undo: {task: u, pool: q}}, {id: c, pool: unused, sleep: 1s}]}",
+        );
+        assert_eq!(workflow.pools(), names("default p q"));
+    }
+
+    #[test]
+    fn only_calls_that_lead_back_are_a_cycle() {
+        let (_, workflow) = accepted("{name: w, tasks: [{id: a, call: {workflow: x}}, {id: b, call: {workflow: y}}]}");
+        let cycle = |of_z| {
+            call_cycle(&workflow, |name| {
+                names(if name == "z" {
+                    of_z
+                } else if name == "y" {
+                    "x z"
+                } else {
+                    ""
+                })
+            })
+        };
+        assert_eq!(cycle("x y"), None);
+        let violation = cycle("y w").unwrap();
+        assert_eq!((violation.nodes, violation.pointer.as_str()), (names("w y z"), "/tasks/1/call"));
+
+        let (_, recursive) = accepted("{name: w, tasks: [{id: a, call: {workflow: w}}]}");
+        assert_eq!(call_cycle(&recursive, |_| Vec::new()).unwrap().nodes, names("w"));
+    }
+}

@@ -1,31 +1,207 @@
 //! The JSON Schema that a ticket's data must meet.
+//!
+//! The validator recurses along references, and to explain a failed `anyOf` or `oneOf` it tries every way
+//! through the alternatives. So a schema's shape is bounded at publishing, and a failure is explained in full
+//! only where that is known to be cheap.
 
-use jsonschema::{PatternOptions, ValidationError, Validator};
+use jsonschema::{PatternOptions, ReferencingError, Registry, ValidationError, Validator, uri};
+use jsonschema_graph::{Edge, Keyword, Position, SchemaGraph};
 use serde_json::Value;
 
 use crate::value::{Json, excerpt, limits};
 
+const MOST_BYTES: usize = limits::PAYLOAD_BYTES;
+const MOST_SUBSCHEMAS: usize = 5_000;
+/// How many references and combinators may lie within each other before one steps into the data.
+const MOST_IN_PLACE: usize = 16;
+/// The ways through the schema, times the size of the data, up to which alternatives are explained.
+const MOST_EXPLAINED: usize = 16 << 20;
+
 #[derive(Debug)]
-pub struct DataSchema(Validator);
+pub struct DataSchema {
+    validator: Validator,
+    outline: Outline,
+}
+
+/// Which subschema applies which. The root is number 0.
+#[derive(Debug)]
+struct Outline {
+    /// Each after those that it applies in place.
+    subschemas: Vec<Subschema>,
+    has_alternatives: bool,
+}
+
+#[derive(Debug)]
+struct Subschema {
+    number: usize,
+    /// Those that it applies to the same value.
+    in_place: Vec<usize>,
+    /// Those that it applies to members or items.
+    within: Vec<usize>,
+}
 
 impl DataSchema {
     pub(super) fn compile(schema: &Json) -> Result<Self, String> {
+        schema.check(MOST_BYTES).map_err(|error| format!("data_schema {error}"))?;
         let schema: Value = serde_json::from_str(schema.text()).map_err(|error| format!("data_schema: {error}"))?;
+        let outline = Outline::of(&schema)
+            .map_err(|error| format!("data_schema must hold all that it refers to: {}", brief(&error.to_string())))?;
+        outline.check()?;
         // This engine matches in linear time, at the price of look-around and back-references.
         let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
-        options.build(&schema).map(Self).map_err(|error| describe("data_schema", &error))
+        let validator = options.build(&schema).map_err(|error| describe("data_schema", &error))?;
+        Ok(Self { validator, outline })
     }
 
     /// The first place at which `data` fails the schema, and why.
     pub fn check(&self, data: &Json) -> Result<(), String> {
-        let data: Value = serde_json::from_str(data.text()).map_err(|error| format!("data: {error}"))?;
-        self.0.validate(&data).map_err(|error| describe("data", &error))
+        let value: Value = serde_json::from_str(data.text()).map_err(|error| format!("data: {error}"))?;
+        if self.validator.is_valid(&value) {
+            return Ok(());
+        }
+        if self.outline.has_alternatives && self.outline.ways(depth(&value)) > MOST_EXPLAINED / data.bytes() {
+            return Err("data: it does not meet the schema, and is too large or deep to say where".into());
+        }
+        self.validator.validate(&value).map_err(|error| describe("data", &error))
+    }
+}
+
+impl Outline {
+    fn of(schema: &Value) -> Result<Self, ReferencingError> {
+        const BASE: &str = "json-schema:///";
+        let registry = Registry::new().add(BASE, schema)?.prepare()?;
+        let graph = SchemaGraph::build(registry.resolver(uri::from_str(BASE)?).lookup("")?)?;
+        let is_in_place = |edge: &Edge<'_>| edge.position == Position::Instance;
+        let components = graph.components_by(is_in_place);
+        let mut nodes: Vec<_> = graph.nodes().collect();
+        nodes.sort_by_key(|&node| components.of(node));
+        let subschemas = nodes.iter().map(|&node| {
+            let edges = |in_place| graph.edges(node).iter().filter(move |edge| is_in_place(edge) == in_place);
+            let [in_place, within] = [true, false].map(|it| edges(it).map(|edge| edge.target.index()).collect());
+            Subschema { number: node.index(), in_place, within }
+        });
+        let mut edges = nodes.iter().flat_map(|&node| graph.edges(node));
+        let has_alternatives = edges.any(|edge| matches!(edge.keyword, Keyword::AnyOf | Keyword::OneOf));
+        Ok(Self { subschemas: subschemas.collect(), has_alternatives })
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if self.subschemas.len() > MOST_SUBSCHEMAS {
+            return Err(format!("data_schema has more subschemas than the limit of {MOST_SUBSCHEMAS}; simplify it"));
+        }
+        // A subschema that is not measured yet is part of a loop, which is endlessly deep.
+        let mut depths = vec![MOST_IN_PLACE; self.subschemas.len()];
+        for subschema in &self.subschemas {
+            depths[subschema.number] = subschema.in_place.iter().map(|&other| depths[other] + 1).max().unwrap_or(0);
+        }
+        if depths.iter().any(|&depth| depth > MOST_IN_PLACE) {
+            let limit = format!("nest deeper than the limit of {MOST_IN_PLACE}");
+            return Err(format!("the references and combinators of data_schema loop, or {limit}; simplify them"));
+        }
+        Ok(())
+    }
+
+    /// How many ways lead from the root to a subschema, on data that nests this deep.
+    fn ways(&self, depth: usize) -> usize {
+        let sum = |ways: &[usize], others: &[usize]| others.iter().map(|&it| ways[it]).fold(0, usize::saturating_add);
+        let mut ways = vec![0; self.subschemas.len()];
+        for _ in 0..=depth {
+            let deeper = ways.clone();
+            for Subschema { number, in_place, within } in &self.subschemas {
+                ways[*number] = sum(&ways, in_place).saturating_add(sum(&deeper, within)).saturating_add(1);
+            }
+        }
+        ways[0]
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }
 
 fn describe(root: &str, error: &ValidationError<'_>) -> String {
     let value = error.instance().to_string();
     let cause = error.masked_with(if value.len() <= 64 { &value } else { "the value" }).to_string();
-    let half = limits::ERROR_BYTES / 2;
-    format!("{root}{}: {}", excerpt(error.instance_path().as_str(), half), excerpt(&cause, half))
+    format!("{root}{}: {}", brief(error.instance_path().as_str()), brief(&cause))
+}
+
+fn brief(text: &str) -> &str {
+    excerpt(text, limits::ERROR_BYTES / 2 - 16)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn compile(schema: Value) -> Result<DataSchema, String> {
+        DataSchema::compile(&Json::of(&schema))
+    }
+
+    /// Definitions that each refer to the next by `link`, ending in `last`.
+    fn chain(length: usize, link: impl Fn(Value) -> Value, last: Value) -> Value {
+        let links = (1..=length).map(|next| link(json!({"$ref": format!("#/$defs/d{next}")})));
+        let definitions = links.chain([last]).enumerate().map(|(at, schema)| (format!("d{at}"), schema));
+        json!({"$ref": "#/$defs/d0", "$defs": definitions.collect::<Value>()})
+    }
+
+    fn deepest_data() -> Json {
+        format!("{}1{}", "[".repeat(limits::JSON_DEPTH), "]".repeat(limits::JSON_DEPTH)).parse().unwrap()
+    }
+
+    #[test]
+    fn a_failure_names_its_path_and_cause_briefly() {
+        let quantity = json!({"anyOf": [{"type": "integer"}, {"type": "null"}]});
+        let items = json!({"items": {"required": ["sku"], "properties": {"quantity": quantity}}, "type": "array"});
+        let schema = compile(json!({"$id": "https://example.com/order", "properties": {"items": items}})).unwrap();
+        let check = |items: Value| schema.check(&Json::of(&json!({"items": items})));
+        assert_eq!(check(json!([{"sku": 1, "quantity": null}])), Ok(()));
+        assert_eq!(check(json!([{"sku": 1}, {}])).unwrap_err(), r#"data/items/1: "sku" is a required property"#);
+        assert!(check(json!([{"sku": 1, "quantity": "x"}])).unwrap_err().starts_with(r#"data/items/0/quantity: "x""#));
+        assert_eq!(check("x".repeat(100_000).into()).unwrap_err(), r#"data/items: the value is not of type "array""#);
+    }
+
+    #[test]
+    fn older_drafts_work() {
+        for draft in ["http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2019-09/schema"] {
+            let schema = json!({"$schema": draft, "$ref": "#/definitions/n", "definitions": {"n": {"type": "number"}}});
+            assert!(compile(schema).unwrap().check(&Json::null()).is_err());
+        }
+    }
+
+    #[test]
+    fn unsound_schemas_are_refused() {
+        let cases = [
+            (json!({"type": "strng"}), "data_schema/type"),
+            (json!({"$ref": "other.json"}), "must hold all"),
+            (json!({"$ref": "#/$defs/missing"}), "must hold all"),
+            (json!({"$ref": "#"}), "loop"),
+            (chain(20, |next| next, json!(true)), "limit of 16"),
+            (chain(3_000, |next| json!({"items": next}), json!(true)), "limit of 5000"),
+        ];
+        for (schema, cause) in cases {
+            let error = compile(schema).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_worst_accepted_schemas_neither_overflow_nor_explode() {
+        let again = json!({"type": "array", "items": {"$ref": "#/$defs/d0"}});
+        let schemas = [
+            chain(7, |next| json!({"anyOf": [next, next, next]}), again.clone()),
+            chain(7, |next| json!({"oneOf": [next, next], "unevaluatedItems": false}), again.clone()),
+            chain(7, |next| json!({"allOf": [next, next]}), again.clone()),
+            chain(7, |next| json!({"if": next, "then": next, "else": next}), again),
+            chain(2_400, |next| json!({"type": "array", "items": next}), json!(true)),
+        ];
+        for schema in schemas {
+            assert!(compile(schema).unwrap().check(&deepest_data()).is_err());
+        }
+    }
 }

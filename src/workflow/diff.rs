@@ -123,3 +123,37 @@ fn edges(workflow: &Workflow) -> Vec<Edge> {
     };
     workflow.written_events().map(edge).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::workflow::accepted;
+
+    #[test]
+    fn a_diff_lists_what_changed_and_ignores_order() {
+        let (old, old_graph) = accepted(
+            "name: w\ndeadline: 1h\nevents: [{id: big, kind: end}, {id: rest, kind: end}]\ntasks:
+            - {id: a, emits: [{event: big, when: data.n > 1}, {event: rest, otherwise: true}]}
+            - {id: same, deadline: 60s}
+            - {id: gone, after: [same]}",
+        );
+        let (new, new_graph) = accepted(
+            "name: w\nevents: [{id: big, kind: end, fail: true}, {id: rest, kind: end}]\ntasks:
+            - {id: same, deadline: 1m}
+            - {id: fresh, after: [same]}
+            - {id: a, emits: [{event: big, when: data.n > 2}, {event: rest, otherwise: true}]}",
+        );
+        let diff = json!(Diff::between(&old, &old_graph, &new, &new_graph));
+        assert_eq!(diff["settings"], json!([{"field": "deadline", "old": "1h", "new": null}]));
+        assert_eq!([&diff["tasks"]["added"], &diff["tasks"]["removed"]], [&json!(["fresh"]), &json!(["gone"])]);
+        assert_eq!(diff["tasks"]["changed"].as_array().unwrap().len(), 1);
+        let fail = json!({"field": "fail", "old": null, "new": true});
+        assert_eq!(diff["events"], json!({"added": [], "removed": [], "changed": [{"id": "big", "fields": [fail]}]}));
+        let after = |to| json!({"from": "same", "to": to, "event": null, "condition": null});
+        let big = |condition| json!({"from": "a", "to": null, "event": "big", "condition": condition});
+        let changed = json!({"old": big("when data.n > 1"), "new": big("when data.n > 2")});
+        assert_eq!(diff["edges"], json!({"added": [after("fresh")], "removed": [after("gone")], "changed": [changed]}));
+    }
+}

@@ -25,3 +25,11 @@ pub use expression::{Evaluator, Expression, Scope};
 pub use graph::*;
 pub use plan::{Paths, Plan, PlannedTask};
 pub use violation::{Violation, ViolationCode};
+
+/// The definition in `yaml`, with its graph.
+#[cfg(test)]
+fn accepted(yaml: &str) -> (Definition, Workflow) {
+    let definition = Definition::parse(yaml.as_bytes(), Format::Yaml).unwrap();
+    let workflow = Workflow::compile(&definition).unwrap();
+    (definition, workflow)
+}

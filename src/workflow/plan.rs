@@ -122,3 +122,26 @@ impl Plan {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workflow::accepted;
+
+    #[test]
+    fn the_plan_counts_longest_durations_and_sleeps() {
+        let (_, workflow) = accepted(
+            "name: w\ntasks:
+            - {id: end, after: [short, long, aside]}
+            - {id: aside, duration: 1ms}
+            - {id: short, after: [start], duration: 20ms}
+            - {id: long, after: [start], sleep: 50ms}
+            - {id: start, duration: {min: 1ms, max: 10ms}}",
+        );
+        let plan = Plan::of(&workflow);
+        assert_eq!((plan.critical_path_ms, plan.critical_path.join(" ")), (60, "start long end".into()));
+        let starts: Vec<_> =
+            plan.tasks.values().map(|it| (it.earliest_start_ms, it.latest_start_ms, it.critical)).collect();
+        assert_eq!(starts, [(60, 60, true), (0, 59, false), (10, 40, false), (10, 10, true), (0, 0, true)]);
+    }
+}

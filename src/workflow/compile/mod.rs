@@ -9,7 +9,11 @@ mod data_flow;
 mod formula;
 mod links;
 mod order;
+#[cfg(test)]
+mod properties;
 mod task;
+#[cfg(test)]
+mod tests;
 
 use rustc_hash::FxHashMap;
 

@@ -67,7 +67,9 @@ impl Document {
         };
         serde_saphyr::from_str_with_options(text, options).map_err(|error| {
             let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            ParseError::Malformed(format!("the definition is not YAML: {}", excerpt(&cause, limits::ERROR_BYTES)))
+            let line = error.location().and_then(|at| text.lines().nth((at.line() as usize).checked_sub(1)?));
+            let (cause, advice) = (excerpt(&cause, limits::ERROR_BYTES), line.map(advise).unwrap_or_default());
+            ParseError::Malformed(format!("the definition is not YAML: {cause}{advice}"))
         })
     }
 
@@ -82,6 +84,13 @@ impl Document {
             Self::Map(_) => "a map".into(),
         }
     }
+}
+
+/// Shows a faulty line of YAML, in which a look-alike character is then plain to see.
+fn advise(line: &str) -> String {
+    let has_expression = ["when:", "bypass_if:", "for_each:", "data.", "outputs."].iter().any(|it| line.contains(it));
+    let advice = if has_expression { "; an expression with `: `, `!`, `,` or brackets must be in quotes" } else { "" };
+    format!(", in {:?}{advice}", excerpt(line.trim_start_matches(' '), 120))
 }
 
 pub fn past_limit(error: JsonError) -> ParseError {

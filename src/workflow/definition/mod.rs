@@ -3,6 +3,8 @@
 mod document;
 mod fields;
 mod read;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

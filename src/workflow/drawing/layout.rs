@@ -4,7 +4,7 @@
 //! of a row as near to their neighbours in the rows before as they can get without overlapping.
 
 const GAP: f64 = 20.0;
-const ROW_GAP: f64 = 20.0;
+const ROW_GAP: f64 = 26.0;
 const MARGIN: f64 = 16.0;
 const SWEEPS: usize = 7;
 

@@ -3,6 +3,8 @@
 mod layout;
 mod picture;
 mod svg;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use serde::Deserialize;

@@ -19,7 +19,9 @@ pub fn render(picture: &Picture<'_>, class_of: &dyn Fn(TaskIndex) -> &'static st
         layout.add(2 * node.layer, node_size(node));
     }
     let mut detours = DETOURS;
-    let routes: Vec<_> = picture.edges.iter().map(|edge| route(edge, &mut layout, &mut detours)).collect();
+    let labels: Vec<_> = picture.edges.iter().map(|edge| add_label(edge, &mut layout)).collect();
+    let edges = picture.edges.iter().zip(labels);
+    let routes: Vec<_> = edges.map(|(edge, label)| route(edge, label, &mut layout, &mut detours)).collect();
     let (width, height) = layout.arrange();
     let markup = html! {
         svg.hooke-graph xmlns="http://www.w3.org/2000/svg" role="img" aria-label={ "Workflow " (picture.name) }
@@ -52,22 +54,22 @@ fn text_size(lines: &[String], first_em: f64) -> (f64, f64) {
 fn node_size(node: &Node) -> (f64, f64) {
     let (width, height) = text_size(&node.lines, 13.0);
     match node.role {
-        Role::Task(_) => ((width + 24.0).max(88.0), height + 20.0),
+        Role::Task(_) => ((width + 32.0).max(88.0), height + 20.0),
         _ => (width + 28.0, height + 12.0),
     }
 }
 
-/// The cells between an edge's ends: its label, then its detours.
-fn route(edge: &Edge, layout: &mut Layout, detours: &mut usize) -> Vec<usize> {
-    let (top, bottom) = (layout.cells[edge.from].row, layout.cells[edge.to].row);
-    let mut route = Vec::new();
-    if !edge.lines.is_empty() {
-        route.push(layout.add(top + 1, text_size(&edge.lines, 11.0)));
-    }
-    let crossed = (top + 2..bottom).step_by(2);
-    if let Some(left) = detours.checked_sub(crossed.len()) {
+fn add_label(edge: &Edge, layout: &mut Layout) -> Option<usize> {
+    (!edge.lines.is_empty()).then(|| layout.add(layout.cells[edge.from].row + 1, text_size(&edge.lines, 11.0)))
+}
+
+/// The cells between an edge's ends: its label, then a detour in each row that has something in the way.
+fn route(edge: &Edge, label: Option<usize>, layout: &mut Layout, detours: &mut usize) -> Vec<usize> {
+    let mut route = Vec::from_iter(label);
+    let crossed = layout.cells[label.unwrap_or(edge.from)].row + 1..layout.cells[edge.to].row;
+    if let Some(left) = detours.checked_sub(crossed.len() / 2) {
         *detours = left;
-        route.extend(crossed.map(|row| layout.add(row, (0.0, 0.0))));
+        route.extend(crossed.filter_map(|row| (layout.heights[row] > 0.0).then(|| layout.add(row, (0.0, 0.0)))));
     }
     let lower_ends = route.iter().chain([&edge.to]);
     [&edge.from].into_iter().chain(&route).zip(lower_ends).for_each(|(&upper, &lower)| layout.link(upper, lower));

@@ -9,6 +9,8 @@ mod evaluate;
 mod fuel;
 mod functions;
 mod number;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod value;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, IdedExpr, LiteralValue, operators as op};
-use cel::parser::Parser;
+use cel::parser::PrattParser;
 use regex::{Regex, RegexBuilder};
 
 use super::functions::Function;
@@ -80,10 +80,9 @@ pub enum Body {
 
 impl Tree {
     pub fn parse(source: &str, has_item: bool) -> Result<Self, String> {
-        let syntax = Parser::new().max_recursion_depth(MOST_BRACKETS).parse(source).map_err(|errors| {
-            let first = errors.errors.first();
-            first.map_or_else(String::new, |error| format!("{} at column {}", excerpt(&error.msg, 256), error.pos.1))
-        })?;
+        // The crate's default parser is many times slower, which tells on 20,000 expressions.
+        let parser = PrattParser::new().max_recursion_depth(MOST_BRACKETS);
+        let syntax = parser.parse(source).map_err(|errors| explain(source, &errors))?;
         let mut builder = Builder { has_item, locals: Vec::new(), tasks_read: Vec::new(), depth: 0 };
         let root = builder.node(&syntax)?;
         Ok(Self { root, tasks_read: builder.tasks_read })
@@ -225,6 +224,20 @@ fn appended(step: &IdedExpr) -> Option<&IdedExpr> {
     let Expr::Call(add) = &step.expr else { return None };
     let Expr::List(list) = &add.args.last()?.expr else { return None };
     list.elements.first()
+}
+
+fn explain(source: &str, errors: &cel::ParseErrors) -> String {
+    let Some(cel::ParseError { msg, pos: (line, column), .. }) = errors.errors.first() else { return String::new() };
+    let mut message = excerpt(msg.trim_start_matches("Syntax error: "), 256).replace(char::is_control, " ");
+    match line {
+        ..=0 => {}
+        1 => message += &format!(" at column {column}"),
+        _ => message += &format!(" at line {line}, column {column}"),
+    }
+    if !source.is_ascii() {
+        message += "; write a name with other letters than A to Z as in outputs['größe'], and use plain quotes";
+    }
+    message
 }
 
 fn constant(literal: &LiteralValue) -> Value {

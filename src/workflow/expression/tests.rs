@@ -1,0 +1,198 @@
+use super::*;
+
+const DATA: &str = r#"{"price": 1.10, "qty": 3, "big": 123456789012345678901234567890, "text": "é\u0000",
+    "lines": [{"z": 1.50, "a": 1}, {"z": 2.0, "a": 2}], "none": null}"#;
+
+struct Sample(Json);
+
+impl Scope for Sample {
+    fn data(&self) -> Json {
+        self.0.clone()
+    }
+
+    fn ticket(&self) -> Json {
+        r#"{"created_at": "2027-01-02T10:00:00.000000Z"}"#.parse().unwrap()
+    }
+
+    fn output(&self, task: &str) -> Option<Json> {
+        (task == "a-b").then(|| r#"{"n": 9007199254740993}"#.parse().unwrap())
+    }
+
+    fn budget_ms(&self, task: &str) -> Option<i64> {
+        (task == "score").then_some(40)
+    }
+
+    fn item(&self) -> Option<(u32, Json)> {
+        Some((2, "0.10".parse().unwrap()))
+    }
+}
+
+fn evaluate(source: &str, data: &str) -> Result<String, String> {
+    let expression = Expression::compile(source, true)?;
+    Ok(Evaluator::default().value(&expression, &Sample(data.parse().unwrap()))?.text().into())
+}
+
+fn assert_values(cases: &[(&str, &str)]) {
+    for &(source, expected) in cases {
+        assert_eq!(evaluate(source, DATA).as_deref(), Ok(expected), "{source}");
+    }
+}
+
+fn assert_errors(cases: &[(&str, &str)], data: &str) {
+    for &(source, cause) in cases {
+        let error = evaluate(source, data).unwrap_err();
+        assert!(error.contains(cause) && error.len() <= limits::ERROR_BYTES, "{source}: {error}");
+    }
+}
+
+#[test]
+fn values_pass_through_as_written() {
+    assert_values(&[
+        ("data", DATA),
+        ("data.text", r#""é\u0000""#),
+        ("[item, index, data.big]", "[0.10,2,123456789012345678901234567890]"),
+        ("{'z': data.price, 'a': outputs['a-b'].n}", r#"{"z":1.10,"a":9007199254740993}"#),
+        ("data.qty > 1 ? data.lines[0] : null", r#"{"z": 1.50, "a": 1}"#),
+        ("data.lines.filter(l, l.a < 2).map(l, l.z) + [data.price]", "[1.50,1.10]"),
+        ("data.lines[0].map(key, key)", r#"["z","a"]"#),
+    ]);
+}
+
+#[test]
+fn numbers_behave_as_people_expect() {
+    assert_values(&[
+        ("[data.qty + 1, data.qty * 1.5, 2.5 * data.qty, -data.qty, data.qty % 2]", "[4,4.5,7.5,-3,1]"),
+        ("[data.qty / 2, 6 / data.qty, int(data.qty / 2)]", "[1.5,2,1]"),
+        ("[data.price > 1, data.qty < 3.5, data.lines[1].z == 2, 3.0 in [data.qty]]", "[true,true,true,true]"),
+        ("[data.big + 1, string(data.big)]", r#"[123456789012345678901234567891,"123456789012345678901234567890"]"#),
+        ("[outputs['a-b'].n == 9007199254740992, data.big == data.big + 1]", "[false,false]"),
+    ]);
+}
+
+#[test]
+fn the_standard_macros_and_functions_work() {
+    assert_values(&[
+        (
+            "[has(data.none), has(data.absent), has(outputs.skipped), has(outputs.skipped.x)]",
+            "[true,false,false,false]",
+        ),
+        ("[outputs.skipped, budgets.skipped, budgets.score]", "[null,null,40]"),
+        ("[[1, 2].all(n, n > 1), [1, 2].exists(n, n > 1), [1, 2].exists_one(n, n > 0)]", "[false,true,false]"),
+        ("[1, 2, 3].map(n, n > 1, [10].map(m, n * m))", "[[20],[30]]"),
+        ("[{'x': 1}].map(outputs, outputs.x)", "[1]"),
+        ("[data.absent || true, data.absent && false, [0, 1].exists(n, 1 / n == 1)]", "[true,false,true]"),
+        ("[size(data.text), data.lines.size(), 'qty' in data, type(data.qty) == int]", "[2,2,true,true]"),
+        ("[' Ab '.trim().lowerAscii() + 'c', 'abc'.startsWith('a'), 'abc'.matches('^a.c$')]", r#"["abc",true,true]"#),
+        ("[data.lines[0] == {'a': 1, 'z': 1.5}, [1] == [1, 2], null == 0, '1' != 1]", "[true,false,false,true]"),
+        ("timestamp(ticket.created_at) + duration('90m') > timestamp('2027-01-02T11:00:00Z')", "true"),
+        ("[timestamp(ticket.created_at).getHours(), duration('90s')]", r#"[10,"90s"]"#),
+    ]);
+}
+
+#[test]
+fn mistakes_are_refused_when_compiled() {
+    for (source, cause) in [
+        ("data.n >", "column 9"),
+        ("dta.n", "did you mean `data`?"),
+        ("outputs.risk-check", "outputs['risk-check']"),
+        ("outputs.größe", "outputs['"),
+        ("outputs[data.name]", "must name its task"),
+        ("size(budgets)", "must name its task"),
+        ("data.text.startWith('a')", "did you mean `startsWith`?"),
+        ("startsWith('a')", "not called in this way"),
+        ("data.text.matches(data.pattern)", "written out"),
+        ("data.text.matches('(')", "unclosed group"),
+        ("data.n = 1", "column"),
+        ("Message{a: 1}", "write a map"),
+        (&format!("'{}'", "x".repeat(limits::EXPRESSION_BYTES)), "limit of 4 KiB"),
+    ] {
+        let error = Expression::compile(source, false).unwrap_err();
+        assert!(error.contains(cause), "{source}: {error}");
+    }
+}
+
+#[test]
+fn a_failure_quotes_the_expression_and_is_never_false() {
+    let cases = [
+        ("data.absent > 1", "`data.absent > 1` failed: no such key: `absent`"),
+        ("outputs.skipped.ok", "null has no field `ok`"),
+        ("data.none > 1", "does not work on null and int"),
+        ("data.text + 1", "`+` does not work on string and int"),
+        ("data.absent || false", "no such key"),
+        ("data.lines[2]", "no item at index 2"),
+        ("1 / 0.0", "division by zero"),
+        ("data.big * data.big", "too large"),
+        ("double('inf')", "not finite"),
+    ];
+    assert_errors(&cases, DATA);
+    let (scope, number) = (Sample(DATA.parse().unwrap()), Expression::compile("data.qty", false).unwrap());
+    assert!(Evaluator::default().test(&number, &scope).unwrap_err().contains("true or false, but got int"));
+    assert!(Evaluator::default().list(&number, &scope).unwrap_err().contains("a list, but got int"));
+}
+
+#[test]
+fn a_list_is_limited_in_items() {
+    let items = |count| {
+        let scope = Sample(Json::of(&vec![0; count]));
+        Evaluator::default().list(&Expression::compile("data", false).unwrap(), &scope).map(|items| items.len())
+    };
+    assert_eq!(items(limits::FOR_EACH_ITEMS), Ok(limits::FOR_EACH_ITEMS));
+    assert!(items(limits::FOR_EACH_ITEMS + 1).unwrap_err().contains("limit of 10000"));
+}
+
+#[test]
+fn no_shape_of_expression_overflows_the_stack() {
+    let repeated =
+        |before: &str, core: &str, after: &str, times| format!("{}{core}{}", before.repeat(times), after.repeat(times));
+    let shapes = [
+        ("", "1", "+1"),
+        ("[", "1", "]"),
+        ("-(", "1", ")"),
+        ("false?1:", "1", ""),
+        ("1?1:", "1", ""),
+        ("", "data", ".a"),
+        ("", "data", ".size()"),
+    ];
+    for (before, core, after) in shapes {
+        let longest = repeated(before, core, after, (limits::EXPRESSION_BYTES - 4) / (before.len() + after.len()));
+        assert!(evaluate(&longest, DATA).unwrap_err().contains("limit"), "{before}{core}{after}");
+    }
+    assert_eq!(evaluate(&repeated("", "1", "+1", 99), DATA).unwrap(), "100");
+    assert_eq!(evaluate(&repeated("dyn(", "1", ")", 32), DATA).unwrap(), "1");
+    assert_eq!(evaluate(&repeated("", "[1]", ".map(x,x)", 97), DATA).unwrap(), "[1]");
+    let deepening = format!("[1]{}", format!(".map(x,{})", repeated("[", "x", "]", 28)).repeat(60));
+    assert!(evaluate(&deepening, DATA).unwrap_err().contains("nests deeper"));
+    assert_eq!(evaluate(&repeated("false||", "true", "", 500), DATA).unwrap(), "true");
+}
+
+#[test]
+fn time_and_memory_are_capped() {
+    let data = Json::of(&serde_json::json!({"n": vec![1; 10_000], "text": "x".repeat(600_000)}));
+    let doubled = |start: &str, step: &str| format!("[{start}]{}", format!(".map(x, {step})").repeat(60));
+    let cases = [
+        ("data.n.map(a, data.n.map(b, a))", "steps"),
+        ("data.n.all(a, data.n.all(b, data.absent)) || true", "steps"),
+        ("data.n.map(a, data.text.contains('y'))", "steps"),
+        ("data.n.map(a, 2 in data.n)", "steps"),
+        (&doubled("'ab'", "x + x"), "steps"),
+        (&doubled("[1]", "x + x"), "steps"),
+        (&format!("{}.map(x, x == x)", doubled("1", "[x, x]")), "steps"),
+        (&doubled("1", "[x, x]"), "limit"),
+        ("[data.text, data.text]", "limit of 1 MiB"),
+    ];
+    assert_errors(&cases, data.text());
+    assert_eq!(evaluate("data.n.filter(n, n * 2 + 1 > 2).size()", data.text()).unwrap(), "10000");
+}
+
+#[test]
+fn a_document_is_read_once_and_few_are_kept() {
+    let (mut documents, data) = (Documents::default(), Json::of(&[1]));
+    let mut read = |json: &Json| match documents.value_of(json.clone()) {
+        Value::Written(fragment) => fragment,
+        Value::Computed(_) => unreachable!(),
+    };
+    let first = read(&data);
+    assert!(std::sync::Arc::ptr_eq(&first, &read(&data)));
+    (0..Documents::MOST).for_each(|other| drop(read(&Json::of(&other))));
+    assert!(!std::sync::Arc::ptr_eq(&first, &read(&data)));
+}
