@@ -52,10 +52,15 @@ pub(super) struct Report(Vec<Violation>);
 
 impl Report {
     pub fn add(&mut self, code: ViolationCode, pointer: String, nodes: &[&str], message: String) {
-        if self.0.len() < MOST_VIOLATIONS {
+        if !self.is_full() {
             let nodes = nodes.iter().map(|node| excerpt(node, NAME_BYTES).into()).collect();
             self.0.push(Violation { code, message, nodes, pointer });
         }
+    }
+
+    /// Whether further violations would go unlisted, and so are not worth looking for.
+    pub fn is_full(&self) -> bool {
+        self.0.len() == MOST_VIOLATIONS
     }
 
     pub fn invalid(&mut self, pointer: String, nodes: &[&str], message: String) {

@@ -83,12 +83,15 @@ impl<'a> Linker<'a> {
 
     /// The ids in one of a task's lists with their positions, less those that repeat.
     fn distinct(&mut self, task: TaskIndex, field: &str, ids: impl Iterator<Item = &'a str>) -> Vec<(usize, &'a str)> {
-        let mut seen = FxHashSet::default();
-        let (distinct, repeats): (Vec<_>, Vec<_>) = ids.enumerate().partition(|&(_, id)| seen.insert(id));
-        for (position, id) in repeats {
-            let owner = self.id(task);
-            let message = format!("task {} lists {} twice in `{field}`; keep one", quote(owner), quote(id));
-            self.report.invalid(pointer(task, format_args!("{field}/{position}")), &[owner, id], message);
+        let (mut seen, mut distinct) = (FxHashSet::default(), Vec::new());
+        for (position, id) in ids.enumerate() {
+            if seen.insert(id) {
+                distinct.push((position, id));
+            } else if !self.report.is_full() {
+                let owner = self.id(task);
+                let message = format!("task {} lists {} twice in `{field}`; keep one", quote(owner), quote(id));
+                self.report.invalid(pointer(task, format_args!("{field}/{position}")), &[owner, id], message);
+            }
         }
         distinct
     }

@@ -17,6 +17,7 @@ mod tests;
 
 use rustc_hash::FxHashMap;
 
+use super::expression::Patterns;
 use super::violation::{Report, quote};
 use super::{DataSchema, Definition, TaskIndex, Violation, Workflow};
 use crate::value::{Name, check_name, limits};
@@ -57,8 +58,9 @@ fn settings(definition: &Definition, report: &mut Report) -> Workflow {
 }
 
 fn graph(definition: &Definition, workflow: &mut Workflow, report: &mut Report) {
+    let mut patterns = Patterns::default();
     for (index, written) in (0..).map(TaskIndex).zip(&definition.tasks) {
-        let task = task::compile(index, written, report);
+        let task = task::compile(index, written, &mut patterns, report);
         if *workflow.task_by_id.entry(task.id.clone()).or_insert(index) != index {
             let message = format!("two tasks have the id {}; rename one", quote(&task.id));
             report.invalid(pointer(index, "id"), &[&task.id], message);

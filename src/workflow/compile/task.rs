@@ -3,6 +3,7 @@
 use super::{name, pointer};
 use crate::value::{Name, Span};
 use crate::workflow::definition::{DurationDefinition, EmitDefinition, TaskDefinition};
+use crate::workflow::expression::Patterns;
 use crate::workflow::violation::{Report, pointer_step, quote};
 use crate::workflow::{
     Bounds, Condition, Emit, EventIndex, Expression, Interval, Kind, Retry, Task, TaskIndex, Undo, ViolationCode,
@@ -16,13 +17,14 @@ const DEFAULT_RETRY: Retry = Retry { attempts: 8, backoff: Span::from_secs(1), m
 pub const UNLINKED: EventIndex = EventIndex(u32::MAX);
 
 /// The task, not yet linked to any other.
-pub fn compile(index: TaskIndex, written: &TaskDefinition, report: &mut Report) -> Task {
-    TaskCompiler { index, written, report }.task()
+pub fn compile(index: TaskIndex, written: &TaskDefinition, patterns: &mut Patterns, report: &mut Report) -> Task {
+    TaskCompiler { index, written, patterns, report }.task()
 }
 
 struct TaskCompiler<'a> {
     index: TaskIndex,
     written: &'a TaskDefinition,
+    patterns: &'a mut Patterns,
     report: &'a mut Report,
 }
 
@@ -105,7 +107,7 @@ impl TaskCompiler<'_> {
     }
 
     fn expression(&mut self, field: &str, source: &str, has_item: bool) -> Expression {
-        Expression::compile(source, has_item).unwrap_or_else(|fault| {
+        Expression::compile(source, has_item, self.patterns).unwrap_or_else(|fault| {
             self.refuse(field, fault);
             Expression::refused(source)
         })

@@ -67,8 +67,12 @@ impl Reader {
         Place { value, reader: self, parent: None, step: Step::Field("tasks") }
     }
 
+    fn is_full(&self) -> bool {
+        self.report.borrow().is_full()
+    }
+
     pub fn graph_is_intact(&self) -> bool {
-        self.graph_is_intact.get()
+        self.graph_is_intact.get() && !self.is_full()
     }
 
     pub fn finish(self) -> Result<(), Vec<Violation>> {
@@ -188,14 +192,15 @@ impl<'a> Place<'a> {
 
     pub fn list<T>(&self, read: impl Fn(&Place<'_>) -> Option<T>) -> Option<Vec<T>> {
         let Document::List(items) = self.value else { return self.expected("a list, such as [a, b]") };
-        Some(items.iter().enumerate().filter_map(|(index, item)| read(&self.child(Step::Item(index), item))).collect())
+        let items = items.iter().enumerate().take_while(|_| !self.reader.is_full());
+        Some(items.filter_map(|(index, item)| read(&self.child(Step::Item(index), item))).collect())
     }
 
     /// A map whose names are the user's own.
     pub fn map<T>(&self, read: impl Fn(&Place<'_>) -> Option<T>) -> Option<IndexMap<String, T>> {
         let Document::Map(members) = self.value else { return self.expected("a map") };
         let mut map = IndexMap::new();
-        for (name, value) in members {
+        for (name, value) in members.iter().take_while(|_| !self.reader.is_full()) {
             let place = self.child(Step::Field(name), value);
             if read(&place).and_then(|value| map.insert(name.clone(), value)).is_some() {
                 place.repeated();

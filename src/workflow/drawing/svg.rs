@@ -69,7 +69,8 @@ fn route(edge: &Edge, label: Option<usize>, layout: &mut Layout, detours: &mut u
     let crossed = layout.cells[label.unwrap_or(edge.from)].row + 1..layout.cells[edge.to].row;
     if let Some(left) = detours.checked_sub(crossed.len() / 2) {
         *detours = left;
-        route.extend(crossed.filter_map(|row| (layout.heights[row] > 0.0).then(|| layout.add(row, (0.0, 0.0)))));
+        let occupied: Vec<_> = crossed.filter(|&row| layout.heights[row] > 0.0).collect();
+        route.extend(occupied.into_iter().map(|row| layout.add(row, (0.0, 0.0))));
     }
     let lower_ends = route.iter().chain([&edge.to]);
     [&edge.from].into_iter().chain(&route).zip(lower_ends).for_each(|(&upper, &lower)| layout.link(upper, lower));

@@ -9,6 +9,7 @@ mod evaluate;
 mod fuel;
 mod functions;
 mod number;
+mod patterns;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -18,6 +19,7 @@ use std::collections::VecDeque;
 
 use self::evaluate::Evaluation;
 use self::fuel::Fuel;
+pub(super) use self::patterns::Patterns;
 use self::tree::{Node, Tree};
 use self::value::{Shape, Value};
 use super::violation::quote;
@@ -40,12 +42,12 @@ pub trait Scope {
 }
 
 impl Expression {
-    pub(super) fn compile(source: &str, has_item: bool) -> Result<Self, String> {
+    pub(super) fn compile(source: &str, has_item: bool, patterns: &mut Patterns) -> Result<Self, String> {
         if source.len() > limits::EXPRESSION_BYTES {
             let (bytes, limit) = (source.len(), limits::EXPRESSION_BYTES >> 10);
             return Err(format!("an expression of {bytes} bytes is longer than the limit of {limit} KiB; shorten it"));
         }
-        let tree = Tree::parse(source, has_item).map_err(|cause| format!("in {}: {cause}", quote(source)))?;
+        let tree = Tree::parse(source, has_item, patterns).map_err(|cause| format!("in {}: {cause}", quote(source)))?;
         Ok(Self { source: source.into(), tree })
     }
 

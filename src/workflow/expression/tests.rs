@@ -27,8 +27,12 @@ impl Scope for Sample {
     }
 }
 
+fn compile(source: &str) -> Result<Expression, String> {
+    Expression::compile(source, true, &mut Patterns::default())
+}
+
 fn evaluate(source: &str, data: &str) -> Result<String, String> {
-    let expression = Expression::compile(source, true)?;
+    let expression = compile(source)?;
     Ok(Evaluator::default().value(&expression, &Sample(data.parse().unwrap()))?.text().into())
 }
 
@@ -54,6 +58,7 @@ fn values_pass_through_as_written() {
         ("{'z': data.price, 'a': outputs['a-b'].n}", r#"{"z":1.10,"a":9007199254740993}"#),
         ("data.qty > 1 ? data.lines[0] : null", r#"{"z": 1.50, "a": 1}"#),
         ("data.lines.filter(l, l.a < 2).map(l, l.z) + [data.price]", "[1.50,1.10]"),
+        ("{'größe': '任务'}['größe']", r#""任务""#),
         ("data.lines[0].map(key, key)", r#"["z","a"]"#),
     ]);
 }
@@ -102,11 +107,13 @@ fn mistakes_are_refused_when_compiled() {
         ("startsWith('a')", "not called in this way"),
         ("data.text.matches(data.pattern)", "written out"),
         ("data.text.matches('(')", "unclosed group"),
+        (r"data.text.matches(r'\w{500}')", "too large"),
+        (&(0..65).map(|n| format!("data.s.matches('{n}')")).collect::<Vec<_>>().join("||"), "limit of 64"),
         ("data.n = 1", "column"),
         ("Message{a: 1}", "write a map"),
         (&format!("'{}'", "x".repeat(limits::EXPRESSION_BYTES)), "limit of 4 KiB"),
     ] {
-        let error = Expression::compile(source, false).unwrap_err();
+        let error = compile(source).unwrap_err();
         assert!(error.contains(cause), "{source}: {error}");
     }
 }
@@ -125,7 +132,7 @@ fn a_failure_quotes_the_expression_and_is_never_false() {
         ("double('inf')", "not finite"),
     ];
     assert_errors(&cases, DATA);
-    let (scope, number) = (Sample(DATA.parse().unwrap()), Expression::compile("data.qty", false).unwrap());
+    let (scope, number) = (Sample(DATA.parse().unwrap()), compile("data.qty").unwrap());
     assert!(Evaluator::default().test(&number, &scope).unwrap_err().contains("true or false, but got int"));
     assert!(Evaluator::default().list(&number, &scope).unwrap_err().contains("a list, but got int"));
 }
@@ -134,7 +141,7 @@ fn a_failure_quotes_the_expression_and_is_never_false() {
 fn a_list_is_limited_in_items() {
     let items = |count| {
         let scope = Sample(Json::of(&vec![0; count]));
-        Evaluator::default().list(&Expression::compile("data", false).unwrap(), &scope).map(|items| items.len())
+        Evaluator::default().list(&compile("data").unwrap(), &scope).map(|items| items.len())
     };
     assert_eq!(items(limits::FOR_EACH_ITEMS), Ok(limits::FOR_EACH_ITEMS));
     assert!(items(limits::FOR_EACH_ITEMS + 1).unwrap_err().contains("limit of 10000"));

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, IdedExpr, LiteralValue, operators as op};
 use cel::parser::PrattParser;
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 
 use super::functions::Function;
 use super::number::Number;
+use super::patterns::Patterns;
 use super::value::{Shape, Value};
 use crate::value::{Name, excerpt};
 use crate::workflow::violation::{quote, suggestion};
@@ -16,7 +17,6 @@ use crate::workflow::violation::{quote, suggestion};
 const MOST_BRACKETS: u16 = 32;
 /// How deep the tree may be, and so how deep evaluation recurses. A chain such as `a + b + c` nests too.
 const MOST_DEPTH: usize = 100;
-const MOST_REGEX_BYTES: usize = 2 << 20;
 const VARIABLES: [&str; 6] = ["data", "ticket", "outputs", "budgets", "item", "index"];
 const TYPES: [&str; 8] = ["bool", "int", "double", "string", "bytes", "list", "map", "null_type"];
 
@@ -41,7 +41,7 @@ pub enum Node {
     },
     Conditional(Box<[Node; 3]>),
     Loop(Box<Loop>),
-    Matches(Box<Node>, Regex),
+    Matches(Box<Node>, Arc<Regex>),
     Call(Function, Vec<Node>),
 }
 
@@ -79,11 +79,11 @@ pub enum Body {
 }
 
 impl Tree {
-    pub fn parse(source: &str, has_item: bool) -> Result<Self, String> {
+    pub fn parse(source: &str, has_item: bool, patterns: &mut Patterns) -> Result<Self, String> {
         // The crate's default parser is many times slower, which tells on 20,000 expressions.
         let parser = PrattParser::new().max_recursion_depth(MOST_BRACKETS);
         let syntax = parser.parse(source).map_err(|errors| explain(source, &errors))?;
-        let mut builder = Builder { has_item, locals: Vec::new(), tasks_read: Vec::new(), depth: 0 };
+        let mut builder = Builder { has_item, patterns, locals: Vec::new(), tasks_read: Vec::new(), depth: 0 };
         let root = builder.node(&syntax)?;
         Ok(Self { root, tasks_read: builder.tasks_read })
     }
@@ -91,6 +91,7 @@ impl Tree {
 
 struct Builder<'a> {
     has_item: bool,
+    patterns: &'a mut Patterns,
     locals: Vec<&'a str>,
     tasks_read: Vec<Name>,
     depth: usize,
@@ -187,7 +188,11 @@ impl<'a> Builder<'a> {
             (op::INDEX, &[owner, IdedExpr { expr: Expr::Literal(LiteralValue::String(field)), .. }]) => {
                 self.select(owner, field.inner(), false)
             }
-            ("matches", &[text, pattern]) => Ok(Node::Matches(Box::new(self.node(text)?), regex(pattern)?)),
+            ("matches", &[text, IdedExpr { expr: Expr::Literal(LiteralValue::String(pattern)), .. }]) => {
+                Ok(Node::Matches(Box::new(self.node(text)?), self.patterns.compile(pattern.inner())?))
+            }
+            // One from a ticket's data could take seconds to compile or to match.
+            ("matches", [_, _]) => Err("the pattern of `matches` must be written out in quotes".into()),
             (name, _) => {
                 let function = Function::named(name, call.target.is_some(), operands.len())?;
                 Ok(Node::Call(function, self.nodes(operands)?))
@@ -250,16 +255,6 @@ fn constant(literal: &LiteralValue) -> Value {
         LiteralValue::String(text) => Value::text(text.inner()),
         LiteralValue::Bytes(bytes) => Shape::Other(cel::Value::Bytes(Arc::new(bytes.inner().to_vec()))).into(),
     }
-}
-
-/// Only a definition supplies patterns: one from a ticket's data could take seconds to compile or to match.
-fn regex(pattern: &IdedExpr) -> Result<Regex, String> {
-    let Expr::Literal(LiteralValue::String(pattern)) = &pattern.expr else {
-        return Err("the pattern of `matches` must be written out in quotes".into());
-    };
-    RegexBuilder::new(pattern.inner()).size_limit(MOST_REGEX_BYTES).build().map_err(|error| {
-        format!("the pattern of `matches` is refused: {}", error.to_string().lines().last().unwrap_or_default())
-    })
 }
 
 fn unsupported() -> String {
