@@ -31,6 +31,11 @@ impl Json {
         NULL.clone()
     }
 
+    pub fn empty_object() -> Self {
+        static EMPTY: LazyLock<Json> = LazyLock::new(|| Json::of(&IndexMap::<(), ()>::new()));
+        EMPTY.clone()
+    }
+
     /// Serialises one of our own values, none of which has a map with keys that JSON cannot hold.
     pub fn of(value: &impl Serialize) -> Self {
         Self(serde_json::value::to_raw_value(value).unwrap_or_default().into())
@@ -87,7 +92,30 @@ impl Json {
 
     /// The members, if this is an object.
     pub fn members(&self) -> Option<IndexMap<String, Self>> {
-        serde_json::from_str(self.text()).ok()
+        self.text().starts_with('{').then(|| serde_json::from_str(self.text()).ok())?
+    }
+
+    /// Spells it out piece by piece, the same whatever its spacing, escapes and order of members.
+    pub fn canonical(&self, write: &mut impl FnMut(&str)) {
+        if let Some(members) = self.members() {
+            write("{");
+            for (name, value) in members.sorted_unstable_by(|a, _, b, _| a.cmp(b)) {
+                write(Self::of(&name).text());
+                value.canonical(write);
+            }
+        } else if self.text().starts_with('[')
+            && let Ok(elements) = serde_json::from_str::<Vec<Self>>(self.text())
+        {
+            write("[");
+            elements.iter().for_each(|element| element.canonical(write));
+        } else if self.text().starts_with('"')
+            && let Ok(string) = serde_json::from_str::<String>(self.text())
+        {
+            write(Self::of(&string).text());
+        } else {
+            write(self.text());
+        }
+        write(";");
     }
 
     /// Applies a JSON merge patch (RFC 7396). Working on text keeps the digits of every number.

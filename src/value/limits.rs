@@ -4,9 +4,9 @@ use super::Span;
 
 const MIB: usize = 1 << 20;
 
-/// Ticket data, a signal's body, one input made by expressions, or one output.
+/// Ticket data, a signal's body, or one output.
 pub const PAYLOAD_BYTES: usize = MIB;
-/// All outputs of one `for_each` task, or of one child ticket.
+/// All outputs of one `for_each` task or of one child ticket, or one input made by expressions.
 pub const COLLECTED_BYTES: usize = 16 * MIB;
 pub const DEFINITION_BYTES: usize = 8 * MIB;
 pub const DEFINITION_TASKS: usize = 20_000;

@@ -1,0 +1,270 @@
+//! Attempts on engines: sending one, and what each way of ending means for its run.
+
+use serde::Serialize;
+
+use super::history::Happening;
+use super::state::{Attempt, Custody, Phase, Run, RunId, RunState};
+use super::{Assignment, Callback, Context, Ending, Failure, FailureCode, Input, Refusal, Reply, Step, Ticket, Trace};
+use crate::value::{AttemptId, Name, Rfc3339, Span, TicketId, excerpt, limits};
+use crate::workflow::Retry;
+
+/// For calls that no engine took. It is short, because the scheduler rests an engine that keeps refusing.
+const AFTER_REFUSAL: Retry =
+    Retry { attempts: u32::MAX, backoff: Span::from_millis(10), max_backoff: Span::from_secs(5) };
+const REMEMBERED_FAILURE_REPORTS: usize = 8;
+
+/// A call to make, once the attempt is committed.
+#[derive(Clone, Debug)]
+pub struct Dispatch {
+    pub engine: Name,
+    pub idempotency_key: String,
+    pub trace: Trace,
+    pub timeout: Span,
+    pub job: Job,
+}
+
+/// The body of that call, less the callback.
+#[derive(Clone, Debug, Serialize)]
+pub struct Job {
+    pub attempt_id: AttemptId,
+    pub attempt: u32,
+    pub task: Name,
+    pub ticket: JobTicket,
+    pub input: Input,
+    pub budget_ms: Option<i64>,
+    pub deadline: Option<Rfc3339>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct JobTicket {
+    pub id: TicketId,
+    pub key: Option<String>,
+    pub workflow: Name,
+    pub version: u32,
+}
+
+impl Ticket {
+    /// Opens an attempt for the next queued run of a step. Returns whether the slot was taken.
+    pub fn start(&mut self, assignment: &Assignment, cx: &mut Context) -> bool {
+        let Some(step) = self.own_step(assignment).filter(|&step| self.queued(step).is_some()) else { return false };
+        let id = match self.index.queued.get(&step).and_then(|items| items.first()) {
+            Some(&item) => RunId(step, item),
+            None => self.release_item(step.task),
+        };
+        let opened = match self.pin(id, cx) {
+            Ok(()) => self.open_attempt(id, assignment, cx).is_some(),
+            Err(failure) => {
+                self.fail_run(id, failure, cx);
+                false
+            }
+        };
+        self.conclude(cx);
+        opened
+    }
+
+    fn own_step(&self, assignment: &Assignment) -> Option<Step> {
+        let assigned = |step: &Step| {
+            self.origin(*step)
+                .is_some_and(|(version, step)| (version.id, step) == (assignment.version, assignment.step))
+        };
+        Some(assignment.step).filter(assigned).or_else(|| self.index.queued.keys().copied().find(assigned))
+    }
+
+    fn open_attempt(&mut self, id: RunId, assignment: &Assignment, cx: &mut Context) -> Option<()> {
+        let (version, step) = self.origin(id.0)?;
+        let (task, pool) = step.route(&version.workflow).map(|(task, pool)| (task.clone(), pool.clone()))?;
+        let timeout = version.workflow[step.task].timeout;
+        let attempt_id = AttemptId { ticket: self.id, serial: self.next_serial() };
+        let (attempt, key) = self.edit_run(id, |run| {
+            run.state = RunState::Open(Attempt { pool, started_at: cx.now, custody: Custody::Sender(cx.replica) });
+            run.attempts = run.attempts.saturating_add(1);
+            run.serial = attempt_id.serial;
+            (run.engine, run.budget_ms) = (Some(assignment.engine.clone()), assignment.budget_ms);
+            (run.attempts, run.key.clone().unwrap_or_default())
+        });
+        self.mark_started(id.task(), cx.now);
+        let entry = self.record_run(Happening::Dispatched, id, cx.now);
+        (entry.reason, entry.budget_ms) = (Some(assignment.choice), assignment.budget_ms);
+        let head = &self.head;
+        let job = Job {
+            attempt_id,
+            attempt,
+            task,
+            ticket: JobTicket {
+                id: self.id,
+                key: head.key.clone(),
+                workflow: head.workflow.clone(),
+                version: head.version,
+            },
+            input: self.input(id),
+            budget_ms: assignment.budget_ms,
+            deadline: self.tasks.get(&id.task())?.deadline.filter(|_| !id.0.undo).map(Rfc3339),
+        };
+        self.draft.dispatches.push(Dispatch {
+            engine: assignment.engine.clone(),
+            idempotency_key: format!("{}.{key}", self.id),
+            trace: Trace::of_attempt(attempt_id, head.trace),
+            timeout,
+            job,
+        });
+        Some(())
+    }
+
+    /// The run whose open attempt has this serial. No other attempt's word counts.
+    fn current(&self, serial: u32) -> Option<(RunId, Custody)> {
+        let id = *self.index.attempts.get(&serial)?;
+        match &self.runs.get(&id)?.state {
+            RunState::Open(attempt) => Some((id, attempt.custody)),
+            _ => None,
+        }
+    }
+
+    /// Takes the engine's answer to the call itself.
+    pub fn answer(&mut self, serial: u32, reply: &Reply, cx: &mut Context) {
+        let Some((id, custody)) = self.current(serial) else { return };
+        let failure = |code, status, message: &str| Failure { status, ..Failure::new(code, message) };
+        let accepted = matches!(custody, Custody::Timer(_));
+        match reply {
+            // A heartbeat has come first, so the engine has the task and will call back.
+            Reply::Accepted | Reply::TimedOut | Reply::Failed { status: None, .. } if accepted => {}
+            Reply::Accepted => self.accept(id, cx),
+            Reply::Succeeded(output) => {
+                self.close(id, Ending::Succeeded);
+                self.succeed_run(id, output.clone(), cx);
+            }
+            Reply::Busy { retry_after } => self.requeue(id, Ending::Busy { retry_after: *retry_after }, cx),
+            Reply::Unreachable => self.requeue(id, Ending::Unreachable, cx),
+            Reply::TimedOut => self.time_out(id, cx),
+            Reply::Failed { status, message } => {
+                // 408 says that the engine never got the whole request.
+                let unknown = *status != Some(408);
+                self.fail_attempt(id, failure(FailureCode::AttemptFailed, *status, message), unknown, cx);
+            }
+            Reply::Rejected { status, message } => {
+                self.reject(id, failure(FailureCode::EngineRejected, *status, message), cx);
+            }
+            Reply::Unusable { message } => {
+                self.edit_run(id, |run| run.effect = true);
+                self.reject(id, failure(FailureCode::UnusableOutput, None, message), cx);
+            }
+        }
+        self.conclude(cx);
+    }
+
+    pub fn call_back(&mut self, serial: u32, callback: &Callback, cx: &mut Context) -> Result<(), Refusal> {
+        let Some((id, _)) = self.current(serial) else {
+            let repeated = |run: &Run| match callback {
+                Callback::Complete(_) => run.serial == serial && run.state == RunState::Succeeded,
+                Callback::Fail { .. } => run.reported_failed.contains(&serial),
+                Callback::Heartbeat => false,
+            };
+            return if self.runs.values().any(repeated) { Ok(()) } else { Err(Refusal::AttemptReplaced) };
+        };
+        match callback {
+            Callback::Complete(output) => self.answer(serial, &Reply::Succeeded(output.clone()), cx),
+            Callback::Heartbeat => self.accept(id, cx),
+            Callback::Fail { error, retry } => {
+                self.edit_run(id, |run| {
+                    run.reported_failed.insert(0, serial);
+                    run.reported_failed.truncate(REMEMBERED_FAILURE_REPORTS);
+                });
+                let error = excerpt(error, limits::ERROR_BYTES);
+                match retry {
+                    true => self.fail_attempt(id, Failure::new(FailureCode::AttemptFailed, error), false, cx),
+                    false => self.reject(id, Failure::new(FailureCode::EngineRejected, error), cx),
+                }
+            }
+        }
+        self.conclude(cx);
+        Ok(())
+    }
+
+    /// The replica that held the call open has died, and nobody will hear the answer.
+    pub fn lose(&mut self, serial: u32, cx: &mut Context) {
+        if let Some((id, Custody::Sender(_))) = self.current(serial) {
+            self.edit_run(id, |run| (run.unknown, run.effect) = (true, true));
+            self.requeue(id, Ending::Lost, cx);
+            self.conclude(cx);
+        }
+    }
+
+    /// Starts the timeout, or starts it again.
+    fn accept(&mut self, id: RunId, cx: &mut Context) {
+        let until = cx.now + self.definition(id.0).map_or(Span::ZERO, |task| task.timeout);
+        let before = self.edit_run(id, |run| match &mut run.state {
+            RunState::Open(attempt) => Some(std::mem::replace(&mut attempt.custody, Custody::Timer(until))),
+            _ => None,
+        });
+        if let Some(Custody::Sender(_)) = before {
+            self.record_run(Happening::Accepted, id, cx.now);
+        }
+    }
+
+    fn close(&mut self, id: RunId, ending: Ending) {
+        self.draft.endings.extend(self.runs.get(&id).map(|run| (run.serial, ending)));
+    }
+
+    /// Ends an attempt without using it up.
+    fn requeue(&mut self, id: RunId, ending: Ending, cx: &mut Context) {
+        self.close(id, ending);
+        let (what, detail) = match ending {
+            Ending::Lost => (Happening::AttemptLost, "the replica that sent it is gone"),
+            Ending::Unreachable => (Happening::NotTaken, "no connection"),
+            _ => (Happening::NotTaken, "the engine is busy"),
+        };
+        self.record_run(what, id, cx.now).detail = Some(detail.into());
+        let refusals = self.edit_run(id, |run| {
+            run.attempts = run.attempts.saturating_sub(1);
+            run.refusals = run.refusals.saturating_add(1);
+            run.refusals
+        });
+        // In every other case the engine rests, so the run can keep its place in the queue.
+        let backs_off = ending == Ending::Busy { retry_after: None };
+        self.try_again(id, backs_off.then(|| backoff(AFTER_REFUSAL, refusals, cx.rng)), cx);
+    }
+
+    pub(super) fn time_out(&mut self, id: RunId, cx: &mut Context) {
+        let timeout = self.definition(id.0).map_or(Span::ZERO, |task| task.timeout);
+        self.fail_attempt(id, Failure::new(FailureCode::Timeout, format!("no result within {timeout}")), true, cx);
+    }
+
+    fn fail_attempt(&mut self, id: RunId, failure: Failure, unknown: bool, cx: &mut Context) {
+        self.close(id, Ending::Failed);
+        self.record_run(Happening::AttemptFailed, id, cx.now).error = Some(failure.clone().into());
+        let failures = self.edit_run(id, |run| {
+            (run.unknown, run.effect) = (run.unknown | unknown, run.effect | unknown);
+            (run.refusals, run.error) = (0, Some(failure.clone().into()));
+            run.attempts.saturating_sub(run.forgiven)
+        });
+        match self.definition(id.0).map(|task| task.retry).filter(|retry| failures < retry.attempts) {
+            Some(retry) => self.try_again(id, Some(backoff(retry, failures, cx.rng)), cx),
+            None => self.fail_run(id, failure, cx),
+        }
+    }
+
+    fn reject(&mut self, id: RunId, failure: Failure, cx: &mut Context) {
+        self.close(id, Ending::Rejected);
+        self.record_run(Happening::AttemptFailed, id, cx.now).error = Some(failure.clone().into());
+        self.fail_run(id, failure, cx);
+    }
+
+    fn try_again(&mut self, id: RunId, after: Option<Span>, cx: &mut Context) {
+        let passed = self.tasks.get(&id.task()).is_some_and(|state| state.passed.is_some());
+        let wanted = self.phase(id.task()) == Phase::Undoing || (self.head.undo_ends_in.is_none() && !passed);
+        self.edit_run(id, |run| {
+            run.state = match after {
+                _ if !wanted => RunState::Abandoned,
+                Some(pause) => RunState::Backoff(cx.now + pause),
+                None => RunState::Queued,
+            }
+        });
+        self.abandon_if_idle(id.task(), cx.now);
+    }
+}
+
+/// The pause after this many failures: doubling up to the limit, less a random quarter at most.
+pub(super) fn backoff(retry: Retry, failures: u32, rng: &mut fastrand::Rng) -> Span {
+    let doublings = failures.saturating_sub(1).min(63);
+    let pause = retry.backoff.times((1u64 << doublings) as f64).min(retry.max_backoff);
+    pause.times(1.0 - rng.f64() / 4.0)
+}

@@ -1,0 +1,241 @@
+//! Parents and children. A transition changes one ticket, so they write each other letters.
+//!
+//! A letter is stored with its sender's change and goes with its recipient's. Letters of one sender
+//! arrive in order but may arrive twice, so orders are numbered and reports name the last order heard.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::history::Happening;
+use super::state::{Parent, Phase, RunId, RunState};
+use super::{Action, Caller, Context, Failure, FailureCode, NewTicket, Patch, Status, Step, Ticket, Trace};
+use crate::value::{Json, Name, TicketId, Time, When, limits};
+
+#[derive(Clone, Debug)]
+pub struct Letter {
+    pub recipient: TicketId,
+    pub message: Message,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    /// Creates the recipient.
+    Start(Box<Start>),
+    Order {
+        parent: TicketId,
+        serial: u32,
+        order: Order,
+    },
+    Report(Report),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Start {
+    pub parent: Parent,
+    workflow: Name,
+    data: Json,
+    deadline: Option<Time>,
+    trace: Trace,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    Pause { stop_clock: bool },
+    Resume,
+    Cancel,
+    Retry,
+    Undo,
+    Deadline(Option<Time>),
+}
+
+/// A child has finished.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    child: TicketId,
+    heard: u32,
+    result: Result<Json, Failure>,
+    /// Whether it has done something that is not compensated.
+    owes: bool,
+}
+
+impl Start {
+    pub fn request(&self) -> (NewTicket, Caller) {
+        let request = NewTicket {
+            workflow: self.workflow.clone(),
+            data: Some(self.data.clone()),
+            deadline: self.deadline.map(When::At),
+            ..NewTicket::default()
+        };
+        (request, Caller { actor: self.parent.ticket.to_string().into(), trace: Some(self.trace) })
+    }
+}
+
+impl Letter {
+    /// What to tell the sender when the recipient does not exist and cannot be made.
+    pub fn bounce(&self, cause: &str) -> Option<Self> {
+        let (recipient, heard) = match self.message {
+            Message::Start(ref start) => (start.parent.ticket, start.parent.heard),
+            Message::Order { parent, serial, order: Order::Retry | Order::Undo } => (parent, serial),
+            Message::Order { .. } | Message::Report(_) => return None,
+        };
+        let result = Err(Failure::new(FailureCode::ChildLost, cause));
+        Some(Self { recipient, message: Message::Report(Report { child: self.recipient, heard, result, owes: false }) })
+    }
+
+    pub fn bytes(&self) -> usize {
+        match &self.message {
+            Message::Start(start) => start.data.bytes(),
+            Message::Report(Report { result: Ok(output), .. }) => output.bytes(),
+            Message::Order { .. } | Message::Report(_) => 0,
+        }
+    }
+}
+
+impl Ticket {
+    fn write(&mut self, recipient: TicketId, message: Message) {
+        self.draft.letters.push(Letter { recipient, message });
+    }
+
+    /// Starts a child for a run, and returns the size of its data.
+    pub(super) fn call(&mut self, id: RunId, workflow: &Name, cx: &mut Context) -> usize {
+        match self.child_start(id, workflow, cx) {
+            Ok(start) => {
+                let (child, bytes) = (cx.ids.issue(cx.now), start.data.bytes());
+                self.edit_run(id, |run| (run.state, run.child) = (RunState::Child, Some(child)));
+                self.record_run(Happening::ChildStarted, id, cx.now);
+                self.write(child, Message::Start(start.into()));
+                bytes
+            }
+            Err(failure) => {
+                self.fail_run(id, failure, cx);
+                0
+            }
+        }
+    }
+
+    fn child_start(&mut self, id: RunId, workflow: &Name, cx: &mut Context) -> Result<Start, Failure> {
+        let past_limit = |message: String| Failure::new(FailureCode::LimitExceeded, message);
+        let (root, depth) = self.head.parent.map_or((self.id, 1), |parent| (parent.root, parent.depth + 1));
+        if depth > limits::CHILD_DEPTH {
+            return Err(past_limit(format!("children nest deeper than the limit of {}", limits::CHILD_DEPTH)));
+        }
+        self.pin(id, cx)?;
+        let data = Json::of(&self.input(id));
+        data.check(limits::PAYLOAD_BYTES).map_err(|cause| past_limit(format!("the child's data {cause}")))?;
+        Ok(Start {
+            parent: Parent { ticket: self.id, root, depth, heard: self.serial },
+            workflow: workflow.clone(),
+            data,
+            deadline: self.tasks.get(&id.task()).and_then(|state| state.deadline),
+            trace: Trace::of_ticket(self.id, self.head.trace),
+        })
+    }
+
+    fn order(&mut self, child: TicketId, order: Order) -> u32 {
+        let serial = self.next_serial();
+        self.write(child, Message::Order { parent: self.id, serial, order });
+        serial
+    }
+
+    pub(super) fn order_children(&mut self, order: Order) {
+        for child in self.index.children.clone().into_keys() {
+            self.order(child, order);
+        }
+    }
+
+    pub(super) fn hand_down_deadlines(&mut self) {
+        for (child, id) in self.index.children.clone() {
+            if let Some(deadline) = self.tasks.get(&id.task()).and_then(|state| state.deadline) {
+                self.order(child, Order::Deadline(Some(deadline)));
+            }
+        }
+    }
+
+    /// If the run has a child, gives it an order and waits for its next report.
+    pub(super) fn ask_child(&mut self, id: RunId, order: Order) {
+        if let Some(child) = self.runs.get(&id).and_then(|run| run.child) {
+            let serial = self.order(child, order);
+            self.edit_run(id, |run| (run.state, run.serial) = (RunState::Child, serial));
+        }
+    }
+
+    pub fn receive(&mut self, message: &Message, cx: &mut Context) {
+        match message {
+            Message::Start(_) => {}
+            Message::Order { serial, order, .. } => self.obey(*serial, *order, cx),
+            Message::Report(report) => self.take_report(report, cx),
+        }
+        self.conclude(cx);
+    }
+
+    fn obey(&mut self, serial: u32, order: Order, cx: &mut Context) {
+        let Some(parent) = self.head.parent.filter(|parent| parent.heard < serial) else { return };
+        self.edit_head().parent = Some(Parent { heard: serial, ..parent });
+        let finished = self.head.status.is_finished();
+        let action = match order {
+            Order::Undo if finished && !self.owes_compensation() => return self.report_to_parent(),
+            Order::Pause { stop_clock } => Action::Pause { stop_clock },
+            Order::Resume => Action::Resume,
+            Order::Cancel => Action::Cancel,
+            Order::Retry => Action::Retry,
+            Order::Undo => Action::Undo,
+            Order::Deadline(at) => Action::Patch(Patch { deadline: Some(at.map(When::At)), ..Patch::default() }),
+        };
+        let refused = self.act(&action, &parent.ticket.to_string().into(), cx).is_err();
+        if refused && finished && matches!(order, Order::Retry | Order::Undo) {
+            self.report_to_parent();
+        }
+    }
+
+    pub(super) fn report_to_parent(&mut self) {
+        if let Some(parent) = self.head.parent {
+            let report =
+                Report { child: self.id, heard: parent.heard, result: self.result(), owes: self.owes_compensation() };
+            self.write(parent.ticket, Message::Report(report));
+        }
+    }
+
+    fn result(&self) -> Result<Json, Failure> {
+        #[derive(Serialize)]
+        struct Output<'a> {
+            outcome: &'a [Name],
+            outputs: IndexMap<Name, &'a Json>,
+        }
+        if self.head.status != Status::Completed {
+            let code = if self.beyond_retry().is_none() { FailureCode::ChildFailed } else { FailureCode::ChildLost };
+            let cause = self.head.error.as_ref().map_or(String::new(), |error| format!(": {}", error.message));
+            return Err(Failure::new(code, format!("the child {} is {}{cause}", self.id, self.head.status.as_str())));
+        }
+        let succeeded = self.tasks.iter().filter(|(_, state)| state.phase == Phase::Succeeded);
+        let outputs: IndexMap<_, _> =
+            succeeded.filter_map(|(&task, _)| Some((self.task_id(task), self.output(task)?))).collect();
+        if outputs.values().map(|output| output.bytes()).sum::<usize>() > limits::COLLECTED_BYTES {
+            let message = format!("the outputs of the child {} are larger than the limit of 16 MiB", self.id);
+            return Err(Failure::new(FailureCode::LimitExceeded, message));
+        }
+        Ok(Json::of(&Output { outcome: &self.head.outcome, outputs }))
+    }
+
+    fn take_report(&mut self, report: &Report, cx: &mut Context) {
+        let Some(&id) = self.index.children.get(&report.child) else { return };
+        if self.runs.get(&id).is_some_and(|run| report.heard < run.serial) {
+            return;
+        }
+        match (&report.result, id.0.undo) {
+            (Ok(output), false) => self.succeed_run(id, output.clone(), cx),
+            (Err(failure), undo) if !undo || report.owes => self.fail_run(id, failure.clone(), cx),
+            _ => self.child_undone(id, cx),
+        }
+    }
+
+    /// The task's own `undo`, if it has one, follows the child's.
+    fn child_undone(&mut self, id: RunId, cx: &mut Context) {
+        let forward = RunId(Step::forward(id.task()), id.1);
+        match self.runs.get(&forward).is_some_and(|run| self.needs_own_undo(forward, run)) {
+            true => self.edit_run(id, |run| (run.state, run.child) = (RunState::Queued, None)),
+            false => self.succeed_run(id, Json::null(), cx),
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! Moves a ticket through its graph: joins, entering tasks, and the events that leave them.
+
+use super::history::Happening;
+use super::input::TaskScope;
+use super::state::{JoinCount, Part, Passage, Phase, RunId, RunState};
+use super::{Context, Failure, FailureCode, Status, Step, Ticket};
+use crate::value::{Json, Name, Time, limits};
+use crate::workflow::{Condition, Emit, EventIndex, Join, Kind, Task, TaskIndex, Workflow};
+
+impl Passage {
+    pub fn fires(&self, position: u32, emit: &Emit) -> bool {
+        match (self, &emit.condition) {
+            (Self::Onward(_), Condition::Always) | (Self::OnError, Condition::OnError) => true,
+            (Self::Onward(held), Condition::When(_)) => held.binary_search(&position).is_ok(),
+            (Self::Onward(held), Condition::Otherwise) => held.is_empty(),
+            _ => false,
+        }
+    }
+
+    /// Each of the task's events, and whether it fired.
+    pub fn events<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = (EventIndex, bool)> + 'a {
+        (0..).zip(&task.emits).map(|(position, emit)| (emit.event, self.fires(position, emit)))
+    }
+}
+
+impl JoinCount {
+    /// Before any task has settled: start events have fired, and the others are unheard.
+    pub fn new(workflow: &Workflow, task: &Task) -> Self {
+        let unheard = task.awaits.iter().filter(|&&event| workflow[event].emitter.is_some()).count();
+        Self { unheard: unheard as u32, any_fired: unheard < task.awaits.len(), any_skipped: false }
+    }
+
+    pub fn hear(&mut self, fired: bool) {
+        self.unheard = self.unheard.saturating_sub(1);
+        self.any_fired |= fired;
+        self.any_skipped |= !fired;
+    }
+
+    /// Whether the task runs, once every awaited event has fired or been skipped.
+    pub fn verdict(self, join: Join) -> Option<bool> {
+        (self.unheard == 0).then_some(match join {
+            Join::All => !self.any_skipped,
+            Join::Any => self.any_fired,
+        })
+    }
+}
+
+impl Ticket {
+    pub(super) fn phase(&self, task: TaskIndex) -> Phase {
+        self.tasks.get(&task).map_or(Phase::Waiting, |state| state.phase)
+    }
+
+    /// Starts a task whose join is met.
+    pub(super) fn enter(&mut self, task: TaskIndex, cx: &mut Context) {
+        let version = self.version.clone();
+        let definition = &version.workflow[task];
+        let items = match self.bypass_or_items(task, definition, cx) {
+            Ok(Entrance::Run { items }) => items,
+            Ok(Entrance::Bypass) => {
+                self.record_task(Happening::TaskBypassed, task, cx.now);
+                return self.pass(task, Phase::Bypassed, Passage::Onward(Vec::new()), cx);
+            }
+            Err(failure) => return self.fail_task(task, failure, cx),
+        };
+        let count = items.as_ref().map(|items| items.len() as u32);
+        for (index, item) in (0..).zip(items.into_iter().flatten()) {
+            self.set_part(task, Part::Item(index), Some(item));
+        }
+        self.edit_task(task, |state| (state.items, state.left) = (count, count.unwrap_or(1)));
+        self.activate(task, cx);
+    }
+
+    fn bypass_or_items(&self, task: TaskIndex, definition: &Task, cx: &mut Context) -> Result<Entrance, Failure> {
+        let scope = TaskScope::new(self, task);
+        if let Some(condition) = &definition.bypass_if
+            && cx.evaluator.test(condition, &scope).map_err(expression_failed)?
+        {
+            return Ok(Entrance::Bypass);
+        }
+        let Some(list) = &definition.for_each else { return Ok(Entrance::Run { items: None }) };
+        let items = cx.evaluator.list(list, &scope).map_err(expression_failed)?;
+        if items.len() > limits::FOR_EACH_ITEMS {
+            let message = format!("for_each gave {} items, more than the limit of 10,000", items.len());
+            return Err(Failure::new(FailureCode::LimitExceeded, message));
+        }
+        Ok(Entrance::Run { items: Some(items) })
+    }
+
+    /// Makes a task ready, for the first time or after `retry`.
+    pub(super) fn activate(&mut self, task: TaskIndex, cx: &mut Context) {
+        let left = self.edit_task(task, |state| {
+            (state.phase, state.ready_at, state.finished_at, state.error) = (Phase::Active, Some(cx.now), None, None);
+            state.left
+        });
+        self.plan_deadline(task, cx);
+        match self.version.workflow[task].kind {
+            _ if left == 0 => self.succeed_task(task, cx),
+            Kind::Engine { .. } => {}
+            Kind::Signal { .. } | Kind::Sleep(_) | Kind::Call { .. } => self.release(task, cx),
+        }
+    }
+
+    pub(super) fn plan_deadline(&mut self, task: TaskIndex, cx: &mut Context) {
+        let after = cx.planner.time_after(&self.version, task, cx.now);
+        let (ticket_due, ticket_deadline) = (self.head.due(), self.head.deadline);
+        let allowed = self.version.workflow[task].deadline;
+        self.edit_task(task, |state| {
+            let own = state.ready_at.zip(allowed).map(|(ready_at, allowed)| ready_at + allowed);
+            let due = own.unwrap_or(Time::MAX).min(ticket_due - after);
+            (state.due, state.deadline) = (Some(due), ticket_deadline.map(|_| due).or(own));
+            state.late &= state.deadline.is_some_and(|deadline| deadline <= cx.now);
+        });
+    }
+
+    /// Gives the next item its run.
+    pub(super) fn release_item(&mut self, task: TaskIndex) -> RunId {
+        let item = self.edit_task(task, |state| {
+            state.released += 1;
+            state.released - 1
+        });
+        RunId(Step::forward(task), item)
+    }
+
+    pub(super) fn mark_started(&mut self, task: TaskIndex, now: Time) {
+        if self.tasks.get(&task).is_some_and(|state| state.started_at.is_none()) {
+            let rank = self.revision + 1;
+            self.edit_task(task, |state| (state.started_at, state.rank) = (Some(now), rank));
+        }
+    }
+
+    pub(super) fn succeed_run(&mut self, id: RunId, output: Json, cx: &mut Context) {
+        let (RunId(step, item), task) = (id, id.task());
+        if let Some(state) = self.tasks.get(&task).filter(|state| state.items.is_some() && !step.undo) {
+            let result_bytes = state.result_bytes + output.bytes();
+            if result_bytes > limits::COLLECTED_BYTES {
+                self.edit_run(id, |run| run.effect = true);
+                let message = "the outputs of this for_each task are larger than the limit of 16 MiB";
+                return self.fail_run(id, Failure::new(FailureCode::LimitExceeded, message), cx);
+            }
+            self.edit_task(task, |state| state.result_bytes = result_bytes);
+            self.set_part(task, Part::Result(item), Some(output));
+        } else if !step.undo {
+            self.set_part(task, Part::Output, Some(output));
+        }
+        self.edit_run(id, |run| (run.state, run.error) = (RunState::Succeeded, None));
+        self.record_run(Happening::Succeeded, id, cx.now);
+        let left = self.edit_task(task, |state| {
+            state.left = state.left.saturating_sub(1);
+            state.left
+        });
+        match self.phase(task) {
+            Phase::Active if left == 0 => self.succeed_task(task, cx),
+            Phase::Undoing if left == 0 => self.task_undone(task, cx.now),
+            _ => self.abandon_if_idle(task, cx.now),
+        }
+    }
+
+    /// The run has failed for good, and with it its task or its compensation.
+    pub(super) fn fail_run(&mut self, id: RunId, failure: Failure, cx: &mut Context) {
+        self.edit_run(id, |run| (run.state, run.error) = (RunState::Failed, Some(failure.clone().into())));
+        match self.phase(id.task()) {
+            Phase::Undoing => self.compensation_failed(id.task(), failure, cx.now),
+            Phase::Active if self.head.undo_ends_in.is_none() => self.fail_task(id.task(), failure, cx),
+            _ => self.abandon_if_idle(id.task(), cx.now),
+        }
+    }
+
+    fn succeed_task(&mut self, task: TaskIndex, cx: &mut Context) {
+        if let Some(count) = self.tasks.get(&task).and_then(|state| state.items) {
+            let results: Vec<_> = (0..count).map(|item| self.part(task, Part::Result(item))).collect();
+            self.set_part(task, Part::Output, Some(Json::of(&results)));
+        }
+        if self.head.undo_ends_in.is_some() {
+            return self.end_task(task, Phase::Succeeded, cx.now);
+        }
+        match self.decide(task, cx) {
+            Ok(passage) => self.pass(task, Phase::Succeeded, passage, cx),
+            Err(failure) => self.fail_task(task, failure, cx),
+        }
+    }
+
+    /// Evaluates the `when` emits of a task that has its output.
+    pub(super) fn decide(&self, task: TaskIndex, cx: &mut Context) -> Result<Passage, Failure> {
+        let mut held = Vec::new();
+        for (position, emit) in (0..).zip(&self.version.workflow[task].emits) {
+            if let Condition::When(condition) = &emit.condition
+                && cx.evaluator.test(condition, &TaskScope::after(self, task)).map_err(expression_failed)?
+            {
+                held.push(position);
+            }
+        }
+        Ok(Passage::Onward(held))
+    }
+
+    pub(super) fn fail_task(&mut self, task: TaskIndex, failure: Failure, cx: &mut Context) {
+        self.edit_task(task, |state| state.error = Some(failure.clone().into()));
+        self.record_task(Happening::TaskFailed, task, cx.now).error = Some(failure.clone().into());
+        if self.version.workflow[task].emits.iter().any(|emit| matches!(emit.condition, Condition::OnError)) {
+            self.abandon_runs(Step::forward(task));
+            self.pass(task, Phase::Failed, Passage::OnError, cx);
+        } else {
+            self.end_task(task, Phase::Failed, cx.now);
+            self.fail(Failure { task: Some(self.task_id(task)), ..failure }, cx);
+        }
+    }
+
+    pub(super) fn end_task(&mut self, task: TaskIndex, phase: Phase, now: Time) {
+        if self.head.clock_stopped_at.is_none() {
+            self.report_if_late(task, now);
+        }
+        self.edit_task(task, |state| (state.phase, state.due, state.finished_at) = (phase, None, Some(now)));
+    }
+
+    /// Settles a task, and tells its successors which of its events fired.
+    fn pass(&mut self, task: TaskIndex, phase: Phase, passage: Passage, cx: &mut Context) {
+        self.end_task(task, phase, cx.now);
+        let version = self.version.clone();
+        let workflow = &version.workflow;
+        let mut failing_end = None;
+        let mut settled = vec![(task, passage)];
+        while let Some((task, passage)) = settled.pop() {
+            for (event, fired) in passage.events(&workflow[task]) {
+                match workflow[event].awaiter {
+                    Some(next) if self.hear(next, fired) == Some(false) => {
+                        self.record_task(Happening::TaskSkipped, next, cx.now);
+                        settled.push((next, Passage::Skipped));
+                    }
+                    None if fired && workflow[event].fails_ticket => failing_end = Some(event),
+                    _ => {}
+                }
+            }
+            self.edit_task(task, |state| state.passed = Some(passage));
+        }
+        if let Some(event) = failing_end {
+            self.fail(self.failing_end(event), cx);
+        }
+    }
+
+    pub(super) fn failing_end(&self, event: EventIndex) -> Failure {
+        let event = &self.version.workflow[event];
+        let failure = Failure::new(FailureCode::FailingEndEvent, format!("the end event {:?} fired", event.id));
+        Failure { task: event.emitter.map(|task| self.task_id(task)), ..failure }
+    }
+
+    fn hear(&mut self, task: TaskIndex, fired: bool) -> Option<bool> {
+        let (workflow, known) = (&self.version.workflow, self.tasks.get(&task).and_then(|state| state.join));
+        let mut count = known.unwrap_or_else(|| JoinCount::new(workflow, &workflow[task]));
+        count.hear(fired);
+        let verdict = count.verdict(workflow[task].join);
+        self.edit_task(task, |state| match verdict {
+            None => state.join = Some(count),
+            Some(true) => (state.phase, state.join) = (Phase::Enabled, None),
+            Some(false) => (state.phase, state.join) = (Phase::Skipped, None),
+        });
+        verdict
+    }
+
+    pub(super) fn fired_ends(&self) -> impl Iterator<Item = EventIndex> {
+        let workflow = &self.version.workflow;
+        let settled = self
+            .tasks
+            .iter()
+            .filter_map(|(task, state)| Some(state.passed.as_ref()?.events(workflow.tasks.get(task.0 as usize)?)));
+        settled.flatten().filter(|&(event, fired)| fired && workflow[event].awaiter.is_none()).map(|(event, _)| event)
+    }
+
+    /// The end events that have fired.
+    pub(super) fn outcome(&self) -> Vec<Name> {
+        self.fired_ends().map(|event| self.version.workflow[event].id.clone()).collect()
+    }
+
+    /// Takes the next step that needs nothing from outside. Returns whether there was one.
+    pub(super) fn advance(&mut self, cx: &mut Context) -> bool {
+        let all_settled = self.index.enabled.is_empty() && self.index.active.is_empty();
+        match (self.head.status, self.index.enabled.first()) {
+            (Status::Running, Some(&task)) => self.enter(task, cx),
+            (Status::Running | Status::Paused, _) if all_settled => self.complete(cx),
+            (Status::Undoing, _) => return self.advance_undo(cx),
+            _ => return false,
+        }
+        true
+    }
+
+    fn complete(&mut self, cx: &mut Context) {
+        if self.fired_ends().next().is_some() {
+            return self.finish(Status::Completed, cx.now);
+        }
+        let message = "every task has settled, but no end event fired";
+        self.fail(Failure::new(FailureCode::FlowDirectionConflict, message), cx);
+    }
+}
+
+enum Entrance {
+    Bypass,
+    Run { items: Option<Vec<Json>> },
+}
+
+pub(super) fn expression_failed(message: String) -> Failure {
+    Failure::new(FailureCode::ExpressionFailed, message)
+}

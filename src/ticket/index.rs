@@ -1,0 +1,109 @@
+//! Lookups derived from a ticket's tasks and runs, so that no step scans the whole ticket.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Step;
+use super::state::{Custody, Phase, Run, RunId, RunState, TaskState};
+use crate::value::{Name, TicketId, Time};
+use crate::workflow::TaskIndex;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Index {
+    pub enabled: BTreeSet<TaskIndex>,
+    /// Tasks that are under way, or being undone.
+    pub active: BTreeSet<TaskIndex>,
+    pub queued: BTreeMap<Step, BTreeSet<u32>>,
+    /// Runs that an engine or a child is working on.
+    pub busy: BTreeSet<RunId>,
+    pub attempts: BTreeMap<u32, RunId>,
+    pub children: BTreeMap<TicketId, RunId>,
+    pub listening: BTreeMap<Name, BTreeSet<RunId>>,
+    /// These wait while the ticket's clock is stopped.
+    pub timers: BTreeSet<(Time, Timer)>,
+    /// When accepted attempts time out, whatever the ticket's clock does.
+    pub expiries: BTreeSet<(Time, RunId)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Timer {
+    Run(RunId),
+    Release(TaskIndex),
+    TaskDeadline(TaskIndex),
+    TicketDeadline,
+    Review,
+}
+
+impl Index {
+    /// Adds a task's entries, or removes them.
+    pub fn set_task(&mut self, task: TaskIndex, state: &TaskState, present: bool) {
+        match state.phase {
+            Phase::Enabled => set(&mut self.enabled, task, present),
+            Phase::Active | Phase::Undoing => set(&mut self.active, task, present),
+            _ => {}
+        }
+        if state.phase == Phase::Active {
+            if let Some(deadline) = state.deadline.filter(|_| !state.late) {
+                set(&mut self.timers, (deadline, Timer::TaskDeadline(task)), present);
+            }
+            if let Some(at) = state.release_at {
+                set(&mut self.timers, (at, Timer::Release(task)), present);
+            }
+        }
+    }
+
+    /// Adds a run's entries, or removes them.
+    pub fn set_run(&mut self, id: RunId, run: &Run, present: bool) {
+        match &run.state {
+            RunState::Queued => set_within(&mut self.queued, &id.0, id.1, present),
+            RunState::Backoff(at) | RunState::Sleeping(at) => set(&mut self.timers, (*at, Timer::Run(id)), present),
+            RunState::Open(attempt) => {
+                set(&mut self.busy, id, present);
+                map(&mut self.attempts, run.serial, id, present);
+                if let Custody::Timer(at) = attempt.custody {
+                    set(&mut self.expiries, (at, id), present);
+                }
+            }
+            RunState::Listening { signal, until } => {
+                set_within(&mut self.listening, signal, id, present);
+                if let Some(at) = until {
+                    set(&mut self.timers, (*at, Timer::Run(id)), present);
+                }
+            }
+            RunState::Child => {
+                set(&mut self.busy, id, present);
+                if let Some(child) = run.child {
+                    map(&mut self.children, child, id, present);
+                }
+            }
+            RunState::Succeeded | RunState::Failed | RunState::Abandoned => {}
+        }
+    }
+
+    pub fn is_busy(&self, step: Step) -> bool {
+        self.busy.range(RunId::all_of(step)).next().is_some()
+    }
+}
+
+fn set<T: Ord>(set: &mut BTreeSet<T>, value: T, present: bool) {
+    if present {
+        set.insert(value);
+    } else {
+        set.remove(&value);
+    }
+}
+
+fn map<K: Ord, V>(map: &mut BTreeMap<K, V>, key: K, value: V, present: bool) {
+    if present {
+        map.insert(key, value);
+    } else {
+        map.remove(&key);
+    }
+}
+
+fn set_within<K: Ord + Clone, T: Ord>(sets: &mut BTreeMap<K, BTreeSet<T>>, key: &K, value: T, present: bool) {
+    let members = sets.entry(key.clone()).or_default();
+    set(members, value, present);
+    if members.is_empty() {
+        sets.remove(key);
+    }
+}

@@ -1,0 +1,168 @@
+//! What expressions see, and what engines and children are given.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_with::skip_serializing_none;
+
+use super::flow::expression_failed;
+use super::state::{Part, Payload, Phase, RunId};
+use super::{Context, Failure, FailureCode, Step, Ticket};
+use crate::value::{Json, Name, Rfc3339, TicketId, limits};
+use crate::workflow::{Scope, TaskIndex};
+
+/// An input, as shared pieces that are put together only when it is sent.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Input {
+    Mapped(Json),
+    Default { data: Json, outputs: Outputs, item: Option<Json>, index: Option<u32> },
+    Undo { input: Box<Input>, output: Json },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Outputs {
+    Current(IndexMap<Name, Option<Json>>),
+    Kept(Json),
+}
+
+pub(super) struct TaskScope<'a> {
+    ticket: &'a Ticket,
+    task: TaskIndex,
+    item: Option<u32>,
+    /// Its own emits may read a task's output before it counts as succeeded.
+    has_run: bool,
+}
+
+impl<'a> TaskScope<'a> {
+    pub fn new(ticket: &'a Ticket, task: TaskIndex) -> Self {
+        Self { ticket, task, item: None, has_run: false }
+    }
+
+    pub fn after(ticket: &'a Ticket, task: TaskIndex) -> Self {
+        Self { has_run: true, ..Self::new(ticket, task) }
+    }
+}
+
+impl Scope for TaskScope<'_> {
+    fn data(&self) -> Json {
+        self.ticket.data.clone()
+    }
+
+    fn ticket(&self) -> Json {
+        #[derive(Serialize)]
+        struct Facts<'a> {
+            id: TicketId,
+            key: &'a Option<String>,
+            workflow: &'a str,
+            version: u32,
+            labels: &'a BTreeMap<String, String>,
+            created_at: Rfc3339,
+            deadline: Option<Rfc3339>,
+        }
+        let head = &self.ticket.head;
+        Json::of(&Facts {
+            id: self.ticket.id,
+            key: &head.key,
+            workflow: &head.workflow,
+            version: head.version,
+            labels: &head.labels,
+            created_at: Rfc3339(head.created_at),
+            deadline: head.deadline.map(Rfc3339),
+        })
+    }
+
+    fn output(&self, task: &str) -> Option<Json> {
+        let task = self.ticket.version.workflow.task_named(task)?;
+        match self.has_run && task == self.task {
+            true => self.ticket.part(task, Part::Output).cloned(),
+            false => self.ticket.output(task).cloned(),
+        }
+    }
+
+    fn budget_ms(&self, task: &str) -> Option<i64> {
+        self.ticket.budget_ms(self.ticket.version.workflow.task_named(task)?)
+    }
+
+    fn item(&self) -> Option<(u32, Json)> {
+        let index = self.item?;
+        Some((index, self.ticket.part(self.task, Part::Item(index))?.clone()))
+    }
+}
+
+impl Ticket {
+    /// The output of a task that succeeded.
+    pub(super) fn output(&self, task: TaskIndex) -> Option<&Json> {
+        self.part(task, Part::Output).filter(|_| self.phase(task) != Phase::Failed)
+    }
+
+    /// The budget of the task's last item.
+    pub(super) fn budget_ms(&self, task: TaskIndex) -> Option<i64> {
+        self.runs_of(Step::forward(task)).next_back()?.1.budget_ms
+    }
+
+    /// Fixes a run's input and idempotency key, which then stay the same on every attempt.
+    pub(super) fn pin(&mut self, id: RunId, cx: &mut Context) -> Result<(), Failure> {
+        let run = self.runs.get(&id);
+        if run.is_some_and(|run| run.key.is_some()) {
+            return Ok(());
+        }
+        let (RunId(step, item), attempts) = (id, run.map_or(0, |run| run.attempts));
+        if !step.undo {
+            let mapped = self.map_input(step.task, item, cx)?;
+            self.set_part(step.task, Part::Input(item), mapped);
+        }
+        // Made of what the run is, not of a counter, so that a restored backup gives it the same key again.
+        let mark = if step.undo { "u" } else { "" };
+        let key = format!("{}.{}{mark}.{item}.{attempts}", self.head.version, step.task.0);
+        let edition = self.head.edition;
+        self.edit_run(id, |run| (run.key, run.edition) = (Some(key.into()), edition));
+        Ok(())
+    }
+
+    fn map_input(&self, task: TaskIndex, item: u32, cx: &mut Context) -> Result<Option<Json>, Failure> {
+        let Some(fields) = &self.version.workflow[task].input else { return Ok(None) };
+        let scope = TaskScope { item: Some(item), ..TaskScope::new(self, task) };
+        let (mut input, mut bytes) = (IndexMap::new(), 0);
+        for (name, expression) in fields {
+            let value = cx.evaluator.value(expression, &scope).map_err(expression_failed)?;
+            bytes += value.bytes();
+            if bytes > limits::COLLECTED_BYTES {
+                return Err(Failure::new(FailureCode::LimitExceeded, "the input is larger than the limit of 16 MiB"));
+            }
+            input.insert(name, value);
+        }
+        Ok(Some(Json::of(&input)))
+    }
+
+    pub(super) fn input(&self, id: RunId) -> Input {
+        let RunId(Step { task, undo }, item) = id;
+        if undo {
+            let output = self.part(task, Part::Result(item)).or(self.part(task, Part::Output));
+            let input = Box::new(self.input(RunId(Step::forward(task), item)));
+            return Input::Undo { input, output: output.cloned().unwrap_or_else(Json::null) };
+        }
+        if let Some(mapped) = self.part(task, Part::Input(item)) {
+            return Input::Mapped(mapped.clone());
+        }
+        let edition = self.runs.get(&id).map_or(self.head.edition, |run| run.edition);
+        let element = self.part(task, Part::Item(item));
+        Input::Default {
+            data: self.payloads.get(&Payload::Data(edition)).unwrap_or(&self.data).clone(),
+            outputs: self.upstream(task),
+            item: element.cloned(),
+            index: element.map(|_| item),
+        }
+    }
+
+    pub(super) fn upstream(&self, task: TaskIndex) -> Outputs {
+        if let Some(kept) = self.part(task, Part::Upstream) {
+            return Outputs::Kept(kept.clone());
+        }
+        let predecessors = self.definition(Step::forward(task)).map_or(&[][..], |task| &task.predecessors);
+        Outputs::Current(predecessors.iter().map(|&task| (self.task_id(task), self.output(task).cloned())).collect())
+    }
+}

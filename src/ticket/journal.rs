@@ -1,0 +1,176 @@
+//! A ticket's stored form: its row, and a journal in which each entry holds the cells that one commit changed.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::history::Entry;
+use super::posting::Place;
+use super::state::{EarlySignal, Payload, Run, RunId, TaskState};
+use super::{Dispatch, Head, Letter, Step, Ticket, Work};
+use crate::value::{Json, Name, TicketId, Time};
+use crate::workflow::{TaskIndex, Version};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Cell {
+    Serial,
+    Task(TaskIndex),
+    Run(RunId),
+    Payload(Payload),
+    EarlySignal(u32),
+    SignalKey(Name),
+}
+
+/// One journal entry.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Changes(Vec<Change>);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Change {
+    /// A migration. Tasks that are not listed go.
+    Renumber(Vec<(TaskIndex, TaskIndex)>),
+    Serial(u32),
+    Task(TaskIndex, TaskState),
+    Run(RunId, Option<Run>),
+    Payload(Payload, Json),
+    NoPayload(Payload),
+    EarlySignal(u32, Option<EarlySignal>),
+    SignalKey(Name),
+}
+
+/// A ticket as read from the store.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub id: TicketId,
+    pub version: Arc<Version>,
+    pub former_versions: Vec<Arc<Version>>,
+    pub head: Head,
+    pub data: Json,
+    pub wake_at: Option<Time>,
+    /// The revision that `journal` follows on.
+    pub after: u32,
+    pub journal: Vec<Changes>,
+}
+
+/// What a commit has to write for a ticket, and what follows once it has.
+#[derive(Debug, Default)]
+pub struct Delta {
+    pub row_changed: bool,
+    pub data_changed: bool,
+    pub changes: Changes,
+    pub history: Vec<Entry>,
+    /// Rows of work to delete, before `new_work` is inserted.
+    pub old_work: Vec<Place>,
+    pub new_work: Vec<(Place, Work)>,
+    pub letters: Vec<Letter>,
+    pub dispatches: Vec<Dispatch>,
+}
+
+impl Ticket {
+    /// Replays a journal, on top of `known` if it does not start at the beginning.
+    pub fn replay(stored: Stored, known: Option<Self>) -> Option<Self> {
+        let Stored { id, version, former_versions, head, data, wake_at, after, journal } = stored;
+        let mut ticket = match after {
+            0 => Self::blank(id, version, head, data),
+            _ => Self { version, head, data, ..known.filter(|known| known.revision == after)? },
+        };
+        (ticket.former_versions, ticket.wake_at) = (former_versions, wake_at);
+        for Changes(changes) in journal {
+            ticket.revision += 1;
+            changes.into_iter().for_each(|change| ticket.redo(change));
+        }
+        ticket.reindex();
+        ticket.posted = ticket.all_work();
+        Some(ticket)
+    }
+
+    fn redo(&mut self, change: Change) {
+        match change {
+            Change::Renumber(pairs) => self.renumber(&pairs.into_iter().collect()),
+            Change::Serial(serial) => self.serial = serial,
+            Change::Task(task, state) => drop(self.tasks.insert(task, state)),
+            Change::Run(id, Some(run)) => drop(self.runs.insert(id, run)),
+            Change::Run(id, None) => drop(self.runs.remove(&id)),
+            Change::Payload(payload, value) => drop(self.payloads.insert(payload, value)),
+            Change::NoPayload(payload) => drop(self.payloads.remove(&payload)),
+            Change::EarlySignal(serial, Some(signal)) => drop(self.early_signals.insert(serial, signal)),
+            Change::EarlySignal(serial, None) => drop(self.early_signals.remove(&serial)),
+            Change::SignalKey(key) => drop(self.signal_keys.insert(key)),
+        }
+    }
+
+    /// Moves everything that belongs to a task to the task's new index, and drops what has none.
+    pub(super) fn renumber(&mut self, new_index: &BTreeMap<TaskIndex, TaskIndex>) {
+        let task = |old: TaskIndex| new_index.get(&old).copied();
+        let run = |RunId(step, item)| Some(RunId(Step { task: task(step.task)?, ..step }, item));
+        let payload = |old: Payload| match old {
+            Payload::Data(_) => Some(old),
+            Payload::Of(owner, part) => Some(Payload::Of(task(owner)?, part)),
+        };
+        self.tasks = rekeyed(take(&mut self.tasks), task);
+        self.runs = rekeyed(take(&mut self.runs), run);
+        self.payloads = rekeyed(take(&mut self.payloads), payload);
+        let cells = take(&mut self.draft.cells).into_iter().filter_map(|cell| match cell {
+            Cell::Task(old) => task(old).map(Cell::Task),
+            Cell::Run(old) => run(old).map(Cell::Run),
+            Cell::Payload(old) => payload(old).map(Cell::Payload),
+            Cell::Serial | Cell::EarlySignal(_) | Cell::SignalKey(_) => Some(cell),
+        });
+        self.draft.cells = cells.collect();
+    }
+
+    /// How many history entries the next revision holds so far.
+    pub fn unsealed_entries(&self) -> usize {
+        self.draft.history.len()
+    }
+
+    fn has_changed(&self) -> bool {
+        self.draft.row_changed || !self.draft.cells.is_empty() || !self.draft.history.is_empty()
+    }
+
+    /// Closes the next revision, if anything has changed. Should its commit fail, the ticket must be read again.
+    pub fn seal(&mut self) -> Option<Delta> {
+        if !self.has_changed() {
+            return None;
+        }
+        self.revision += 1;
+        let mut draft = take(&mut self.draft);
+        draft.cells.sort_unstable();
+        draft.cells.dedup();
+        let renumberings = draft.renumberings.into_iter().map(|map| Change::Renumber(map.into_iter().collect()));
+        let cells = draft.cells.into_iter().map(|cell| self.read_cell(cell));
+        let reposted = draft.reposted.iter();
+        Some(Delta {
+            // Retention tells by its row whether a finished ticket has changed.
+            row_changed: draft.row_changed || self.head.status.is_finished(),
+            data_changed: draft.data_changed,
+            changes: Changes(renumberings.chain(cells).collect()),
+            history: draft.history,
+            old_work: reposted.clone().filter(|(_, stored)| **stored).map(|(place, _)| *place).collect(),
+            new_work: reposted.filter_map(|(place, _)| Some((*place, self.posted.get(place)?.work.clone()))).collect(),
+            letters: draft.letters,
+            dispatches: draft.dispatches,
+        })
+    }
+
+    fn read_cell(&self, cell: Cell) -> Change {
+        match cell {
+            Cell::Serial => Change::Serial(self.serial),
+            Cell::Task(task) => Change::Task(task, self.tasks.get(&task).cloned().unwrap_or_default()),
+            Cell::Run(id) => Change::Run(id, self.runs.get(&id).cloned()),
+            Cell::Payload(payload) => match self.payloads.get(&payload) {
+                Some(value) => Change::Payload(payload, value.clone()),
+                None => Change::NoPayload(payload),
+            },
+            Cell::EarlySignal(serial) => Change::EarlySignal(serial, self.early_signals.get(&serial).cloned()),
+            Cell::SignalKey(key) => Change::SignalKey(key),
+        }
+    }
+}
+
+fn rekeyed<K: Ord, V>(map: BTreeMap<K, V>, new_key: impl Fn(K) -> Option<K>) -> BTreeMap<K, V> {
+    map.into_iter().filter_map(|(key, value)| Some((new_key(key)?, value))).collect()
+}

@@ -1,0 +1,173 @@
+//! A ticket as a whole: its creation, its end, and what callers can do to it in between.
+
+use std::sync::Arc;
+
+use super::family::Order;
+use super::history::Happening;
+use super::state::{EarlySignal, Parent, Phase};
+use super::{Action, Caller, Context, Failure, Head, NewTicket, Refusal, Status, Ticket};
+use crate::value::{Json, Name, TicketId, Time};
+use crate::workflow::{Kind, OnFailure, Version, Workflow};
+
+/// A request that its version has admitted.
+pub struct Admitted<'a> {
+    request: &'a NewTicket,
+    version: Arc<Version>,
+    data: Json,
+}
+
+impl NewTicket {
+    pub fn admit(&self, version: Arc<Version>) -> Result<Admitted<'_>, Refusal> {
+        let data = self.data.clone().unwrap_or_else(Json::empty_object);
+        check_schema(&version.workflow, &data)?;
+        Ok(Admitted { request: self, version, data })
+    }
+}
+
+pub(super) fn check_schema(workflow: &Workflow, data: &Json) -> Result<(), Refusal> {
+    workflow.data_schema.as_ref().map_or(Ok(()), |schema| schema.check(data).map_err(Refusal::DataSchema))
+}
+
+impl Ticket {
+    pub fn create(id: TicketId, new: Admitted, caller: &Caller, parent: Option<Parent>, cx: &mut Context) -> Self {
+        let Admitted { request, version, data } = new;
+        let workflow = &version.workflow;
+        let asked = request.deadline.map(|when| when.counted_from(cx.now));
+        let head = Head {
+            workflow: workflow.name.clone(),
+            version: version.number,
+            key: request.key.clone(),
+            fingerprint: request.key.as_ref().map(|_| request.fingerprint()),
+            labels: request.labels.clone().unwrap_or_default(),
+            created_at: cx.now,
+            deadline: asked.or(workflow.deadline.map(|allowed| cx.now + allowed)),
+            when_late: request.when_late.unwrap_or(workflow.when_late),
+            review_at: Some(cx.now),
+            parent,
+            trace: caller.trace,
+            ..Head::default()
+        };
+        let mut ticket = Self::blank(id, version.clone(), head, data);
+        (ticket.draft.row_changed, ticket.draft.data_changed) = (true, true);
+        ticket.record_by(Happening::Created, &caller.actor, cx.now);
+        for &root in &workflow.roots {
+            ticket.edit_task(root, |state| state.phase = Phase::Enabled);
+        }
+        ticket.conclude(cx);
+        ticket
+    }
+
+    /// A refusal leaves the ticket as it was.
+    pub fn act(&mut self, action: &Action, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+        match action {
+            Action::Pause { stop_clock } => self.pause(*stop_clock, actor, cx.now),
+            Action::Resume => self.resume(actor, cx),
+            Action::Cancel => self.cancel(actor, cx.now),
+            Action::Retry => self.retry(actor, cx),
+            Action::Undo => self.undo(actor, cx.now),
+            Action::Patch(patch) => self.patch(patch, actor, cx),
+            Action::Signal { name, body, idempotency_key } => {
+                let signal = EarlySignal { name: name.clone(), body: body.clone() };
+                self.signal(signal, idempotency_key.as_deref(), actor, cx)
+            }
+            Action::Migrate(migration) => self.migrate(migration, actor, cx),
+        }?;
+        self.conclude(cx);
+        Ok(())
+    }
+
+    pub(super) fn wrong_status(&self, why: &'static str) -> Refusal {
+        Refusal::WrongStatus { status: self.head.status, why }
+    }
+
+    /// Whether it is running, or can be again.
+    pub(super) fn can_go_on(&self) -> bool {
+        self.head.undo_ends_in.is_none() && self.head.status != Status::Completed
+    }
+
+    pub(super) fn fail(&mut self, failure: Failure, cx: &mut Context) {
+        if !matches!(self.head.status, Status::Running | Status::Paused) {
+            return;
+        }
+        self.edit_head().error = Some(failure);
+        match self.version.workflow.on_failure {
+            OnFailure::Hold => self.finish(Status::Failed, cx.now),
+            OnFailure::Undo => {
+                self.record(Happening::UndoStarted, cx.now);
+                self.turn_back(Status::Failed, cx.now);
+            }
+        }
+    }
+
+    pub(super) fn finish(&mut self, status: Status, now: Time) {
+        self.restart_clock(now);
+        self.edit_head().forecast = None;
+        if self.head.is_late(now) {
+            self.mark_late(now);
+        }
+        self.set_status(status);
+        let outcome = self.outcome();
+        let head = self.edit_head();
+        (head.finished_at, head.review_at, head.outcome) = (Some(now), None, outcome);
+        let error = head.error.clone().map(Box::new);
+        let what = match status {
+            Status::Completed => Happening::Completed,
+            Status::Cancelled => Happening::Cancelled,
+            _ => Happening::Failed,
+        };
+        self.record(what, now).error = error;
+        self.report_to_parent();
+    }
+
+    /// Makes a finished ticket unfinished again.
+    pub(super) fn reopen(&mut self, status: Status, now: Time) {
+        self.set_status(status);
+        let head = self.edit_head();
+        (head.finished_at, head.review_at) = (None, Some(now));
+    }
+
+    fn pause(&mut self, stop_clock: bool, actor: &Name, now: Time) -> Result<(), Refusal> {
+        if self.head.status != Status::Running {
+            return Err(self.wrong_status("and only a running one can be paused"));
+        }
+        self.set_status(Status::Paused);
+        self.edit_head().clock_stopped_at = stop_clock.then_some(now);
+        self.record_by(Happening::Paused, actor, now).detail = stop_clock.then(|| "with its clock stopped".into());
+        self.order_children(Order::Pause { stop_clock });
+        Ok(())
+    }
+
+    fn resume(&mut self, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+        if self.head.status != Status::Paused {
+            return Err(self.wrong_status("and only a paused one can be resumed"));
+        }
+        self.record_by(Happening::Resumed, actor, cx.now);
+        self.restart_clock(cx.now);
+        self.set_status(Status::Running);
+        self.go_on(cx);
+        Ok(())
+    }
+
+    /// Takes up every branch where it was left.
+    pub(super) fn go_on(&mut self, cx: &mut Context) {
+        self.order_children(Order::Resume);
+        self.replan(cx);
+        for task in self.index.active.clone() {
+            if !matches!(self.version.workflow[task].kind, Kind::Engine { .. }) {
+                self.release(task, cx);
+            }
+        }
+    }
+
+    /// Plans the deadlines of all tasks under way anew, and hands them down to children.
+    pub(super) fn replan(&mut self, cx: &mut Context) {
+        for task in self.index.active.clone() {
+            self.plan_deadline(task, cx);
+        }
+        self.hand_down_deadlines();
+        self.repost_all();
+        if !self.head.status.is_finished() {
+            self.edit_head().review_at = Some(cx.now);
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Changes a ticket's data, deadline and labels.
+
+use super::history::Happening;
+use super::life::check_schema;
+use super::request::{check_data, check_labels};
+use super::state::Payload;
+use super::{Context, Patch, Refusal, Ticket};
+use crate::value::{Json, Name, Time};
+
+impl Ticket {
+    pub(super) fn patch(&mut self, patch: &Patch, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+        if (patch.data.is_some() || patch.deadline.is_some()) && !self.can_go_on() {
+            return Err(self.wrong_status("so only its labels can change"));
+        }
+        let data =
+            patch.data.as_ref().map(|patch| patch.as_ref().map_or_else(Json::empty_object, |p| self.data.merged(p)));
+        if let Some(data) = &data {
+            check_data(data)?;
+            check_schema(&self.version.workflow, data)?;
+        }
+        let mut labels = self.head.labels.clone();
+        if let Some(None) = patch.labels {
+            labels.clear();
+        }
+        for (name, value) in patch.labels.iter().flatten().flatten() {
+            match value {
+                Some(value) => labels.insert(name.clone(), value.clone()),
+                None => labels.remove(name),
+            };
+        }
+        check_labels(&labels)?;
+
+        let mut changed = Vec::new();
+        if let Some(data) = data.filter(|data| *data != self.data) {
+            self.replace_data(data);
+            changed.push("data".to_owned());
+        }
+        if labels != self.head.labels {
+            self.edit_head().labels = labels;
+            changed.push("labels".to_owned());
+        }
+        let deadline = patch.deadline.map(|when| when.map(|when| when.counted_from(cx.now)));
+        if let Some(deadline) = deadline.filter(|&deadline| deadline != self.head.deadline) {
+            self.move_deadline(deadline, cx);
+            changed.push(deadline.map_or("no deadline".into(), |deadline| format!("deadline {deadline}")));
+        }
+        if !changed.is_empty() {
+            self.record_by(Happening::Patched, actor, cx.now).detail = Some(changed.join(", "));
+        }
+        Ok(())
+    }
+
+    fn replace_data(&mut self, data: Json) {
+        let (old, edition) = (std::mem::replace(&mut self.data, data), self.head.edition);
+        if self.runs.values().any(|run| run.edition == edition) {
+            self.set_payload(Payload::Data(edition), Some(old));
+        }
+        self.edit_head().edition += 1;
+        self.draft.data_changed = true;
+    }
+
+    fn move_deadline(&mut self, deadline: Option<Time>, cx: &mut Context) {
+        let head = self.edit_head();
+        let was_late = std::mem::take(&mut head.late);
+        head.deadline = deadline;
+        head.late = (was_late || head.status.is_finished()) && head.is_late(cx.now);
+        self.replan(cx);
+    }
+}

@@ -1,0 +1,138 @@
+//! Derives a ticket's work from its state, and tells the scheduler the difference.
+
+use std::collections::BTreeMap;
+use std::mem::{replace, take};
+use std::sync::Arc;
+
+use super::state::{Custody, Phase, RunId, RunState};
+use super::{Open, Queued, Status, Step, Ticket, Work, WorkChange, WorkState};
+use crate::workflow::{TaskIndex, Version, WhenLate};
+
+/// The key of a row of work within its ticket: an attempt's serial, or a negative number for a step's queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place(pub i32);
+
+impl Place {
+    pub(super) fn of_attempt(serial: u32) -> Self {
+        Self(serial.cast_signed())
+    }
+
+    pub(super) fn of_queue(step: Step) -> Self {
+        Self(!(step.task.0 * 2 + u32::from(step.undo)).cast_signed())
+    }
+
+    fn queue(self) -> Option<Step> {
+        let number = u32::try_from(!self.0).ok()?;
+        Some(Step { task: TaskIndex(number / 2), undo: number % 2 == 1 })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Posted {
+    pub version: Arc<Version>,
+    pub work: Work,
+}
+
+impl Ticket {
+    /// Reports how its work has changed since the last call.
+    pub fn post(&mut self, mut report: impl FnMut(&Arc<Version>, WorkChange)) {
+        let mut places = take(&mut self.draft.unposted);
+        places.sort_unstable();
+        places.dedup();
+        let endings: BTreeMap<_, _> = take(&mut self.draft.endings).into_iter().collect();
+        let mut additions = Vec::new();
+        for place in places {
+            let new = self.work_at(place);
+            if new.as_ref().map(|new| &new.work) == self.posted.get(&place).map(|old| &old.work) {
+                continue;
+            }
+            let old = match &new {
+                Some(new) => self.posted.insert(place, new.clone()),
+                None => self.posted.remove(&place),
+            };
+            self.draft.reposted.entry(place).or_insert(old.is_some());
+            let change = |old, new, ending| WorkChange { ticket: self.id, old, new, ending };
+            match (old, new) {
+                (Some(old), Some(new)) if same_lane(&old.work, &new.work) => {
+                    report(&new.version, change(Some(old.work), Some(new.work), None));
+                }
+                (old, new) => {
+                    if let Some(old) = old {
+                        let ending = endings.get(&place.0.cast_unsigned()).copied();
+                        report(&old.version, change(Some(old.work), None, ending));
+                    }
+                    additions.extend(new.map(|new| (new.version, change(None, Some(new.work), None))));
+                }
+            }
+        }
+        // Last, because a migration can move an entry to another place and leave it the same to the scheduler.
+        for (version, change) in additions {
+            report(&version, change);
+        }
+    }
+
+    /// For changes that bear on every step, such as a new status or deadline.
+    pub(super) fn repost_all(&mut self) {
+        let places: Vec<_> = self.posted.keys().copied().chain(self.places_in_use()).collect();
+        self.draft.unposted.extend(places);
+    }
+
+    pub(super) fn set_status(&mut self, status: Status) {
+        if replace(&mut self.edit_head().status, status) != status {
+            self.repost_all();
+        }
+    }
+
+    pub(super) fn all_work(&self) -> BTreeMap<Place, Posted> {
+        self.places_in_use().filter_map(|place| Some((place, self.work_at(place)?))).collect()
+    }
+
+    fn places_in_use(&self) -> impl Iterator<Item = Place> {
+        let steps = self.index.active.iter().map(|&task| Step { task, undo: self.head.undo_ends_in.is_some() });
+        steps.map(Place::of_queue).chain(self.index.attempts.keys().map(|&serial| Place::of_attempt(serial)))
+    }
+
+    fn work_at(&self, place: Place) -> Option<Posted> {
+        let (step, state, pool) = match place.queue() {
+            Some(step) => (step, WorkState::Queued(self.queued(step)?), None),
+            None => {
+                let id = *self.index.attempts.get(&place.0.cast_unsigned())?;
+                let run = self.runs.get(&id)?;
+                let RunState::Open(attempt) = &run.state else { return None };
+                let open = Open {
+                    serial: run.serial,
+                    engine: run.engine.clone()?,
+                    started_at: attempt.started_at,
+                    budget_ms: run.budget_ms,
+                    sender: match attempt.custody {
+                        Custody::Sender(replica) => Some(replica),
+                        Custody::Timer(_) => None,
+                    },
+                };
+                (id.0, WorkState::Open(open), Some(&attempt.pool))
+            }
+        };
+        let (version, step) = self.origin(step)?;
+        let pool = pool.or(step.route(&version.workflow).map(|(_, pool)| pool))?.clone();
+        Some(Posted { version: version.clone(), work: Work { pool, version: version.id, step, state } })
+    }
+
+    /// The runs of a step that may go out now, if there are any.
+    pub(super) fn queued(&self, step: Step) -> Option<Queued> {
+        let state = self.tasks.get(&step.task)?;
+        let (unreleased, deadline, when_late) = match (self.head.status, state.phase, step.undo) {
+            (Status::Running, Phase::Active, false) => (state.unreleased(), self.head.deadline, self.head.when_late),
+            (Status::Undoing, Phase::Undoing, true) => (0, None, WhenLate::KeepPlace),
+            _ => return None,
+        };
+        let again = self.index.queued.get(&step);
+        let runs = unreleased + again.map_or(0, |items| items.len() as u32);
+        let next = again.and_then(|items| self.runs.get(&RunId(step, *items.first()?)));
+        let avoid = next.and_then(|run| run.engine.clone());
+        (runs > 0).then(|| Queued { due: state.due.unwrap_or(self.head.due()), deadline, when_late, runs, avoid })
+    }
+}
+
+fn same_lane(old: &Work, new: &Work) -> bool {
+    (&old.pool, old.version, old.step) == (&new.pool, new.version, new.step)
+}

@@ -1,0 +1,92 @@
+//! Resumes a failed ticket, running again only what failed.
+
+use super::family::Order;
+use super::history::Happening;
+use super::state::{Part, Payload, Phase, RunState, TaskState};
+use super::{Context, FailureCode, Refusal, Status, Step, Ticket};
+use crate::value::Name;
+use crate::workflow::{TaskIndex, WhenLate};
+
+impl Ticket {
+    /// Why `retry` cannot resume this ticket, if it cannot.
+    pub(super) fn beyond_retry(&self) -> Option<&'static str> {
+        if self.head.status != Status::Failed {
+            Some("and only a failed one can be retried")
+        } else if self.head.undo_ends_in.is_some() {
+            Some("and beyond retry, because its compensation has begun")
+        } else if self.fired_ends().any(|event| self.version.workflow[event].fails_ticket) {
+            Some("by an end event, so there is nothing to retry")
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn retry(&mut self, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+        if let Some(why) = self.beyond_retry() {
+            return Err(self.wrong_status(why));
+        }
+        if self.head.when_late == WhenLate::Fail && self.head.deadline.is_some_and(|deadline| deadline <= cx.now) {
+            return Err(self.wrong_status("and past its deadline with `when_late: fail`; patch the deadline first"));
+        }
+        self.record_by(Happening::Retried, actor, cx.now);
+        self.reopen(Status::Running, cx.now);
+        self.edit_head().error = None;
+        self.retry_failed_tasks(cx);
+        if self.head.status == Status::Running {
+            self.go_on(cx);
+        }
+        Ok(())
+    }
+
+    pub(super) fn retry_failed_tasks(&mut self, cx: &mut Context) {
+        let failed = self.tasks.iter().filter(|(_, state)| state.phase == Phase::Failed && state.passed.is_none());
+        let failed: Vec<_> = failed.filter(|(_, state)| state.retired.is_none()).map(|(task, _)| *task).collect();
+        for task in failed {
+            // An earlier one may have failed again at once.
+            if matches!(self.head.status, Status::Running | Status::Paused) {
+                self.retry_task(task, cx);
+            }
+        }
+    }
+
+    fn retry_task(&mut self, task: TaskIndex, cx: &mut Context) {
+        let step = Step::forward(task);
+        if self.runs_of(step).next().is_none() {
+            return self.restart_task(task, Phase::Enabled);
+        }
+        // If only its emits failed, a patch or a migration may have mended them, and its work stands.
+        let worked = self.tasks.get(&task).is_some_and(|state| state.left == 0);
+        let start_over = worked && self.decide(task, cx).is_err();
+        let again = self.runs_of(step).filter(|(_, run)| start_over || run.state == RunState::Failed);
+        let again: Vec<_> = again.map(|(id, _)| id).collect();
+        if start_over {
+            self.set_part(task, Part::Output, None);
+            self.edit_task(task, |state| (state.left, state.result_bytes) = (state.released, 0));
+        }
+        if again.len() == self.runs_of(step).count() && self.runs_of(step).all(|(_, run)| !run.unknown) {
+            self.set_part(task, Part::Upstream, None);
+        }
+        for id in again {
+            let resumes_child = self.edit_run(id, |run| {
+                run.effect |= run.state == RunState::Succeeded;
+                run.renew().is_some_and(|failure| failure.code == FailureCode::ChildFailed)
+            });
+            if resumes_child {
+                self.ask_child(id, Order::Retry);
+            }
+        }
+        self.activate(task, cx);
+    }
+
+    /// Forgets a task that has had no effect, so that it is entered afresh.
+    pub(super) fn restart_task(&mut self, task: TaskIndex, phase: Phase) {
+        for id in self.runs_of(Step::forward(task)).map(|(id, _)| id).collect::<Vec<_>>() {
+            self.take_run(id);
+        }
+        let parts = Payload::Of(task, Part::Output)..=Payload::Of(task, Part::Result(u32::MAX));
+        for payload in self.payloads.range(parts).map(|(payload, _)| *payload).collect::<Vec<_>>() {
+            self.set_payload(payload, None);
+        }
+        self.edit_task(task, |state| *state = TaskState { phase, ..Default::default() });
+    }
+}

@@ -1,0 +1,182 @@
+//! What the passing of time does to a ticket.
+
+use super::history::Happening;
+use super::index::Timer;
+use super::state::{Phase, RunId, RunState};
+use super::{Context, Failure, FailureCode, Forecast, Front, Head, Progress, Status, Step, Ticket};
+use crate::value::{Json, Span, Time};
+use crate::workflow::{TaskIndex, WhenLate};
+
+/// After an outage, engines get this long to repeat the callbacks that could not get through.
+const GRACE: Span = Span::from_secs(15);
+/// The forecast is reviewed when these shares of the time allowed have passed.
+const REVIEWS: [f64; 4] = [0.2, 0.45, 0.7, 0.9];
+
+impl Ticket {
+    /// Acts on all that is due.
+    pub fn wake(&mut self, cx: &mut Context) {
+        // Only here, so that a result which is already in hand counts even if it is a moment late.
+        let expired = self.index.expiries.iter().take_while(|(at, _)| *at <= cx.now);
+        let expired: Vec<_> = expired.filter(|&&entry| self.expiry(entry, cx) <= cx.now).map(|entry| entry.1).collect();
+        for id in expired {
+            self.time_out(id, cx);
+        }
+        self.draft.row_changed |= self.wake_at.is_some_and(|at| at <= cx.now);
+        self.conclude(cx);
+    }
+
+    fn expiry(&self, (at, id): (Time, RunId), cx: &Context) -> Time {
+        match self.runs.get(&id).map(|run| &run.state) {
+            Some(RunState::Open(attempt)) if attempt.started_at < cx.connected_at => at.max(cx.connected_at + GRACE),
+            _ => at,
+        }
+    }
+
+    /// Ends every transition: does all that follows by itself, and arms the next wake.
+    pub(super) fn conclude(&mut self, cx: &mut Context) {
+        loop {
+            while self.advance(cx) {}
+            match self.next_timer() {
+                Some((at, timer)) if at <= cx.now => self.fire(timer, cx),
+                _ => break,
+            }
+        }
+        let mut next = self.next_timer().map(|(at, _)| at);
+        for &(at, id) in &self.index.expiries {
+            if next.is_some_and(|next| next <= at) {
+                break;
+            }
+            next = Some(self.expiry((at, id), cx).min(next.unwrap_or(Time::MAX)).max(cx.now));
+        }
+        if self.draft.row_changed || next.is_some_and(|next| self.wake_at.is_none_or(|armed| next < armed)) {
+            (self.wake_at, self.draft.row_changed) = (next, true);
+        }
+    }
+
+    fn next_timer(&self) -> Option<(Time, Timer)> {
+        let head = &self.head;
+        if head.clock_stopped_at.is_some() {
+            return None;
+        }
+        let moves_on = matches!(head.status, Status::Running | Status::Paused);
+        let must_act = (!head.late && !head.status.is_finished()) || (moves_on && head.when_late == WhenLate::Fail);
+        let deadline = head.deadline.filter(|_| must_act).map(|at| (at, Timer::TicketDeadline));
+        let review = head.review_at.map(|at| (at, Timer::Review));
+        [self.index.timers.first().copied(), deadline, review].into_iter().flatten().min()
+    }
+
+    fn fire(&mut self, timer: Timer, cx: &mut Context) {
+        match timer {
+            Timer::Run(id) => match self.runs.get(&id).map(|run| &run.state) {
+                Some(RunState::Sleeping(_)) => self.succeed_run(id, Json::null(), cx),
+                Some(RunState::Listening { signal, .. }) => {
+                    let message = format!("the signal {signal:?} did not come in time");
+                    self.fail_run(id, Failure::new(FailureCode::SignalTimeout, message), cx);
+                }
+                _ => self.edit_run(id, |run| run.state = RunState::Queued),
+            },
+            Timer::Release(task) => self.release(task, cx),
+            Timer::TaskDeadline(task) => self.report_if_late(task, cx.now),
+            Timer::TicketDeadline => {
+                self.mark_late(cx.now);
+                if self.head.when_late == WhenLate::Fail && self.head.status != Status::Undoing {
+                    self.fail(Failure::new(FailureCode::DeadlineMissed, "the deadline passed"), cx);
+                }
+            }
+            Timer::Review => self.review(cx),
+        }
+    }
+
+    pub(super) fn report_if_late(&mut self, task: TaskIndex, now: Time) {
+        let Some(state) = self.tasks.get(&task) else { return };
+        if state.phase == Phase::Active && !state.late && state.deadline.is_some_and(|deadline| deadline <= now) {
+            self.edit_task(task, |state| state.late = true);
+            self.record_task(Happening::TaskLate, task, now);
+        }
+    }
+
+    pub(super) fn mark_late(&mut self, now: Time) {
+        if !self.head.late {
+            let head = self.edit_head();
+            (head.late, head.review_at) = (true, None);
+            if let Some(forecast) = head.forecast {
+                self.set_forecast(Forecast { at_risk: true, ..forecast }, now);
+            }
+            self.record(Happening::Late, now);
+        }
+    }
+
+    fn review(&mut self, cx: &mut Context) {
+        let forecast = cx.planner.forecast(&self.progress(), cx.now);
+        self.set_forecast(Forecast { at_risk: forecast.at_risk || self.head.late, ..forecast }, cx.now);
+        let Head { created_at, deadline, .. } = self.head;
+        self.edit_head().review_at = deadline.and_then(|deadline| {
+            let allowed = deadline - created_at;
+            // When it would turn at risk by standing still, but not so soon that reviews pile up.
+            let turning = (deadline - (forecast.finish_at - cx.now)).max(cx.now + allowed.times(0.05));
+            let regular = REVIEWS.iter().map(|&share| created_at + allowed.times(share));
+            regular.chain((!forecast.at_risk).then_some(turning)).filter(|&at| cx.now < at && at < deadline).min()
+        });
+    }
+
+    fn set_forecast(&mut self, forecast: Forecast, now: Time) {
+        let before = self.edit_head().forecast.replace(forecast);
+        if forecast.at_risk && !before.is_some_and(|before| before.at_risk) {
+            self.record(Happening::AtRisk, now);
+        }
+    }
+
+    pub fn progress(&self) -> Progress<'_> {
+        let undo = self.head.undo_ends_in.is_some();
+        let own = |task: &&TaskIndex| (task.0 as usize) < self.version.workflow.tasks.len();
+        let tasks = self.index.active.iter().chain(&self.index.enabled).filter(own);
+        Progress {
+            ticket: self.id,
+            version: &self.version,
+            deadline: self.head.deadline,
+            when_late: self.head.when_late,
+            front: tasks.filter_map(|&task| self.front(Step { task, undo })).collect(),
+        }
+    }
+
+    fn front(&self, step: Step) -> Option<Front> {
+        let state = self.tasks.get(&step.task)?;
+        let due = state.due.unwrap_or(self.head.due());
+        let queued = if step.undo { 0 } else { state.unreleased() };
+        let mut front = Front { step, due, queued, running_since: None, not_before: None };
+        for (_, run) in self.runs_of(step) {
+            match &run.state {
+                RunState::Queued => front.queued += 1,
+                RunState::Backoff(until) => {
+                    front.queued += 1;
+                    front.not_before = front.not_before.max(Some(*until));
+                }
+                RunState::Sleeping(until) => front.not_before = front.not_before.max(Some(*until)),
+                RunState::Open(attempt) => front.running_since = front.running_since.max(Some(attempt.started_at)),
+                RunState::Listening { .. } | RunState::Child => front.running_since = state.ready_at,
+                RunState::Succeeded | RunState::Failed | RunState::Abandoned => {}
+            }
+        }
+        Some(front)
+    }
+
+    /// Moves deadlines and timers on by the time that the clock stood still.
+    pub(super) fn restart_clock(&mut self, now: Time) {
+        let Some(stopped_at) = self.head.clock_stopped_at else { return };
+        let shift = |time: Time| time + (now - stopped_at);
+        let head = self.edit_head();
+        (head.clock_stopped_at, head.deadline) = (None, head.deadline.map(shift));
+        for task in self.index.active.clone() {
+            self.edit_task(task, |state| {
+                (state.ready_at, state.deadline) = (state.ready_at.map(shift), state.deadline.map(shift));
+            });
+        }
+        for id in self.runs_where(|_, run| matches!(run.state, RunState::Sleeping(_) | RunState::Listening { .. })) {
+            self.edit_run(id, |run| {
+                if let RunState::Sleeping(until) | RunState::Listening { until: Some(until), .. } = &mut run.state {
+                    *until = shift(*until);
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Turning back: cancelling, and compensating whatever succeeded or may have.
+
+use super::family::Order;
+use super::history::Happening;
+use super::state::{Phase, Run, RunId, RunState};
+use super::{Context, Failure, FailureCode, Refusal, Status, Step, Ticket};
+use crate::value::{Name, Time};
+use crate::workflow::TaskIndex;
+
+impl Ticket {
+    pub(super) fn cancel(&mut self, actor: &Name, now: Time) -> Result<(), Refusal> {
+        if !self.can_go_on() {
+            return Err(self.wrong_status("and cannot be cancelled"));
+        }
+        self.record_by(Happening::CancelRequested, actor, now);
+        self.edit_head().error = None;
+        self.turn_back(Status::Cancelled, now);
+        Ok(())
+    }
+
+    pub(super) fn undo(&mut self, actor: &Name, now: Time) -> Result<(), Refusal> {
+        let resumed = self.head.undo_ends_in;
+        match self.head.status {
+            Status::Undoing | Status::Cancelled => return Err(self.wrong_status("already")),
+            _ if resumed.is_some() && !self.owes_compensation() => {
+                return Err(self.wrong_status("and has been undone already"));
+            }
+            _ => {}
+        }
+        self.record_by(Happening::UndoStarted, actor, now);
+        let undone = Failure::new(FailureCode::Undone, format!("undone by {actor}"));
+        let error = self.head.error.take().filter(|_| resumed.is_none()).unwrap_or(undone);
+        self.edit_head().error = Some(error).filter(|_| resumed != Some(Status::Cancelled));
+        match resumed {
+            None => self.turn_back(Status::Failed, now),
+            Some(_) => self.resume_compensation(now),
+        }
+        Ok(())
+    }
+
+    /// Stops everything that moves the ticket forward. What engines and children have in hand settles by itself.
+    pub(super) fn turn_back(&mut self, ends_in: Status, now: Time) {
+        self.restart_clock(now);
+        self.edit_head().undo_ends_in = Some(ends_in);
+        self.reopen(Status::Undoing, now);
+        self.order_children(Order::Cancel);
+        for task in self.tasks.keys().copied().collect::<Vec<_>>() {
+            self.abandon_runs(Step::forward(task));
+            match self.phase(task) {
+                Phase::Enabled => self.edit_task(task, |state| state.phase = Phase::Cancelled),
+                _ => self.abandon_if_idle(task, now),
+            }
+        }
+    }
+
+    /// Ends the runs of a step that wait for a slot, a signal or a timer.
+    pub(super) fn abandon_runs(&mut self, step: Step) {
+        let waits = |run: &Run| {
+            use RunState::{Backoff, Listening, Queued, Sleeping};
+            matches!(run.state, Queued | Backoff(_) | Listening { .. } | Sleeping(_))
+        };
+        for id in self.runs_of(step).filter(|(_, run)| waits(run)).map(|(id, _)| id).collect::<Vec<_>>() {
+            self.edit_run(id, |run| run.state = RunState::Abandoned);
+        }
+    }
+
+    pub(super) fn abandon_if_idle(&mut self, task: TaskIndex, now: Time) {
+        if self.head.undo_ends_in.is_some()
+            && self.phase(task) == Phase::Active
+            && !self.index.is_busy(Step::forward(task))
+        {
+            self.end_task(task, Phase::Cancelled, now);
+        }
+    }
+
+    fn has_undo(&self, task: TaskIndex) -> bool {
+        self.definition(Step { task, undo: true }).is_some_and(|task| task.undo.is_some())
+    }
+
+    pub(super) fn needs_own_undo(&self, id: RunId, run: &Run) -> bool {
+        run.may_have_effect() && self.has_undo(id.task())
+    }
+
+    fn runs_to_undo(&self, task: TaskIndex) -> impl Iterator<Item = (RunId, &Run)> {
+        self.runs_of(Step::forward(task)).filter(|(id, run)| run.child.is_some() || self.needs_own_undo(*id, run))
+    }
+
+    fn owed_tasks(&self) -> impl Iterator<Item = (u32, TaskIndex)> {
+        let owed = self.tasks.iter().filter(|(_, state)| state.phase != Phase::Undone);
+        owed.filter(|(task, _)| self.runs_to_undo(**task).next().is_some()).map(|(task, state)| (state.rank, *task))
+    }
+
+    pub(super) fn owes_compensation(&self) -> bool {
+        self.owed_tasks().next().is_some()
+    }
+
+    /// Starts the next compensations, or ends the ticket. Returns whether it could do either.
+    pub(super) fn advance_undo(&mut self, cx: &mut Context) -> bool {
+        let Some(ends_in) = self.head.undo_ends_in else { return false };
+        // With nothing to compensate there is no reason to wait for open attempts.
+        let under_way = !(self.index.busy.is_empty() && self.index.active.is_empty());
+        if under_way && (self.owed.is_some() || self.owes_compensation()) {
+            return false;
+        }
+        let mut owed = self.owed.take().unwrap_or_else(|| {
+            let mut owed: Vec<_> = self.owed_tasks().collect();
+            owed.sort_unstable();
+            owed
+        });
+        let Some(&(latest, _)) = owed.last() else {
+            self.finish(ends_in, cx.now);
+            return true;
+        };
+        while let Some((_, task)) = owed.pop_if(|(rank, _)| *rank == latest) {
+            self.compensate(task);
+        }
+        self.owed = Some(owed);
+        true
+    }
+
+    fn compensate(&mut self, task: TaskIndex) {
+        let runs: Vec<_> = self.runs_to_undo(task).map(|(id, run)| (id.1, run.child)).collect();
+        self.edit_task(task, |state| (state.phase, state.left) = (Phase::Undoing, runs.len() as u32));
+        for (item, child) in runs {
+            let id = RunId(Step { task, undo: true }, item);
+            self.edit_run(id, |run| run.child = child);
+            self.ask_child(id, Order::Undo);
+        }
+    }
+
+    fn resume_compensation(&mut self, now: Time) {
+        self.reopen(Status::Undoing, now);
+        for id in self.runs_where(|id, run| id.0.undo && run.state == RunState::Failed) {
+            self.edit_task(id.task(), |state| state.error = None);
+            self.edit_run(id, Run::renew);
+            self.ask_child(id, Order::Undo);
+        }
+    }
+
+    pub(super) fn task_undone(&mut self, task: TaskIndex, now: Time) {
+        self.edit_task(task, |state| state.phase = Phase::Undone);
+        self.record_task(Happening::TaskUndone, task, now);
+    }
+
+    pub(super) fn compensation_failed(&mut self, task: TaskIndex, failure: Failure, now: Time) {
+        let message = format!("compensation failed: {}", failure.message);
+        let failure = Failure { status: failure.status, ..Failure::new(FailureCode::CompensationFailed, message) };
+        self.edit_task(task, |state| state.error = Some(failure.clone().into()));
+        if self.head.status == Status::Undoing {
+            self.edit_head().error = Some(Failure { task: Some(self.task_id(task)), ..failure });
+            self.finish(Status::Failed, now);
+        }
+    }
+}

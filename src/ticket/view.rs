@@ -1,0 +1,218 @@
+//! A ticket as the API shows it.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::state::{Phase, RunState, TaskState};
+use super::{Failure, Forecast, Head, Status, Step, Ticket, WaitingFor};
+use crate::value::{Json, Name, Rfc3339, TicketId, Time};
+use crate::workflow::TaskIndex;
+
+/// A ticket without its tasks.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = TicketSummary)]
+pub struct Summary {
+    pub id: TicketId,
+    pub key: Option<String>,
+    #[schema(value_type = String)]
+    pub workflow: Name,
+    pub version: u32,
+    pub status: Status,
+    pub data: Json,
+    pub labels: BTreeMap<String, String>,
+    pub created_at: Rfc3339,
+    pub deadline: Option<Rfc3339>,
+    pub finished_at: Option<Rfc3339>,
+    pub late: bool,
+    /// The end events that fired. Lists and webhooks give them once the ticket has finished.
+    #[schema(value_type = Vec<String>)]
+    pub outcome: Vec<Name>,
+    pub error: Option<Failure>,
+    pub forecast: ForecastView,
+    /// The ticket whose `call` task made this one.
+    pub parent: Option<TicketId>,
+}
+
+/// When the ticket is expected to finish, or when it did.
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+#[schema(as = Forecast)]
+pub struct ForecastView {
+    pub finish_at: Rfc3339,
+    /// Whether it is unfinished and likely to miss its deadline.
+    pub at_risk: bool,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = Ticket)]
+pub struct TicketView {
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// By id, in the order of the definition.
+    #[schema(value_type = BTreeMap<String, TaskView>)]
+    pub tasks: IndexMap<Name, TaskView>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+#[schema(as = TicketTask)]
+pub struct TaskView {
+    pub status: TaskStatus,
+    /// Why a ready task has not gone out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<WaitingFor>,
+    /// Over all items.
+    pub attempts: u32,
+    #[schema(value_type = Option<String>)]
+    pub engine: Option<Name>,
+    pub budget_ms: Option<i64>,
+    #[schema(value_type = Value)]
+    pub output: Option<Json>,
+    /// Why it failed, or else why its last attempt did.
+    pub error: Option<Box<Failure>>,
+    pub deadline: Option<Rfc3339>,
+    pub started_at: Option<Rfc3339>,
+    pub finished_at: Option<Rfc3339>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub items: Option<ItemCounts>,
+    /// The tickets that a `call` task has started.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub children: Vec<TicketId>,
+}
+
+/// The progress of a `for_each` task.
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+pub struct ItemCounts {
+    pub total: u32,
+    pub succeeded: u32,
+    pub failed: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskStatus {
+    #[default]
+    Waiting,
+    Ready,
+    Running,
+    Succeeded,
+    Failed,
+    Skipped,
+    Bypassed,
+    Cancelled,
+    Undone,
+}
+
+/// What only the scheduler knows about a ticket.
+#[derive(Clone, Debug, Default)]
+pub struct Outlook {
+    pub now: Time,
+    pub forecast: Option<Forecast>,
+    pub waiting_for: BTreeMap<TaskIndex, WaitingFor>,
+}
+
+impl Summary {
+    /// With the forecast of the ticket's last review.
+    pub fn new(id: TicketId, head: Head, data: Json, now: Time) -> Self {
+        let late = head.is_late(now);
+        let forecast = head.forecast.unwrap_or_default();
+        let forecast = ForecastView {
+            finish_at: Rfc3339(head.finished_at.unwrap_or(forecast.finish_at.max(now))),
+            at_risk: head.finished_at.is_none() && (forecast.at_risk || late),
+        };
+        Self {
+            id,
+            key: head.key,
+            workflow: head.workflow,
+            version: head.version,
+            status: head.status,
+            data,
+            labels: head.labels,
+            created_at: Rfc3339(head.created_at),
+            deadline: head.deadline.map(Rfc3339),
+            finished_at: head.finished_at.map(Rfc3339),
+            late,
+            outcome: head.outcome,
+            error: head.error,
+            forecast,
+            parent: head.parent.map(|parent| parent.ticket),
+        }
+    }
+}
+
+impl Ticket {
+    pub fn summary(&self, now: Time) -> Summary {
+        Summary::new(self.id, self.head.clone(), self.data.clone(), now)
+    }
+
+    /// The tasks that wait in a queue.
+    pub fn queued_tasks(&self) -> impl Iterator<Item = TaskIndex> {
+        self.index
+            .active
+            .iter()
+            .copied()
+            .filter(|&task| self.queued(Step::forward(task)).is_some())
+            .filter(|&task| Step::forward(task).route(&self.version.workflow).is_some())
+    }
+
+    pub fn view(&self, outlook: &Outlook) -> TicketView {
+        let forecast = outlook.forecast.or(self.head.forecast);
+        let head = Head { forecast, outcome: self.outcome(), ..self.head.clone() };
+        let tasks = self.version.workflow.indexed_tasks().map(|(task, definition)| {
+            let view = match self.tasks.get(&task) {
+                Some(state) => self.task_view(task, state, outlook),
+                None => TaskView { status: self.unreached(), ..TaskView::default() },
+            };
+            (definition.id.clone(), view)
+        });
+        TicketView { summary: Summary::new(self.id, head, self.data.clone(), outlook.now), tasks: tasks.collect() }
+    }
+
+    fn unreached(&self) -> TaskStatus {
+        if self.head.undo_ends_in.is_some() { TaskStatus::Cancelled } else { TaskStatus::Waiting }
+    }
+
+    fn task_view(&self, task: TaskIndex, state: &TaskState, outlook: &Outlook) -> TaskView {
+        let runs = || self.runs_of(Step::forward(task)).map(|(_, run)| run);
+        let count = |wanted: fn(&RunState) -> bool| runs().filter(|run| wanted(&run.state)).count() as u32;
+        let under_way = |state: &RunState| {
+            matches!(state, RunState::Open(_) | RunState::Child | RunState::Listening { .. } | RunState::Sleeping(_))
+        };
+        let status = match state.phase {
+            Phase::Waiting | Phase::Enabled => self.unreached(),
+            Phase::Active if count(under_way) == 0 => TaskStatus::Ready,
+            Phase::Undoing if self.head.status.is_finished() => TaskStatus::Failed,
+            Phase::Active | Phase::Undoing => TaskStatus::Running,
+            Phase::Succeeded => TaskStatus::Succeeded,
+            Phase::Failed => TaskStatus::Failed,
+            Phase::Skipped => TaskStatus::Skipped,
+            Phase::Bypassed => TaskStatus::Bypassed,
+            Phase::Cancelled => TaskStatus::Cancelled,
+            Phase::Undone => TaskStatus::Undone,
+        };
+        let backs_off = || (count(|state| matches!(state, RunState::Backoff(_))) > 0).then_some(WaitingFor::Backoff);
+        TaskView {
+            status,
+            waiting_for: match status {
+                TaskStatus::Ready => outlook.waiting_for.get(&task).copied().or_else(backs_off),
+                _ => None,
+            },
+            attempts: runs().fold(0, |sum: u32, run| sum.saturating_add(run.attempts)),
+            engine: runs().next_back().and_then(|run| run.engine.clone()),
+            budget_ms: self.budget_ms(task),
+            output: self.output(task).cloned(),
+            error: state.error.clone().or_else(|| runs().find_map(|run| run.error.clone())),
+            deadline: state.deadline.map(Rfc3339),
+            started_at: state.started_at.map(Rfc3339),
+            finished_at: state.finished_at.map(Rfc3339),
+            items: state.items.map(|total| ItemCounts {
+                total,
+                succeeded: count(|state| *state == RunState::Succeeded),
+                failed: count(|state| *state == RunState::Failed),
+            }),
+            children: runs().filter_map(|run| run.child).collect(),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Tasks that hold no slot: signals and sleeps, and the release of these and of calls.
+
+use super::history::Happening;
+use super::journal::Cell;
+use super::request::check_key;
+use super::state::{EarlySignal, Phase, RunId, RunState};
+use super::{Context, Refusal, Status, Step, Ticket};
+use crate::value::{Json, Name, Span, limits};
+use crate::workflow::{Kind, TaskIndex};
+
+/// A long `for_each` is released over several rounds, so that no commit grows with it.
+const RELEASE_ITEMS: usize = 500;
+const RELEASE_BYTES: usize = 4 << 20;
+
+impl Ticket {
+    /// Starts the runs of a task that needs no engine.
+    pub(super) fn release(&mut self, task: TaskIndex, cx: &mut Context) {
+        let mut bytes = 0;
+        self.edit_task(task, |state| state.release_at = None);
+        for released in 0.. {
+            let step = Step::forward(task);
+            if self.queued(step).is_none() {
+                return;
+            }
+            if released == RELEASE_ITEMS || bytes > RELEASE_BYTES {
+                return self.edit_task(task, |state| state.release_at = Some(cx.now + Span::from_micros(1)));
+            }
+            let id = match self.index.queued.get(&step).and_then(|items| items.first()) {
+                Some(&item) => RunId(step, item),
+                None => self.release_item(task),
+            };
+            self.mark_started(task, cx.now);
+            let version = self.version.clone();
+            match &version.workflow[task].kind {
+                Kind::Signal { name, timeout, .. } => self.listen(id, name, *timeout, cx),
+                Kind::Sleep(span) => self.wait(id, RunState::Sleeping(cx.now + *span), format!("for {span}"), cx),
+                Kind::Call { workflow } => bytes += self.call(id, workflow, cx),
+                Kind::Engine { .. } => return,
+            }
+        }
+    }
+
+    fn wait(&mut self, id: RunId, state: RunState, detail: String, cx: &mut Context) {
+        self.edit_run(id, |run| run.state = state);
+        self.record_run(Happening::Waiting, id, cx.now).detail = Some(detail);
+    }
+
+    fn listen(&mut self, id: RunId, name: &Name, timeout: Option<Span>, cx: &mut Context) {
+        let listening = RunState::Listening { signal: name.clone(), until: timeout.map(|timeout| cx.now + timeout) };
+        self.wait(id, listening, format!("for the signal {name}"), cx);
+        let oldest = self.early_signals.iter().find(|(_, signal)| signal.name == *name).map(|(serial, _)| *serial);
+        if let Some((serial, signal)) = oldest.and_then(|serial| self.early_signals.remove_entry(&serial)) {
+            self.draft.cells.push(Cell::EarlySignal(serial));
+            self.payload_bytes -= signal.body.bytes();
+            self.succeed_run(id, signal.body, cx);
+        }
+    }
+
+    pub(super) fn signal(
+        &mut self,
+        signal: EarlySignal,
+        idempotency_key: Option<&str>,
+        actor: &Name,
+        cx: &mut Context,
+    ) -> Result<(), Refusal> {
+        idempotency_key.map(|key| check_key("Idempotency-Key", key)).transpose()?;
+        let key = idempotency_key.map(|key| Name::from(format!("{} {key}", signal.name)));
+        if key.as_ref().is_some_and(|key| self.signal_keys.contains(key)) {
+            return Ok(());
+        }
+        // A failed ticket still takes signals, since `retry` may resume it.
+        if self.head.undo_ends_in.is_some() || self.head.status == Status::Completed {
+            return Err(self.wrong_status("and takes no more signals"));
+        }
+        let listener = self.longest_listening(&signal.name);
+        if listener.is_none() {
+            self.check_early(&signal)?;
+        }
+        if let Some(key) = key {
+            self.signal_keys.insert(key.clone());
+            self.draft.cells.push(Cell::SignalKey(key));
+        }
+        self.record_by(Happening::Signalled, actor, cx.now).detail = Some(signal.name.to_string());
+        match listener {
+            Some(id) => self.succeed_run(id, signal.body, cx),
+            None => {
+                let serial = self.next_serial();
+                self.payload_bytes += signal.body.bytes();
+                self.early_signals.insert(serial, signal);
+                self.draft.cells.push(Cell::EarlySignal(serial));
+            }
+        }
+        Ok(())
+    }
+
+    fn longest_listening(&self, name: &str) -> Option<RunId> {
+        let since = |id: &&RunId| self.tasks.get(&id.task()).and_then(|state| state.ready_at);
+        self.index.listening.get(name)?.iter().min_by_key(since).copied()
+    }
+
+    fn check_early(&self, signal: &EarlySignal) -> Result<(), Refusal> {
+        let name = signal.name.clone();
+        let takers: Vec<_> = (self.version.workflow.indexed_tasks())
+            .filter_map(|(task, definition)| match &definition.kind {
+                Kind::Signal { name, early, .. } if *name == signal.name => Some((task, *early)),
+                _ => None,
+            })
+            .collect();
+        let is_ahead = |task| self.tasks.get(&task).is_none_or(|state| state.passed.is_none());
+        if takers.is_empty() {
+            return Err(Refusal::UnknownSignal(name));
+        }
+        if !takers.iter().any(|&(task, _)| is_ahead(task)) {
+            return Err(Refusal::NotAwaited { name, why: "none will again" });
+        }
+        if !takers.iter().any(|&(task, early)| is_ahead(task) && (early || self.phase(task) == Phase::Active)) {
+            return Err(Refusal::NotAwaited { name, why: "with `early: false` it is not kept" });
+        }
+        let kept_bytes: usize = self.early_signals.values().map(|kept| kept.body.bytes()).sum();
+        if self.early_signals.len() >= limits::EARLY_SIGNALS
+            || kept_bytes + Json::bytes(&signal.body) > limits::COLLECTED_BYTES
+        {
+            let cause = "a ticket keeps at most 1,000 early signals, of 16 MiB in all".into();
+            return Err(Refusal::PastLimit { field: "signal", cause });
+        }
+        Ok(())
+    }
+}
