@@ -7,7 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::value::{Name, Time, VersionId};
+use crate::ticket::Refusal;
+use crate::value::{Name, Time, VersionId, excerpt, limits};
 
 #[derive(Debug, Default)]
 pub struct Catalog {
@@ -24,10 +25,14 @@ pub struct Published {
     pub versions: Vec<VersionId>,
 }
 
-impl Published {
-    /// The version with this number, or else the default one.
-    pub fn version(&self, number: Option<u32>) -> Option<VersionId> {
-        self.versions.get(number.unwrap_or(self.default).checked_sub(1)? as usize).copied()
+impl Catalog {
+    /// A workflow's version with this number, or else its default one.
+    pub fn version(&self, workflow: &str, number: Option<u32>) -> Result<VersionId, Refusal> {
+        let name = || Name::from(excerpt(workflow, limits::KEY_BYTES));
+        let published = self.workflows.get(workflow).ok_or_else(|| Refusal::UnknownWorkflow(name()))?;
+        let number = number.unwrap_or(published.default);
+        let id = number.checked_sub(1).and_then(|index| published.versions.get(index as usize));
+        id.copied().ok_or_else(|| Refusal::UnknownVersion(name(), number))
     }
 }
 

@@ -1,5 +1,30 @@
 //! A round: commands and loaded tickets in, writes and dispatches out.
+//!
+//! The service, the simulator and the seeded tests all turn the same [`Core`] through the same steps:
+//!
+//! 1. [`Core::submit`] commands as they come.
+//! 2. Read what [`Core::needs`], and hand it over. A command whose ticket is missing waits for a later round.
+//! 3. [`Core::decide`]: apply the commands, then fill the slots that are free. Memory now runs ahead of the store.
+//! 4. Commit the [`Round`]. A ticket that another replica changed first is left out, and the rest commits.
+//! 5. [`Core::settle`]: roll back what was left out and queue its commands again. The rest becomes [`Effects`].
+//!
+//! The store is the only source of truth. A cached ticket may be stale, so every answer, even a
+//! refusal, waits for the commit to confirm the revision that it was based on.
 
+mod cache;
 mod catalog;
+mod command;
+mod core;
+mod decide;
+mod settle;
+mod webhook;
+mod writes;
 
+pub use cache::Snapshot;
 pub use catalog::*;
+pub use command::{Answer, Command, Facts, Needs, Touched};
+pub use settle::{Effects, Verdict};
+pub use webhook::{Delivery, Webhook};
+pub use writes::{Notice, Round, Write};
+
+pub use self::core::Core;

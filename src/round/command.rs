@@ -1,0 +1,87 @@
+//! What a round is given.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::ticket::{Action, Callback, Caller, Letter, NewTicket, Refusal, Reply, Ticket};
+use crate::value::{AttemptId, Json, Name, TicketId, VersionId};
+use crate::workflow::Version;
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    /// All or none.
+    Create {
+        requests: Vec<NewTicket>,
+        caller: Caller,
+    },
+    Act {
+        ticket: TicketId,
+        action: Action,
+        actor: Name,
+        dry_run: bool,
+    },
+    Callback(AttemptId, Callback),
+    Reply(AttemptId, Reply),
+    /// The attempt's sender is gone.
+    Lost(AttemptId),
+    Wake(TicketId),
+    /// With the id of the row that holds it.
+    Letter(i64, Letter),
+}
+
+impl Command {
+    /// The one ticket that it changes, unless it makes new ones.
+    pub fn ticket(&self) -> Option<TicketId> {
+        match self {
+            Self::Create { .. } => None,
+            Self::Act { ticket, .. } | Self::Wake(ticket) => Some(*ticket),
+            Self::Callback(attempt, _) | Self::Reply(attempt, _) | Self::Lost(attempt) => Some(attempt.ticket),
+            Self::Letter(_, letter) => Some(letter.recipient),
+        }
+    }
+
+    /// Roughly what it adds to a commit, in bytes.
+    pub fn weight(&self) -> usize {
+        const PER_TICKET: usize = 2_000;
+        match self {
+            Self::Create { requests, .. } => {
+                requests.iter().map(|request| PER_TICKET + request.data.as_ref().map_or(0, Json::bytes)).sum()
+            }
+            Self::Act { action: Action::Signal { body: payload, .. }, .. }
+            | Self::Callback(_, Callback::Complete(payload))
+            | Self::Reply(_, Reply::Succeeded(payload)) => PER_TICKET + payload.bytes(),
+            Self::Letter(_, letter) => PER_TICKET + letter.bytes(),
+            _ => PER_TICKET,
+        }
+    }
+}
+
+/// The tickets that a command made or acted on, as committed.
+pub type Answer = Result<Vec<Touched>, Refusal>;
+
+#[derive(Clone, Debug)]
+pub struct Touched {
+    pub ticket: Arc<Ticket>,
+    /// False for a repeated request, or one that asked for what already holds.
+    pub changed: bool,
+}
+
+/// What to read before the next round.
+#[derive(Debug, Default)]
+pub struct Needs {
+    /// With the revision that is cached, or 0.
+    pub tickets: Vec<(TicketId, u32)>,
+    /// Workflow and key.
+    pub keys: Vec<(Name, String)>,
+    pub versions: FxHashSet<VersionId>,
+}
+
+/// What was read for one round, besides the tickets themselves.
+#[derive(Debug, Default)]
+pub struct Facts {
+    pub absent: FxHashSet<TicketId>,
+    /// Users choose the keys, so this map resists collisions.
+    pub keys: std::collections::HashMap<(Name, String), Option<TicketId>>,
+    pub versions: FxHashMap<VersionId, Arc<Version>>,
+}

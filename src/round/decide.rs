@@ -1,0 +1,264 @@
+//! The heart of a round: apply the commands, then give away the slots.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::cache::Cache;
+use super::core::{Outcome, Pending, batch_len};
+use super::{Command, Core, Facts, Notice, Round, Write, webhook};
+use crate::ticket::{Action, Admitted, Caller, Context, Letter, Message, NewTicket, Refusal, Ticket};
+use crate::value::{Name, TicketId, Time};
+
+const MOST_DISPATCHES: usize = 4096;
+
+struct Deciding<'a, T> {
+    core: &'a mut Core<T>,
+    facts: &'a Facts,
+    now: Time,
+    round: Round,
+    /// The keys that this round's new tickets take.
+    new_keys: HashMap<(Name, String), TicketId>,
+    /// Once one command for a ticket has to wait, so do the later ones.
+    postponed: FxHashSet<TicketId>,
+}
+
+/// What one request of a creation comes to.
+enum Creation<'a> {
+    New(TicketId, Admitted<'a>),
+    Repeat(TicketId),
+}
+
+impl<T> Core<T> {
+    pub fn decide(&mut self, now: Time, facts: &Facts) -> Round {
+        let mut batch: Vec<_> = self.commands.drain(..batch_len(&self.commands)).collect();
+        batch.extend(self.creations.drain(..batch_len(&self.creations)));
+        let round = Round { catalog_revision: self.catalog.revision, ..Round::default() };
+        let mut deciding =
+            Deciding { core: self, facts, now, round, new_keys: HashMap::new(), postponed: FxHashSet::default() };
+        let mut later = Vec::new();
+        for pending in batch {
+            match deciding.apply(&pending.command) {
+                Some(outcome) => {
+                    deciding.round.has_answers |= pending.waiter.is_some();
+                    deciding.core.unsettled.applied.push((pending, outcome));
+                }
+                None => {
+                    deciding.postponed.extend(pending.command.ticket());
+                    later.push(pending);
+                }
+            }
+        }
+        deciding.core.put_back(later);
+        deciding.assign();
+        deciding.seal()
+    }
+
+    pub(super) fn put_back(&mut self, commands: Vec<Pending<T>>) {
+        for pending in commands.into_iter().rev() {
+            self.queue_for(&pending.command).push_front(pending);
+        }
+    }
+
+    fn context(&mut self, now: Time) -> (Context<'_>, &mut Cache) {
+        let context = Context {
+            now,
+            replica: self.replica,
+            connected_at: self.connected_at,
+            planner: &mut self.scheduler,
+            evaluator: &mut self.evaluator,
+            ids: &mut self.ids,
+            rng: &mut self.rng,
+        };
+        (context, &mut self.cache)
+    }
+}
+
+impl<T> Deciding<'_, T> {
+    /// None if something that it needs has not been read.
+    fn apply(&mut self, command: &Command) -> Option<Outcome> {
+        if command.ticket().is_some_and(|id| self.postponed.contains(&id)) {
+            return None;
+        }
+        match command {
+            Command::Create { requests, caller } => self.create(requests, caller),
+            Command::Act { ticket, action, actor, dry_run: true } => self.try_out(*ticket, action, actor),
+            Command::Act { ticket, action, actor, .. } => self.change(*ticket, |t, cx| t.act(action, actor, cx)),
+            Command::Callback(id, callback) => self.change(id.ticket, |t, cx| t.call_back(id.serial, callback, cx)),
+            Command::Reply(id, reply) => self.tell(id.ticket, |ticket, cx| ticket.answer(id.serial, reply, cx)),
+            Command::Lost(id) => self.tell(id.ticket, |ticket, cx| ticket.lose(id.serial, cx)),
+            Command::Wake(id) => self.tell(*id, Ticket::wake),
+            Command::Letter(row, letter) => self.deliver(*row, letter),
+        }
+    }
+
+    fn tell(&mut self, id: TicketId, transition: impl FnOnce(&mut Ticket, &mut Context)) -> Option<Outcome> {
+        self.change(id, |ticket, cx| {
+            transition(ticket, cx);
+            Ok(())
+        })
+    }
+
+    fn change(
+        &mut self,
+        id: TicketId,
+        transition: impl FnOnce(&mut Ticket, &mut Context) -> Result<(), Refusal>,
+    ) -> Option<Outcome> {
+        let (mut cx, cache) = self.core.context(self.now);
+        let Some(ticket) = cache.get_mut(id) else {
+            return self.facts.absent.contains(&id).then_some(Outcome::Refused(Refusal::UnknownTicket(id)));
+        };
+        let before = ticket.unsealed_entries();
+        let result = transition(ticket, &mut cx).map(|()| vec![(id, ticket.unsealed_entries() > before)]);
+        self.post(id);
+        Some(result.map_or_else(Outcome::Refused, Outcome::Done))
+    }
+
+    fn try_out(&mut self, id: TicketId, action: &Action, actor: &Name) -> Option<Outcome> {
+        let mut tried = None;
+        let outcome = self.change(id, |ticket, cx| {
+            let mut copy = ticket.clone();
+            copy.act(action, actor, cx)?;
+            let changed = copy.unsealed_entries() > ticket.unsealed_entries();
+            tried = Some(Outcome::Tried(Arc::new(copy), changed));
+            Ok(())
+        });
+        tried.or(outcome)
+    }
+
+    /// Passes a ticket's changes of work on to the owners of their pools.
+    fn post(&mut self, id: TicketId) {
+        let Core { cache, scheduler, unsettled, .. } = &mut *self.core;
+        let Some(ticket) = cache.get_mut(id) else { return };
+        let revision = ticket.revision() + 1;
+        unsettled.touched.push(id);
+        ticket.post(|version, change| {
+            let Some(work) = change.new.as_ref().or(change.old.as_ref()) else { return };
+            if scheduler.owns(&work.pool) {
+                scheduler.apply(version, &change, self.now);
+                unsettled.scheduled.push((version.clone(), change));
+            } else {
+                self.round.notices.push(Notice { pool: work.pool.clone(), revision, change });
+            }
+        });
+    }
+
+    fn create(&mut self, requests: &[NewTicket], caller: &Caller) -> Option<Outcome> {
+        let mut creations = Vec::with_capacity(requests.len());
+        let mut own_keys = HashMap::new();
+        for (index, request) in requests.iter().enumerate() {
+            match self.admit(request, &mut own_keys)? {
+                Ok(creation) => creations.push(creation),
+                Err(refusal) => return Some(Outcome::Refused(Refusal::InBatch { index, refusal: refusal.into() })),
+            }
+        }
+        self.new_keys.extend(own_keys.into_iter().map(|(key, (id, _))| (key, id)));
+        let made = creations.into_iter().map(|creation| match creation {
+            Creation::New(id, admitted) => {
+                let (mut cx, cache) = self.core.context(self.now);
+                cache.insert(Ticket::create(id, admitted, caller, None, &mut cx));
+                self.post(id);
+                (id, true)
+            }
+            Creation::Repeat(id) => {
+                self.core.unsettled.touched.push(id);
+                (id, false)
+            }
+        });
+        Some(Outcome::Done(made.collect()))
+    }
+
+    /// `own_keys` holds the id and the fingerprint for each key that this creation takes.
+    fn admit<'r>(
+        &mut self,
+        request: &'r NewTicket,
+        own_keys: &mut HashMap<(Name, String), (TicketId, String)>,
+    ) -> Option<Result<Creation<'r>, Refusal>> {
+        let Some(key) = &request.key else { return self.admit_new(request) };
+        let (slot, fingerprint) = ((request.workflow.clone(), key.clone()), request.fingerprint());
+        let (ticket, theirs) = match (own_keys.get(&slot), self.new_keys.get(&slot).copied()) {
+            (Some((id, theirs)), _) => (*id, Some(theirs)),
+            (None, new) => match new.or(*self.facts.keys.get(&slot)?) {
+                Some(id) => (id, self.core.cache.get(id)?.head().fingerprint.as_ref()),
+                None => {
+                    let admitted = self.admit_new(request)?;
+                    if let Ok(Creation::New(id, _)) = admitted {
+                        own_keys.insert(slot, (id, fingerprint));
+                    }
+                    return Some(admitted);
+                }
+            },
+        };
+        Some(match theirs == Some(&fingerprint) {
+            true => Ok(Creation::Repeat(ticket)),
+            false => Err(Refusal::KeyTaken { key: key.clone(), ticket }),
+        })
+    }
+
+    fn admit_new<'r>(&mut self, request: &'r NewTicket) -> Option<Result<Creation<'r>, Refusal>> {
+        let admitted = self.against_version(request)?;
+        Some(admitted.map(|admitted| Creation::New(self.core.ids.issue(self.now), admitted)))
+    }
+
+    fn against_version<'r>(&self, request: &'r NewTicket) -> Option<Result<Admitted<'r>, Refusal>> {
+        Some(match self.core.version_for(request) {
+            Ok(version) => request.admit(self.facts.versions.get(&version)?.clone()),
+            Err(refusal) => Err(refusal),
+        })
+    }
+
+    fn deliver(&mut self, row: i64, letter: &Letter) -> Option<Outcome> {
+        let id = letter.recipient;
+        let mut outcome = self.tell(id, |ticket, cx| ticket.receive(&letter.message, cx))?;
+        if let (Outcome::Refused(_), Message::Start(start)) = (&outcome, &letter.message) {
+            let (request, caller) = start.request();
+            outcome = match self.against_version(&request)? {
+                Ok(admitted) => {
+                    let (mut cx, cache) = self.core.context(self.now);
+                    cache.insert(Ticket::create(id, admitted, &caller, Some(start.parent), &mut cx));
+                    self.post(id);
+                    Outcome::Done(Vec::new())
+                }
+                Err(refusal) => Outcome::Refused(refusal),
+            };
+        }
+        if let Outcome::Refused(refusal) = &outcome {
+            self.round.bounces.extend(letter.bounce(&refusal.to_string()));
+        }
+        self.round.letters_read.push((id, row));
+        Some(outcome)
+    }
+
+    fn assign(&mut self) {
+        let Core { cache, scheduler, .. } = &mut *self.core;
+        let assigned = scheduler.assign(self.now, MOST_DISPATCHES, &|id| cache.get(id).is_some());
+        let (mut cx, cache) = self.core.context(self.now);
+        let mut all_went_out = true;
+        for assignment in &assigned.assignments {
+            all_went_out &= cache.get_mut(assignment.ticket).is_some_and(|ticket| ticket.start(assignment, &mut cx));
+        }
+        assigned.assignments.iter().for_each(|assignment| self.post(assignment.ticket));
+        self.core.more_to_assign = !all_went_out || assigned.assignments.len() == MOST_DISPATCHES;
+        self.core.wanted = assigned.wanted;
+    }
+
+    fn seal(mut self) -> Round {
+        let Core { cache, catalog, unsettled, .. } = self.core;
+        unsettled.touched.sort_unstable();
+        unsettled.touched.dedup();
+        for &id in &unsettled.touched {
+            let delta = cache.get_mut(id).and_then(Ticket::seal);
+            let Some(ticket) = cache.get(id).cloned() else { continue };
+            let Some(delta) = delta else {
+                self.round.checks.push((id, ticket.revision()));
+                continue;
+            };
+            for entry in &delta.history {
+                webhook::deliveries(&ticket, entry, &catalog.subscriptions, &mut self.round.deliveries);
+            }
+            self.round.writes.push(Write { ticket, delta });
+        }
+        self.round
+    }
+}

@@ -1,0 +1,75 @@
+//! After the commit: what stands is acted on, and what does not is taken back.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::core::{Outcome, Pending};
+use super::{Answer, Command, Core, Round, Touched, Write};
+use crate::ticket::WorkChange;
+use crate::value::{AttemptId, TicketId, Time};
+
+/// What became of a commit.
+#[derive(Debug)]
+pub enum Verdict {
+    /// All but these tickets, which had changed.
+    Committed(FxHashSet<TicketId>),
+    /// Nothing was written, or nobody knows.
+    Failed,
+}
+
+/// What has been committed, and may now be acted on.
+pub struct Effects<T> {
+    pub writes: Vec<Write>,
+    pub answers: Vec<(T, Answer)>,
+    /// The attempts whose reply is on record.
+    pub replied: Vec<AttemptId>,
+}
+
+impl<T> Core<T> {
+    pub fn settle(&mut self, round: Round, verdict: &Verdict, now: Time) -> Effects<T> {
+        let stands = |id: Option<TicketId>| match verdict {
+            Verdict::Committed(conflicts) => id.is_none_or(|id| !conflicts.contains(&id)),
+            Verdict::Failed => false,
+        };
+        for (version, change) in self.unsettled.scheduled.drain(..).rev() {
+            if !stands(Some(change.ticket)) {
+                let undone = WorkChange { old: change.new, new: change.old, ending: None, ..change };
+                self.scheduler.apply(&version, &undone, now);
+                self.more_to_assign = true;
+            }
+        }
+
+        let mut effects = Effects { writes: round.writes, answers: Vec::new(), replied: Vec::new() };
+        effects.writes.retain(|write| stands(Some(write.ticket.id())));
+        let mut again = Vec::new();
+        for (pending, outcome) in take(&mut self.unsettled.applied) {
+            match pending {
+                _ if !stands(pending.command.ticket()) => again.push(pending),
+                Pending { waiter: Some(waiter), .. } => effects.answers.push((waiter, self.answer(outcome))),
+                Pending { command: Command::Reply(attempt, _), .. } => effects.replied.push(attempt),
+                Pending { .. } => {}
+            }
+        }
+        self.put_back(again);
+
+        for id in self.unsettled.touched.drain(..) {
+            match stands(Some(id)) {
+                true => self.cache.release(id),
+                false => drop(self.cache.remove(id)),
+            }
+        }
+        self.cache.trim();
+        effects
+    }
+
+    fn answer(&self, outcome: Outcome) -> Answer {
+        let committed = |(id, changed)| Some(Touched { ticket: Arc::clone(self.cache.get(id)?), changed });
+        match outcome {
+            Outcome::Done(tickets) => Ok(tickets.into_iter().filter_map(committed).collect()),
+            Outcome::Tried(ticket, changed) => Ok(vec![Touched { ticket, changed }]),
+            Outcome::Refused(refusal) => Err(refusal),
+        }
+    }
+}
