@@ -83,6 +83,8 @@ CREATE TABLE heartbeats (
 
 CREATE TABLE replicas (
     id      integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    -- Counts its connections, so that a commit sent on an abandoned one can no longer take effect.
+    session integer NOT NULL DEFAULT 1,
     seen_at bigint NOT NULL DEFAULT now_micros(),
     -- A leaving replica finishes its open calls and takes no pools.
     leaving boolean NOT NULL DEFAULT false

@@ -1,10 +1,24 @@
 //! All SQL.
 
+mod catalog;
+mod commit;
 pub mod deliveries;
+mod hints;
+mod leases;
+mod news;
 pub mod private;
 pub mod retention;
+mod session;
+mod tickets;
 mod upkeep;
 
+pub use hints::{Hint, HintListener};
+pub use leases::{PoolLease, Roll};
+pub use news::{News, Since};
+pub use session::Session;
+pub use tickets::Loaded;
+
+use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::PgPool;
@@ -16,6 +30,9 @@ const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 #[derive(Clone, Debug)]
 pub struct Store {
     pool: PgPool,
+    /// For statements that only look up keys.
+    keyed: PgPool,
+    versions: Arc<catalog::VersionCache>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,9 +54,12 @@ impl From<serde_json::Error> for StoreError {
 impl Store {
     /// Connects, and brings the schema up to date.
     pub async fn open(options: PgConnectOptions) -> Result<Self, StoreError> {
-        let pool =
-            PgPoolOptions::new().max_connections(8).acquire_timeout(ACQUIRE_TIMEOUT).connect_with(options).await?;
+        let pool = PgPoolOptions::new()
+            .max_connections(8)
+            .acquire_timeout(ACQUIRE_TIMEOUT)
+            .connect_with(options.clone())
+            .await?;
         sqlx::migrate!().run(&pool).await?;
-        Ok(Self { pool })
+        Ok(Self { pool, keyed: session::keyed_pool(options), versions: catalog::version_cache().into() })
     }
 }

@@ -1,0 +1,139 @@
+//! Operations on all of a workflow's tickets, as pages of ordinary commands. Each can simply be repeated.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::join_all;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::driver::Wants;
+use super::handle::patiently;
+use super::{Error, Handle};
+use crate::round::Command;
+use crate::ticket::{Action, Migration, Refusal, Status};
+use crate::value::{Name, Span, TicketId, VersionId};
+use crate::workflow::{Violation, ViolationCode};
+
+/// Small enough that other traffic gets its turn between pages.
+const PAGE_TICKETS: i64 = 500;
+const LISTED_REFUSALS: usize = 100;
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+pub struct MigrationReport {
+    /// Tickets that moved, or that would in a dry run. Those already on the target are not counted.
+    pub migrated: u64,
+    pub refused: u64,
+    /// The first 100 of the refused.
+    pub refusals: Vec<BulkRefusal>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct BulkRefusal {
+    pub ticket: TicketId,
+    pub violations: Vec<Violation>,
+}
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+pub struct RetryReport {
+    pub retried: u64,
+    /// Failed tickets that are beyond retry.
+    pub refused: u64,
+}
+
+/// Which tickets to go through, and what to do to each.
+struct Sweep<'a> {
+    workflow: &'a str,
+    statuses: &'a [Status],
+    action: Action,
+    actor: Name,
+    dry_run: bool,
+}
+
+impl Handle {
+    /// Looks up the target of a migration, and checks `rename` against it.
+    pub async fn migration(&self, workflow: &str, to: u32, rename: BTreeMap<Name, Name>) -> Result<Migration, Error> {
+        Ok(Migration::new(self.version(workflow, Some(to)).await?, rename)?)
+    }
+
+    /// Migrates the workflow's running and paused tickets, or only those on the version `from`.
+    pub async fn migrate_workflow(
+        &self,
+        migration: Migration,
+        from: Option<u32>,
+        actor: Name,
+        dry_run: bool,
+    ) -> Result<MigrationReport, Error> {
+        let (workflow, target) = (migration.target.workflow.name.clone(), migration.target.id);
+        let source = match from {
+            Some(number) => Some(self.version(&workflow, Some(number)).await?.id),
+            None => None,
+        };
+        let (statuses, action) = (&[Status::Running, Status::Paused], Action::Migrate(migration));
+        let moves = |version| version != target && source.is_none_or(|source| version == source);
+        let mut report = MigrationReport::default();
+        let count = |ticket, result| {
+            let violations = match result {
+                Ok(changed) => return report.migrated += u64::from(changed),
+                // It finished or went in the meantime.
+                Err(Refusal::WrongStatus { .. } | Refusal::UnknownTicket(_)) => return,
+                Err(Refusal::UnsafeMigration(violations)) => violations,
+                Err(other) => vec![Violation {
+                    code: ViolationCode::InvalidDefinition,
+                    message: other.to_string(),
+                    nodes: Vec::new(),
+                    pointer: "/rename".into(),
+                }],
+            };
+            report.refused += 1;
+            if report.refusals.len() < LISTED_REFUSALS {
+                report.refusals.push(BulkRefusal { ticket, violations });
+            }
+        };
+        self.sweep(Sweep { workflow: &workflow, statuses, action, actor, dry_run }, moves, count).await?;
+        Ok(report)
+    }
+
+    pub async fn retry_workflow(&self, workflow: &str, actor: Name) -> Result<RetryReport, Error> {
+        self.version(workflow, None).await?;
+        let sweep = Sweep { workflow, statuses: &[Status::Failed], action: Action::Retry, actor, dry_run: false };
+        let mut report = RetryReport::default();
+        let count =
+            |_, result: Result<_, _>| *if result.is_ok() { &mut report.retried } else { &mut report.refused } += 1;
+        self.sweep(sweep, |_| true, count).await?;
+        Ok(report)
+    }
+
+    /// Stops at the page that reaches tickets made after its start, so that it ends under any traffic.
+    async fn sweep(
+        &self,
+        sweep: Sweep<'_>,
+        wanted: impl Fn(VersionId) -> bool,
+        mut count: impl FnMut(TicketId, Result<bool, Refusal>),
+    ) -> Result<(), Error> {
+        let Sweep { workflow, statuses, action, actor, dry_run } = sweep;
+        let end = TicketId::first_at(self.now() + Span::from_millis(10));
+        let versions = self.catalog().workflows.get(workflow).map(|published| published.versions.clone());
+        let versions = versions.into_iter().flatten().filter(|&version| wanted(version));
+        let groups: Vec<_> =
+            versions.flat_map(|id| statuses.iter().map(move |&status| (workflow, id, status))).collect();
+        for group in groups {
+            let mut after = TicketId::default();
+            while after < end {
+                let tickets = patiently(self.0.store.ticket_page(group, after, PAGE_TICKETS)).await?;
+                after = tickets.last().copied().unwrap_or(end);
+                let commands = tickets.iter().map(|&ticket| {
+                    let command = Command::Act { ticket, action: action.clone(), actor: actor.clone(), dry_run };
+                    self.submit(command, Wants::Nothing, None)
+                });
+                for (&ticket, result) in tickets.iter().zip(join_all(commands).await) {
+                    match result {
+                        Ok(acknowledgement) => count(ticket, Ok(acknowledgement.changed == [true])),
+                        Err(Error::Refused(refusal)) => count(ticket, Err(refusal)),
+                        Err(other) => return Err(other),
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

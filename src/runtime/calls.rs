@@ -1,0 +1,94 @@
+//! Sends committed attempts to their engines, and knows which calls are open.
+
+use std::sync::Arc;
+
+use aws_lc_rs::hmac;
+use base64::Engine as _;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+
+use super::Shared;
+use super::driver::Mail;
+use crate::outbound::{Client, EngineCall};
+use crate::round::{Command, Engine};
+use crate::ticket::{Dispatch, Job, Reply};
+use crate::value::AttemptId;
+
+pub(super) struct Calls {
+    client: Client,
+    token_key: hmac::Key,
+    attempts_url: String,
+    /// From the commit that opens an attempt to the one that records its reply.
+    in_flight: Mutex<FxHashSet<AttemptId>>,
+}
+
+#[derive(Serialize)]
+struct Body<'a> {
+    #[serde(flatten)]
+    job: &'a Job,
+    callback: CallbackAddress,
+}
+
+#[derive(Serialize)]
+struct CallbackAddress {
+    url: String,
+    token: String,
+}
+
+impl Calls {
+    pub fn new(client: Client, secret: &[u8], public_url: &str) -> Self {
+        Self {
+            client,
+            token_key: hmac::Key::new(hmac::HMAC_SHA256, secret),
+            attempts_url: format!("{}/v1/attempts", public_url.trim_end_matches('/')),
+            in_flight: Mutex::default(),
+        }
+    }
+
+    /// Derived from the attempt, so that it is stored nowhere and any replica can check it.
+    fn token(&self, attempt: AttemptId) -> String {
+        let message = [&attempt.ticket.0.to_be_bytes()[..], &attempt.serial.to_be_bytes()].concat();
+        BASE64_URL_SAFE_NO_PAD.encode(hmac::sign(&self.token_key, &message))
+    }
+
+    pub fn token_is_valid(&self, attempt: AttemptId, token: &str) -> bool {
+        aws_lc_rs::constant_time::verify_slices_are_equal(self.token(attempt).as_bytes(), token.as_bytes()).is_ok()
+    }
+
+    pub fn is_in_flight(&self, attempt: AttemptId) -> bool {
+        self.in_flight.lock().contains(&attempt)
+    }
+
+    pub fn any_in_flight(&self) -> bool {
+        !self.in_flight.lock().is_empty()
+    }
+
+    pub fn recorded(&self, attempts: &[AttemptId]) {
+        let mut in_flight = self.in_flight.lock();
+        for attempt in attempts {
+            in_flight.remove(attempt);
+        }
+    }
+}
+
+pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, dispatch: Dispatch) {
+    let (shared, attempt) = (shared.clone(), dispatch.job.attempt_id);
+    shared.calls.in_flight.lock().insert(attempt);
+    tokio::spawn(async move {
+        let reply = call(&shared, engine, dispatch).await.unwrap_or(Reply::Unreachable);
+        shared.mailbox.send(Mail::Command(Command::Reply(attempt, reply), None)).ok();
+    });
+}
+
+async fn call(shared: &Shared, engine: Option<Arc<Engine>>, dispatch: Dispatch) -> Option<Reply> {
+    let Dispatch { idempotency_key, trace, timeout, job, .. } = dispatch;
+    let (calls, attempt) = (&shared.calls, job.attempt_id);
+    let callback = CallbackAddress { url: format!("{}/{attempt}", calls.attempts_url), token: calls.token(attempt) };
+    let body = serde_json::to_vec(&Body { job: &job, callback }).ok()?;
+    drop(job);
+    let now = shared.clock.now();
+    let call = EngineCall { attempt, idempotency_key, traceparent: trace.to_string(), body, timeout, now };
+    Some(calls.client.call_engine(engine.as_deref()?, call).await)
+}

@@ -1,0 +1,36 @@
+//! The database's clock, carried forward by the local monotonic one.
+
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use tokio::time::Instant;
+
+use crate::value::{Span, Time};
+
+pub(super) struct Clock {
+    origin: Instant,
+    /// The database's time at `origin`, in microseconds.
+    offset: AtomicI64,
+}
+
+impl Default for Clock {
+    fn default() -> Self {
+        Self { origin: Instant::now(), offset: AtomicI64::new(0) }
+    }
+}
+
+impl Clock {
+    pub fn now(&self) -> Time {
+        Time::from_micros(self.offset.load(Ordering::Relaxed)) + Span::from(self.origin.elapsed())
+    }
+
+    pub fn instant_of(&self, time: Time) -> Instant {
+        Instant::now() + (time - self.now()).min(Span::from_secs(3600)).to_std()
+    }
+
+    /// The database read `reading` at some moment since `asked_at`. The clock moves only if that rules it out.
+    pub fn correct(&self, reading: Time, asked_at: Instant) {
+        let offset_if_read_at = |moment: Instant| (reading - Span::from(moment - self.origin)).micros();
+        let (least, most) = (offset_if_read_at(Instant::now()), offset_if_read_at(asked_at));
+        self.offset.store(self.offset.load(Ordering::Relaxed).clamp(least, most), Ordering::Relaxed);
+    }
+}

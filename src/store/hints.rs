@@ -1,0 +1,49 @@
+//! Replicas nudge each other by NOTIFY. A hint only saves time: polling finds whatever it would have said.
+
+use serde::{Deserialize, Serialize};
+use sqlx::postgres::PgListener;
+
+use super::{Store, StoreError};
+use crate::value::{ReplicaId, TicketId};
+
+const CHANNEL: &str = "hooke";
+/// A payload has to stay under 8,000 bytes.
+const TICKETS_PER_PAYLOAD: usize = 400;
+
+/// Any hint says that there may be news.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Hint {
+    pub from: ReplicaId,
+    /// A replica has come or is going, or a pool is free.
+    pub leases: bool,
+    pub finished: Vec<TicketId>,
+}
+
+pub struct HintListener(PgListener);
+
+impl Store {
+    /// Apart from any round, because NOTIFY makes the commits that hold it wait for each other.
+    pub async fn send_hint(&self, mut hint: Hint) -> Result<(), StoreError> {
+        loop {
+            let rest = hint.finished.split_off(hint.finished.len().min(TICKETS_PER_PAYLOAD));
+            let notify = sqlx::query("SELECT pg_notify($1, $2)").bind(CHANNEL).bind(serde_json::to_string(&hint)?);
+            notify.execute(&self.keyed).await?;
+            if rest.is_empty() {
+                return Ok(());
+            }
+            hint.finished = rest;
+        }
+    }
+
+    pub async fn listen_for_hints(&self) -> Result<HintListener, StoreError> {
+        let mut listener = PgListener::connect_with(&self.keyed).await?;
+        listener.listen(CHANNEL).await?;
+        Ok(HintListener(listener))
+    }
+}
+
+impl HintListener {
+    pub async fn next(&mut self) -> Result<Hint, StoreError> {
+        Ok(serde_json::from_str(self.0.recv().await?.payload())?)
+    }
+}
