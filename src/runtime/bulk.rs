@@ -11,7 +11,7 @@ use super::handle::patiently;
 use super::{Error, Handle};
 use crate::round::Command;
 use crate::ticket::{Action, Migration, Refusal, Status};
-use crate::value::{Name, Span, TicketId, VersionId};
+use crate::value::{Name, Span, TicketId};
 use crate::workflow::{Violation, ViolationCode};
 
 /// Small enough that other traffic gets its turn between pages.
@@ -63,13 +63,10 @@ impl Handle {
         actor: Name,
         dry_run: bool,
     ) -> Result<MigrationReport, Error> {
-        let (workflow, target) = (migration.target.workflow.name.clone(), migration.target.id);
-        let source = match from {
-            Some(number) => Some(self.version(&workflow, Some(number)).await?.id),
-            None => None,
-        };
+        let (workflow, target) = (migration.target.workflow.name.clone(), migration.target.number);
+        self.version(&workflow, from).await?;
         let (statuses, action) = (&[Status::Running, Status::Paused], Action::Migrate(migration));
-        let moves = |version| version != target && source.is_none_or(|source| version == source);
+        let moves = |version| version != target && from.is_none_or(|from| version == from);
         let mut report = MigrationReport::default();
         let count = |ticket, result| {
             let violations = match result {
@@ -107,15 +104,15 @@ impl Handle {
     async fn sweep(
         &self,
         sweep: Sweep<'_>,
-        wanted: impl Fn(VersionId) -> bool,
+        wanted: impl Fn(u32) -> bool,
         mut count: impl FnMut(TicketId, Result<bool, Refusal>),
     ) -> Result<(), Error> {
         let Sweep { workflow, statuses, action, actor, dry_run } = sweep;
         let end = TicketId::first_at(self.now() + Span::from_millis(10));
-        let versions = self.catalog().workflows.get(workflow).map(|published| published.versions.clone());
-        let versions = versions.into_iter().flatten().filter(|&version| wanted(version));
+        let versions = self.catalog().workflows.get(workflow).map_or(0, |published| published.versions.len());
+        let versions = (1..=versions as u32).filter(|&version| wanted(version));
         let groups: Vec<_> =
-            versions.flat_map(|id| statuses.iter().map(move |&status| (workflow, id, status))).collect();
+            versions.flat_map(|number| statuses.iter().map(move |&status| (workflow, number, status))).collect();
         for group in groups {
             let mut after = TicketId::default();
             while after < end {

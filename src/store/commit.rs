@@ -151,7 +151,7 @@ impl TicketRow {
             finished_at: head.finished_at.map(Time::micros),
             wake_at: ticket.wake_at().map(Time::micros),
             root: head.parent.map(|parent| parent.root.0),
-            version: ticket.version().id.0,
+            version: head.version.cast_signed(),
             late: head.late,
             at_risk: head.forecast.is_some_and(|forecast| forecast.at_risk),
             workflow: head.workflow.to_string(),

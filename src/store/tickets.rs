@@ -12,15 +12,17 @@ const READ_BYTES: i64 = 8 << 20;
 /// A row per journal entry, the first of which also carries the ticket's own row.
 const LOAD: &str = "
     WITH asked AS (
-        SELECT asked.*, version, wake_at, head, data, coalesce(octet_length(data), 0) + (
-            SELECT coalesce(sum(octet_length(changes)), 0) FROM journal WHERE ticket = asked.id AND revision > after
-        ) AS bytes
+        SELECT asked.*, wake_at, head, data,
+            (SELECT id FROM versions WHERE workflow = tickets.workflow AND number = version) AS version_id,
+            coalesce(octet_length(data), 0) + (
+                SELECT coalesce(sum(octet_length(changes)), 0) FROM journal WHERE ticket = asked.id AND revision > after
+            ) AS bytes
         FROM unnest($1::bigint[], $2::integer[]) WITH ORDINALITY asked (id, after, position)
         LEFT JOIN tickets USING (id)
     ), taken AS (
         SELECT *, sum(bytes) OVER (ORDER BY position) - bytes AS bytes_before FROM asked
     )
-    SELECT id, after, version, wake_at, changes,
+    SELECT id, after, version_id, wake_at, changes,
         CASE WHEN revision IS NULL OR revision = after + 1 THEN head END,
         CASE WHEN revision IS NULL OR revision = after + 1 THEN data END
     FROM taken LEFT JOIN journal ON ticket = id AND revision > after
@@ -84,7 +86,7 @@ impl Store {
     /// The next tickets on a version that have a status, in the order of their ids.
     pub async fn ticket_page(
         &self,
-        (workflow, version, status): (&str, VersionId, Status),
+        (workflow, version, status): (&str, u32, Status),
         after: TicketId,
         limit: i64,
     ) -> Result<Vec<TicketId>, StoreError> {
@@ -93,7 +95,7 @@ impl Store {
             SELECT id FROM tickets
             WHERE (workflow, version, status, id) > ($1, $2, $3, $4) AND (workflow, version, status) <= ($1, $2, $3)
             ORDER BY workflow, version, status, id LIMIT $5";
-        let page = sqlx::query_scalar(PAGE).bind(workflow).bind(version.0).bind(status.as_str());
+        let page = sqlx::query_scalar(PAGE).bind(workflow).bind(version.cast_signed()).bind(status.as_str());
         Ok(page.bind(after.0).bind(limit).fetch_all(&self.keyed).await?.into_iter().map(TicketId).collect())
     }
 }
