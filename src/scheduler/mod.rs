@@ -1,173 +1,235 @@
-//! Plain earliest-deadline-first order over each pool's slots.
+//! Which ready task gets the next free slot, on which engine, and with what budget.
+//!
+//! The source of truth is the stored [`Work`] of each ticket. A pool's owner mirrors it in memory,
+//! and only [`Scheduler::apply`] and [`Scheduler::restore`] change that mirror: [`Scheduler::assign`]
+//! merely proposes, so a failed commit is undone by applying its changes backwards. What was learned
+//! on top of the mirror travels in a [`PoolReport`], to other replicas and over restarts. Losing
+//! that costs some accuracy for a while, and nothing else.
+//!
+//! A pool holds one *flow* per workflow, and a flow one *lane* per step of each version. Dispatch
+//! merges the lanes' heads. Everything that looks at a whole pool (loads, budgets, shares, which
+//! tickets to give up) happens in a *review*, at a rate that keeps its cost per task constant.
+//! `docs/scheduling.md` explains the method.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+mod arrivals;
+mod dispatch;
+mod engines;
+mod flow;
+mod forecast;
+mod lane;
+mod outlook;
+mod placement;
+mod pool;
+mod queue;
+mod record;
+mod report;
+mod review;
+mod springs;
+mod triage;
+mod waits;
+
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use rustc_hash::FxHashMap;
 
-use crate::ticket::{
-    Assignment, Choice, Ending, Forecast, Open, Progress, Step, WaitingFor, Work, WorkChange, WorkState,
-};
-use crate::value::{Name, Span, TicketId, Time, VersionId};
-use crate::workflow::{Paths, TaskIndex, Version};
+pub use engines::EngineSpec;
+pub use report::{EngineView, PoolReport, PoolView, QueuedView, SpringView};
 
-pub struct EngineSpec {
-    pub name: Name,
-    pub pool: Name,
-    pub slots: u32,
-    pub draining: bool,
-}
+use self::engines::Engines;
+use self::outlook::{Outlook, Outlooks};
+use self::pool::Pool;
+use self::record::{Record, TaskKey};
+use self::report::Heard;
+use crate::ticket::{Assignment, Open, Step, WaitingFor, Work, WorkChange};
+use crate::value::{Name, Span, TicketId, Time};
+use crate::workflow::{TaskIndex, Version};
+
+/// What should go out now.
+#[derive(Debug, Default)]
 pub struct Assigned {
     pub assignments: Vec<Assignment>,
+    /// Tickets that are next in line, but cannot go out until they are loaded.
     pub wanted: Vec<TicketId>,
-}
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PoolReport {
-    name: Name,
-}
-#[derive(Debug, Serialize, ToSchema)]
-pub struct PoolView {
-    pub name: String,
-    pub slots: u32,
-    pub running: usize,
-    pub ready: usize,
-}
-
-type Rank = (Time, Reverse<VersionId>, TicketId, Step);
-
-#[derive(Default)]
-struct Pool {
-    queue: BTreeMap<Rank, (u32, Option<i64>)>,
-    open: BTreeMap<(TicketId, u32), Open>,
-    running: BTreeMap<Name, u32>,
 }
 
 #[derive(Default)]
 pub struct Scheduler {
-    engines: Vec<EngineSpec>,
-    pools: BTreeMap<Name, Pool>,
-    rests: BTreeMap<Name, Time>,
-    paths: BTreeMap<VersionId, Paths>,
+    engines: Engines,
+    pools: Pools,
+    outlooks: Outlooks,
+    /// The pools in which something has happened since they last had their turn.
+    stirred: Vec<Name>,
+    /// When each of the others can go on by itself.
+    alarms: BTreeSet<(Time, Name)>,
+    /// The latest time that was given.
+    now: Time,
+}
+
+#[derive(Default)]
+struct Pools {
+    owned: FxHashMap<Name, Pool>,
+    heard: FxHashMap<Name, Heard>,
+}
+
+impl Pools {
+    fn record(&self, pool: &str, task: &TaskKey) -> Option<&Record> {
+        match self.owned.get(pool) {
+            Some(owned) => owned.records.get(task),
+            None => self.heard.get(pool)?.records.get(task),
+        }
+    }
 }
 
 impl Scheduler {
-    pub fn set_engines(&mut self, engines: Vec<EngineSpec>, _: Time) {
-        self.engines = engines;
+    /// Sets the engines of all pools. The books of those that stay are kept.
+    pub fn set_engines(&mut self, engines: Vec<EngineSpec>, now: Time) {
+        self.engines.replace(engines);
+        self.recount();
+        for name in self.pools.owned.keys().cloned().collect::<Vec<_>>() {
+            if let Some(pool) = self.pools.owned.get_mut(&name) {
+                pool.engines_changed(&self.engines);
+            }
+            self.stir(&name, now);
+        }
     }
-    pub fn adopt(&mut self, pool: Name, _: Option<PoolReport>, _: Time) {
-        self.pools.insert(pool, Pool::default());
+
+    /// Takes a pool over, with empty books and what its last report had learned.
+    pub fn adopt(&mut self, pool: Name, report: Option<PoolReport>, now: Time) {
+        self.release(&pool);
+        self.pools.heard.remove(&pool);
+        let records = report.map(|report| report.hand_over(&mut self.engines)).unwrap_or_default();
+        self.pools.owned.insert(pool.clone(), Pool::new(pool, records, now));
     }
+
+    /// Enters a stored row into the books of an adopted pool. It does not count as an arrival.
     pub fn restore(&mut self, version: &Arc<Version>, ticket: TicketId, work: &Work, now: Time) {
-        self.apply(version, &WorkChange { ticket, old: None, new: Some(work.clone()), ending: None }, now);
+        self.book(version, &WorkChange { ticket, old: None, new: Some(work.clone()), ending: None }, false, now);
     }
+
     pub fn release(&mut self, pool: &str) {
-        self.pools.remove(pool);
+        let Some(released) = self.pools.owned.remove(pool) else { return };
+        self.stirred.retain(|name| **name != *pool);
+        if let Some(alarm) = released.alarm {
+            self.alarms.remove(&(alarm, released.name));
+        }
+        self.recount();
     }
+
     pub fn owns(&self, pool: &str) -> bool {
-        self.pools.contains_key(pool)
+        self.pools.owned.contains_key(pool)
     }
+
+    /// Mirrors a change in an owned pool. Removing what is absent or adding what is present is harmless.
     pub fn apply(&mut self, version: &Arc<Version>, change: &WorkChange, now: Time) {
-        for (work, present) in [(&change.old, false), (&change.new, true)] {
-            let Some((work, pool)) = work.as_ref().and_then(|work| Some((work, self.pools.get_mut(&work.pool)?)))
-            else {
-                continue;
-            };
-            match &work.state {
-                WorkState::Queued(queued) => {
-                    let key = (queued.due, Reverse(work.version), change.ticket, work.step);
-                    let budget = version.workflow[work.step.task].duration.map(|bounds| bounds.max.millis());
-                    if present {
-                        pool.queue.insert(key, (queued.runs, budget))
-                    } else {
-                        pool.queue.remove(&key)
-                    };
-                }
-                WorkState::Open(open) => {
-                    let (key, running) =
-                        ((change.ticket, open.serial), pool.running.entry(open.engine.clone()).or_default());
-                    match present {
-                        true => *running += u32::from(pool.open.insert(key, open.clone()).is_none()),
-                        false => *running -= u32::from(pool.open.remove(&key).is_some()),
-                    }
-                    match change.ending {
-                        Some(Ending::Busy { retry_after: Some(rest) }) => {
-                            self.rests.insert(open.engine.clone(), now + rest)
-                        }
-                        Some(Ending::Unreachable) => self.rests.insert(open.engine.clone(), now + Span::from_secs(1)),
-                        _ => None,
-                    };
-                }
-            }
+        self.book(version, change, true, now);
+    }
+
+    /// Notes how many tasks an engine says it is running.
+    pub fn heartbeat(&mut self, engine: &str, running: u32, at: Time) {
+        if let Some(engine) = self.engines.named_mut(engine) {
+            engine.hear(running, at);
+            let pool = engine.spec.pool.clone();
+            self.stir(&pool, at);
         }
     }
-    pub fn heartbeat(&mut self, _: &str, _: u32, _: Time) {}
+
+    /// Fills free slots with at most `most` runs, shared fairly between the pools.
+    ///
+    /// A pool whose rightful next ticket is not `loaded` stops there, and names the tickets that it wants.
     pub fn assign(&mut self, now: Time, most: usize, loaded: &dyn Fn(TicketId) -> bool) -> Assigned {
-        self.rests.retain(|_, until| *until > now);
-        let mut assigned = Assigned { assignments: Vec::new(), wanted: Vec::new() };
-        for (name, pool) in &self.pools {
-            let engines =
-                self.engines.iter().filter(|e| e.pool == *name && !e.draining && !self.rests.contains_key(&e.name));
-            let free =
-                engines.flat_map(|e| (pool.running.get(&e.name).copied().unwrap_or(0)..e.slots).map(|_| &e.name));
-            let runs = pool.queue.iter().flat_map(|(key, &(runs, budget))| (0..runs).map(move |_| (*key, budget)));
-            for (engine, ((_, Reverse(version), ticket, step), budget_ms)) in free.zip(runs).take(most) {
-                if !loaded(ticket) {
-                    assigned.wanted.extend(pool.queue.keys().take(256).map(|key| key.2).chain([ticket]));
-                    break;
+        while let Some((_, name)) = self.alarms.first().filter(|(at, _)| *at <= now).cloned() {
+            self.alarms.pop_first();
+            self.stir(&name, now);
+        }
+        self.now = now;
+        let mut turns = std::mem::take(&mut self.stirred);
+        // Modest pools go first, so that what they leave of their part is shared by the rest.
+        let part = most / turns.len().max(1) + 1;
+        turns.sort_by_cached_key(|name| self.pools.owned.get(name).map(|pool| pool.want(&self.engines, now).min(part)));
+
+        let mut assigned = Assigned::default();
+        let mut cut_short = Vec::new();
+        for (turn, name) in turns.iter().enumerate() {
+            let Some(pool) = self.pools.owned.get_mut(name) else { continue };
+            let quota = (most - assigned.assignments.len()).div_ceil(turns.len() - turn);
+            if quota == 0 {
+                self.stirred.push(name.clone());
+            } else if pool.dispatch(&mut self.engines, now, quota, loaded, &mut assigned) {
+                pool.stirred = false;
+                let alarm = pool.next_dispatch(&self.engines, now).filter(|&at| at > now);
+                if let Some(old) = std::mem::replace(&mut pool.alarm, alarm) {
+                    self.alarms.remove(&(old, name.clone()));
                 }
-                assigned.assignments.push(Assignment {
-                    ticket,
-                    version,
-                    step,
-                    engine: engine.clone(),
-                    budget_ms,
-                    choice: Choice::OnlyFree,
-                });
+                self.alarms.extend(alarm.map(|at| (at, name.clone())));
+            } else {
+                cut_short.push(name.clone());
             }
         }
+        self.stirred.append(&mut cut_short);
         assigned
     }
+
+    /// When [`Self::assign`] could next have something to do without any other input.
     pub fn next_wake(&self) -> Option<Time> {
-        self.rests.values().min().copied()
+        let stirred = self.stirred.iter().filter_map(|name| self.pools.owned.get(name));
+        let alarm = self.alarms.first().map(|(at, _)| *at);
+        stirred.filter_map(|pool| pool.next_dispatch(&self.engines, self.now)).chain(alarm).min()
     }
+
     pub fn open_attempts(&self) -> impl Iterator<Item = (TicketId, &Open)> {
-        self.pools.values().flat_map(|pool| &pool.open).map(|((ticket, _), open)| (*ticket, open))
+        self.pools.owned.values().flat_map(Pool::open_attempts)
     }
+
+    /// The number of queue entries in the owned pools.
     pub fn backlog(&self) -> usize {
-        self.pools.values().map(|pool| pool.queue.len()).sum()
+        self.pools.owned.values().map(|pool| pool.queue.entries()).sum()
     }
-    pub fn time_after(&mut self, version: &Arc<Version>, task: TaskIndex, _: Time) -> Span {
-        let workflow = &version.workflow;
-        self.paths
-            .entry(version.id)
-            .or_insert_with(|| Paths::new(workflow, |task| workflow[task].planned_duration()))
-            .after(task)
+
+    /// The longest path after a task, by declared durations until measurements replace them.
+    pub fn time_after(&mut self, version: &Arc<Version>, task: TaskIndex, now: Time) -> Span {
+        self.outlook(version, now).of(Step::forward(task)).after.full
     }
-    pub fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast {
-        let left = progress.front.iter().map(|front| {
-            self.time_after(progress.version, front.step.task, now)
-                + progress.version.workflow[front.step.task].planned_duration()
-        });
-        let finish_at = now + left.max().unwrap_or_default();
-        Forecast { finish_at, at_risk: progress.deadline.is_some_and(|deadline| finish_at > deadline) }
-    }
-    pub fn waiting_for(&self, version: &Arc<Version>, step: Step, _: Time) -> WaitingFor {
-        let pool = step.route(&version.workflow).map(|(_, pool)| pool);
-        if self.engines.iter().any(|engine| Some(&engine.pool) == pool) {
-            WaitingFor::NoFreeSlot
-        } else {
+
+    /// Why a queued step has not gone out.
+    pub fn waiting_for(&self, version: &Arc<Version>, step: Step, now: Time) -> WaitingFor {
+        let Some((task, pool)) = TaskKey::routed(&version.workflow, step) else { return WaitingFor::NoEngine };
+        let interval = version.workflow[step.task].interval.min.filter(|_| !step.undo);
+        let last_dispatch = self.pools.record(pool, &task).and_then(|record| record.last_dispatch);
+        if self.engines.of(pool).all(|engine| engine.spec.draining || engine.is_resting(now)) {
             WaitingFor::NoEngine
+        } else if last_dispatch.zip(interval).is_some_and(|(last, interval)| now < last + interval) {
+            WaitingFor::Interval
+        } else {
+            WaitingFor::NoFreeSlot
         }
     }
-    pub fn report(&mut self, pool: &str, _: Time) -> Option<PoolReport> {
-        self.owns(pool).then(|| PoolReport { name: pool.into() })
+
+    fn outlook(&mut self, version: &Version, now: Time) -> &Outlook {
+        self.outlooks.of(version, &self.pools, now)
     }
-    pub fn hear(&mut self, _: PoolReport) {}
-    pub fn pool(&mut self, name: &str, _: Time) -> PoolView {
-        let (running, ready) = self.pools.get(name).map_or((0, 0), |pool| (pool.open.len(), pool.queue.len()));
-        let slots = self.engines.iter().filter(|engine| *engine.pool == *name).map(|engine| engine.slots).sum();
-        PoolView { name: name.into(), slots, running, ready }
+
+    fn book(&mut self, version: &Version, change: &WorkChange, is_news: bool, now: Time) {
+        let Some(work) = change.new.as_ref().or(change.old.as_ref()) else { return };
+        let position = self.outlook(version, now).of(work.step);
+        let Some(pool) = self.pools.owned.get_mut(&work.pool) else { return };
+        let booking = pool::Booking { version, step: work.step, position, change, is_news };
+        // An engine that has moved to another pool frees its slot there.
+        if let Some(elsewhere) = pool.book(&booking, &mut self.engines, now) {
+            self.stir(&elsewhere, now);
+        }
+        self.stir(&work.pool, now);
+    }
+
+    fn stir(&mut self, pool: &str, now: Time) {
+        self.now = self.now.max(now);
+        if let Some(pool) = self.pools.owned.get_mut(pool).filter(|pool| !pool.stirred) {
+            pool.stirred = true;
+            self.stirred.push(pool.name.clone());
+        }
+    }
+
+    fn recount(&mut self) {
+        self.engines.recount(self.pools.owned.values().flat_map(Pool::open_attempts).map(|(_, open)| &open.engine));
     }
 }

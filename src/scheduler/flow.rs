@@ -1,0 +1,70 @@
+//! A flow: one workflow's lanes in one pool, and its share of the slots.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use super::lane::{Filing, Lane, LaneKey, Rank, Tier};
+use crate::value::{Span, Time};
+
+/// The classes of work, in the order in which they are normally served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    WithinShare,
+    BeyondShare,
+    Yielded,
+}
+
+impl Class {
+    pub const ALL: [Self; 3] = [Self::WithinShare, Self::BeyondShare, Self::Yielded];
+}
+
+/// The slots that a flow is entitled to while its pool is overloaded.
+#[derive(Clone, Copy, Debug)]
+pub struct Share {
+    pub slots: f64,
+    /// How long one of its tasks holds a slot.
+    pub hold: Span,
+}
+
+#[derive(Default)]
+pub struct Flow {
+    pub lanes: FxHashMap<LaneKey, Lane>,
+    pub share: Option<Share>,
+    /// Its heads as the pool has filed them, by class.
+    pub filed: [Option<Rank>; 3],
+    /// The heads of its lanes, by tier.
+    heads: [BTreeSet<Rank>; 2],
+    running: u32,
+    /// The tasks' worth of slot time that it has had beyond its share. It makes fractions of a slot count.
+    overdraft: f64,
+    settled_at: Time,
+}
+
+impl Flow {
+    pub fn refile(&mut self, old: &Filing, new: &Filing) {
+        for ((heads, old), new) in self.heads.iter_mut().zip(old.heads).zip(new.heads) {
+            if old != new {
+                old.inspect(|old| _ = heads.remove(old));
+                heads.extend(new);
+            }
+        }
+        self.running = self.running - old.running + new.running;
+    }
+
+    /// Charges the slots that it has held since the last time.
+    pub fn settle(&mut self, now: Time) {
+        self.overdraft = self.share.map_or(0.0, |share| {
+            let tasks = (now - self.settled_at).secs_f64() / share.hold.secs_f64().max(1e-6);
+            let limit = 1.0 + share.slots / 8.0;
+            (self.overdraft + (f64::from(self.running) - share.slots) * tasks.max(0.0)).clamp(-limit, limit)
+        });
+        self.settled_at = now;
+    }
+
+    pub fn heads(&self) -> [Option<Rank>; 3] {
+        let [timely, yielded] = Tier::BOTH.map(|tier| self.heads[tier as usize].first().copied());
+        let is_within = self.share.is_none_or(|share| f64::from(self.running) + 0.5 + self.overdraft < share.slots);
+        if is_within { [timely, None, yielded] } else { [None, timely, yielded] }
+    }
+}

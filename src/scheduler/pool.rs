@@ -1,0 +1,173 @@
+//! An owned pool's books, and how changes are entered into them.
+
+use rustc_hash::FxHashMap;
+
+use super::engines::Engines;
+use super::lane::{Entry, Lane, Place, Tier};
+use super::outlook::Position;
+use super::queue::Queue;
+use super::record::{Record, Records, TaskKey};
+use super::review::Review;
+use crate::ticket::{Open, Queued, Step, Work, WorkChange, WorkState};
+use crate::value::{Name, Span, TicketId, Time, VersionId};
+use crate::workflow::Version;
+
+/// Past this many records, the half that was dispatched longest ago is forgotten.
+const RECORDS: usize = 65_536;
+
+pub struct Pool {
+    pub name: Name,
+    pub queue: Queue,
+    pub records: Records,
+    pub review: Review,
+    /// The slot time that yielded work has been promised and not yet had.
+    pub owed_to_yielded: Span,
+    pub stirred: bool,
+    pub alarm: Option<Time>,
+    /// A migration files an attempt under its new version before or after it leaves the old one.
+    attempts: FxHashMap<(TicketId, u32, VersionId), Open>,
+}
+
+/// A change, with what it takes to find or open its lane.
+pub struct Booking<'a> {
+    pub version: &'a Version,
+    pub step: Step,
+    pub position: Position,
+    pub change: &'a WorkChange,
+    /// False for what is only being restored.
+    pub is_news: bool,
+}
+
+impl Pool {
+    pub fn new(name: Name, records: Records, now: Time) -> Self {
+        Self {
+            name,
+            queue: Queue::default(),
+            records,
+            review: Review::pending(now),
+            owed_to_yielded: Span::ZERO,
+            stirred: false,
+            alarm: None,
+            attempts: FxHashMap::default(),
+        }
+    }
+
+    pub fn open_attempts(&self) -> impl ExactSizeIterator<Item = (TicketId, &Open)> {
+        self.attempts.iter().map(|(&(ticket, ..), open)| (ticket, open))
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.attempts.is_empty() && self.queue.entries() == 0
+    }
+
+    pub fn engines_changed(&mut self, engines: &Engines) {
+        self.records.values_mut().for_each(|record| record.engines.retain(|name, _| engines.exists(name)));
+        self.review.expire();
+    }
+
+    /// Enters a change. If it frees a slot in another pool, returns that pool.
+    pub fn book(&mut self, booking: &Booking, engines: &mut Engines, now: Time) -> Option<Name> {
+        self.review.count_change(self.is_idle(), now);
+        self.open_lane(booking, now);
+        let state = |work: &'_ Work| work.state.clone();
+        let WorkChange { old, new, .. } = booking.change;
+        match (old.as_ref().map(state), new.as_ref().map(state)) {
+            (_, Some(WorkState::Open(open))) => self.open(booking, open, engines, now),
+            (Some(WorkState::Open(open)), _) => return self.close(booking, &open, engines, now),
+            (Some(WorkState::Queued(old)), Some(WorkState::Queued(new))) => {
+                self.requeue(booking, Some(&old), Some(&new), now);
+            }
+            (Some(WorkState::Queued(old)), None) => self.requeue(booking, Some(&old), None, now),
+            (None, Some(WorkState::Queued(new))) => self.requeue(booking, None, Some(&new), now),
+            (None, None) => {}
+        }
+        None
+    }
+
+    fn open_lane(&mut self, booking: &Booking, now: Time) {
+        let (version, step) = (booking.version, booking.step);
+        let workflow = &version.workflow;
+        if self.queue.lane(&workflow.name, (version.id, step)).is_some() {
+            return;
+        }
+        // After a migration, an open attempt may belong to a task that no engine runs any more.
+        let name = step.route(workflow).map_or(&workflow[step.task].id, |(name, _)| name);
+        let task = TaskKey { workflow: workflow.name.clone(), task: name.clone() };
+        let mut lane = Lane::new(version, step, task.clone(), booking.position, now);
+        self.forget_old_records();
+        let record = self.records.entry(task).or_default();
+        record.duration_ms = lane.duration.map(|bounds| (bounds.min.millis(), bounds.max.millis()));
+        record.elasticity = lane.elasticity;
+        record.is_rate_limited = lane.interval.min.is_some();
+        lane.last_dispatch = record.last_dispatch;
+        lane.hold = Record::hold(Some(record), lane.duration);
+        self.queue.add(lane);
+    }
+
+    fn forget_old_records(&mut self) {
+        if self.records.len() >= RECORDS {
+            let age = |key: &TaskKey, record: &Record| (record.is_rate_limited, record.last_dispatch, key.clone());
+            let mut ages: Vec<_> = self.records.iter().map(|(key, record)| age(key, record)).collect();
+            let (oldest, ..) = ages.select_nth_unstable(RECORDS / 2);
+            oldest.iter().for_each(|(.., key)| _ = self.records.remove(key));
+        }
+    }
+
+    fn edit(&mut self, booking: &Booking, now: Time, edit: impl FnOnce(&mut Lane, &mut Records)) {
+        self.queue.edit(&booking.version.workflow.name, (booking.version.id, booking.step), now, |lane| {
+            lane.position = booking.position;
+            edit(lane, &mut self.records);
+        });
+    }
+
+    fn requeue(&mut self, booking: &Booking, old: Option<&Queued>, new: Option<&Queued>, now: Time) {
+        let place = |queued: &Queued| Place { due: queued.due, ticket: booking.change.ticket };
+        self.edit(booking, now, |lane, _| {
+            let before = old.into_iter().chain(new).filter_map(|queued| lane.take(place(queued))).last();
+            let Some(new) = new else { return };
+            let entry = Entry::new(new);
+            let stays_back = before.is_some_and(|(tier, old)| tier == Tier::Yielded && old.deadline == entry.deadline);
+            let is_hopeless = lane.is_hopeless(entry, now);
+            lane.put(if is_hopeless || stays_back { Tier::Yielded } else { Tier::Timely }, place(new), entry);
+            let arrived = entry.runs.saturating_sub(before.map_or(0, |(_, old)| old.runs));
+            if booking.is_news && arrived > 0 && !is_hopeless {
+                lane.arrivals.add(arrived.into(), place(new).allowed(), lane.hold.full, now);
+            }
+        });
+    }
+
+    fn open(&mut self, booking: &Booking, open: Open, engines: &mut Engines, now: Time) {
+        let (started_at, is_accepted) = (open.started_at, open.sender.is_none());
+        let engine = engines.named_mut(&open.engine);
+        match self.attempts.insert((booking.change.ticket, open.serial, booking.version.id), open) {
+            Some(before) if is_accepted && before.sender.is_some() => {
+                engine.into_iter().for_each(|e| e.took_a_ticket())
+            }
+            Some(_) => {}
+            None => {
+                engine.into_iter().for_each(|engine| engine.open(started_at));
+                self.edit(booking, now, |lane, records| {
+                    lane.running += 1;
+                    lane.last_dispatch = lane.last_dispatch.max(Some(started_at));
+                    if let Some(record) = records.get_mut(&lane.task) {
+                        record.last_dispatch = record.last_dispatch.max(lane.last_dispatch);
+                    }
+                });
+            }
+        }
+    }
+
+    fn close(&mut self, booking: &Booking, open: &Open, engines: &mut Engines, now: Time) -> Option<Name> {
+        let WorkChange { ticket, ending, .. } = *booking.change;
+        let open = self.attempts.remove(&(ticket, open.serial, booking.version.id))?;
+        self.edit(booking, now, |lane, records| {
+            lane.running = lane.running.saturating_sub(1);
+            if let Some(ending) = ending {
+                records.entry(lane.task.clone()).or_default().learn(&open, ending, now);
+            }
+        });
+        let engine = engines.named_mut(&open.engine)?;
+        engine.close(ticket, ending, now);
+        (engine.spec.pool != self.name).then(|| engine.spec.pool.clone())
+    }
+}

@@ -1,0 +1,274 @@
+//! A review: measure every lane's demand, shorten budgets, stretch shares, and give up what cannot fit.
+
+use super::engines::Engines;
+use super::flow::{Flow, Share};
+use super::lane::{Group, Lane, Tier};
+use super::pool::Pool;
+use super::record::{Estimate, Record, Records};
+use super::springs::{Claim, Grant, Spring, compress, share_out};
+use super::triage::triage;
+use super::waits::{Backlog, Due, FlowWaits, Waits};
+use crate::value::{Span, TicketId, Time};
+
+/// The part of the healthy slots that budgets aim to fill.
+const TARGET: f64 = 0.95;
+/// Queued work is paced to use this part of its slack. The rest absorbs what cannot be foreseen.
+const SLACK_USED: f64 = 0.7;
+/// Overdue work is paced to catch up within this part of the time that it was allowed.
+const CATCH_UP: f64 = 0.2;
+/// How many queued entries a review weighs one by one.
+const TRIAGE_DEPTH: usize = 16_384;
+
+/// What the last review found, and when the next is due.
+#[derive(Debug, Default)]
+pub struct Review {
+    /// Even the shortest budgets leave no room for all that is asked, late work included.
+    pub is_overloaded: bool,
+    /// There is no room even for the work that can still be on time.
+    pub is_stretched: bool,
+    pub waits: Waits,
+    at: Time,
+    had_slots: bool,
+    /// The shortest time that any of the tasks holds a slot.
+    pulse: Span,
+    /// About how many entries it looked at.
+    cost: usize,
+    changes: usize,
+    changed_at: Time,
+    /// Whether the pool has stood idle for so long that its past arrivals say nothing.
+    has_gone_cold: bool,
+}
+
+impl Review {
+    pub fn pending(now: Time) -> Self {
+        Self { at: Time::MIN, changed_at: now, ..Self::default() }
+    }
+
+    pub fn expire(&mut self) {
+        self.at = Time::MIN;
+    }
+
+    pub fn count_change(&mut self, was_idle: bool, now: Time) {
+        self.has_gone_cold |= was_idle && self.is_long_quiet(now);
+        self.changes += 1;
+        self.changed_at = now;
+    }
+
+    fn is_long_quiet(&self, now: Time) -> bool {
+        now - self.changed_at > self.pulse.times(8.0).max(Span::from_secs(1))
+    }
+
+    /// A review waits until enough changes, or enough time, have paid for the last one.
+    fn is_due(&self, now: Time) -> bool {
+        let fresh_for = self.pulse.clamp(Span::from_millis(5), Span::from_secs(1));
+        self.changes >= 24 + self.cost / 2 || now - self.at > fresh_for.max(Span::from_micros(50 * self.cost as i64))
+    }
+}
+
+/// One flow as a review has measured it.
+struct Measured<'a> {
+    flow: &'a mut Flow,
+    backlog: Backlog,
+    /// Its timely demand with the shortest budgets.
+    claim: Claim,
+    /// The slot time of its yielded work, with the shortest budgets.
+    yielded: f64,
+}
+
+impl Measured<'_> {
+    fn demand(&self) -> f64 {
+        self.claim.rigid + self.claim.elastic
+    }
+}
+
+impl Pool {
+    pub fn review_if_due(&mut self, engines: &Engines, now: Time) {
+        let slots = engines.capacity(&self.name, now);
+        if self.review.is_due(now) || self.review.had_slots != (slots > 0.0) {
+            self.review = self.review(slots, now);
+        }
+    }
+
+    fn review(&mut self, slots: f64, now: Time) -> Review {
+        let is_cold = self.review.has_gone_cold || (self.is_idle() && self.review.is_long_quiet(now));
+        let (lanes, pulse) = self.refresh_lanes(is_cold, now);
+        let (names, mut flows): (Vec<_>, Vec<_>) =
+            self.queue.flows.iter_mut().map(|(name, flow)| (name, measure(flow, now))).unzip();
+
+        let (fits, slowdown) = shorten(&mut flows, &self.records, TARGET * slots);
+        let is_stretched = flows.iter().map(Measured::demand).sum::<f64>() > TARGET * slots;
+        let claims: Vec<_> = flows.iter().map(|measured| measured.claim).collect();
+        let grants = if is_stretched && slots > 0.0 { share_out(&claims, slots) } else { Vec::new() };
+
+        let mut cost = 4 * lanes;
+        let mut waits = Waits { slowdown, ..Waits::default() };
+        for (index, (name, measured)) in names.into_iter().zip(&mut flows).enumerate() {
+            let grant = grants.get(index).copied();
+            let room = stretch(measured, grant);
+            cost += measured.backlog.len() + triage(measured.flow, room, (TRIAGE_DEPTH / lanes).max(4), now);
+            if grant.is_some() || measured.yielded > 0.0 {
+                let slots = grant.map_or(slots, |grant| grant.entitlement).max(0.01);
+                let timely = measured.backlog.curve(slots, &[], now);
+                let flow = FlowWaits { timely, yielded: measured.yielded / slots, is_stretched: room.is_some() };
+                waits.flows.insert(name.clone(), flow);
+            }
+        }
+        if grants.is_empty() {
+            waits.shared = Some(shared_curve(flows, slots, now));
+        }
+        self.queue.refile_all(now);
+        Review {
+            is_overloaded: !fits,
+            is_stretched,
+            waits,
+            at: now,
+            had_slots: slots > 0.0,
+            pulse,
+            cost,
+            changed_at: self.review.changed_at,
+            ..Review::default()
+        }
+    }
+
+    /// Updates what each lane believes. Returns their number, and the shortest time that any holds a slot.
+    fn refresh_lanes(&mut self, is_cold: bool, now: Time) -> (usize, Span) {
+        let (mut count, mut pulse) = (0, None);
+        for lane in self.queue.flows.values_mut().flat_map(|flow| flow.lanes.values_mut()) {
+            lane.hold = Record::hold(self.records.get(&lane.task), lane.duration);
+            if is_cold {
+                lane.arrivals = Default::default();
+            }
+            lane.arrivals.age(now);
+            count += 1;
+            pulse = pulse.into_iter().chain(Some(lane.hold.full).filter(|&hold| hold > Span::ZERO)).min();
+        }
+        (count.max(1), pulse.unwrap_or_default())
+    }
+}
+
+/// Sets each lane's demand: the greater of what arrives and of the pace that the backlog needs.
+fn measure(flow: &mut Flow, now: Time) -> Measured<'_> {
+    let (mut backlog, mut groups) = (Backlog::default(), Vec::new());
+    let mut unlimited = 0.0;
+    for lane in flow.lanes.values_mut() {
+        lane.summarize(&mut groups);
+        let hold = lane.hold.full.secs_f64();
+        let arriving = lane.arrivals.rates().map(|(_, rate)| rate * hold).sum::<f64>();
+        let (mut work, mut pace) = (0.0, 0.0_f64);
+        for group in &groups {
+            let due = due(lane, group, now);
+            work += group.runs * hold;
+            pace = pace.max(work / due.window);
+            // What waits for its interval does not press for a slot.
+            if lane.interval.min.is_none() {
+                backlog.add(due);
+            }
+        }
+        lane.tension.timely = arriving.max(pace);
+        unlimited += if lane.interval.min.is_none() { lane.tension.timely } else { 0.0 };
+    }
+    // The backlog also brings the work of later tasks, which their lanes have yet to see.
+    let scale = if unlimited > 0.0 { (backlog.pace() / unlimited).max(1.0) } else { 1.0 };
+    let mut measured = Measured { flow, backlog, claim: Claim::default(), yielded: 0.0 };
+    for lane in measured.flow.lanes.values_mut() {
+        let yielded = yielded_work(lane);
+        let newest = lane.tier(Tier::Yielded).last_key_value().map(|(place, _)| place.allowed());
+        let catch_up = newest.unwrap_or_default().max(lane.hold.full.times(16.0)).max(Span::from_millis(1));
+        let limit = lane.interval.min.map_or(f64::INFINITY, |min| lane.hold.full.secs_f64() / min.secs_f64().max(1e-6));
+        lane.tension.timely = (lane.tension.timely * scale).min(limit);
+        lane.tension.demand = (lane.tension.timely + yielded.full.secs_f64() / catch_up.secs_f64()).min(limit);
+        measured.yielded += yielded.least.secs_f64();
+        let least = lane.tension.timely * least_part(lane);
+        if lane.elasticity > 0.0 {
+            measured.claim.elastic += least;
+            measured.claim.elasticity += least * lane.elasticity;
+        } else {
+            measured.claim.rigid += least;
+        }
+    }
+    measured
+}
+
+/// The rest of the visit for a group of entries, and the time to do it in.
+fn due(lane: &Lane, group: &Group, now: Time) -> Due {
+    let end = group.last.due + lane.position.visit_path.full;
+    let path = (lane.hold.full + lane.position.visit_path.full).secs_f64();
+    let window = path + SLACK_USED * ((end - now).secs_f64() - path).max(0.0);
+    let work = lane.hold.times(group.runs) + lane.position.visit_work.times(group.entries);
+    Due {
+        // Tickets that are due together take their steps side by side, and all end near the last.
+        at: (end, if lane.position.visit_path.full > Span::ZERO { TicketId::default() } else { group.last.ticket }),
+        window: window.max(CATCH_UP * group.last.allowed().secs_f64()).max(1e-3),
+        full: work.full.secs_f64(),
+        least: if lane.elasticity > 0.0 { work.least } else { work.full }.secs_f64(),
+        entries: group.entries,
+    }
+}
+
+fn yielded_work(lane: &Lane) -> Estimate {
+    let entries = lane.tier(Tier::Yielded).len();
+    lane.hold.times(lane.runs(Tier::Yielded) as f64) + lane.position.visit_work.times(entries as f64)
+}
+
+/// The part of its load that a lane keeps with the shortest budget.
+fn least_part(lane: &Lane) -> f64 {
+    let can_shorten = lane.elasticity > 0.0 && lane.hold.least < lane.hold.full;
+    if can_shorten { lane.hold.least.secs_f64() / lane.hold.full.secs_f64() } else { 1.0 }
+}
+
+/// Step one: shrinks budgets. Returns whether that is enough, and how much slower than the shortest they leave the work.
+fn shorten(flows: &mut [Measured], records: &Records, capacity: f64) -> (bool, f64) {
+    let mut lanes: Vec<_> = flows.iter_mut().flat_map(|measured| measured.flow.lanes.values_mut()).collect();
+    let spring = |lane: &&mut Lane| {
+        let demand = lane.tension.demand;
+        Spring { load: demand, minimum: demand * least_part(lane), elasticity: demand * lane.elasticity }
+    };
+    let mut springs: Vec<_> = lanes.iter().map(spring).collect();
+    let fits = compress(&mut springs, capacity);
+    for (lane, spring) in lanes.iter_mut().zip(&springs) {
+        let part = if spring.load < lane.tension.demand { spring.load / lane.tension.demand } else { 1.0 };
+        lane.tension.load = spring.load;
+        lane.tension.hold = lane.hold.full.times(part);
+        lane.tension.budget = lane.duration.map(|bounds| Record::budget_for(records.get(&lane.task), bounds, part));
+    }
+    let (load, least) = springs.iter().fold((0.0, 0.0), |sums, spring| (sums.0 + spring.load, sums.1 + spring.minimum));
+    (fits, if least > 0.0 { load / least } else { 1.0 })
+}
+
+/// Step two: holds a flow to its grant. Returns the slots that it must make do with, if they are too few.
+fn stretch(measured: &mut Measured, grant: Option<Grant>) -> Option<f64> {
+    let demand = measured.demand();
+    let lanes = measured.flow.lanes.values();
+    let (load, rate) = lanes.fold((0.0, 0.0), |(load, rate), lane| {
+        (load + lane.tension.load, rate + lane.tension.load / lane.tension.hold.secs_f64().max(1e-6))
+    });
+    // A flow that has not been measured yet is entitled to a slot, or it never would be.
+    let share = |grant: Grant| match rate > 0.0 && grant.entitlement > 0.0 {
+        true => Share { slots: grant.entitlement, hold: Span::from_secs_f64(load / rate) },
+        false => Share { slots: 1.0, hold: Span::from_secs(1) },
+    };
+    measured.flow.share = grant.map(share);
+    let slots = grant?.slots;
+    for lane in measured.flow.lanes.values_mut().filter(|_| slots < load) {
+        lane.tension.load *= slots / load;
+    }
+    (slots < 0.999 * demand).then_some(slots)
+}
+
+/// The waits in a pool that serves all flows in one deadline order.
+fn shared_curve(flows: Vec<Measured>, slots: f64, now: Time) -> super::waits::Curve {
+    let (mut backlog, mut inflow) = (Backlog::default(), Vec::<(f64, f64)>::new());
+    for measured in flows {
+        backlog.merge(measured.backlog);
+        for lane in measured.flow.lanes.values().filter(|lane| lane.interval.min.is_none()) {
+            for (allowed, rate) in lane.arrivals.rates() {
+                let load = rate * lane.hold.full.secs_f64() * least_part(lane);
+                match inflow.iter_mut().find(|(known, _)| *known == allowed) {
+                    Some((_, sum)) => *sum += load,
+                    None => inflow.push((allowed, load)),
+                }
+            }
+        }
+    }
+    backlog.curve(slots.max(1.0), &inflow, now)
+}

@@ -1,0 +1,121 @@
+//! Deciding early which tickets of an overloaded workflow to give up, so that all the others are on time.
+//!
+//! This is Moore and Hodgson's rule for the fewest late jobs: go through the tickets in deadline order,
+//! and whenever one would end late, drop the largest so far. Among equals it drops the newest, so a ticket
+//! learns its fate soon after it arrives, before any work is spent on it. One that was dropped is
+//! weighed again at each review, and returns if there is room.
+
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashMap;
+
+use super::flow::Flow;
+use super::lane::{Entry, Lane, LaneKey, Place, Tier};
+use crate::value::{Span, TicketId, Time};
+
+/// The part of the slots that is promised. As time passes the rest turns into a reserve against noise.
+const PROMISED: f64 = 0.85;
+/// A ticket is not dropped for one that has this many times longer: much can change by then.
+const HORIZON: f64 = 8.0;
+
+/// One ticket's queued entries.
+struct Job {
+    ticket: TicketId,
+    /// When its visit to the pool has to end.
+    end: Time,
+    work: Span,
+    path: Span,
+    yields: bool,
+    has_yielded: bool,
+    is_kept: bool,
+}
+
+impl Job {
+    fn new(lane: &Lane, tier: Tier, place: Place, entry: Entry) -> Self {
+        let visit = lane.position.visit_path.least;
+        let beyond_visit = (lane.position.after.least - visit).max(Span::ZERO);
+        Self {
+            ticket: place.ticket,
+            end: if entry.yields { entry.deadline - beyond_visit } else { place.due + visit },
+            work: lane.hold.least.times(entry.runs.into()) + lane.position.visit_work.least,
+            path: lane.hold.least + visit,
+            yields: entry.yields,
+            has_yielded: tier == Tier::Yielded,
+            is_kept: true,
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.end = self.end.max(other.end);
+        self.work = self.work + other.work;
+        self.path = self.path.max(other.path);
+        self.has_yielded |= other.has_yielded;
+    }
+
+    fn allowed(&self) -> Span {
+        self.end - self.ticket.issued_at()
+    }
+}
+
+/// Moves entries between the tiers, given the flow's `slots` if they are too few. It weighs at most
+/// `depth` entries of each tier of each lane, and returns how many it did.
+pub fn triage(flow: &mut Flow, slots: Option<f64>, depth: usize, now: Time) -> usize {
+    let mut entries: Vec<(LaneKey, Tier, Place, usize)> = Vec::new();
+    let (mut jobs, mut job_of) = (Vec::<Job>::new(), FxHashMap::default());
+    let mut running = Span::ZERO;
+    for lane in flow.lanes.values() {
+        running = running + lane.hold.least.times(f64::from(lane.running) / 2.0);
+        for (tier, place, entry) in candidates(lane, slots.is_some(), depth, now) {
+            let job = Job::new(lane, tier, place, entry);
+            let index = *job_of.entry(place.ticket).or_insert(jobs.len());
+            match jobs.get_mut(index) {
+                Some(known) => known.merge(&job),
+                None => jobs.push(job),
+            }
+            entries.push((lane.key, tier, place, index));
+        }
+    }
+    if let Some(slots) = slots {
+        select(&mut jobs, running, PROMISED * slots, now);
+    }
+    for &(key, tier, place, job) in &entries {
+        let rightful = if jobs[job].is_kept { Tier::Timely } else { Tier::Yielded };
+        if let Some(lane) = flow.lanes.get_mut(&key).filter(|_| tier != rightful) {
+            lane.move_to(rightful, place);
+        }
+    }
+    entries.len()
+}
+
+/// The entries that can still make it. With room for all, only those that have yielded need a look.
+fn candidates(lane: &Lane, is_tight: bool, depth: usize, now: Time) -> impl Iterator<Item = (Tier, Place, Entry)> {
+    let timely = lane.tier(Tier::Timely).iter().take(if is_tight && lane.interval.min.is_none() { depth } else { 0 });
+    let yielded = lane.tier(Tier::Yielded).iter().rev().take(depth).take_while(move |(_, entry)| entry.deadline > now);
+    let tagged = |tier| move |(&place, &entry)| (tier, place, entry);
+    let both = timely.map(tagged(Tier::Timely)).chain(yielded.map(tagged(Tier::Yielded)));
+    both.filter(move |&(.., entry)| !lane.is_hopeless(entry, now))
+}
+
+fn select(jobs: &mut [Job], mut work: Span, slots: f64, now: Time) {
+    let mut order: Vec<_> = jobs.iter().enumerate().map(|(index, job)| (job.end, index)).collect();
+    order.sort_unstable();
+    let mut droppable = BinaryHeap::new();
+    for (end, index) in order {
+        let job = &jobs[index];
+        let (left, own, path) = (end - now, job.work, job.path);
+        work = work + own;
+        if !job.yields {
+            continue;
+        }
+        // "Newest" is judged a third of the way in, which spares short deadlines a little.
+        droppable.push((job.has_yielded, own, job.ticket.issued_at() + job.allowed().times(0.3), index));
+        let ends_in = |work: Span| (work.secs_f64() / slots).max((work - own).secs_f64() / slots + path.secs_f64());
+        while jobs[index].is_kept && ends_in(work) > left.secs_f64() {
+            let Some((.., dropped)) = droppable.pop() else { break };
+            if dropped == index || jobs[dropped].allowed().times(HORIZON) >= left {
+                jobs[dropped].is_kept = false;
+                work = work - jobs[dropped].work;
+            }
+        }
+    }
+}
