@@ -18,3 +18,7 @@ pub mod store;
 pub mod outbound;
 
 pub mod runtime;
+
+pub mod api;
+
+pub mod cli;

@@ -1,22 +1,34 @@
 //! All SQL.
 
 mod catalog;
+mod change;
 mod commit;
 pub mod deliveries;
+mod engines;
 mod hints;
+mod keys;
 mod leases;
 mod news;
 pub mod private;
 pub mod retention;
+mod search;
 mod session;
+mod subscriptions;
 mod tickets;
 mod upkeep;
+mod workflows;
 
+pub use change::CatalogChange;
+pub use engines::{EngineRow, EngineSettings};
 pub use hints::{Hint, HintListener};
+pub use keys::{KeyRow, Role};
 pub use leases::{PoolLease, Roll};
 pub use news::{News, Since};
+pub use search::{Found, Search};
 pub use session::Session;
+pub use subscriptions::SubscriptionRow;
 pub use tickets::Loaded;
+pub use workflows::{NewVersion, VersionRow, WorkflowRow};
 
 use std::sync::Arc;
 use std::time::Duration;

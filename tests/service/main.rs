@@ -2,6 +2,7 @@
 
 mod harness;
 
+mod api;
 mod engines;
 mod faults;
 mod private_database;

@@ -1,0 +1,95 @@
+//! Callbacks from engines that have accepted an attempt. Each attempt's token is good for that attempt alone.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{FromRequestParts, State};
+use axum::http::request::Parts;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::auth::bearer;
+use super::body::Limit;
+use super::extract::Path;
+use super::{Api, Code, Problem, Reply};
+use crate::ticket::Callback;
+use crate::value::{self, AttemptId};
+
+pub fn routes() -> OpenApiRouter<Api> {
+    OpenApiRouter::new().routes(routes!(complete_attempt)).routes(routes!(fail_attempt)).routes(routes!(extend_attempt))
+}
+
+/// The attempt in the path, whose token the caller has shown.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Path)]
+struct Own {
+    /// The `attempt_id` of the call.
+    #[param(value_type = String, example = "331e2b7a4c1d8001-1")]
+    attempt: AttemptId,
+}
+
+impl FromRequestParts<Api> for Own {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
+        let Path(attempt) = Path::from_request_parts(parts, api).await?;
+        if !api.runtime.token_is_valid(attempt, bearer(&parts.headers)?) {
+            return Err(Problem::new(Code::Unauthorized, "the bearer is not this attempt's `callback.token`"));
+        }
+        Ok(Self { attempt })
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct AttemptFailure {
+    /// What went wrong: text, or any JSON. Its start is kept in the task's `error`.
+    #[schema(value_type = Value, example = "out of stock")]
+    error: value::Json,
+    /// Whether another attempt may follow, as far as the task's `retry` allows. By default the task fails for good.
+    retry: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Receipt {
+    #[schema(value_type = String)]
+    attempt_id: AttemptId,
+}
+
+impl Own {
+    async fn report(self, api: &Api, callback: Callback) -> Reply<Receipt> {
+        api.runtime.callback(self.attempt, callback).await?;
+        Ok(Json(Receipt { attempt_id: self.attempt }))
+    }
+}
+
+/// Complete an attempt
+///
+/// It may come before the 202 that accepted the attempt, and it may be repeated.
+#[utoipa::path(post, path = "/v1/attempts/{attempt}/complete", tag = "attempts", security(("attempt_token" = [])), params(Own),
+    request_body(content = Option<Value>, description = "The task's output: any JSON, up to 1 MiB.", example = json!({"paid": true})),
+    responses((status = 200, description = "The output counts.", body = Receipt),
+              (status = 409, description = "The attempt has ended or been replaced.")))]
+async fn complete_attempt(State(api): State<Api>, own: Own, body: Body) -> Reply<Receipt> {
+    let (output, _place) = api.room.payload(body).await?;
+    own.report(&api, Callback::Complete(output)).await
+}
+
+/// Fail an attempt
+#[utoipa::path(post, path = "/v1/attempts/{attempt}/fail", tag = "attempts", security(("attempt_token" = [])), params(Own),
+    request_body = AttemptFailure,
+    responses((status = 200, description = "The failure counts.", body = Receipt),
+              (status = 409, description = "The attempt has ended or been replaced.")))]
+async fn fail_attempt(State(api): State<Api>, own: Own, body: Body) -> Reply<Receipt> {
+    let (AttemptFailure { error, retry }, _place) = api.room.object(body, Limit::SETTINGS).await?;
+    let error = serde_json::from_str(error.text()).unwrap_or_else(|_| error.text().into());
+    own.report(&api, Callback::Fail { error, retry: retry == Some(true) }).await
+}
+
+/// Restart an attempt's timeout
+#[utoipa::path(post, path = "/v1/attempts/{attempt}/heartbeat", tag = "attempts", security(("attempt_token" = [])), params(Own),
+    responses((status = 200, description = "The timeout starts anew.", body = Receipt),
+              (status = 409, description = "The attempt has ended or been replaced.")))]
+async fn extend_attempt(State(api): State<Api>, own: Own) -> Reply<Receipt> {
+    own.report(&api, Callback::Heartbeat).await
+}

@@ -1,0 +1,142 @@
+//! Request bodies: bounded in size, in time, and in the bytes that all of them hold at once.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use http_body_util::BodyExt;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::timeout;
+
+use super::{Code, Problem};
+use crate::value::{Json, limits};
+
+/// A body is read this far before it needs room, so small and trickling ones never hold any.
+const FREE_BYTES: usize = 32 << 10;
+const ROOM_BYTES: usize = 48 << 20;
+const ROOM_PATIENCE: Duration = Duration::from_secs(10);
+/// By then a write is committed or refused, and what remains is waiting.
+const LONGEST_STAY: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const LONGEST_READ: Duration = Duration::from_secs(60);
+
+/// The most bytes that a body may have, and how to tell its sender.
+#[derive(Clone, Copy)]
+pub struct Limit(usize, &'static str, usize);
+
+impl Limit {
+    pub const SETTINGS: Self = Self::of("this body", limits::PAYLOAD_BYTES);
+    pub const PAYLOAD: Self = Self::of("a payload", limits::PAYLOAD_BYTES);
+    pub const BATCH: Self = Self::of("a batch", limits::BATCH_BYTES);
+    pub const DEFINITION: Self = Self::of("a definition", limits::DEFINITION_BYTES);
+    /// A rename can name every task of a definition.
+    pub const MIGRATION: Self = Self::of("a migration", limits::DEFINITION_BYTES);
+    /// With a margin for the fields around the data.
+    pub const TICKET: Self = Self(limits::PAYLOAD_BYTES * 3 / 2, "a ticket's data", limits::PAYLOAD_BYTES);
+
+    const fn of(what: &'static str, bytes: usize) -> Self {
+        Self(bytes, what, bytes)
+    }
+
+    fn check(self, bytes: usize) -> Result<(), Problem> {
+        let Self(most, what, stated) = self;
+        if bytes > most {
+            return Err(Problem::new(Code::PastLimit, format!("the limit for {what} is {} MiB", stated >> 20)));
+        }
+        Ok(())
+    }
+}
+
+/// Memory for large bodies. They take turns when it is full.
+pub struct Room(Semaphore);
+
+/// A body's part of the room, held for as long as what was read from it is in use.
+#[derive(Default)]
+pub struct Place<'a>(Option<SemaphorePermit<'a>>);
+
+impl Room {
+    pub fn new() -> Self {
+        Self(Semaphore::new(ROOM_BYTES))
+    }
+
+    pub async fn read(&self, body: Body, limit: Limit) -> Result<(Vec<u8>, Place<'_>), Problem> {
+        timeout(LONGEST_READ, self.collect(body, limit)).await.map_err(|_| too_slow())?
+    }
+
+    /// Reads one of the API's own objects. An empty body is an object without members.
+    pub async fn object<T: DeserializeOwned>(&self, body: Body, limit: Limit) -> Result<(T, Place<'_>), Problem> {
+        let (bytes, place) = self.read(body, limit).await?;
+        Ok((parse(&bytes)?, place))
+    }
+
+    /// Reads any JSON value, as a signal or an output.
+    pub async fn payload(&self, body: Body) -> Result<(Json, Place<'_>), Problem> {
+        let (bytes, place) = self.read(body, Limit::PAYLOAD).await?;
+        Ok((Json::from_body(without_bom(&bytes))?, place))
+    }
+
+    async fn collect(&self, mut body: Body, limit: Limit) -> Result<(Vec<u8>, Place<'_>), Problem> {
+        let declared = body.size_hint().exact().map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+        limit.check(declared.unwrap_or(0))?;
+        let (mut bytes, mut place) = (Vec::new(), Place::default());
+        while let Some(frame) = timeout(LONGEST_PAUSE, body.frame()).await.map_err(|_| too_slow())? {
+            let frame = frame.map_err(|error| Problem::new(Code::Malformed, format!("the body broke off: {error}")))?;
+            let Some(chunk) = frame.data_ref() else { continue };
+            limit.check(bytes.len() + chunk.len())?;
+            if place.0.is_none() && bytes.len() + chunk.len() > FREE_BYTES {
+                place = self.enter(declared.unwrap_or(limit.0)).await?;
+                bytes.reserve_exact(declared.unwrap_or(0).saturating_sub(bytes.len()));
+            }
+            bytes.extend_from_slice(chunk);
+        }
+        Ok((bytes, place))
+    }
+
+    async fn enter(&self, bytes: usize) -> Result<Place<'_>, Problem> {
+        match timeout(ROOM_PATIENCE, self.0.acquire_many(bytes as u32)).await {
+            Ok(Ok(permit)) => Ok(Place(Some(permit))),
+            _ => Err(Problem::new(Code::Overloaded, "too many large requests are under way; try again shortly")),
+        }
+    }
+}
+
+impl Place<'_> {
+    /// Keeps the place while `work` writes, but not through a long wait after it.
+    pub async fn during<T>(self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        if let Some(_permit) = self.0
+            && let Ok(done) = timeout(LONGEST_STAY, &mut work).await
+        {
+            return done;
+        }
+        work.await
+    }
+}
+
+fn too_slow() -> Problem {
+    let (pause, all) = (LONGEST_PAUSE.as_secs(), LONGEST_READ.as_secs());
+    Problem::new(Code::TooSlow, format!("a body must arrive within {all} s, with no pause of {pause} s"))
+}
+
+fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
+    let bytes = Some(without_bom(bytes)).filter(|bytes| !bytes.trim_ascii().is_empty()).unwrap_or(b"{}");
+    // Serde would also read a struct from a list of its fields.
+    let is_object = bytes.trim_ascii_start().starts_with(b"{");
+    if is_object && let Ok(object) = serde_json::from_slice(bytes) {
+        return Ok(object);
+    }
+    // Only a refusal pays for finding out where the fault is.
+    let malformed =
+        |error: &dyn std::fmt::Display| Problem::new(Code::Malformed, format!("the body is not JSON: {error}"));
+    let text = str::from_utf8(bytes).map_err(|error| malformed(&error))?;
+    serde_json::from_str::<IgnoredAny>(text).map_err(|error| malformed(&error))?;
+    if !is_object {
+        return Err(Problem::new(Code::Invalid, "the body must be a JSON object"));
+    }
+    Ok(serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))?)
+}

@@ -1,0 +1,102 @@
+//! The OpenAPI document, and the pages that serve it.
+//!
+//! Handlers declare what is particular to them. The refusals that follow from an operation's shape are added here.
+
+use axum::Router;
+use utoipa::OpenApi as _;
+use utoipa::openapi::path::{Operation, ParameterIn};
+use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
+use utoipa::openapi::{Content, Header, ObjectBuilder, OpenApi, Ref, RefOr, Response, Type};
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+use super::problem::{Details, MEDIA_TYPE};
+use super::{Api, Code};
+use crate::round::Webhook;
+
+#[derive(utoipa::OpenApi)]
+#[openapi(
+    info(
+        title = "Hooke",
+        description = "Hooke runs service tickets through versioned workflows and gets them done by their deadlines.\n\n\
+            Publish a workflow, register an engine, and create a ticket. A 2xx answer to a write means that it is \
+            committed. Every refusal is an RFC 9457 problem with a stable `code`."
+    ),
+    tags(
+        (name = "workflows", description = "Immutable, numbered graphs of tasks and events."),
+        (name = "tickets", description = "Business cases, each moving through one version of a workflow."),
+        (name = "engines", description = "HTTP endpoints that execute tasks."),
+        (name = "attempts", description = "Callbacks from engines that answered a call with 202."),
+        (name = "pools", description = "The engines that can run the same tasks, and the load on them."),
+        (name = "subscriptions", description = "Signed, durable webhooks."),
+        (name = "keys", description = "Who may do what."),
+        (name = "operations", description = "Probes and metrics."),
+    ),
+    components(schemas(Details, Webhook))
+)]
+struct Base;
+
+const BEARERS: [(&str, &str); 3] = [
+    ("key", "An API key. Each operation names the least role that it needs: `viewer`, `client` or `admin`."),
+    ("attempt_token", "The `callback.token` that came with the attempt. It works for that attempt only."),
+    ("engine_secret", "The engine's own secret."),
+];
+
+pub fn openapi() -> OpenApi {
+    let mut document = Base::openapi().merge_from(super::routes().into_openapi());
+    let components = document.components.get_or_insert_default();
+    for (name, description) in BEARERS {
+        let scheme = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(description));
+        components.add_security_scheme(name, SecurityScheme::Http(scheme.build()));
+    }
+    for item in document.paths.paths.values_mut() {
+        let operations = [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete];
+        operations.into_iter().flatten().for_each(add_refusals);
+    }
+    document
+}
+
+pub(super) fn pages() -> Router<Api> {
+    // Without this, the page would ask a public validator about the document.
+    let config = Config::default().validator_url("none");
+    SwaggerUi::new("/docs").url("/openapi.json", openapi()).config(config).into()
+}
+
+fn add_refusals(operation: &mut Operation) {
+    let in_path = |parameter: &RefOr<_>| {
+        matches!(parameter, RefOr::T(utoipa::openapi::path::Parameter { parameter_in: ParameterIn::Path, .. }))
+    };
+    let (guarded, has_body) = (operation.security.is_some(), operation.request_body.is_some());
+    let refusals = [
+        (has_body, Code::Malformed, "The body cannot be parsed."),
+        (guarded, Code::Unauthorized, "The bearer is missing or unknown."),
+        (guarded, Code::Forbidden, "The key's role does not allow this."),
+        (operation.parameters.iter().flatten().any(in_path), Code::NotFound, "Something that it names does not exist."),
+        (has_body, Code::TooSlow, "The body came too slowly."),
+        (has_body, Code::PastLimit, "The request is past a limit, which `detail` names."),
+        (guarded, Code::Invalid, "A field or parameter is unknown or has a value that cannot be used."),
+        (has_body, Code::Overloaded, "There is too much to do. Nothing was changed."),
+        (guarded, Code::Unavailable, "The database is away, or the replica is stopping. A write may have been made."),
+    ];
+    let responses = &mut operation.responses.responses;
+    for (_, code, description) in refusals.into_iter().filter(|&(applies, ..)| applies) {
+        responses.entry(code.status().as_str().into()).or_insert_with(|| Response::new(description).into());
+    }
+    for (status, response) in responses.range_mut("400".to_owned()..) {
+        let RefOr::T(response) = response else { continue };
+        response.content.insert(MEDIA_TYPE.into(), Content::new(Some(Ref::from_schema_name("Problem"))).into());
+        if matches!(status.as_str(), "429" | "503") {
+            let seconds = ObjectBuilder::new().schema_type(Type::Integer).description(Some("Seconds to wait."));
+            response.headers.insert("Retry-After".into(), Header::new(seconds).into());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_kept_document_is_current() {
+        let kept = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/openapi/hooke.json")).unwrap();
+        let current = super::openapi().to_pretty_json().unwrap();
+        assert!(kept.lines().eq(current.lines()), "stale; run `cargo run -- openapi > openapi/hooke.json`");
+    }
+}

@@ -1,0 +1,220 @@
+//! Registering engines, and hearing from them.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::auth::{bearer, hash};
+use super::body::Limit;
+use super::extract::{NoQuery, Path, Query};
+use super::{Admin, Api, Code, Page, Paging, Problem, Reply, Viewer, Written, check_name, endpoint, promptly, time};
+use crate::outbound;
+use crate::store::{EngineRow, EngineSettings, StoreError};
+use crate::value::Rfc3339;
+
+const MOST_SLOTS: i32 = 1_000_000;
+
+pub fn routes() -> OpenApiRouter<Api> {
+    OpenApiRouter::new()
+        .routes(routes!(list_engines))
+        .routes(routes!(put_engine, get_engine, delete_engine))
+        .routes(routes!(report_load))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct EnginePath {
+    /// The engine's name.
+    #[param(example = "risk-1")]
+    name: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Registration {
+    /// Where tasks are posted.
+    #[schema(example = "http://127.0.0.1:9000/tasks")]
+    url: String,
+    /// How many tasks it takes at a time.
+    #[schema(minimum = 1, maximum = 1_000_000, example = 8)]
+    slots: i32,
+    /// Its pool, which is `default` if none is given.
+    #[schema(example = "risk")]
+    pool: Option<String>,
+    /// `whsec_` and then 24 to 64 bytes in base64. Without it, a new engine gets one made and a known one keeps its own.
+    secret: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Engine {
+    pub name: String,
+    /// Any credentials in it are hidden.
+    pub url: String,
+    pub pool: String,
+    pub slots: i32,
+    /// It has been deleted: it gets no more tasks, and goes once its open attempts have ended.
+    pub draining: bool,
+    pub heartbeat: Option<Heartbeat>,
+    /// What its calls are signed with. Only the answer that registers it shows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    secret: Option<String>,
+}
+
+/// The load that an engine last reported.
+#[derive(Serialize, ToSchema)]
+pub struct Heartbeat {
+    pub running: i32,
+    pub at: Rfc3339,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Load {
+    /// How many tasks it is working on, from any source.
+    #[schema(minimum = 0, maximum = 1_000_000, example = 3)]
+    running: i32,
+}
+
+impl From<EngineRow> for Engine {
+    fn from(row: EngineRow) -> Self {
+        let EngineSettings { url, pool, slots, secret: _ } = row.settings;
+        let heartbeat = row.running.zip(row.heard_at).map(|(running, at)| Heartbeat { running, at: time(at) });
+        Self {
+            name: row.name,
+            url: endpoint::shown_url(url),
+            pool,
+            slots,
+            draining: row.draining,
+            heartbeat,
+            secret: None,
+        }
+    }
+}
+
+impl Api {
+    pub async fn engines(&self, _: &Viewer, paging: &Paging) -> Result<Page<Engine>, Problem> {
+        let (after, rows) = paging.window()?;
+        paging.page(promptly(self.store.engines(after, rows)).await?, |engine| engine.name.clone())
+    }
+
+    async fn register(&self, by: &Admin, name: String, given: Registration) -> Result<Written<Engine>, Problem> {
+        let (url, pool) = (endpoint::checked_url(&given.url)?, given.pool.unwrap_or_else(|| "default".into()));
+        check_name("name", &name)?;
+        check_name("pool", &pool)?;
+        if !(1..=MOST_SLOTS).contains(&given.slots) {
+            return Err(Problem::invalid("slots", format!("an engine has 1 to {MOST_SLOTS} slots")));
+        }
+        let mut change = self.store.change_catalog().await?;
+        // A draining engine counts as gone, so the answer does not depend on whether it has been removed yet.
+        let known = change.engine(&name).await?.filter(|engine| !engine.draining);
+        let secret = endpoint::secret(given.secret.as_deref(), known.as_ref().map(|known| &known.settings.secret))?;
+        let settings = EngineSettings { url, pool, slots: given.slots, secret };
+        // Engines may register again and again; only a difference revises the catalog.
+        if known.as_ref().is_none_or(|known| known.settings != settings) {
+            change.put_engine(&name, &settings).await?;
+            change.commit().await?;
+            tracing::info!(by = %by.name(), engine = name, settings.pool, settings.slots, "registered an engine");
+        }
+        let secret = known.is_none().then(|| settings.secret.clone());
+        let (running, heard_at) = known.map_or((None, None), |known| (known.running, known.heard_at));
+        let row = EngineRow { name, settings, draining: false, running, heard_at };
+        Ok(Written { created: secret.is_some(), value: Engine { secret, ..row.into() } })
+    }
+
+    async fn drain(&self, name: &str) -> Result<Option<EngineRow>, StoreError> {
+        let mut change = self.store.change_catalog().await?;
+        let Some(engine) = change.engine(name).await? else { return Ok(None) };
+        change.drain_engine(name).await?;
+        change.commit().await?;
+        Ok(Some(EngineRow { draining: true, ..engine }))
+    }
+
+    /// An engine speaks for itself with its secret; an admin speaks for any.
+    async fn check_speaker(&self, name: &str, token: &str) -> Result<(), Problem> {
+        if outbound::check_secret(token).is_ok()
+            && let Some(engine) = promptly(self.store.engine(name)).await?
+            && hash(&engine.settings.secret) == hash(token)
+        {
+            return Ok(());
+        }
+        match self.authenticate(token).await {
+            Ok(principal) => principal.allowed().map(|_: Admin| ()),
+            Err(problem) if problem.code() != Code::Unauthorized => Err(problem),
+            Err(_) => Err(Problem::new(Code::Unauthorized, "the bearer is neither this engine's secret nor a key")),
+        }
+    }
+}
+
+/// Register or update an engine
+///
+/// An update keeps the engine's open attempts. Giving another secret rotates it: for a while, calls are signed with both.
+#[utoipa::path(put, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["admin"])), params(EnginePath),
+    request_body = Registration,
+    responses((status = 201, description = "It was registered. This answer alone shows `secret`.", body = Engine),
+              (status = 200, description = "It was updated.", body = Engine)))]
+async fn put_engine(
+    State(api): State<Api>,
+    by: Admin,
+    Path(EnginePath { name }): Path<EnginePath>,
+    _: NoQuery,
+    body: Body,
+) -> Result<Written<Engine>, Problem> {
+    let (registration, _) = api.room.object(body, Limit::SETTINGS).await?;
+    api.revise(api.register(&by, name, registration)).await
+}
+
+/// List engines
+#[utoipa::path(get, path = "/v1/engines", tag = "engines", security(("key" = ["viewer"])), params(Paging),
+    responses((status = 200, description = "A page of engines, by name.", body = Page<Engine>)))]
+async fn list_engines(State(api): State<Api>, by: Viewer, Query(paging): Query<Paging>) -> Reply<Page<Engine>> {
+    api.engines(&by, &paging).await.map(Json)
+}
+
+/// Read an engine
+#[utoipa::path(get, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["viewer"])), params(EnginePath),
+    responses((status = 200, description = "The engine.", body = Engine)))]
+async fn get_engine(State(api): State<Api>, _: Viewer, Path(EnginePath { name }): Path<EnginePath>) -> Reply<Engine> {
+    let engine = promptly(api.store.engine(&name)).await?;
+    Ok(Json(engine.ok_or_else(|| Problem::not_found("engine", &name))?.into()))
+}
+
+/// Drain and remove an engine
+///
+/// It gets no more tasks, and is removed once its open attempts have ended.
+#[utoipa::path(delete, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["admin"])), params(EnginePath),
+    responses((status = 202, description = "It is draining.", body = Engine)))]
+async fn delete_engine(
+    State(api): State<Api>,
+    by: Admin,
+    Path(EnginePath { name }): Path<EnginePath>,
+    _: NoQuery,
+) -> Result<(StatusCode, Json<Engine>), Problem> {
+    let engine = api.revise(api.drain(&name)).await?.ok_or_else(|| Problem::not_found("engine", &name))?;
+    tracing::info!(by = %by.name(), engine = name, "draining an engine");
+    Ok((StatusCode::ACCEPTED, Json(engine.into())))
+}
+
+/// Report an engine's load
+///
+/// Optional. Hooke compares the figure with its own books, and sends less to an engine that is busier than it knew.
+#[utoipa::path(post, path = "/v1/engines/{name}/heartbeat", tag = "engines", params(EnginePath), request_body = Load,
+    security(("engine_secret" = []), ("key" = ["admin"])),
+    responses((status = 204, description = "The load was recorded.")))]
+async fn report_load(
+    State(api): State<Api>,
+    Path(EnginePath { name }): Path<EnginePath>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<StatusCode, Problem> {
+    api.check_speaker(&name, bearer(&headers)?).await?;
+    let (Load { running }, _) = api.room.object(body, Limit::SETTINGS).await?;
+    if !(0..=MOST_SLOTS).contains(&running) {
+        return Err(Problem::invalid("running", format!("a load is 0 to {MOST_SLOTS} tasks")));
+    }
+    let known = api.revise(api.store.record_heartbeat(&name, running)).await?;
+    known.then_some(StatusCode::NO_CONTENT).ok_or_else(|| Problem::not_found("engine", &name))
+}

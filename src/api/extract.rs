@@ -1,0 +1,43 @@
+//! Paths and queries, refused as problems. Neither can hold NUL, which PostgreSQL does not store.
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::{Code, Problem};
+
+pub struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        match axum::extract::Path::from_request_parts(parts, state).await {
+            Ok(path) if !parts.uri.path().contains("%00") => Ok(Self(path.0)),
+            _ => Err(Problem::nothing_at(&parts.uri)),
+        }
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let query = parts.uri.query().unwrap_or_default();
+        if query.contains("%00") {
+            return Err(Problem::new(Code::Invalid, "the query holds a NUL character"));
+        }
+        let pairs = serde_html_form::Deserializer::from_bytes(query.as_bytes());
+        Ok(Self(serde_path_to_error::deserialize(pairs)?))
+    }
+}
+
+/// For writes that take no parameters: to ignore `?dry_run=true` would do what the caller meant not to.
+pub type NoQuery = Query<Nothing>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}

@@ -1,0 +1,93 @@
+//! Making and deleting API keys.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::auth::{hash, new_key};
+use super::body::Limit;
+use super::extract::{NoQuery, Path, Query};
+use super::{Admin, Api, Page, Paging, Problem, Reply, Written, check_name, promptly, time};
+use crate::store::{KeyRow, Role, Store, StoreError};
+use crate::value::Rfc3339;
+
+pub fn routes() -> OpenApiRouter<Api> {
+    OpenApiRouter::new().routes(routes!(create_key, list_keys)).routes(routes!(delete_key))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewKey {
+    /// History shows it as the cause of the changes that the key makes.
+    #[schema(example = "helpdesk")]
+    name: String,
+    role: Role,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Key {
+    id: String,
+    name: String,
+    role: Role,
+    created_at: Rfc3339,
+    /// The key itself. Only the answer that makes it shows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+}
+
+impl From<KeyRow> for Key {
+    fn from(row: KeyRow) -> Self {
+        Self { id: row.id, name: row.name, role: row.role, created_at: time(row.created_at), key: None }
+    }
+}
+
+/// Makes an admin key if the database has none.
+pub async fn make_first_admin_key(store: &Store) -> Result<Option<String>, StoreError> {
+    let key = new_key();
+    Ok(store.add_first_admin_key(&hash(&key)).await?.then_some(key))
+}
+
+/// Make a key
+///
+/// The key is shown once, and stored as a hash. It works at once on every replica.
+#[utoipa::path(post, path = "/v1/keys", tag = "keys", security(("key" = ["admin"])), request_body = NewKey,
+    responses((status = 201, description = "The key was made.", body = Key)))]
+async fn create_key(State(api): State<Api>, by: Admin, _: NoQuery, body: Body) -> Result<Written<Key>, Problem> {
+    let (NewKey { name, role }, _) = api.room.object(body, Limit::SETTINGS).await?;
+    check_name("name", &name)?;
+    let key = new_key();
+    let row = promptly(api.store.add_key(&name, role, &hash(&key))).await?;
+    tracing::info!(by = %by.name(), id = row.id, name, ?role, "made a key");
+    Ok(Written { value: Key { key: Some(key), ..row.into() }, created: true })
+}
+
+/// List keys
+///
+/// The key from `HOOKE_ADMIN_KEY` is not stored, and so not listed.
+#[utoipa::path(get, path = "/v1/keys", tag = "keys", security(("key" = ["admin"])), params(Paging),
+    responses((status = 200, description = "A page of keys, without their secrets.", body = Page<Key>)))]
+async fn list_keys(State(api): State<Api>, _: Admin, Query(paging): Query<Paging>) -> Reply<Page<Key>> {
+    let (after, rows) = paging.window()?;
+    paging.page(promptly(api.store.keys(after, rows)).await?, |key| key.id.clone()).map(Json)
+}
+
+/// Delete a key
+///
+/// It stops working within a second, on every replica.
+#[utoipa::path(delete, path = "/v1/keys/{id}", tag = "keys", security(("key" = ["admin"])),
+    params(("id" = String, Path, description = "The key's id.")),
+    responses((status = 204, description = "The key was deleted.")))]
+async fn delete_key(
+    State(api): State<Api>,
+    by: Admin,
+    Path(id): Path<String>,
+    _: NoQuery,
+) -> Result<StatusCode, Problem> {
+    let row = promptly(api.store.remove_key(&id)).await?.ok_or_else(|| Problem::not_found("key", &id))?;
+    tracing::info!(by = %by.name(), id, name = row.name, "deleted a key");
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,120 @@
+//! Moving tickets to another version.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::body::Limit;
+use super::extract::{Path, Query};
+use super::tickets::TicketPath;
+use super::workflows::WorkflowPath;
+use super::{Admin, Api, Client, Problem, Reply};
+use crate::runtime::MigrationReport;
+use crate::ticket::{Action, TicketView};
+use crate::value::{Name, TicketId};
+
+pub fn routes() -> OpenApiRouter<Api> {
+    OpenApiRouter::new().routes(routes!(migrate_ticket)).routes(routes!(migrate_workflow))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TicketMigration {
+    /// The version to move to.
+    #[schema(minimum = 1, example = 2)]
+    pub version: u32,
+    /// From the old id of a task to its new one. Other tasks match by id.
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub rename: Option<BTreeMap<Name, Name>>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WorkflowMigration {
+    /// The version to move to.
+    #[schema(minimum = 1, example = 2)]
+    pub version: u32,
+    /// Move only the tickets on this version.
+    #[schema(minimum = 1)]
+    pub from: Option<u32>,
+    /// From the old id of a task to its new one. Other tasks match by id.
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub rename: Option<BTreeMap<Name, Name>>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Rehearsal {
+    /// Give the same answer, and change nothing.
+    #[param(default = false)]
+    dry_run: Option<bool>,
+}
+
+impl Api {
+    pub async fn migrate_ticket(
+        &self,
+        by: &Client,
+        id: TicketId,
+        to: TicketMigration,
+        dry_run: bool,
+    ) -> Result<TicketView, Problem> {
+        let workflow = self.runtime.ticket(id, None).await?.ticket.head().workflow.clone();
+        let migration = self.runtime.migration(&workflow, to.version, to.rename.unwrap_or_default()).await?;
+        Ok(self.runtime.act(id, Action::Migrate(migration), by.name().clone(), dry_run).await?.view())
+    }
+
+    pub async fn migrate_workflow(
+        &self,
+        by: &Admin,
+        workflow: &str,
+        to: WorkflowMigration,
+        dry_run: bool,
+    ) -> Result<MigrationReport, Problem> {
+        let migration = self.runtime.migration(workflow, to.version, to.rename.unwrap_or_default()).await?;
+        let report = self.runtime.migrate_workflow(migration, to.from, by.name().clone(), dry_run).await?;
+        let (version, migrated, refused) = (to.version, report.migrated, report.refused);
+        tracing::info!(by = %by.name(), workflow, version, migrated, refused, dry_run, "migrated a workflow's tickets");
+        Ok(report)
+    }
+}
+
+/// Migrate a ticket
+///
+/// Moves a running, paused or failed ticket to another version, atomically. Finished tasks never run again.
+#[utoipa::path(post, path = "/v1/tickets/{id}/migrate", tag = "tickets", security(("key" = ["client"])),
+    params(TicketPath, Rehearsal), request_body = TicketMigration,
+    responses((status = 200, description = "The ticket, on its new version.", body = TicketView),
+              (status = 409, description = "The move is unsafe, as `violations` says, or the ticket's `state` forbids it.")))]
+async fn migrate_ticket(
+    State(api): State<Api>,
+    by: Client,
+    Path(path): Path<TicketPath>,
+    Query(Rehearsal { dry_run }): Query<Rehearsal>,
+    body: Body,
+) -> Reply<TicketView> {
+    let (to, _place) = api.room.object(body, Limit::MIGRATION).await?;
+    api.migrate_ticket(&by, path.id, to, dry_run == Some(true)).await.map(Json)
+}
+
+/// Migrate a workflow's tickets
+///
+/// Moves its running and paused tickets, each atomically. If it is interrupted, repeat it.
+#[utoipa::path(post, path = "/v1/workflows/{name}/migrate", tag = "workflows", security(("key" = ["admin"])),
+    params(WorkflowPath, Rehearsal), request_body = WorkflowMigration,
+    responses((status = 200, description = "How many moved, and why others did not.", body = MigrationReport)))]
+async fn migrate_workflow(
+    State(api): State<Api>,
+    by: Admin,
+    Path(path): Path<WorkflowPath>,
+    Query(Rehearsal { dry_run }): Query<Rehearsal>,
+    body: Body,
+) -> Reply<MigrationReport> {
+    let (to, place) = api.room.object(body, Limit::MIGRATION).await?;
+    place.during(api.migrate_workflow(&by, &path.name, to, dry_run == Some(true))).await.map(Json)
+}

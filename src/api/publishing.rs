@@ -1,0 +1,173 @@
+//! Publishing versions, and choosing the default one.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, header};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::body::Limit;
+use super::extract::{NoQuery, Path, Query};
+use super::workflows::WorkflowPath;
+use super::{Admin, Api, Code, Problem, Reply, WorkflowSummary, WorkflowVersion, Written};
+use crate::store::{CatalogChange, NewVersion, VersionRow, WorkflowRow};
+use crate::value;
+use crate::workflow::{Definition, Format, ParseError, Plan, Workflow, call_cycle};
+
+pub fn routes() -> OpenApiRouter<Api> {
+    OpenApiRouter::new().routes(routes!(publish_workflow)).routes(routes!(set_default_version))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Publication {
+    /// Check everything, and store nothing.
+    #[param(default = false)]
+    dry_run: Option<bool>,
+    /// Make this the default version.
+    #[param(default = true)]
+    activate: Option<bool>,
+    /// Refuse unless this is the newest version, or with 0, unless there is none.
+    base_version: Option<u32>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct DefaultVersion {
+    #[schema(minimum = 1, example = 1)]
+    version: u32,
+}
+
+/// A definition that has passed every check that needs no other workflow.
+struct Candidate {
+    definition: value::Json,
+    workflow: Workflow,
+    plan: Plan,
+}
+
+impl Candidate {
+    fn read(source: &[u8], format: Format) -> Result<Self, Problem> {
+        let definition = Definition::parse(source, format).map_err(|error| match error {
+            ParseError::Invalid(violations) => Problem::invalid_definition(violations),
+            ParseError::Malformed(why) if format == Format::Yaml => Problem::new(Code::Malformed, why),
+            ParseError::Malformed(why) => {
+                Problem::new(Code::Malformed, format!("{why} (YAML needs `Content-Type: application/yaml`)"))
+            }
+        })?;
+        let workflow = Workflow::compile(&definition).map_err(Problem::invalid_definition)?;
+        Ok(Self { definition: value::Json::of(&definition), plan: Plan::of(&workflow), workflow })
+    }
+}
+
+impl Api {
+    async fn publish(
+        &self,
+        by: &Admin,
+        candidate: &Candidate,
+        how: Publication,
+    ) -> Result<Written<VersionRow>, Problem> {
+        let Candidate { definition, workflow, .. } = candidate;
+        let (calls, pools) = (workflow.calls(), workflow.pools());
+        let mut change = self.store.change_catalog().await?;
+        let newest = change.newest(&workflow.name, definition.text()).await?;
+        let newest_number = newest.as_ref().map_or(0, |(newest, _)| newest.number);
+        if let Some(base) = how.base_version.filter(|&base| i64::from(base) != i64::from(newest_number)) {
+            let detail = format!("the newest version is {newest_number}, not {base}");
+            return Err(Problem::new(Code::VersionConflict, detail));
+        }
+        refuse_call_cycle(&mut change, workflow).await?;
+        let was_default = newest.as_ref().map(|(newest, _)| newest.workflow.default_version);
+        let (mut row, is_new) = match newest {
+            Some((newest, true)) => (newest, false),
+            _ => (unpublished(&workflow.name, newest_number + 1, by), true),
+        };
+        row.workflow.default_version = was_default.filter(|_| how.activate == Some(false)).unwrap_or(row.number);
+        if how.dry_run == Some(true) || was_default == Some(row.workflow.default_version) && !is_new {
+            return Ok(Written { value: row, created: false });
+        }
+        if is_new {
+            let (workflow, definition, published_by) = (&row.workflow, definition.text(), by.name());
+            let new = NewVersion { workflow, definition, calls: &calls, pools: &pools, published_by };
+            row.published_at = Some(change.add_version(new).await?);
+        } else {
+            change.set_default(&workflow.name, row.number.cast_unsigned()).await?;
+        }
+        change.commit().await?;
+        let default = row.workflow.default_version;
+        tracing::info!(by = %by.name(), workflow = %workflow.name, version = row.number, default, "published");
+        Ok(Written { value: row, created: is_new })
+    }
+
+    pub async fn set_default(&self, by: &Admin, name: &str, number: u32) -> Result<WorkflowSummary, Problem> {
+        let version = self.runtime.version(name, Some(number)).await?;
+        let change = async {
+            let mut change = self.store.change_catalog().await?;
+            refuse_call_cycle(&mut change, &version.workflow).await?;
+            let row = change.set_default(name, number).await?;
+            change.commit().await?;
+            Ok::<_, Problem>(row)
+        };
+        let row = self.revise(change).await?;
+        tracing::info!(by = %by.name(), workflow = name, version = number, "moved the default version");
+        Ok(row.into())
+    }
+}
+
+fn unpublished(name: &str, number: i32, by: &Admin) -> VersionRow {
+    let workflow = WorkflowRow { name: name.into(), newest_version: number, default_version: number };
+    VersionRow { workflow, number, published_at: None, published_by: by.name().to_string() }
+}
+
+/// A child ticket runs on its workflow's default version, so those are the ones that can close a cycle.
+async fn refuse_call_cycle(change: &mut CatalogChange, workflow: &Workflow) -> Result<(), Problem> {
+    let calls = change.calls().await?;
+    let calls_of = |name: &str| calls.get(name).into_iter().flatten().map(|callee| callee.as_str().into()).collect();
+    call_cycle(workflow, calls_of).map_or(Ok(()), |cycle| Err(Problem::invalid_definition(vec![cycle])))
+}
+
+/// Publish a workflow
+///
+/// Stores the definition as the workflow's next version, unless it equals the newest. Running tickets stay on
+/// their own versions. A definition that breaks a rule is refused with every violation, and how to mend each.
+#[utoipa::path(post, path = "/v1/workflows", tag = "workflows", security(("key" = ["admin"])), params(Publication),
+    request_body(content(
+        (Definition = "application/json", example = json!({"name": "refund", "deadline": "1h", "tasks": [
+            {"id": "assess", "duration": {"min": "50ms", "max": "400ms"}}, {"id": "pay", "after": ["assess"]}]})),
+        (Definition = "application/yaml"))),
+    responses((status = 201, description = "A version was made.", body = WorkflowVersion),
+              (status = 200, description = "It equals the newest version, or this was a dry run.", body = WorkflowVersion),
+              (status = 409, description = "`base_version` is not the newest version.")))]
+async fn publish_workflow(
+    State(api): State<Api>,
+    by: Admin,
+    Query(how): Query<Publication>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Written<WorkflowVersion>, Problem> {
+    let media_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let format = if media_type.to_ascii_lowercase().contains("yaml") { Format::Yaml } else { Format::Json };
+    let (source, _place) = api.room.read(body, Limit::DEFINITION).await?;
+    let candidate = api.compute(move || Candidate::read(&source, format)).await??;
+    let Written { value: row, created } = api.revise(api.publish(&by, &candidate, how)).await?;
+    Ok(Written { value: WorkflowVersion::new(row, candidate.definition, candidate.plan), created })
+}
+
+/// Roll forward or back
+///
+/// Sets the version that new tickets get. Running tickets stay on their own.
+#[utoipa::path(put, path = "/v1/workflows/{name}/default", tag = "workflows", security(("key" = ["admin"])),
+    params(WorkflowPath), request_body = DefaultVersion,
+    responses((status = 200, description = "The default version was set.", body = WorkflowSummary)))]
+async fn set_default_version(
+    State(api): State<Api>,
+    by: Admin,
+    Path(WorkflowPath { name }): Path<WorkflowPath>,
+    _: NoQuery,
+    body: Body,
+) -> Reply<WorkflowSummary> {
+    let (DefaultVersion { version }, _) = api.room.object(body, Limit::SETTINGS).await?;
+    api.set_default(&by, &name, version).await.map(Json)
+}

@@ -1,0 +1,152 @@
+//! Lists of tickets, and a ticket's history.
+
+use std::fmt;
+use std::str::FromStr;
+
+use axum::Json;
+use axum::extract::State;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::extract::{Path, Query};
+use super::tickets::TicketPath;
+use super::{Api, Page, Paging, Problem, Reply, Viewer, check_name, promptly};
+use crate::store::{Found, Search};
+use crate::ticket::{Entry, Refusal, Status, Summary};
+use crate::value::{Rfc3339, TicketId, Time, limits};
+
+pub fn routes() -> OpenApiRouter<Api> {
+    OpenApiRouter::new().routes(routes!(list_tickets)).routes(routes!(list_history))
+}
+
+/// A ticket must meet all that is given.
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields, default)]
+#[into_params(parameter_in = Query)]
+pub struct TicketFilter {
+    /// The name of their workflow.
+    pub workflow: Option<String>,
+    /// The number of their version.
+    #[param(minimum = 1)]
+    pub version: Option<u32>,
+    /// Repeat it for tickets with any of several.
+    #[param(required = false)]
+    pub status: Vec<Status>,
+    /// The `key` that they were made with.
+    pub key: Option<String>,
+    /// A label, as `name=value`. Repeat it for tickets with all of several.
+    #[param(required = false)]
+    pub label: Vec<String>,
+    /// Whether they have missed their deadline.
+    pub late: Option<bool>,
+    /// Whether they are unfinished and likely to miss it.
+    pub at_risk: Option<bool>,
+    /// The name of a signal that they wait for: an approver's inbox.
+    pub awaiting: Option<String>,
+    /// Created at this time or later.
+    pub created_after: Option<Rfc3339>,
+    /// Created before this time.
+    pub created_before: Option<Rfc3339>,
+    /// The most tickets on the page. A page of large tickets holds fewer.
+    #[param(minimum = 1, maximum = 1000, default = 100)]
+    pub limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<String>,
+}
+
+impl TicketFilter {
+    fn into_search(self, cursor: Option<TicketId>) -> Result<Search, Problem> {
+        if self.label.len() > limits::LABELS || !self.label.iter().all(|label| label.contains('=')) {
+            return Err(Problem::invalid(
+                "label",
+                format!("give up to {} of them, each as name=value", limits::LABELS),
+            ));
+        }
+        self.awaiting.iter().try_for_each(|signal| check_name("awaiting", signal))?;
+        let statuses = Status::ALL.into_iter().filter(|status| self.status.is_empty() || self.status.contains(status));
+        let bound = |time: Option<Rfc3339>, otherwise| TicketId::first_at(time.map_or(otherwise, |time| time.0));
+        let end = bound(self.created_before, Time::MAX);
+        Ok(Search {
+            statuses: statuses.map(Status::as_str).collect(),
+            workflow: self.workflow,
+            version: self.version.map(i64::from),
+            key: self.key,
+            tags: self.label.into_iter().chain(self.awaiting).collect(),
+            late: self.late,
+            at_risk: self.at_risk,
+            ids: bound(self.created_after, Time::MIN)..cursor.map_or(end, |cursor| cursor.min(end)),
+        })
+    }
+}
+
+/// Where a page of history starts. One revision can hold more entries than a page.
+#[derive(Default)]
+struct Bookmark {
+    revision: i32,
+    entry: usize,
+}
+
+impl fmt::Display for Bookmark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.revision, self.entry)
+    }
+}
+
+impl FromStr for Bookmark {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (revision, entry) = text.split_once('.').unwrap_or_default();
+        Ok(Self { revision: revision.parse()?, entry: entry.parse()? })
+    }
+}
+
+impl Api {
+    pub async fn tickets(&self, _: &Viewer, mut filter: TicketFilter) -> Result<Page<Summary>, Problem> {
+        let paging = Paging { limit: filter.limit, cursor: filter.cursor.take() };
+        let search = filter.into_search(paging.cursor()?)?;
+        let Found { rows, more } = promptly(self.store.search(&search, paging.limit()?, self.runtime.now())).await?;
+        Ok(Page { next_cursor: rows.last().filter(|_| more).map(|last| last.id.to_string()), items: rows })
+    }
+
+    pub async fn history(&self, _: &Viewer, id: TicketId, paging: &Paging) -> Result<Page<Entry>, Problem> {
+        let (limit, start) = (paging.limit()?, paging.cursor::<Bookmark>()?.unwrap_or_default());
+        let found = promptly(self.store.history(id, start.revision, limit)).await?.ok_or(Refusal::UnknownTicket(id))?;
+        let (mut items, mut next) = (Vec::new(), Bookmark::default());
+        for (revision, list) in found.rows {
+            let entries: Vec<Entry> = serde_json::from_str(&list).map_err(Problem::internal)?;
+            let seen = if revision == start.revision { start.entry } else { 0 };
+            for (entry, item) in entries.into_iter().enumerate().skip(seen) {
+                if items.len() == limit {
+                    return Ok(Page { items, next_cursor: Some(Bookmark { revision, entry }.to_string()) });
+                }
+                items.push(item);
+            }
+            next.revision = revision + 1;
+        }
+        Ok(Page { items, next_cursor: found.more.then(|| next.to_string()) })
+    }
+}
+
+/// List tickets
+#[utoipa::path(get, path = "/v1/tickets", tag = "tickets", security(("key" = ["viewer"])), params(TicketFilter),
+    responses((status = 200, description = "A page of tickets without their tasks, newest first.", body = Page<Summary>)))]
+async fn list_tickets(State(api): State<Api>, by: Viewer, Query(filter): Query<TicketFilter>) -> Reply<Page<Summary>> {
+    api.tickets(&by, filter).await.map(Json)
+}
+
+/// Read a ticket's history
+///
+/// Every change and attempt, who caused it, and why each engine was chosen.
+#[utoipa::path(get, path = "/v1/tickets/{id}/history", tag = "tickets", security(("key" = ["viewer"])),
+    params(TicketPath, Paging),
+    responses((status = 200, description = "A page of entries, oldest first.", body = Page<Entry>)))]
+async fn list_history(
+    State(api): State<Api>,
+    by: Viewer,
+    Path(path): Path<TicketPath>,
+    Query(paging): Query<Paging>,
+) -> Reply<Page<Entry>> {
+    api.history(&by, path.id, &paging).await.map(Json)
+}

@@ -1,0 +1,166 @@
+//! The HTTP server: sockets, their timeouts, the request log and shutdown.
+//!
+//! A connection that is slow to send its head, or that stops reading its answer, is dropped.
+//! Bodies have timeouts of their own, in `body`.
+
+use std::convert::Infallible;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::http::{HeaderName, HeaderValue, Method, Request, Response, Uri, header};
+use axum::response::IntoResponse;
+use futures_util::FutureExt;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tower_http::catch_panic::CatchPanicLayer;
+
+use super::{Code, Problem};
+use crate::value::{TicketId, excerpt};
+
+/// For a request's head, the idle time before it included, and for a client to take bytes of an answer.
+const CLIENT_PATIENCE: Duration = Duration::from_secs(30);
+const HEAD_BYTES: usize = 64 << 10;
+const MOST_CONNECTIONS: u64 = 30_000;
+const BACKLOG: u32 = 8192;
+const LINGER: Duration = Duration::from_secs(5);
+const LAST_ANSWERS: Duration = Duration::from_secs(1);
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+
+pub async fn listen(address: &str) -> io::Result<TcpListener> {
+    let address = tokio::net::lookup_host(address).await?.next().ok_or(io::ErrorKind::AddrNotAvailable)?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    // Accepted sockets inherit these.
+    socket.set_nodelay(true)?;
+    #[cfg(target_os = "linux")]
+    socket2::SockRef::from(&socket).set_tcp_user_timeout(Some(CLIENT_PATIENCE))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// Serves until `stopped`, and then a moment longer for the requests in hand.
+pub async fn serve(listener: TcpListener, router: Router, stopped: impl Future<Output = ()>) {
+    let router = router.layer(CatchPanicLayer::custom(|_| Problem::internal("a handler panicked").into_response()));
+    let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
+    tokio::select! {
+        () = accept(listener, router, &connections, &closing) => {}
+        () = stopped => {}
+    }
+    closing.cancel();
+    connections.close();
+    if timeout(LAST_ANSWERS, connections.wait()).await.is_err() {
+        tracing::warn!(connections = connections.len(), "cut off by the shutdown");
+    }
+}
+
+async fn accept(listener: TcpListener, router: Router, connections: &TaskTracker, closing: &CancellationToken) {
+    // Half of the descriptors are left for engines and the database.
+    let room = Arc::new(Semaphore::new((raise_open_files() / 2).min(MOST_CONNECTIONS) as usize));
+    while let Ok(place) = room.clone().acquire_owned().await {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                connections.spawn(converse(stream, router.clone(), closing.child_token()).map(|()| drop(place)));
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                sleep(Duration::from_millis(50)).await;
+            }
+        }
+    }
+}
+
+/// Returns the limit that holds afterwards.
+fn raise_open_files() -> u64 {
+    let limit = getrlimit(Resource::Nofile);
+    let raised = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    raised.map_or(limit.current, |()| limit.maximum).unwrap_or(u64::MAX)
+}
+
+async fn converse(mut stream: TcpStream, router: Router, closing: CancellationToken) {
+    let routes = TowerToHyperService::new(router);
+    let service = service_fn(move |request: Request<Incoming>| {
+        let exchange = Exchange::begin(&request);
+        routes.call(request).map(|Ok(response)| Ok::<_, Infallible>(exchange.end(response)))
+    });
+    let mut connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(CLIENT_PATIENCE)
+        .max_buf_size(HEAD_BYTES)
+        .serve_connection(TokioIo::new(&mut stream), service);
+    let Some(ended) = closing.run_until_cancelled(&mut connection).await else {
+        Pin::new(&mut connection).graceful_shutdown();
+        return drop(connection.await);
+    };
+    drop(connection);
+    let linger = async { timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await };
+    match ended {
+        // Closing on an unread body would reset the connection before the client has read why it was refused.
+        Ok(()) => drop(closing.run_until_cancelled(linger).await),
+        Err(error) => tracing::debug!(%error, "a connection broke"),
+    }
+}
+
+/// What the log says of one request.
+struct Exchange {
+    id: HeaderValue,
+    method: Method,
+    uri: Uri,
+    began: Instant,
+}
+
+impl Exchange {
+    fn begin<B>(request: &Request<B>) -> Self {
+        let given = request.headers().get(REQUEST_ID).filter(|id| id.len() <= 128);
+        Self {
+            id: given.cloned().unwrap_or_else(|| fastrand::u64(..).into()),
+            method: request.method().clone(),
+            uri: request.uri().clone(),
+            began: Instant::now(),
+        }
+    }
+
+    fn end<B>(self, mut response: Response<B>) -> Response<B> {
+        macro_rules! log {
+            ($level:ident, $code:expr) => {
+                tracing::$level!(
+                    request_id = self.id.to_str().ok(),
+                    ticket = self.ticket(&response).map(tracing::field::display),
+                    method = %self.method,
+                    path = excerpt(self.uri.path(), 512),
+                    status = response.status().as_u16(),
+                    code = $code.map(tracing::field::display),
+                    took_ms = self.began.elapsed().as_secs_f64() * 1e3,
+                    "answered"
+                )
+            };
+        }
+        match response.extensions().get::<Code>() {
+            code if response.status().is_server_error() => log!(warn, code),
+            // A line for each of these would add to the load that they report.
+            code @ (None | Some(Code::Overloaded)) => log!(debug, code),
+            code => log!(info, code),
+        }
+        response.headers_mut().insert(REQUEST_ID, self.id);
+        response
+    }
+
+    /// The ticket that the request named or made. An attempt's id starts with its ticket's.
+    fn ticket<B>(&self, response: &Response<B>) -> Option<TicketId> {
+        let location = response.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
+        let path = location.unwrap_or(self.uri.path());
+        let rest = path.strip_prefix("/v1/tickets/").or(path.strip_prefix("/v1/attempts/"))?;
+        rest.split(['/', '-']).next()?.parse().ok()
+    }
+}

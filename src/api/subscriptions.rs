@@ -1,0 +1,159 @@
+//! Subscribing to webhooks.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::body::Limit;
+use super::extract::{NoQuery, Path, Query};
+use super::{Admin, Api, Page, Paging, Problem, Reply, Viewer, Written, check_name, endpoint, promptly};
+use crate::round::Topic;
+use crate::store::{StoreError, SubscriptionRow};
+
+pub fn routes() -> OpenApiRouter<Api> {
+    let one = routes!(put_subscription, get_subscription, delete_subscription);
+    OpenApiRouter::new().routes(routes!(list_subscriptions)).routes(one)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct SubscriptionPath {
+    /// The subscription's name.
+    #[param(example = "pager")]
+    name: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewSubscription {
+    /// Where webhooks are posted.
+    #[schema(example = "http://127.0.0.1:9000/hooks")]
+    url: String,
+    #[schema(min_items = 1)]
+    events: Vec<Topic>,
+    /// Tell of this workflow's tickets only.
+    workflow: Option<String>,
+    /// `whsec_` and then 24 to 64 bytes in base64. Without it, a new subscription gets one made and a known one keeps its own.
+    secret: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Subscription {
+    name: String,
+    /// Any credentials in it are hidden.
+    url: String,
+    #[schema(value_type = Vec<Topic>)]
+    events: Vec<String>,
+    workflow: Option<String>,
+    /// What its webhooks are signed with. Only the answer that makes the subscription shows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    secret: Option<String>,
+}
+
+impl From<SubscriptionRow> for Subscription {
+    fn from(SubscriptionRow { name, url, events, workflow, secret: _ }: SubscriptionRow) -> Self {
+        Self { name, url: endpoint::shown_url(url), events, workflow, secret: None }
+    }
+}
+
+impl Api {
+    async fn subscribe(
+        &self,
+        by: &Admin,
+        name: String,
+        given: NewSubscription,
+    ) -> Result<Written<Subscription>, Problem> {
+        let url = endpoint::checked_url(&given.url)?;
+        check_name("name", &name)?;
+        given.workflow.iter().try_for_each(|workflow| check_name("workflow", workflow))?;
+        let events = serde_json::to_value(&given.events).and_then(serde_json::from_value);
+        let mut events: Vec<String> = events.map_err(Problem::internal)?;
+        events.sort();
+        events.dedup();
+        if events.is_empty() {
+            return Err(Problem::invalid("events", "name at least one, such as ticket.completed"));
+        }
+        let mut change = self.store.change_catalog().await?;
+        let known = change.subscription(&name).await?;
+        let secret = endpoint::secret(given.secret.as_deref(), known.as_ref().map(|known| &known.secret))?;
+        let row = SubscriptionRow { name, url, events, workflow: given.workflow, secret };
+        if known.as_ref() != Some(&row) {
+            change.put_subscription(&row).await?;
+            change.commit().await?;
+            tracing::info!(by = %by.name(), subscription = row.name, "subscribed");
+        }
+        let secret = known.is_none().then(|| row.secret.clone());
+        Ok(Written { created: secret.is_some(), value: Subscription { secret, ..row.into() } })
+    }
+
+    async fn unsubscribe(&self, name: &str) -> Result<bool, StoreError> {
+        let mut change = self.store.change_catalog().await?;
+        let known = change.remove_subscription(name).await?;
+        change.commit().await.map(|()| known)
+    }
+}
+
+/// Subscribe, or change a subscription
+///
+/// Each webhook, `{type, timestamp, data: {ticket, task?}}`, is committed with the change that it reports,
+/// signed as Standard Webhooks says, and sent until it gets a 2xx.
+#[utoipa::path(put, path = "/v1/subscriptions/{name}", tag = "subscriptions", security(("key" = ["admin"])),
+    params(SubscriptionPath), request_body = NewSubscription,
+    responses((status = 201, description = "It was made. This answer alone shows `secret`.", body = Subscription),
+              (status = 200, description = "It was changed.", body = Subscription)))]
+async fn put_subscription(
+    State(api): State<Api>,
+    by: Admin,
+    Path(SubscriptionPath { name }): Path<SubscriptionPath>,
+    _: NoQuery,
+    body: Body,
+) -> Result<Written<Subscription>, Problem> {
+    let (subscription, _) = api.room.object(body, Limit::SETTINGS).await?;
+    api.revise(api.subscribe(&by, name, subscription)).await
+}
+
+/// List subscriptions
+#[utoipa::path(get, path = "/v1/subscriptions", tag = "subscriptions", security(("key" = ["viewer"])), params(Paging),
+    responses((status = 200, description = "A page of subscriptions, by name.", body = Page<Subscription>)))]
+async fn list_subscriptions(
+    State(api): State<Api>,
+    _: Viewer,
+    Query(paging): Query<Paging>,
+) -> Reply<Page<Subscription>> {
+    let (after, rows) = paging.window()?;
+    paging.page(promptly(api.store.subscriptions(after, rows)).await?, |row| row.name.clone()).map(Json)
+}
+
+/// Read a subscription
+#[utoipa::path(get, path = "/v1/subscriptions/{name}", tag = "subscriptions", security(("key" = ["viewer"])),
+    params(SubscriptionPath), responses((status = 200, description = "The subscription.", body = Subscription)))]
+async fn get_subscription(
+    State(api): State<Api>,
+    _: Viewer,
+    Path(SubscriptionPath { name }): Path<SubscriptionPath>,
+) -> Reply<Subscription> {
+    let row = promptly(api.store.subscription(&name)).await?;
+    Ok(Json(row.ok_or_else(|| Problem::not_found("subscription", &name))?.into()))
+}
+
+/// Delete a subscription
+///
+/// Its webhooks that have not been delivered are dropped.
+#[utoipa::path(delete, path = "/v1/subscriptions/{name}", tag = "subscriptions", security(("key" = ["admin"])),
+    params(SubscriptionPath), responses((status = 204, description = "It was deleted.")))]
+async fn delete_subscription(
+    State(api): State<Api>,
+    by: Admin,
+    Path(SubscriptionPath { name }): Path<SubscriptionPath>,
+    _: NoQuery,
+) -> Result<StatusCode, Problem> {
+    if !api.revise(api.unsubscribe(&name)).await? {
+        return Err(Problem::not_found("subscription", &name));
+    }
+    tracing::info!(by = %by.name(), subscription = name, "unsubscribed");
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,143 @@
+//! Creating and reading tickets.
+
+use std::iter::once;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::body::Limit;
+use super::extract::{NoQuery, Path, Query};
+use super::{Api, Client, Problem, Reply, Viewer, Written};
+use crate::round::Snapshot;
+use crate::runtime::Created;
+use crate::ticket::{Caller, NewTicket, TicketView};
+use crate::value::{Span, TicketId, limits};
+
+pub fn routes() -> OpenApiRouter<Api> {
+    OpenApiRouter::new().routes(routes!(create_ticket)).routes(routes!(create_tickets)).routes(routes!(get_ticket))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct TicketPath {
+    /// The ticket's id.
+    pub id: TicketId,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Wait {
+    /// Hold the answer until the ticket finishes or this time is up, at most `5m`.
+    #[param(value_type = Option<String>, example = "10s")]
+    wait: Option<Span>,
+}
+
+impl Wait {
+    fn checked(self) -> Result<Option<Span>, Problem> {
+        match self.wait {
+            Some(wait) if wait > limits::WAIT => {
+                Err(Problem::invalid("wait", format!("the limit is {}", limits::WAIT)))
+            }
+            wait => Ok(wait),
+        }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Batch {
+    #[schema(max_items = 1000)]
+    tickets: Vec<NewTicket>,
+}
+
+#[derive(ToSchema)]
+struct Tickets {
+    /// In the order of the request.
+    #[schema(value_type = Vec<TicketView>)]
+    items: Vec<Created>,
+}
+
+/// Streamed a ticket at a time: each lists all of its workflow's tasks, so a small batch can have a huge answer.
+impl IntoResponse for Tickets {
+    fn into_response(self) -> Response {
+        let items = self.items.into_iter().enumerate().map(|(index, Created { snapshot, .. })| {
+            let mut text = Vec::from(if index == 0 { "" } else { "," });
+            serde_json::to_writer(&mut text, &snapshot.view()).map(|()| text)
+        });
+        let pieces = once(Ok(r#"{"items":["#.into())).chain(items).chain(once(Ok("]}".into())));
+        let body = Body::from_stream(futures_util::stream::iter(pieces));
+        (StatusCode::CREATED, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+    }
+}
+
+impl Api {
+    pub async fn ticket(&self, _: &Viewer, id: TicketId, wait: Option<Span>) -> Result<Snapshot, Problem> {
+        Ok(self.runtime.ticket(id, wait).await?)
+    }
+}
+
+/// A `traceparent` that cannot be read is ignored, as W3C Trace Context asks.
+fn caller(by: &Client, headers: &HeaderMap) -> Caller {
+    let traceparent = headers.get(const { HeaderName::from_static("traceparent") });
+    Caller { actor: by.name().clone(), trace: traceparent.and_then(|value| value.to_str().ok()?.parse().ok()) }
+}
+
+/// Create a ticket
+///
+/// With a `key`, the request can be repeated safely. A `traceparent` header is followed through to the engines.
+#[utoipa::path(post, path = "/v1/tickets", tag = "tickets", security(("key" = ["client"])), params(Wait),
+    request_body(content = NewTicket, example = json!({"workflow": "refund", "data": {"amount": 120}, "deadline": "4h"})),
+    responses((status = 201, description = "The ticket was made.", body = TicketView,
+               headers(("Location" = String, description = "The ticket's path."))),
+              (status = 200, description = "The same request has made this ticket before.", body = TicketView),
+              (status = 404, description = "The workflow or its version does not exist."),
+              (status = 409, description = "A different request has used this `key`.")))]
+async fn create_ticket(
+    State(api): State<Api>,
+    by: Client,
+    Query(wait): Query<Wait>,
+    request: Request,
+) -> Result<impl IntoResponse, Problem> {
+    let (caller, wait) = (caller(&by, request.headers()), wait.checked()?);
+    let (new, place) = api.intake.object(request.into_body(), Limit::TICKET).await?;
+    let Created { snapshot, is_new } = place.during(api.runtime.create(new, caller, wait)).await?;
+    let location = format!("/v1/tickets/{}", snapshot.ticket.id());
+    Ok(([(header::LOCATION, location)], Written { value: snapshot.view(), created: is_new }))
+}
+
+/// Create many tickets
+///
+/// All are made, or none. A request whose `key` has been used in the same way gives the ticket that it made then.
+#[utoipa::path(post, path = "/v1/tickets/batch", tag = "tickets", security(("key" = ["client"])), request_body = Batch,
+    responses((status = 201, description = "All of the tickets exist.", body = Tickets),
+              (status = 404, description = "A workflow or its version does not exist."),
+              (status = 409, description = "A different request has used one of the keys.")))]
+async fn create_tickets(
+    State(api): State<Api>,
+    by: Client,
+    _: NoQuery,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Tickets, Problem> {
+    let (Batch { tickets }, _place) = api.intake.object(body, Limit::BATCH).await?;
+    Ok(Tickets { items: api.runtime.create_batch(tickets, caller(&by, &headers)).await? })
+}
+
+/// Read a ticket
+#[utoipa::path(get, path = "/v1/tickets/{id}", tag = "tickets", security(("key" = ["viewer"])), params(TicketPath, Wait),
+    responses((status = 200, description = "The ticket, with its tasks.", body = TicketView)))]
+async fn get_ticket(
+    State(api): State<Api>,
+    by: Viewer,
+    Path(TicketPath { id }): Path<TicketPath>,
+    Query(wait): Query<Wait>,
+) -> Reply<TicketView> {
+    Ok(Json(api.ticket(&by, id, wait.checked()?).await?.view()))
+}

@@ -1,0 +1,231 @@
+//! Reading workflows: their versions, graphs and differences.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::extract::{Path, Query};
+use super::{Api, Page, Paging, Problem, Reply, Viewer, promptly, time};
+use crate::store::{VersionRow, WorkflowRow};
+use crate::value::{self, Rfc3339};
+use crate::workflow::{Definition, Diff, Drawing, Format, Plan, Version, draw};
+
+pub fn routes() -> OpenApiRouter<Api> {
+    OpenApiRouter::new()
+        .routes(routes!(list_workflows))
+        .routes(routes!(get_workflow))
+        .routes(routes!(list_versions))
+        .routes(routes!(get_version))
+        .routes(routes!(draw_version))
+        .routes(routes!(diff_versions))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct WorkflowPath {
+    /// The workflow's name.
+    #[param(example = "refund")]
+    pub name: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct VersionPath {
+    /// The workflow's name.
+    #[param(example = "refund")]
+    name: String,
+    /// The version's number.
+    #[param(minimum = 1, example = 1)]
+    version: u32,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct GraphQuery {
+    /// SVG if none is given.
+    #[param(inline)]
+    format: Option<Drawing>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct DiffQuery {
+    /// The version to compare from.
+    #[param(minimum = 1, example = 1)]
+    from: u32,
+    /// The version to compare to.
+    #[param(minimum = 1, example = 1)]
+    to: u32,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct WorkflowSummary {
+    pub name: String,
+    /// The version that new tickets get.
+    pub default_version: i32,
+    pub newest_version: i32,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct VersionSummary {
+    pub name: String,
+    pub version: i32,
+    pub is_default: bool,
+    pub published_at: Option<Rfc3339>,
+    /// The name of the key that published it.
+    pub published_by: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct WorkflowVersion {
+    pub name: String,
+    pub version: i32,
+    /// The version that new tickets get.
+    pub default_version: i32,
+    pub newest_version: i32,
+    /// Null after a dry run.
+    pub published_at: Option<Rfc3339>,
+    /// The name of the key that published it.
+    pub published_by: String,
+    #[schema(value_type = Definition)]
+    pub definition: value::Json,
+    pub plan: Plan,
+}
+
+impl From<WorkflowRow> for WorkflowSummary {
+    fn from(WorkflowRow { name, newest_version, default_version }: WorkflowRow) -> Self {
+        Self { name, default_version, newest_version }
+    }
+}
+
+impl From<VersionRow> for VersionSummary {
+    fn from(VersionRow { workflow, number, published_at, published_by }: VersionRow) -> Self {
+        let is_default = workflow.default_version == number;
+        Self { name: workflow.name, version: number, is_default, published_at: published_at.map(time), published_by }
+    }
+}
+
+impl WorkflowVersion {
+    pub(super) fn new(row: VersionRow, definition: value::Json, plan: Plan) -> Self {
+        let WorkflowRow { name, newest_version, default_version } = row.workflow;
+        let (version, published_at, published_by) = (row.number, row.published_at.map(time), row.published_by);
+        Self { name, version, default_version, newest_version, published_at, published_by, definition, plan }
+    }
+}
+
+impl Api {
+    pub async fn workflows(&self, _: &Viewer, paging: &Paging) -> Result<Page<WorkflowSummary>, Problem> {
+        let (after, rows) = paging.window()?;
+        paging.page(promptly(self.store.workflows(after, rows)).await?, |workflow| workflow.name.clone())
+    }
+
+    pub async fn versions(&self, _: &Viewer, name: &str, paging: &Paging) -> Result<Page<VersionSummary>, Problem> {
+        let (after, rows) = (paging.cursor()?.unwrap_or(0), paging.limit()? + 1);
+        promptly(self.store.workflow(name)).await?.ok_or_else(|| Problem::not_found("workflow", name))?;
+        paging.page(promptly(self.store.versions(name, after, rows)).await?, |version| version.number.to_string())
+    }
+
+    /// The version with this number, or else the default one.
+    pub async fn workflow(&self, by: &Viewer, name: &str, number: Option<u32>) -> Result<WorkflowVersion, Problem> {
+        let (row, definition) = self.definition(name, number).await?;
+        let version = self.graph(by, name, row.number.cast_unsigned()).await?;
+        let (definition, plan) = self.compute(move || (definition.parse(), Plan::of(&version.workflow))).await?;
+        Ok(WorkflowVersion::new(row, definition.map_err(Problem::internal)?, plan))
+    }
+
+    pub async fn graph(&self, _: &Viewer, name: &str, number: u32) -> Result<Arc<Version>, Problem> {
+        Ok(self.runtime.version(name, Some(number)).await?)
+    }
+
+    pub async fn diff(&self, by: &Viewer, name: &str, from: u32, to: u32) -> Result<Diff, Problem> {
+        let (old, new) = (self.graph(by, name, from).await?, self.graph(by, name, to).await?);
+        let sources = [self.definition(name, Some(from)).await?.1, self.definition(name, Some(to)).await?.1];
+        let compare = move || {
+            let [was, is] =
+                sources.map(|text| Definition::parse(text.as_bytes(), Format::Json).map_err(Problem::internal));
+            Ok(Diff::between(&was?, &old.workflow, &is?, &new.workflow))
+        };
+        self.compute(compare).await?
+    }
+
+    async fn definition(&self, name: &str, number: Option<u32>) -> Result<(VersionRow, String), Problem> {
+        promptly(self.store.definition(name, number)).await?.ok_or_else(|| match number {
+            Some(number) => Problem::not_found(&format!("version {number} of the workflow"), name),
+            None => Problem::not_found("workflow", name),
+        })
+    }
+}
+
+/// List workflows
+#[utoipa::path(get, path = "/v1/workflows", tag = "workflows", security(("key" = ["viewer"])), params(Paging),
+    responses((status = 200, description = "A page of workflows, by name.", body = Page<WorkflowSummary>)))]
+async fn list_workflows(
+    State(api): State<Api>,
+    by: Viewer,
+    Query(paging): Query<Paging>,
+) -> Reply<Page<WorkflowSummary>> {
+    api.workflows(&by, &paging).await.map(Json)
+}
+
+/// Read a workflow
+#[utoipa::path(get, path = "/v1/workflows/{name}", tag = "workflows", security(("key" = ["viewer"])),
+    params(WorkflowPath), responses((status = 200, description = "Its default version.", body = WorkflowVersion)))]
+async fn get_workflow(State(api): State<Api>, by: Viewer, Path(path): Path<WorkflowPath>) -> Reply<WorkflowVersion> {
+    api.workflow(&by, &path.name, None).await.map(Json)
+}
+
+/// List a workflow's versions
+#[utoipa::path(get, path = "/v1/workflows/{name}/versions", tag = "workflows", security(("key" = ["viewer"])),
+    params(WorkflowPath, Paging),
+    responses((status = 200, description = "A page of versions, oldest first.", body = Page<VersionSummary>)))]
+async fn list_versions(
+    State(api): State<Api>,
+    by: Viewer,
+    Path(path): Path<WorkflowPath>,
+    Query(paging): Query<Paging>,
+) -> Reply<Page<VersionSummary>> {
+    api.versions(&by, &path.name, &paging).await.map(Json)
+}
+
+/// Read a version
+#[utoipa::path(get, path = "/v1/workflows/{name}/versions/{version}", tag = "workflows", security(("key" = ["viewer"])),
+    params(VersionPath), responses((status = 200, description = "The version.", body = WorkflowVersion)))]
+async fn get_version(State(api): State<Api>, by: Viewer, Path(path): Path<VersionPath>) -> Reply<WorkflowVersion> {
+    api.workflow(&by, &path.name, Some(path.version)).await.map(Json)
+}
+
+/// Draw a version
+#[utoipa::path(get, path = "/v1/workflows/{name}/versions/{version}/graph", tag = "workflows",
+    security(("key" = ["viewer"])), params(VersionPath, GraphQuery),
+    responses((status = 200, description = "Its graph, with the critical path marked.",
+               content((String = "image/svg+xml"), (String = "text/vnd.graphviz"), (String = "text/plain")))))]
+async fn draw_version(
+    State(api): State<Api>,
+    by: Viewer,
+    Path(path): Path<VersionPath>,
+    Query(query): Query<GraphQuery>,
+) -> Result<impl IntoResponse, Problem> {
+    let (version, format) = (api.graph(&by, &path.name, path.version).await?, query.format.unwrap_or(Drawing::Svg));
+    Ok(([(header::CONTENT_TYPE, format.media_type())], api.compute(move || draw(&version.workflow, format)).await?))
+}
+
+/// Compare two versions
+#[utoipa::path(get, path = "/v1/workflows/{name}/diff", tag = "workflows", security(("key" = ["viewer"])),
+    params(WorkflowPath, DiffQuery),
+    responses((status = 200, description = "The tasks, events and edges that differ.", body = Diff)))]
+async fn diff_versions(
+    State(api): State<Api>,
+    by: Viewer,
+    Path(path): Path<WorkflowPath>,
+    Query(DiffQuery { from, to }): Query<DiffQuery>,
+) -> Reply<Diff> {
+    api.diff(&by, &path.name, from, to).await.map(Json)
+}

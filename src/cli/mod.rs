@@ -1,0 +1,39 @@
+//! The commands of the `hooke` program.
+
+mod demo;
+mod serve;
+mod telemetry;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Runs service tickets through versioned workflows and gets them done by their deadlines.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Run the service
+    Serve(serve::Args),
+    /// Run the service with sample workflows, engines and traffic that swings into overload
+    Demo(serve::Args),
+    /// Print the OpenAPI document of the HTTP API
+    Openapi,
+}
+
+pub fn run() -> ExitCode {
+    execute(Command::parse()).unwrap_or_else(|error| {
+        eprintln!("hooke: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn execute(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Serve(args) => serve::run(&args)?,
+        Command::Demo(args) => demo::run(args)?,
+        Command::Openapi => writeln!(std::io::stdout(), "{}", crate::api::openapi().to_pretty_json()?)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,182 @@
+//! `hooke serve`: puts the rooms together, and takes them apart in order.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use sqlx::postgres::PgConnectOptions;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use url::Url;
+
+use super::telemetry::{self, Telemetry};
+use crate::api::{self, Api, server};
+use crate::runtime::{Config, Runtime};
+use crate::store::Store;
+use crate::store::private::PrivatePostgres;
+use crate::value::Span;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address and port to serve on
+    #[arg(long, env = "HOOKE_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDRESS")]
+    listen: String,
+    /// The PostgreSQL to use, also read from DATABASE_URL. Without it, a private one runs in the data folder
+    #[arg(long, env = "HOOKE_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: Option<String>,
+    /// Where the private PostgreSQL keeps its data [default: hooke-data, or hooke-demo-data for the demo]
+    #[arg(long, env = "HOOKE_DATA_DIR", value_name = "FOLDER")]
+    pub(super) data_dir: Option<PathBuf>,
+    /// Where engines reach this service for callbacks [default: from --listen]
+    #[arg(long, env = "HOOKE_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
+    public_url: Option<Url>,
+    /// A key with the role admin. Without it, one is made and shown at first start
+    #[arg(long, env = "HOOKE_ADMIN_KEY", hide_env_values = true, value_name = "KEY")]
+    admin_key: Option<String>,
+    /// Remove tickets this long after they finish, such as 90d [default: keep them]
+    #[arg(long, env = "HOOKE_RETENTION", value_name = "DURATION")]
+    retention: Option<Span>,
+    /// Refuse new tickets with 429 while this many tasks are queued on this replica
+    #[arg(long, env = "HOOKE_MAX_BACKLOG", default_value_t = 2_000_000, value_name = "TASKS")]
+    max_backlog: usize,
+    /// How long open calls to engines may go on after SIGTERM
+    #[arg(long, env = "HOOKE_GRACE", default_value = "25s", value_name = "DURATION")]
+    grace: Span,
+    #[command(flatten)]
+    pub(super) telemetry: telemetry::Args,
+}
+
+impl Args {
+    pub(super) fn database_url(&self) -> Option<String> {
+        given(self.database_url.as_deref()).or_else(|| given(std::env::var("DATABASE_URL").ok().as_deref()))
+    }
+
+    pub(super) fn admin_key(&self) -> Option<String> {
+        given(self.admin_key.as_deref())
+    }
+
+    pub(super) fn ensure_admin_key(&mut self) -> String {
+        self.admin_key.insert(self.admin_key().unwrap_or_else(api::new_key)).clone()
+    }
+}
+
+/// A variable that is empty is not set, and one that was filled from a file may end in a newline.
+fn given(value: Option<&str>) -> Option<String> {
+    value.map(str::trim).filter(|value| !value.is_empty()).map(String::from)
+}
+
+fn public_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let plain = url.filter(|url| url.query().is_none() && url.fragment().is_none());
+    plain.context("give a URL such as https://hooke.example.com, without a query")
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    run_beside(args, async |_| std::future::pending().await)
+}
+
+/// Serves until a signal comes or `companion`, which is given the service's URL, ends.
+pub(super) fn run_beside(args: &Args, companion: impl AsyncFnOnce(String) -> Result<()>) -> Result<()> {
+    let telemetry = Telemetry::start(&args.telemetry)?;
+    let threads = tokio::runtime::Runtime::new()?;
+    let served = threads.block_on(with_database(args, companion));
+    // A graph that is still being drawn is not worth waiting for.
+    threads.shutdown_background();
+    telemetry.stop();
+    served
+}
+
+async fn with_database(args: &Args, companion: impl AsyncFnOnce(String) -> Result<()>) -> Result<()> {
+    let printable = |key: String| key.bytes().all(|byte| byte.is_ascii_graphic());
+    ensure!(
+        args.admin_key().is_none_or(printable),
+        "the admin key goes in a header, so it must be ASCII without spaces"
+    );
+    let mut signals = Signals::listen()?;
+    let listener = server::listen(&args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
+    if let Some(url) = args.database_url() {
+        let is_postgres = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
+        ensure!(is_postgres, "the database URL must start with postgres://");
+        let database = url.parse().context("the database URL cannot be read")?;
+        return serve(args, database, listener, &mut signals, companion).await;
+    }
+    let private = PrivatePostgres::start(args.data_dir.as_deref().unwrap_or(Path::new("hooke-data"))).await?;
+    let served = serve(args, private.options(), listener, &mut signals, companion).await;
+    private.stop().await;
+    served
+}
+
+async fn serve(
+    args: &Args,
+    database: PgConnectOptions,
+    listener: TcpListener,
+    signals: &mut Signals,
+    companion: impl AsyncFnOnce(String) -> Result<()>,
+) -> Result<()> {
+    let url = own_url(listener.local_addr()?);
+    let (api, runtime) = tokio::select! {
+        started = start(args, database, &url) => started?,
+        () = signals.next() => return Ok(()),
+    };
+    tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "serving");
+    let (stop, stopped) = tokio::sync::oneshot::channel();
+    let server = tokio::spawn(server::serve(listener, api.router(), async { drop(stopped.await) }));
+    let ended = tokio::select! {
+        ended = companion(url) => ended,
+        () = runtime.failed() => bail!("the scheduler has stopped; the log has the cause"),
+        () = signals.next() => Ok(()),
+    };
+    tracing::info!(grace = %args.grace, "stopping; a second signal skips the grace period");
+    // The server goes last: engines may still call back.
+    tokio::select! {
+        () = runtime.stop(args.grace.to_std()) => {}
+        () = signals.next() => {}
+    }
+    let _ = stop.send(());
+    server.await?;
+    ended
+}
+
+async fn start(args: &Args, database: PgConnectOptions, own_url: &str) -> Result<(Api, Runtime)> {
+    let store = Store::open(database).await?;
+    let admin_key = args.admin_key();
+    if admin_key.is_none()
+        && let Some(key) = api::make_first_admin_key(&store).await?
+    {
+        println!("The admin key, shown only this once: {key}");
+    }
+    let config = Config {
+        public_url: args.public_url.as_ref().map_or(own_url, Url::as_str).trim_end_matches('/').into(),
+        retention: args.retention,
+        max_backlog: args.max_backlog,
+        sole_replica: args.database_url().is_none(),
+    };
+    let runtime = Runtime::start(store.clone(), config).await?;
+    Ok((Api::new(store, runtime.handle(), admin_key.as_deref()), runtime))
+}
+
+/// A wildcard address can be listened on, but not called.
+fn own_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("http://{address}")
+}
+
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    fn listen() -> Result<Self> {
+        Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+        }
+    }
+}

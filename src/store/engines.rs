@@ -1,0 +1,78 @@
+//! Registered engines, their heartbeats, and the names of pools.
+
+use super::{CatalogChange, Store, StoreError};
+
+#[derive(sqlx::FromRow)]
+pub struct EngineRow {
+    pub name: String,
+    #[sqlx(flatten)]
+    pub settings: EngineSettings,
+    pub draining: bool,
+    /// From its last heartbeat.
+    pub running: Option<i32>,
+    pub heard_at: Option<i64>,
+}
+
+#[derive(PartialEq, sqlx::FromRow)]
+pub struct EngineSettings {
+    pub url: String,
+    pub pool: String,
+    pub slots: i32,
+    pub secret: String,
+}
+
+macro_rules! select_engines {
+    ($rest:literal) => {
+        concat!("SELECT engines.*, running, at AS heard_at FROM engines LEFT JOIN heartbeats ON engine = name ", $rest)
+    };
+}
+
+impl Store {
+    pub async fn engines(&self, after: &str, limit: usize) -> Result<Vec<EngineRow>, StoreError> {
+        let sql = select_engines!("WHERE name > $1 ORDER BY name LIMIT $2");
+        Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn engine(&self, name: &str) -> Result<Option<EngineRow>, StoreError> {
+        Ok(sqlx::query_as(select_engines!("WHERE name = $1")).bind(name).fetch_optional(&self.pool).await?)
+    }
+
+    /// Returns whether there is such an engine.
+    pub async fn record_heartbeat(&self, engine: &str, running: i32) -> Result<bool, StoreError> {
+        let sql = "INSERT INTO heartbeats (engine, running) SELECT name, $2 FROM engines WHERE name = $1 FOR KEY SHARE
+                   ON CONFLICT (engine) DO UPDATE SET running = excluded.running, at = excluded.at";
+        Ok(sqlx::query(sql).bind(engine).bind(running).execute(&self.pool).await?.rows_affected() > 0)
+    }
+
+    pub async fn has_pool(&self, name: &str) -> Result<bool, StoreError> {
+        Ok(sqlx::query("SELECT FROM pools WHERE name = $1").bind(name).fetch_optional(&self.pool).await?.is_some())
+    }
+
+    pub async fn pool_names(&self, after: &str, limit: usize) -> Result<Vec<String>, StoreError> {
+        let sql = "SELECT name FROM pools WHERE name > $1 ORDER BY name LIMIT $2";
+        Ok(sqlx::query_scalar(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
+    }
+}
+
+impl CatalogChange {
+    pub async fn engine(&mut self, name: &str) -> Result<Option<EngineRow>, StoreError> {
+        Ok(sqlx::query_as(select_engines!("WHERE name = $1")).bind(name).fetch_optional(&mut *self.0).await?)
+    }
+
+    /// Registers, updates or revives an engine. A secret that differs from the stored one is a rotation.
+    pub async fn put_engine(&mut self, name: &str, settings: &EngineSettings) -> Result<(), StoreError> {
+        let EngineSettings { url, pool, slots, secret } = settings;
+        self.name_pools(&[pool]).await?;
+        let sql = "INSERT INTO engines AS was (name, url, pool, slots, secret) VALUES ($1, $2, $3, $4, $5)
+                   ON CONFLICT (name) DO UPDATE SET url = $2, pool = $3, slots = $4, secret = $5, draining = false,
+                       previous_secret = CASE was.secret WHEN $5 THEN was.previous_secret ELSE was.secret END,
+                       rotated_at = CASE was.secret WHEN $5 THEN was.rotated_at ELSE now_micros() END";
+        sqlx::query(sql).bind(name).bind(url).bind(pool).bind(slots).bind(secret).execute(&mut *self.0).await?;
+        Ok(())
+    }
+
+    pub async fn drain_engine(&mut self, name: &str) -> Result<(), StoreError> {
+        sqlx::query("UPDATE engines SET draining = true WHERE name = $1").bind(name).execute(&mut *self.0).await?;
+        Ok(())
+    }
+}

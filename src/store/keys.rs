@@ -1,0 +1,51 @@
+//! API keys, kept as hashes.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Store, StoreError};
+
+/// What a key may do: a `viewer` reads, a `client` also writes tickets, an `admin` does all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Role {
+    Viewer,
+    Client,
+    Admin,
+}
+
+#[derive(Debug, sqlx::FromRow)]
+pub struct KeyRow {
+    pub id: String,
+    pub name: String,
+    pub role: Role,
+    pub created_at: i64,
+}
+
+impl Store {
+    pub async fn add_key(&self, name: &str, role: Role, hash: &[u8]) -> Result<KeyRow, StoreError> {
+        let sql = "INSERT INTO api_keys (id, name, role, hash) VALUES (gen_random_uuid(), $1, $2, $3) RETURNING *";
+        Ok(sqlx::query_as(sql).bind(name).bind(role).bind(hash).fetch_one(&self.pool).await?)
+    }
+
+    /// Adds an admin key unless there is one. Of replicas that start together, the fixed id lets one succeed.
+    pub async fn add_first_admin_key(&self, hash: &[u8]) -> Result<bool, StoreError> {
+        let sql = "INSERT INTO api_keys (id, name, role, hash) SELECT 'first', 'admin', 'admin', $1
+                   WHERE NOT EXISTS (SELECT FROM api_keys WHERE role = 'admin') ON CONFLICT DO NOTHING";
+        Ok(sqlx::query(sql).bind(hash).execute(&self.pool).await?.rows_affected() > 0)
+    }
+
+    pub async fn key_with_hash(&self, hash: &[u8]) -> Result<Option<KeyRow>, StoreError> {
+        Ok(sqlx::query_as("SELECT * FROM api_keys WHERE hash = $1").bind(hash).fetch_optional(&self.pool).await?)
+    }
+
+    pub async fn keys(&self, after: &str, limit: usize) -> Result<Vec<KeyRow>, StoreError> {
+        let sql = "SELECT * FROM api_keys WHERE id > $1 ORDER BY id LIMIT $2";
+        Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn remove_key(&self, id: &str) -> Result<Option<KeyRow>, StoreError> {
+        Ok(sqlx::query_as("DELETE FROM api_keys WHERE id = $1 RETURNING *").bind(id).fetch_optional(&self.pool).await?)
+    }
+}

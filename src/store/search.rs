@@ -1,0 +1,156 @@
+//! Finding tickets, newest first.
+//!
+//! Most filters have an index that yields ids in order. A search reads a stride of ids from each of
+//! them, looks at the tickets of the sparsest only, and goes on from there until its page is full.
+//! So it costs what its rarest filter costs, whatever the planner believes about the table.
+
+use sqlx::AssertSqlSafe;
+
+use super::{Store, StoreError};
+use crate::ticket::Summary;
+use crate::value::{TicketId, Time};
+
+/// A page ends with the row that takes it past this size.
+const PAGE_BYTES: i64 = 8 << 20;
+const LONGEST_STRIDE: usize = 8192;
+
+#[derive(Debug)]
+pub struct Search {
+    pub workflow: Option<String>,
+    pub version: Option<i64>,
+    /// Any of these.
+    pub statuses: Vec<&'static str>,
+    pub key: Option<String>,
+    /// All of these: labels as `name=value`, and names of awaited signals.
+    pub tags: Vec<String>,
+    pub late: Option<bool>,
+    pub at_risk: Option<bool>,
+    pub ids: std::ops::Range<TicketId>,
+}
+
+/// What fits on a page, and whether there is more.
+pub struct Found<T> {
+    pub rows: Vec<T>,
+    pub more: bool,
+}
+
+/// An index, as the ranges of it that a search covers.
+///
+/// Comparing the first column with `ANY` keeps that column in the sort order, which only this index can then supply.
+struct Source {
+    ranges: &'static str,
+    table: &'static str,
+    first_column: &'static str,
+    condition: &'static str,
+}
+
+const STATUSES: &str = "unnest($4::text[]) AS range (first)";
+const BY_STATUS: Source = Source { ranges: STATUSES, table: "tickets", first_column: "status", condition: "true" };
+const LATE: Source = Source { condition: "late", ..BY_STATUS };
+const AT_RISK: Source = Source { condition: "at_risk", ..BY_STATUS };
+const BY_WORKFLOW: Source = Source {
+    ranges: "(SELECT workflow AS first, number, wanted FROM versions, unnest($4::text[]) AS wanted
+              WHERE (workflow = $5 OR $5 IS NULL) AND (number = $6 OR $6 IS NULL)) AS range",
+    table: "tickets",
+    first_column: "workflow",
+    condition: "version = number AND status = wanted",
+};
+const ONE_VALUE: &str = "(SELECT $5 AS first) AS range";
+const BY_KEY: Source = Source { ranges: ONE_VALUE, table: "tickets", first_column: "key", condition: "true" };
+const BY_TAG: Source = Source { ranges: ONE_VALUE, table: "ticket_tags", first_column: "tag", condition: "true" };
+
+const SIFT: &str = "
+    SELECT id, head, CASE WHEN sum(bytes) OVER (ORDER BY place ROWS UNBOUNDED PRECEDING) - bytes < $3 THEN data END
+    FROM unnest($1::bigint[]) WITH ORDINALITY AS candidate (id, place), LATERAL (
+        SELECT head, data, octet_length(head) + octet_length(data) AS bytes FROM tickets WHERE id = candidate.id AND CASE
+            WHEN status <> ALL ($4) OR workflow <> $5 OR version <> $6 OR late <> $7 OR at_risk <> $8 THEN false
+            ELSE (key = $9 OR $9 IS NULL) AND labels || awaiting || '{}'::text[] @> $10 END
+        LIMIT 1
+    ) ticket
+    ORDER BY place LIMIT $2";
+
+const HISTORY: &str = "
+    SELECT revision, CASE WHEN sum(octet_length(history)) OVER earlier - octet_length(history) < $4 THEN history END
+    FROM journal WHERE ticket = $1 AND revision >= $2 AND history IS NOT NULL
+    WINDOW earlier AS (ORDER BY revision ROWS UNBOUNDED PRECEDING) ORDER BY revision LIMIT $3";
+
+impl Search {
+    fn sources(&self) -> Vec<(&'static Source, Option<&str>)> {
+        if let Some(key) = &self.key {
+            return vec![(&BY_KEY, Some(key))];
+        }
+        let mut sources: Vec<_> = self.tags.iter().map(|tag| (&BY_TAG, Some(tag.as_str()))).collect();
+        sources.extend((self.late == Some(true)).then_some((&LATE, None)));
+        sources.extend((self.at_risk == Some(true)).then_some((&AT_RISK, None)));
+        let by_workflow = self.workflow.is_some() || self.version.is_some();
+        sources.push((if by_workflow { &BY_WORKFLOW } else { &BY_STATUS }, self.workflow.as_deref()));
+        sources
+    }
+}
+
+impl Store {
+    pub async fn search(&self, search: &Search, limit: usize, now: Time) -> Result<Found<Summary>, StoreError> {
+        let (mut rows, mut bytes_left) = (Vec::new(), PAGE_BYTES);
+        let (mut before, mut stride) = (search.ids.end.0, limit + 1);
+        loop {
+            let (candidates, reached) = self.candidates(search, before, stride).await?;
+            let sift = sqlx::query_as(SIFT).persistent(false).bind(&candidates).bind((limit + 1 - rows.len()) as i64);
+            let sift = sift.bind(bytes_left).bind(&search.statuses).bind(&search.workflow).bind(search.version);
+            let sift = sift.bind(search.late).bind(search.at_risk).bind(&search.key).bind(&search.tags);
+            let matches: Vec<(i64, String, Option<String>)> = sift.fetch_all(&self.pool).await?;
+            for (id, head, data) in matches {
+                let Some(data) = data.filter(|_| rows.len() < limit) else { return Ok(Found { rows, more: true }) };
+                bytes_left -= (head.len() + data.len()) as i64;
+                rows.push(Summary::new(TicketId(id), serde_json::from_str(&head)?, data.parse()?, now));
+            }
+            let Some(last) = reached else { return Ok(Found { rows, more: false }) };
+            (before, stride) = (last, (stride * 4).min(LONGEST_STRIDE));
+        }
+    }
+
+    /// The next ids that no source rules out, and how far back that holds unless it holds to the end.
+    async fn candidates(
+        &self,
+        search: &Search,
+        before: i64,
+        stride: usize,
+    ) -> Result<(Vec<i64>, Option<i64>), StoreError> {
+        let reach = |ids: &Vec<i64>| ids.get(stride - 1).copied();
+        let mut strides = Vec::new();
+        for (Source { ranges, table, first_column, condition }, value) in search.sources() {
+            let sql = format!(
+                "SELECT ARRAY(SELECT id FROM {ranges}, LATERAL (
+                     SELECT id FROM {table} WHERE {first_column} = ANY (ARRAY[first]) AND {condition} AND id >= $1 AND id < $2
+                     ORDER BY {first_column} DESC, id DESC LIMIT $3
+                 ) newest ORDER BY id DESC LIMIT $3)"
+            );
+            // Planned anew, as a plan made while the table was small would scan it.
+            let scan = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false);
+            let scan = scan.bind(search.ids.start.0).bind(before).bind(stride as i64).bind(&search.statuses);
+            strides.push(scan.bind(value).bind(search.version).fetch_one(&self.pool).await?);
+        }
+        let Some(sparsest) = strides.iter().min_by_key(|ids| reach(ids)) else { return Ok((Vec::new(), None)) };
+        let may_hold =
+            |ids: &Vec<i64>, id: i64| Some(id) < reach(ids) || ids.binary_search_by(|other| id.cmp(other)).is_ok();
+        let candidates = sparsest.iter().copied().filter(|&id| strides.iter().all(|ids| may_hold(ids, id)));
+        Ok((candidates.collect(), reach(sparsest)))
+    }
+
+    /// Revisions from this one on, each with its history as a JSON list. None if there is no such ticket.
+    pub async fn history(
+        &self,
+        id: TicketId,
+        from: i32,
+        limit: usize,
+    ) -> Result<Option<Found<(i32, String)>>, StoreError> {
+        let query = sqlx::query_as(HISTORY).persistent(false).bind(id.0).bind(from).bind(limit as i64 + 1);
+        let read: Vec<(i32, Option<String>)> = query.bind(PAGE_BYTES).fetch_all(&self.pool).await?;
+        let count = read.len();
+        let exists = sqlx::query("SELECT FROM tickets WHERE id = $1").persistent(false).bind(id.0);
+        if count == 0 && exists.fetch_optional(&self.pool).await?.is_none() {
+            return Ok(None);
+        }
+        let rows: Vec<_> = read.into_iter().take(limit).map_while(|(revision, list)| Some((revision, list?))).collect();
+        Ok(Some(Found { more: rows.len() < count, rows }))
+    }
+}

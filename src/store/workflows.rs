@@ -1,0 +1,111 @@
+//! Workflows and their versions.
+
+use std::collections::HashMap;
+
+use sqlx::{FromRow, Row};
+
+use super::{CatalogChange, Store, StoreError};
+use crate::value::Name;
+
+#[derive(Debug, FromRow)]
+pub struct WorkflowRow {
+    pub name: String,
+    pub newest_version: i32,
+    pub default_version: i32,
+}
+
+#[derive(Debug, FromRow)]
+pub struct VersionRow {
+    #[sqlx(flatten)]
+    pub workflow: WorkflowRow,
+    pub number: i32,
+    /// None while it is only proposed.
+    pub published_at: Option<i64>,
+    pub published_by: String,
+}
+
+pub struct NewVersion<'a> {
+    pub workflow: &'a WorkflowRow,
+    pub definition: &'a str,
+    pub calls: &'a [Name],
+    pub pools: &'a [Name],
+    pub published_by: &'a str,
+}
+
+macro_rules! select_versions {
+    ($more:literal, $rest:literal) => {
+        concat!(
+            "SELECT workflows.*, number, published_at, published_by",
+            $more,
+            " FROM workflows JOIN versions ON workflow = name WHERE name = $1 AND ",
+            $rest
+        )
+    };
+}
+
+impl Store {
+    pub async fn workflows(&self, after: &str, limit: usize) -> Result<Vec<WorkflowRow>, StoreError> {
+        let sql = "SELECT * FROM workflows WHERE name > $1 ORDER BY name LIMIT $2";
+        Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn workflow(&self, name: &str) -> Result<Option<WorkflowRow>, StoreError> {
+        Ok(sqlx::query_as("SELECT * FROM workflows WHERE name = $1").bind(name).fetch_optional(&self.pool).await?)
+    }
+
+    /// Oldest first.
+    pub async fn versions(&self, workflow: &str, after: u32, limit: usize) -> Result<Vec<VersionRow>, StoreError> {
+        let query = sqlx::query_as(select_versions!("", "number > $2 ORDER BY number LIMIT $3"));
+        Ok(query.bind(workflow).bind(i64::from(after)).bind(limit as i64).fetch_all(&self.pool).await?)
+    }
+
+    /// The version with this number, or else the default one, and its definition as JSON.
+    pub async fn definition(
+        &self,
+        name: &str,
+        number: Option<u32>,
+    ) -> Result<Option<(VersionRow, String)>, StoreError> {
+        let query = sqlx::query(select_versions!(", definition", "number = coalesce($2, default_version)"));
+        let row = query.bind(name).bind(number.map(i64::from)).fetch_optional(&self.pool).await?;
+        row.map(|row| Ok((VersionRow::from_row(&row)?, row.try_get("definition")?))).transpose()
+    }
+}
+
+impl CatalogChange {
+    /// The newest version, and whether it has this definition.
+    pub async fn newest(&mut self, name: &str, definition: &str) -> Result<Option<(VersionRow, bool)>, StoreError> {
+        let query = sqlx::query(select_versions!(", definition = $2 AS same", "number = newest_version"));
+        let row = query.bind(name).bind(definition).fetch_optional(&mut *self.0).await?;
+        row.map(|row| Ok((VersionRow::from_row(&row)?, row.try_get("same")?))).transpose()
+    }
+
+    /// The workflows that each workflow's default version calls, where it calls any.
+    pub async fn calls(&mut self) -> Result<HashMap<String, Vec<String>>, StoreError> {
+        let sql = "SELECT name, calls FROM workflows JOIN versions ON workflow = name AND number = default_version
+                   WHERE calls <> '{}'";
+        Ok(sqlx::query_as(sql).fetch_all(&mut *self.0).await?.into_iter().collect())
+    }
+
+    /// Stores the workflow's newest version, and returns when that was.
+    pub async fn add_version(&mut self, new: NewVersion<'_>) -> Result<i64, StoreError> {
+        self.name_pools(&texts(new.pools)).await?;
+        let sql = "WITH head AS (
+                       INSERT INTO workflows (name, newest_version, default_version) VALUES ($1, $2, $3)
+                       ON CONFLICT (name) DO UPDATE SET newest_version = $2, default_version = $3
+                   )
+                   INSERT INTO versions (workflow, number, definition, calls, published_by)
+                   VALUES ($1, $2, $4, $5, $6) RETURNING published_at";
+        let WorkflowRow { name, newest_version, default_version } = new.workflow;
+        let query = sqlx::query_scalar(sql).bind(name).bind(newest_version).bind(default_version);
+        Ok(query.bind(new.definition).bind(texts(new.calls)).bind(new.published_by).fetch_one(&mut *self.0).await?)
+    }
+
+    pub async fn set_default(&mut self, name: &str, number: u32) -> Result<WorkflowRow, StoreError> {
+        let sql = "UPDATE workflows SET default_version = $2 WHERE name = $1 RETURNING *";
+        Ok(sqlx::query_as(sql).bind(name).bind(i64::from(number)).fetch_one(&mut *self.0).await?)
+    }
+}
+
+fn texts(names: &[Name]) -> Vec<&str> {
+    names.iter().map(|name| &**name).collect()
+}

@@ -1,0 +1,99 @@
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::harness::{Api, Endpoint, Service, chain, text, until};
+
+async fn make_key(service: &Service, role: &str) -> Value {
+    service.post("/v1/keys", json!({"name": format!("a-{role}"), "role": role})).await.expect(201)
+}
+
+#[tokio::test]
+async fn every_operation_asks_for_the_role_that_the_document_names() {
+    let service = Service::start().await;
+    let roles = ["viewer", "client", "admin"];
+    let mut callers = vec![Api::new(&service.url, "hk_unknown")];
+    for role in roles {
+        callers.push(Api::new(&service.url, &text(&make_key(&service, role).await["key"])));
+    }
+    let document = service.get("/openapi.json").await.expect(200);
+    for (path, item) in document["paths"].as_object().unwrap() {
+        for (method, operation) in item.as_object().unwrap() {
+            let Some(security) = operation["security"].as_array() else {
+                assert!(["/healthz", "/readyz"].contains(&path.as_str()), "{path} is open");
+                continue;
+            };
+            let needed = security.iter().find_map(|way| roles.iter().position(|role| way["key"][0] == *role));
+            let path = path.replace("{id}", "0000000000000001").replace("{attempt}", "0000000000000001-1");
+            for (rank, caller) in callers.iter().enumerate() {
+                let method: Method = method.to_uppercase().parse().unwrap();
+                let status = caller.try_send(method.clone(), &path, Value::Null).await.unwrap().status;
+                let wanted = match needed {
+                    Some(needed) if rank > 0 => (rank <= needed).then_some(403),
+                    _ => Some(401),
+                };
+                assert_eq!(
+                    Some(status).filter(|status| [401, 403].contains(status)),
+                    wanted,
+                    "{method} {path}, {rank}"
+                );
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_key_works_at_once_on_another_replica_and_stops_when_deleted() {
+    let service = Service::start().await;
+    let replica = Service::replica(&service.database().url()).await;
+    service.publish(chain("flow", &["a"])).await;
+    let key = make_key(&service, "client").await;
+    let client = Api::new(&replica.url, &text(&key["key"]));
+    let id = client.create("flow", json!({})).await;
+    let history = client.get(&format!("/v1/tickets/{id}/history")).await.expect(200);
+    assert!(history["items"][0].to_string().contains("a-client"), "{history}");
+
+    service.delete(&format!("/v1/keys/{}", text(&key["id"]))).await.expect(204);
+    until("the key is refused", async || client.get("/v1/tickets").await.status == 401).await;
+}
+
+#[tokio::test]
+async fn secrets_are_shown_once() {
+    let (service, endpoint) = (Service::start().await, Endpoint::succeeding().await);
+    let url = endpoint.url.replace("://", "://user:hunter2@");
+    let (engine, hook) = (json!({"url": url, "slots": 1}), json!({"url": url, "events": ["ticket.late"]}));
+    let secrets = [
+        text(&make_key(&service, "viewer").await["key"]),
+        text(&service.put("/v1/engines/one", engine.clone()).await.expect(201)["secret"]),
+        text(&service.put("/v1/subscriptions/one", hook.clone()).await.expect(201)["secret"]),
+        "hunter2".into(),
+    ];
+    let mut seen = service.put("/v1/engines/one", engine).await.expect(200).to_string();
+    seen += &service.put("/v1/subscriptions/one", hook).await.expect(200).to_string();
+    for path in ["keys", "engines", "engines/one", "subscriptions", "subscriptions/one", "pools"] {
+        seen += &service.get(&format!("/v1/{path}")).await.expect(200).to_string();
+    }
+    seen += &service.log();
+    assert_eq!(secrets.iter().find(|secret| seen.contains(*secret)), None);
+}
+
+#[tokio::test]
+async fn an_engine_reports_its_own_load_only() {
+    let (service, endpoint) = (Service::start().await, Endpoint::succeeding().await);
+    let one = Api::new(&service.url, &service.register("one", &endpoint, 4).await);
+    service.register("two", &endpoint, 4).await;
+    one.post("/v1/engines/one/heartbeat", json!({"running": 3})).await.expect(204);
+    one.post("/v1/engines/two/heartbeat", json!({"running": 3})).await.expect(401);
+    one.get("/v1/engines/one").await.expect(401);
+    assert_eq!(service.get("/v1/engines/one").await.expect(200)["heartbeat"]["running"], 3);
+}
+
+#[tokio::test]
+async fn without_an_admin_key_one_is_made_at_the_first_start_only() {
+    let mut service = Service::start_with(&["--admin-key", ""]).await;
+    service.crash().await;
+    let log = service.log();
+    let keys: Vec<_> = log.split_whitespace().filter(|word| word.starts_with("hk_")).collect();
+    assert_eq!(keys.len(), 1, "{log}");
+    Api::new(&service.url, keys[0]).get("/v1/keys").await.expect(200);
+    Api::new(&service.url, "").get("/v1/keys").await.expect(401);
+}

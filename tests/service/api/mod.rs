@@ -1,0 +1,6 @@
+//! The HTTP API's own work: keys, refusals, the catalog, lists and telemetry.
+
+mod catalog;
+mod keys;
+mod lists;
+mod refusals;
