@@ -20,21 +20,16 @@ use rustc_hash::FxHashMap;
 use super::expression::Patterns;
 use super::violation::{Report, quote};
 use super::{DataSchema, Definition, TaskIndex, Violation, Workflow};
-use crate::value::{Name, check_name, limits};
+use crate::value::{Name, check_name};
 
 impl Workflow {
     pub fn compile(definition: &Definition) -> Result<Self, Vec<Violation>> {
         let mut report = Report::default();
         let mut workflow = settings(definition, &mut report);
-        match definition.tasks.len() {
-            0 => report.invalid("/tasks".into(), &[], "a workflow needs at least one task under `tasks`".into()),
-            1..=limits::DEFINITION_TASKS => graph(definition, &mut workflow, &mut report),
-            count => {
-                let limit = limits::DEFINITION_TASKS;
-                let message = format!("{count} tasks are more than the limit of {limit}; use `for_each` or `call`");
-                report.invalid("/tasks".into(), &[], message);
-            }
+        if definition.tasks.is_empty() {
+            report.invalid("/tasks".into(), &[], "a workflow needs at least one task under `tasks`".into());
         }
+        graph(definition, &mut workflow, &mut report);
         report.finish().map(|()| workflow)
     }
 }

@@ -143,11 +143,10 @@ fn large(
 #[test]
 fn the_longest_chain_compiles_plans_and_draws() {
     let link = |n: usize| format!("'id': 't{n}', 'after': ['t{}'], 'input': {{'x': 'outputs.t{}'}}", n - 1, n / 2);
-    let chain = |length| large([].into_iter(), ["'id': 't0'".into()].into_iter().chain((1..length).map(link)));
-    let workflow = chain(limits::DEFINITION_TASKS).unwrap();
+    let chain = ["'id': 't0'".into()].into_iter().chain((1..limits::DEFINITION_TASKS).map(link));
+    let workflow = large([].into_iter(), chain).unwrap();
     assert_eq!(Plan::of(&workflow).critical_path.len(), limits::DEFINITION_TASKS);
     assert!(draw(&workflow, Drawing::Svg).contains(">t19999<"));
-    assert!(chain(limits::DEFINITION_TASKS + 1).unwrap_err()[0].message.contains("limit of 20000"));
 }
 
 #[test]

@@ -127,7 +127,7 @@ impl<'a> Place<'a> {
         self.reader.report.borrow_mut().invalid(self.pointer(), self.node().as_slice(), message);
     }
 
-    fn refuse<T>(&self, fault: impl std::fmt::Display) -> Option<T> {
+    pub fn refuse<T>(&self, fault: impl std::fmt::Display) -> Option<T> {
         self.report(self.field_name(), format!("{}: {fault}", self.path()));
         None
     }

@@ -33,7 +33,7 @@ fn definition(place: &Place<'_>) -> Option<Definition> {
             on_failure: fields.optional("on_failure", |it| it.choice()),
             data_schema: fields.optional("data_schema", |it| it.json()),
             events: fields.list("events", event),
-            tasks: fields.list("tasks", task),
+            tasks: fields.optional("tasks", tasks).unwrap_or_default(),
         })
     })
 }
@@ -46,6 +46,16 @@ fn event(place: &Place<'_>) -> Option<EventDefinition> {
         let fail = fields.optional("fail", |it| it.flag());
         Some(EventDefinition { id: id?, description, kind, fail })
     })
+}
+
+fn tasks(place: &Place<'_>) -> Option<Vec<TaskDefinition>> {
+    const LIMIT: usize = limits::DEFINITION_TASKS;
+    match place.value {
+        Document::List(tasks) if tasks.len() > LIMIT => {
+            place.refuse(format_args!("{} are more than the limit of {LIMIT}; use `for_each` or `call`", tasks.len()))
+        }
+        _ => place.list(task),
+    }
 }
 
 fn task(place: &Place<'_>) -> Option<TaskDefinition> {

@@ -128,6 +128,8 @@ fn size_and_nesting_are_limited() {
     let with = |field: &str, value: &str| format!(r#"{{"name": "w", "tasks": [{{"id": "a"}}], "{field}": {value}}}"#);
     let long = with("description", &format!("\"{}\"", "x".repeat(limits::DEFINITION_BYTES)));
     assert!(faults(&long, Format::Json)[0].contains("limit of 8 MiB"));
+    let many = format!(r#"{{"name": "w", "tasks": {:?}}}"#, [0; limits::DEFINITION_TASKS + 1]);
+    assert!(faults(&many, Format::Json)[0].contains("limit of 20000"));
     let deep = with("data_schema", &format!("{}{}", "[".repeat(100_000), "]".repeat(100_000)));
     assert!(faults(&deep, Format::Json)[0].contains("limit of 100"));
     assert!(faults(&deep, Format::Yaml)[0].contains("limit"), "{:?}", faults(&deep, Format::Yaml));

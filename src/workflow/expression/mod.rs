@@ -28,7 +28,7 @@ use crate::value::{Json, Name, excerpt, limits};
 #[derive(Debug)]
 pub struct Expression {
     source: String,
-    tree: Tree,
+    tree: Box<Tree>,
 }
 
 /// What an expression can see. It is asked only for what the expression names; `None` reads as null.
@@ -48,12 +48,13 @@ impl Expression {
             return Err(format!("an expression of {bytes} bytes is longer than the limit of {limit} KiB; shorten it"));
         }
         let tree = Tree::parse(source, has_item, patterns).map_err(|cause| format!("in {}: {cause}", quote(source)))?;
-        Ok(Self { source: source.into(), tree })
+        Ok(Self { source: source.into(), tree: Box::new(tree) })
     }
 
     /// Stands in for an expression that did not compile, while the other rules are checked.
     pub(super) fn refused(source: &str) -> Self {
-        Self { source: source.into(), tree: Tree { root: Node::Constant(Value::NULL), tasks_read: Vec::new() } }
+        let tree = Tree { root: Node::Constant(Value::NULL), tasks_read: Vec::new() };
+        Self { source: source.into(), tree: Box::new(tree) }
     }
 
     pub fn source(&self) -> &str {

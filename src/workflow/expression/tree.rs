@@ -120,7 +120,13 @@ impl<'a> Builder<'a> {
     }
 
     fn nodes(&mut self, syntax: impl IntoIterator<Item = &'a IdedExpr>) -> Result<Vec<Node>, String> {
-        syntax.into_iter().map(|syntax| self.node(syntax)).collect()
+        // `collect` would leave room for four, and most nodes have two operands.
+        let syntax = syntax.into_iter();
+        let mut nodes = Vec::with_capacity(syntax.size_hint().0);
+        for syntax in syntax {
+            nodes.push(self.node(syntax)?);
+        }
+        Ok(nodes)
     }
 
     fn array<const N: usize>(&mut self, syntax: [&'a IdedExpr; N]) -> Result<Box<[Node; N]>, String> {
