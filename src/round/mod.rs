@@ -17,6 +17,8 @@ mod command;
 mod core;
 mod decide;
 mod settle;
+#[cfg(test)]
+mod tests;
 mod webhook;
 mod writes;
 

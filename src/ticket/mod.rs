@@ -30,6 +30,8 @@ mod reply;
 mod request;
 mod retry;
 mod state;
+#[cfg(test)]
+mod tests;
 mod timers;
 mod trace;
 mod undo;

@@ -50,7 +50,7 @@ impl FromStr for Time {
 }
 
 /// A time as RFC 3339 text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr, ToSchema)]
 #[schema(value_type = String, format = DateTime, example = "2027-01-02T10:00:00.000000Z")]
 pub struct Rfc3339(pub Time);
 

@@ -3,12 +3,14 @@
 //! Every expression works on any object as data and on any outputs; [`data`] makes the branches vary.
 //! Signals are named as their tasks, and the pools are `default` and `other`.
 
+use std::sync::Arc;
+
 use fastrand::Rng;
 use indexmap::IndexMap;
 
 use super::definition::*;
-use super::{Join, OnFailure};
-use crate::value::{Json, Span};
+use super::{Join, OnFailure, Version, Workflow};
+use crate::value::{Json, Span, VersionId};
 
 /// The decisions in one definition: as many as a [`Worlds`] has room for.
 const DECISIONS: u32 = u128::BITS.ilog2();
@@ -185,4 +187,14 @@ impl Builder<'_> {
 
 fn flag(number: u32) -> String {
     format!("has(data.flag{number}) && data.flag{number}")
+}
+
+/// The seeds to try: this many, unless `HOOKE_SEEDS` asks for another count.
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("HOOKE_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
+/// Publishes an accepted definition as the version with this id and number.
+pub fn version(definition: &Definition, id: i32, number: u32) -> Option<Arc<Version>> {
+    Some(Arc::new(Version { id: VersionId(id), number, workflow: Workflow::compile(definition).ok()? }))
 }

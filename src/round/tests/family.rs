@@ -1,0 +1,107 @@
+//! Parents and children, whose letters pass through the store.
+
+use super::cluster::Cluster;
+use crate::round::Command;
+use crate::ticket::{Action, FailureCode, Outlook, Reply, Status, TaskView};
+use crate::value::{Json, TicketId};
+use crate::workflow::{Definition, Format};
+
+const CHILD: &str = "{name: child, data_schema: {required: [n]},
+    tasks: [{id: reserve, undo: {task: release}}, {id: ship, after: [reserve]}]}";
+
+struct Family {
+    cluster: Cluster,
+    parent: TicketId,
+}
+
+impl Family {
+    fn new(parent_tasks: &str) -> Self {
+        let parent = format!("{{name: parent, tasks: {parent_tasks}}}");
+        let definitions = [CHILD, &parent].map(|yaml| Definition::parse(yaml.as_bytes(), Format::Yaml).unwrap());
+        let mut cluster = Cluster::new(&definitions, 1, 1 << 20);
+        cluster.create(0, "parent", Json::null(), None);
+        cluster.quiesce();
+        Self { parent: cluster.tickets_of("parent")[0], cluster }
+    }
+
+    /// Answers every call until none is open. Those of `failing` are rejected.
+    fn run(&mut self, failing: &str) {
+        while let Some((_, call)) = self.cluster.open.pop() {
+            let reply = match *call.job.task == *failing {
+                true => Reply::Rejected { status: None, message: "no".into() },
+                false => Reply::Succeeded(Json::of(&call.job.input)),
+            };
+            self.cluster.submit(0, Command::Reply(call.job.attempt_id, reply));
+            self.cluster.quiesce();
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        self.cluster.submit(0, Command::Act { ticket: self.parent, action, actor: "tester".into(), dry_run: false });
+        self.cluster.quiesce();
+    }
+
+    fn calls(&self) -> String {
+        self.cluster.sent.iter().map(|call| &*call.job.task).collect::<Vec<_>>().join(" ")
+    }
+
+    fn statuses(&self) -> Vec<Status> {
+        self.cluster.store.tickets.values().map(|row| row.head.status).collect()
+    }
+
+    fn task(&self, id: &str) -> TaskView {
+        self.cluster.store.ticket(self.parent).view(&Outlook::default()).tasks[id].clone()
+    }
+}
+
+#[test]
+fn each_item_gets_a_child_and_the_outputs_come_back_in_order() {
+    let mut family = Family::new("[{id: sub, for_each: '[7, 8, 9]', call: {workflow: child}, input: {n: item}}]");
+    family.run("");
+    let outputs: Vec<serde_json::Value> = serde_json::from_str(family.task("sub").output.unwrap().text()).unwrap();
+    let numbers: Vec<_> = outputs.iter().map(|output| &output["outputs"]["reserve"]["data"]["n"]).collect();
+    assert_eq!(numbers, [7, 8, 9]);
+    assert_eq!(family.statuses(), [Status::Completed; 4]);
+}
+
+#[test]
+fn retry_resumes_the_failed_child_and_starts_no_other() {
+    let mut family = Family::new("[{id: sub, call: {workflow: child}, input: {n: '1'}}]");
+    family.run("ship");
+    assert_eq!(family.statuses(), [Status::Failed; 2]);
+    family.act(Action::Retry);
+    family.run("");
+    assert_eq!((family.calls().as_str(), family.statuses()), ("reserve ship ship", vec![Status::Completed; 2]));
+}
+
+#[test]
+fn undo_reaches_a_finished_child_before_the_tasks_own() {
+    let mut family = Family::new(
+        "[{id: sub, call: {workflow: child}, input: {n: '1'}, undo: {task: refund}}, {id: last, after: [sub]}]",
+    );
+    family.run("last");
+    family.act(Action::Undo);
+    family.run("release");
+    assert_eq!(family.task("sub").error.unwrap().code, FailureCode::CompensationFailed);
+    family.act(Action::Undo);
+    family.run("");
+    assert_eq!(family.calls(), "reserve ship last release release refund");
+}
+
+#[test]
+fn a_cancelled_parent_waits_for_its_child_to_be_undone() {
+    let mut family = Family::new("[{id: sub, call: {workflow: child}, input: {n: '1'}}]");
+    family.act(Action::Cancel);
+    assert_eq!(family.statuses(), [Status::Undoing; 2]);
+    family.run("");
+    assert_eq!((family.calls().as_str(), family.statuses()), ("reserve release", vec![Status::Cancelled; 2]));
+}
+
+#[test]
+fn a_child_that_cannot_start_fails_the_task_with_the_cause() {
+    for (call, cause) in [("{workflow: child}", "data_schema"), ("{workflow: nobody}", "no workflow")] {
+        let family = Family::new(&format!("[{{id: sub, call: {call}}}]"));
+        assert!(family.task("sub").error.unwrap().message.contains(cause));
+        assert_eq!(family.statuses(), [Status::Failed]);
+    }
+}

@@ -1,0 +1,243 @@
+//! One ticket in virtual time. After every transition it is read back from its journal and compared.
+
+mod attempts;
+mod control;
+mod migration;
+mod random;
+mod waits;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::*;
+use crate::value::{Json, Name, ReplicaId, Span, TicketIds, Time};
+use crate::workflow::{Definition, Evaluator, Format, Paths, TaskIndex, Version, arbitrary};
+
+const START: Time = Time::from_micros(1_800_000_000_000_000);
+
+struct Case {
+    ticket: Ticket,
+    world: World,
+    journal: Vec<String>,
+    row: (String, Json, Option<Time>),
+    work: BTreeMap<Place, Work>,
+    history: Vec<Entry>,
+    sent: Vec<Dispatch>,
+    open: Vec<Dispatch>,
+}
+
+struct World {
+    now: Time,
+    connected_at: Time,
+    evaluator: Evaluator,
+    ids: TicketIds,
+    rng: fastrand::Rng,
+}
+
+/// Declared durations, and no queues.
+struct Declared;
+
+impl Planner for Declared {
+    fn time_after(&mut self, version: &Arc<Version>, task: TaskIndex, _: Time) -> Span {
+        Paths::new(&version.workflow, |task| version.workflow[task].planned_duration()).after(task)
+    }
+
+    fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast {
+        let left = progress.front.iter().map(|front| self.time_after(progress.version, front.step.task, now));
+        let finish_at = now + left.max().unwrap_or_default();
+        Forecast { finish_at, at_risk: progress.deadline.is_some_and(|deadline| finish_at > deadline) }
+    }
+}
+
+impl World {
+    fn with<R>(&mut self, transition: impl FnOnce(&mut Context) -> R) -> R {
+        let Self { now, connected_at, evaluator, ids, rng } = self;
+        let (now, connected_at, replica) = (*now, *connected_at, ReplicaId(1));
+        transition(&mut Context { now, replica, connected_at, planner: &mut Declared, evaluator, ids, rng })
+    }
+}
+
+fn version(number: u32, yaml: &str) -> Arc<Version> {
+    let definition = Definition::parse(format!("{{name: test, {yaml}}}").as_bytes(), Format::Yaml).unwrap();
+    crate::workflow::Workflow::compile(&definition).unwrap();
+    arbitrary::version(&definition, number as i32, number).unwrap()
+}
+
+fn json(text: &str) -> Json {
+    text.parse().unwrap()
+}
+
+fn span(text: &str) -> Span {
+    text.parse().unwrap()
+}
+
+fn rejected() -> Reply {
+    Reply::Rejected { status: Some(400), message: "no".into() }
+}
+
+fn broke() -> Reply {
+    Reply::Failed { status: Some(500), message: "broke".into() }
+}
+
+impl Case {
+    /// `yaml` is the inside of a definition's braces, less the name.
+    fn new(yaml: &str, data: &str) -> Self {
+        Self::on(version(1, yaml), json(data))
+    }
+
+    fn on(version: Arc<Version>, data: Json) -> Self {
+        let (ids, rng) = (TicketIds::new(ReplicaId(1)), fastrand::Rng::with_seed(1));
+        let mut world = World { now: START, connected_at: Time::MIN, evaluator: Evaluator::default(), ids, rng };
+        let request = NewTicket { data: Some(data), ..NewTicket::default() };
+        let admitted = request.admit(version).unwrap();
+        let ticket = world.with(|cx| Ticket::create(cx.ids.issue(cx.now), admitted, &Caller::default(), None, cx));
+        let (row, work) = ((String::new(), Json::null(), None), BTreeMap::new());
+        let mut case = Self { ticket, world, journal: vec![], row, work, history: vec![], sent: vec![], open: vec![] };
+        case.commit();
+        case
+    }
+
+    fn apply<R>(&mut self, transition: impl FnOnce(&mut Ticket, &mut Context) -> R) -> R {
+        let result = self.world.with(|cx| transition(&mut self.ticket, cx));
+        self.commit();
+        result
+    }
+
+    fn commit(&mut self) {
+        self.ticket.post(|_, _| {});
+        let Some(delta) = self.ticket.seal() else { return };
+        self.journal.push(serde_json::to_string(&delta.changes).unwrap());
+        if delta.row_changed {
+            let data = if delta.data_changed { &self.ticket.data } else { &self.row.1 };
+            self.row = (serde_json::to_string(&self.ticket.head).unwrap(), data.clone(), self.ticket.wake_at);
+        }
+        delta.old_work.iter().for_each(|place| assert!(self.work.remove(place).is_some()));
+        delta.new_work.into_iter().for_each(|(place, work)| assert!(self.work.insert(place, work).is_none()));
+        self.history.extend(delta.history);
+        self.sent.extend(delta.dispatches.clone());
+        self.open.extend(delta.dispatches);
+        self.assert_stored_whole();
+    }
+
+    fn assert_stored_whole(&self) {
+        let live = &self.ticket;
+        let stored = Stored {
+            id: live.id,
+            version: live.version.clone(),
+            former_versions: live.former_versions.clone(),
+            head: serde_json::from_str(&self.row.0).unwrap(),
+            data: self.row.1.clone(),
+            wake_at: self.row.2,
+            after: 0,
+            journal: self.journal.iter().map(|entry| serde_json::from_str(entry).unwrap()).collect(),
+        };
+        let read = Ticket::replay(stored, None).unwrap();
+        assert_eq!((&read.head, &read.data, read.wake_at), (&live.head, &live.data, live.wake_at));
+        assert_eq!((&read.tasks, &read.runs, &read.payloads), (&live.tasks, &live.runs, &live.payloads));
+        assert_eq!((&read.early_signals, &read.signal_keys), (&live.early_signals, &live.signal_keys));
+        assert_eq!((&read.index, read.serial, read.bytes()), (&live.index, live.serial, live.bytes()));
+        let work: BTreeMap<_, _> = read.posted.into_iter().map(|(place, posted)| (place, posted.work)).collect();
+        assert_eq!(work, self.work);
+    }
+
+    fn queued(&self) -> Vec<Work> {
+        self.work.values().filter(|work| matches!(work.state, WorkState::Queued(_))).cloned().collect()
+    }
+
+    fn send(&mut self, work: &Work) {
+        let (ticket, version, step) = (self.ticket.id, work.version, work.step);
+        let assignment =
+            Assignment { ticket, version, step, engine: "e".into(), budget_ms: None, choice: Choice::OnlyFree };
+        self.apply(|ticket, cx| ticket.start(&assignment, cx));
+    }
+
+    fn send_all(&mut self) {
+        while let Some(work) = self.queued().pop() {
+            self.send(&work);
+        }
+    }
+
+    /// Answers the oldest open call of a task, after sending all that is queued.
+    fn answer(&mut self, task: &str, reply: Reply) {
+        self.send_all();
+        let position = self.open.iter().position(|call| *call.job.task == *task);
+        self.answer_call(position.unwrap_or_else(|| panic!("no call of {task} is open")), &reply);
+    }
+
+    fn answer_call(&mut self, position: usize, reply: &Reply) {
+        let serial = self.open.remove(position).job.attempt_id.serial;
+        self.apply(|ticket, cx| ticket.answer(serial, reply, cx));
+    }
+
+    fn succeed(&mut self, tasks: &str) {
+        for task in tasks.split_whitespace() {
+            self.answer(task, Reply::Succeeded(Json::of(&task)));
+        }
+    }
+
+    /// Lets every call succeed, and time pass, until nothing more happens.
+    fn run_out(&mut self) {
+        loop {
+            self.send_all();
+            match (self.open.first(), self.ticket.wake_at) {
+                (Some(call), _) => self.succeed(&call.job.task.clone()),
+                (None, Some(at)) => self.wait(at - self.world.now),
+                (None, None) => return,
+            }
+        }
+    }
+
+    fn wait(&mut self, span: Span) {
+        let end = self.world.now + span;
+        while let Some(at) = self.ticket.wake_at.filter(|&at| at <= end) {
+            self.world.now = self.world.now.max(at);
+            self.apply(Ticket::wake);
+        }
+        self.world.now = end;
+    }
+
+    fn act(&mut self, action: Action) -> Result<(), Refusal> {
+        self.apply(|ticket, cx| ticket.act(&action, &"tester".into(), cx))
+    }
+
+    fn signal(&mut self, name: &str, body: &str, key: Option<&str>) -> Result<(), Refusal> {
+        self.act(Action::Signal { name: name.into(), body: json(body), idempotency_key: key.map(String::from) })
+    }
+
+    fn patch(&mut self, patch: &str) -> Result<(), Refusal> {
+        self.act(Action::Patch(serde_json::from_str(patch).unwrap()))
+    }
+
+    fn view(&self) -> TicketView {
+        self.ticket.view(&Outlook { now: self.world.now, ..Outlook::default() })
+    }
+
+    fn task(&self, id: &str) -> TaskView {
+        self.view().tasks[id].clone()
+    }
+
+    /// The tasks of all calls, in order.
+    fn calls(&self) -> String {
+        self.sent.iter().map(|call| &*call.job.task).collect::<Vec<_>>().join(" ")
+    }
+
+    fn calls_of(&self, task: &str) -> Vec<&Dispatch> {
+        self.sent.iter().filter(|call| *call.job.task == *task).collect()
+    }
+
+    fn inputs(&self, task: &str) -> Vec<String> {
+        self.calls_of(task).iter().map(|call| Json::of(&call.job.input).text().to_owned()).collect()
+    }
+
+    fn count(&self, what: Happening) -> usize {
+        self.history.iter().filter(|entry| entry.what == what).count()
+    }
+
+    fn error_code(&self) -> Option<FailureCode> {
+        self.ticket.head.error.as_ref().map(|error| error.code)
+    }
+
+    fn outcome(&self) -> Vec<Name> {
+        self.view().summary.outcome
+    }
+}
