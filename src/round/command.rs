@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ticket::{Action, Callback, Caller, Letter, NewTicket, Refusal, Reply, Ticket};
-use crate::value::{AttemptId, Json, Name, TicketId, VersionId};
+use crate::value::{AttemptId, Json, Name, ReplicaId, TicketId, VersionId};
 use crate::workflow::Version;
 
 #[derive(Clone, Debug)]
@@ -23,8 +23,8 @@ pub enum Command {
     },
     Callback(AttemptId, Callback),
     Reply(AttemptId, Reply),
-    /// The attempt's sender is gone.
-    Lost(AttemptId),
+    /// The replica that is on record as the attempt's sender has no such call open.
+    Lost(AttemptId, ReplicaId),
     Wake(TicketId),
     /// With the id of the row that holds it.
     Letter(i64, Letter),
@@ -36,7 +36,7 @@ impl Command {
         match self {
             Self::Create { .. } => None,
             Self::Act { ticket, .. } | Self::Wake(ticket) => Some(*ticket),
-            Self::Callback(attempt, _) | Self::Reply(attempt, _) | Self::Lost(attempt) => Some(attempt.ticket),
+            Self::Callback(attempt, _) | Self::Reply(attempt, _) | Self::Lost(attempt, _) => Some(attempt.ticket),
             Self::Letter(_, letter) => Some(letter.recipient),
         }
     }

@@ -9,7 +9,7 @@ use crate::scheduler::{EngineSpec, PoolReport, Scheduler};
 use crate::ticket::{
     Forecast, Message, NewTicket, Outlook, Planner, Progress, Refusal, Step, Stored, Ticket, WorkChange,
 };
-use crate::value::{Name, ReplicaId, Span, TicketId, TicketIds, Time, VersionId};
+use crate::value::{AttemptId, Name, ReplicaId, Span, TicketId, TicketIds, Time, VersionId};
 use crate::workflow::{Evaluator, TaskIndex, Version};
 
 /// What each of the two queues may add to one commit. The command that crosses the line is still taken.
@@ -112,11 +112,13 @@ impl<T> Core<T> {
         if matches!(command, Command::Create { .. }) { &mut self.creations } else { &mut self.commands }
     }
 
-    /// Drops the commands that `keep` does not want, with their waiters.
-    pub fn retain(&mut self, mut keep: impl FnMut(&Command) -> bool) {
-        for queue in [&mut self.commands, &mut self.creations] {
-            queue.retain(|pending| keep(&pending.command));
-        }
+    /// Queues the open attempts of our pools to be sent again, where `is_lost` says so of one and its sender.
+    pub fn resend(&mut self, is_lost: impl Fn(AttemptId, ReplicaId) -> bool) {
+        let open = self.scheduler.open_attempts();
+        let sent = open.filter_map(|(ticket, open)| Some((AttemptId { ticket, serial: open.serial }, open.sender?)));
+        let lost = sent.filter(|&(attempt, sender)| is_lost(attempt, sender));
+        self.commands
+            .extend(lost.map(|(attempt, sender)| Pending { command: Command::Lost(attempt, sender), waiter: None }));
     }
 
     pub fn pending(&self) -> impl Iterator<Item = &Command> {

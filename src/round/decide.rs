@@ -87,7 +87,7 @@ impl<T> Deciding<'_, T> {
             Command::Act { ticket, action, actor, .. } => self.change(*ticket, |t, cx| t.act(action, actor, cx)),
             Command::Callback(id, callback) => self.change(id.ticket, |t, cx| t.call_back(id.serial, callback, cx)),
             Command::Reply(id, reply) => self.tell(id.ticket, |ticket, cx| ticket.answer(id.serial, reply, cx)),
-            Command::Lost(id) => self.tell(id.ticket, |ticket, cx| ticket.lose(id.serial, cx)),
+            Command::Lost(id, sender) => self.tell(id.ticket, |ticket, cx| ticket.lose(id.serial, *sender, cx)),
             Command::Wake(id) => self.tell(*id, Ticket::wake),
             Command::Letter(row, letter) => self.deliver(*row, letter),
         }

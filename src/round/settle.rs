@@ -15,7 +15,7 @@ use crate::value::{AttemptId, TicketId, Time};
 pub enum Verdict {
     /// All but these tickets, which had changed.
     Committed(FxHashSet<TicketId>),
-    /// Nothing was written, or nobody knows.
+    /// Nothing was written.
     Failed,
 }
 
@@ -62,6 +62,22 @@ impl<T> Core<T> {
         }
         self.cache.trim();
         effects
+    }
+
+    /// After the store has failed, perhaps in the middle of a round that may or may not be committed.
+    ///
+    /// Callers who wait are dropped, and timers and letters will be read again. Replies stay in hand.
+    pub fn abandon(&mut self, round: Option<Round>, now: Time) {
+        if let Some(round) = round {
+            // These attempts may be on record, but they will never be sent.
+            let unsent = round.writes.iter().flat_map(|write| &write.delta.dispatches);
+            let lost = unsent.map(|dispatch| Command::Lost(dispatch.job.attempt_id, self.replica));
+            let lost = lost.map(|command| Pending { command, waiter: None }).collect();
+            self.settle(round, &Verdict::Failed, now);
+            self.put_back(lost);
+        }
+        self.creations.clear();
+        self.commands.retain(|pending| matches!(pending.command, Command::Reply(..) | Command::Lost(..)));
     }
 
     fn answer(&self, outcome: Outcome) -> Answer {

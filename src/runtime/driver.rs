@@ -94,10 +94,9 @@ impl Driver {
             } else {
                 tracing::debug!(cause = %interruption, "still not connected");
             }
-            if let Some(round) = self.round.take() {
-                self.shared.core.lock().settle(round, &Verdict::Failed, self.shared.clock.now());
-            }
-            self.refuse_waiters();
+            self.take_mail();
+            self.refreshes.clear();
+            self.shared.core.lock().abandon(self.round.take(), self.shared.clock.now());
             sleep(RECONNECT_PAUSE).await;
         }
     }
@@ -135,13 +134,6 @@ impl Driver {
 
     fn has_drained(&self) -> bool {
         self.leases.has_left_pools() && !self.shared.calls.any_in_flight() && !self.shared.core.lock().is_busy()
-    }
-
-    /// Those who wait get a 503. Timers and letters are still in the store, and replies stay in hand.
-    fn refuse_waiters(&mut self) {
-        self.take_mail();
-        self.refreshes.clear();
-        self.shared.core.lock().retain(|command| matches!(command, Command::Reply(..)));
     }
 
     async fn await_work(&mut self) {

@@ -4,16 +4,15 @@
 //! Removing a silent replica's row frees its pools; each other replica then claims up to an equal
 //! share, and gives up what it has beyond that.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::driver::{Driver, Interruption};
-use crate::round::Command;
 use crate::scheduler::PoolReport;
 use crate::store::{Hint, Roll, Session, StoreError};
-use crate::value::{AttemptId, Name, ReplicaId, Span, Time};
+use crate::value::{Name, ReplicaId, Span, Time};
 
 const RENEWAL: Duration = Duration::from_secs(1);
 /// A replica that is silent for this long is taken for dead.
@@ -168,15 +167,10 @@ impl Driver {
         self.read_news(session).await
     }
 
-    /// An open call is lost if its sender is gone, or if it is ours and its commit was never confirmed to us.
     fn resend_lost_attempts(&mut self) {
-        let others = self.leases.replicas.iter().map(|(id, _)| *id).filter(|&id| Some(id) != self.leases.replica);
-        let (others, mut core): (BTreeSet<_>, _) = (others.collect(), self.shared.core.lock());
-        let unattended =
-            core.scheduler.open_attempts().filter(|(_, open)| open.sender.is_some_and(|id| !others.contains(&id)));
-        let attempts = unattended.map(|(ticket, open)| AttemptId { ticket, serial: open.serial });
-        let lost: Vec<_> = attempts.filter(|&attempt| !self.shared.calls.is_in_flight(attempt)).collect();
-        lost.into_iter().for_each(|attempt| core.submit(Command::Lost(attempt), None));
+        let is_gone = |sender| !self.leases.replicas.iter().any(|(id, _)| *id == sender);
+        // After being taken for dead, this process still has the calls that it made under its old id.
+        self.shared.core.lock().resend(|attempt, sender| is_gone(sender) && !self.shared.calls.is_in_flight(attempt));
     }
 
     /// Hints can be lost, and so can the answer to a commit that finished a ticket.

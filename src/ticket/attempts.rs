@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::history::Happening;
 use super::state::{Attempt, Custody, Phase, Run, RunId, RunState};
 use super::{Assignment, Callback, Context, Ending, Failure, FailureCode, Input, Refusal, Reply, Step, Ticket, Trace};
-use crate::value::{AttemptId, Name, Rfc3339, Span, TicketId, excerpt, limits};
+use crate::value::{AttemptId, Name, ReplicaId, Rfc3339, Span, TicketId, excerpt, limits};
 use crate::workflow::Retry;
 
 /// For calls that no engine took. It is short, because the scheduler rests an engine that keeps refusing.
@@ -179,9 +179,9 @@ impl Ticket {
         Ok(())
     }
 
-    /// The replica that held the call open has died, and nobody will hear the answer.
-    pub fn lose(&mut self, serial: u32, cx: &mut Context) {
-        if let Some((id, Custody::Sender(_))) = self.current(serial) {
+    /// The sender has died, or never learned that it should call, so nobody will hear an answer.
+    pub fn lose(&mut self, serial: u32, sender: ReplicaId, cx: &mut Context) {
+        if let Some((id, _)) = self.current(serial).filter(|(_, custody)| *custody == Custody::Sender(sender)) {
             self.edit_run(id, |run| (run.unknown, run.effect) = (true, true));
             self.requeue(id, Ending::Lost, cx);
             self.conclude(cx);
@@ -208,7 +208,7 @@ impl Ticket {
     fn requeue(&mut self, id: RunId, ending: Ending, cx: &mut Context) {
         self.close(id, ending);
         let (what, detail) = match ending {
-            Ending::Lost => (Happening::AttemptLost, "the replica that sent it is gone"),
+            Ending::Lost => (Happening::AttemptLost, "its sender died or lost the database"),
             Ending::Unreachable => (Happening::NotTaken, "no connection"),
             _ => (Happening::NotTaken, "the engine is busy"),
         };

@@ -1,12 +1,11 @@
 //! Turns replicas through their rounds one half at a time, so that tests choose how they interleave.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::store::Store;
 use crate::round::{Answer, Catalog, Command, Core, Engine, Facts, Published, Round, Secret, Verdict};
 use crate::ticket::{Caller, Dispatch, NewTicket, WorkState};
-use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, Time};
+use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time};
 use crate::workflow::{Definition, arbitrary};
 
 pub const POOLS: [&str; 2] = ["default", "other"];
@@ -30,7 +29,6 @@ pub struct Replica {
     pub id: ReplicaId,
     pub core: Core<()>,
     pub round: Option<Round>,
-    in_flight: BTreeSet<AttemptId>,
 }
 
 impl Cluster {
@@ -73,7 +71,7 @@ impl Cluster {
         let mut core = Core::new(id, self.cache_bytes, 1);
         core.set_catalog(self.catalog.clone(), self.now);
         self.store.replicas.insert(id);
-        Replica { id, core, round: None, in_flight: BTreeSet::new() }
+        Replica { id, core, round: None }
     }
 
     /// Takes a replica for dead. It may run on, but none of its commits will hold.
@@ -132,18 +130,14 @@ impl Cluster {
     }
 
     fn decide(&mut self, index: usize) {
-        let (Replica { id, core, round, in_flight }, store) = (&mut self.replicas[index], &mut self.store);
+        let (Replica { id, core, round }, store) = (&mut self.replicas[index], &mut self.store);
         // Every replica takes timers and letters here, which is harsher than the service's single leader.
         if !core.pending().any(|command| matches!(command, Command::Wake(_) | Command::Letter(..))) {
             let due = store.tickets.iter().filter(|(_, row)| row.wake_at.is_some_and(|at| at <= self.now));
             due.for_each(|(id, _)| core.submit(Command::Wake(*id), None));
             store.letters.iter().for_each(|(row, letter)| core.submit(Command::Letter(*row, letter.clone()), None));
         }
-        let unattended = |sender| sender == *id || !store.replicas.contains(&sender);
-        let open = core.scheduler.open_attempts().filter(|(_, open)| open.sender.is_some_and(unattended));
-        let lost = open.map(|(ticket, open)| AttemptId { ticket, serial: open.serial });
-        let lost: Vec<_> = lost.filter(|attempt| !in_flight.contains(attempt)).collect();
-        lost.into_iter().for_each(|attempt| core.submit(Command::Lost(attempt), None));
+        core.resend(|_, sender| !store.replicas.contains(&sender));
 
         let needs = core.needs();
         let mut facts = Facts { versions: store.versions.clone().into_iter().collect(), ..Facts::default() };
@@ -172,9 +166,7 @@ impl Cluster {
         let replica = &mut self.replicas[index];
         let effects = replica.core.settle(round, verdict, self.now);
         self.answers.extend(effects.answers.into_iter().map(|((), answer)| answer));
-        replica.in_flight.retain(|attempt| !effects.replied.contains(attempt));
         for dispatch in effects.writes.into_iter().flat_map(|write| write.delta.dispatches) {
-            replica.in_flight.insert(dispatch.job.attempt_id);
             self.sent.push(dispatch.clone());
             self.open.push((replica.id, dispatch));
         }
@@ -187,9 +179,8 @@ impl Cluster {
         if committed {
             self.store.commit(id, &round);
         }
-        self.settle(index, round, &Verdict::Failed);
         let core = &mut self.replicas[index].core;
-        core.retain(|command| matches!(command, Command::Reply(..)));
+        core.abandon(Some(round), self.now);
         core.reconnect(id, self.now);
         POOLS.iter().for_each(|pool| core.scheduler.release(pool));
         self.store.owners.retain(|_, owner| *owner != id);

@@ -154,9 +154,7 @@ impl Simulation {
                 self.answer(false);
             }
         }
-        let store = &self.cluster.store;
-        let stuck = store.tickets.iter().filter(|(_, row)| !row.head.status.is_finished());
-        panic!("never finished: {:#?}", (stuck.map(|(id, row)| (id, &row.history)).collect::<Vec<_>>(), &store.work));
+        panic!("some ticket never finishes, with this work left: {:?}", self.cluster.store.work);
     }
 
     fn assert_one_result_each(&self) {

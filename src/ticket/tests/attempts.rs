@@ -52,7 +52,7 @@ fn refusals_and_lost_calls_use_up_no_attempt() {
     }
     case.send_all();
     let serial = case.open.remove(0).job.attempt_id.serial;
-    case.apply(|ticket, cx| ticket.lose(serial, cx));
+    case.apply(|ticket, cx| ticket.lose(serial, ReplicaId(1), cx));
     case.succeed("a");
     assert_eq!(case.ticket.status(), Status::Completed);
     assert!(case.sent.iter().all(|call| call.job.attempt == 1 && call.idempotency_key == case.sent[0].idempotency_key));
