@@ -1,5 +1,6 @@
 //! The commands of the `hooke` program.
 
+mod check;
 mod demo;
 mod serve;
 mod telemetry;
@@ -18,6 +19,10 @@ enum Command {
     Serve(serve::Args),
     /// Run the service with sample workflows, engines and traffic that swings into overload
     Demo(serve::Args),
+    /// Check definitions as publishing would, with no server, and print their critical paths
+    Check(check::Args),
+    /// Print the JSON Schema of a definition, for editors
+    Schema,
     /// Print the OpenAPI document of the HTTP API
     Openapi,
 }
@@ -33,6 +38,8 @@ fn execute(command: Command) -> Result<ExitCode> {
     match command {
         Command::Serve(args) => serve::run(&args)?,
         Command::Demo(args) => demo::run(args)?,
+        Command::Check(args) => return check::run(args),
+        Command::Schema => write!(std::io::stdout(), "{}", crate::workflow::Definition::json_schema())?,
         Command::Openapi => writeln!(std::io::stdout(), "{}", crate::api::openapi().to_pretty_json()?)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -3,6 +3,7 @@
 mod harness;
 
 mod api;
+mod check;
 mod engines;
 mod faults;
 mod private_database;

@@ -1,0 +1,85 @@
+//! `hooke check`: the checks of publishing, with no server.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rustc_hash::FxHashMap;
+
+use crate::value::{Name, Span, limits};
+use crate::workflow::{Definition, Drawing, Format, ParseError, Plan, Violation, Workflow, call_cycle, draw};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Definitions in YAML or JSON. Calls among them are checked too
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// Print each workflow's graph in place of its critical path
+    #[arg(long, value_name = "FORMAT", value_parser = drawing_parser())]
+    draw: Option<Drawing>,
+}
+
+fn drawing_parser() -> impl TypedValueParser<Value = Drawing> {
+    PossibleValuesParser::new(["svg", "dot", "mermaid"]).try_map(|name| serde_json::from_value(name.into()))
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let loaded: Vec<_> = args.files.iter().map(|path| load(path)).collect();
+    let mut calls: FxHashMap<&str, Vec<Name>> = FxHashMap::default();
+    for workflow in loaded.iter().flatten() {
+        calls.entry(&workflow.name).or_default().extend(workflow.calls());
+    }
+    let cycle = |workflow| call_cycle(workflow, |name| calls.get(name).cloned().unwrap_or_default());
+    let (mut out, mut code) = (io::stdout().lock(), ExitCode::SUCCESS);
+    for (path, loaded) in args.files.iter().zip(&loaded) {
+        let path = path.display();
+        let faults = match loaded.as_ref().map(|workflow| (workflow, cycle(workflow))) {
+            Ok((workflow, None)) => {
+                let text = args.draw.map_or_else(|| format!("{path}: {}", summary(workflow)), |it| draw(workflow, it));
+                writeln!(out, "{}", text.trim_end())?;
+                continue;
+            }
+            Ok((_, Some(cycle))) => &vec![describe(&cycle)],
+            Err(faults) => faults,
+        };
+        // Violations are this command's result, unless that is a drawing on its way to a file.
+        let to: &mut dyn Write = if args.draw.is_some() { &mut io::stderr() } else { &mut out };
+        faults.iter().try_for_each(|fault| writeln!(to, "{path}: {fault}"))?;
+        code = ExitCode::FAILURE;
+    }
+    Ok(code)
+}
+
+/// The workflow in a file, or a line for each thing that is wrong with it.
+pub fn load(path: &Path) -> Result<Workflow, Vec<String>> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(limits::DEFINITION_BYTES as u64 + 1).read_to_end(&mut bytes));
+    read.map_err(|error| vec![format!("cannot read it: {error}")])?;
+    let definition = Definition::parse(&bytes, Format::of_file(path));
+    match definition.and_then(|definition| Workflow::compile(&definition).map_err(ParseError::Invalid)) {
+        Ok(workflow) => Ok(workflow),
+        Err(ParseError::Malformed(cause)) => Err(vec![cause]),
+        Err(ParseError::Invalid(violations)) => Err(violations.iter().map(describe).collect()),
+    }
+}
+
+fn describe(Violation { code, message, pointer, .. }: &Violation) -> String {
+    match pointer.as_str() {
+        "" => format!("{code}: {message}"),
+        _ => format!("{code} at {}: {message}", pointer.escape_debug()),
+    }
+}
+
+fn summary(workflow: &Workflow) -> String {
+    let plan = Plan::of(workflow);
+    let length = Span::from_millis(plan.critical_path_ms);
+    let (name, path) = (&workflow.name, plan.critical_path.join(" → "));
+    let summary = format!("{name} is valid\n  critical path ({length}): {path}");
+    match workflow.deadline {
+        Some(deadline) if deadline < length => format!("{summary}\n  warning: that is past its deadline of {deadline}"),
+        _ => summary,
+    }
+}
