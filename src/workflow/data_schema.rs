@@ -4,6 +4,7 @@
 //! through the alternatives. So a schema's shape is bounded at publishing, and a failure is explained in full
 //! only where that is known to be cheap.
 
+use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ReferencingError, Registry, ValidationError, Validator, uri};
 use jsonschema_graph::{Edge, Keyword, Position, SchemaGraph};
 use serde_json::Value;
@@ -124,9 +125,19 @@ fn depth(value: &Value) -> usize {
 }
 
 fn describe(root: &str, error: &ValidationError<'_>) -> String {
-    let value = error.instance().to_string();
-    let cause = error.masked_with(if value.len() <= 64 { &value } else { "the value" }).to_string();
+    let cause = match error.kind() {
+        ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
+            let causes: Vec<_> = context.iter().filter_map(|errors| errors.first()).take(4).map(cause).collect();
+            format!("no alternative fits: {}", causes.join("; "))
+        }
+        _ => cause(error),
+    };
     format!("{root}{}: {}", brief(error.instance_path().as_str()), brief(&cause))
+}
+
+fn cause(error: &ValidationError<'_>) -> String {
+    let value = error.instance().to_string();
+    error.masked_with(if value.len() <= 64 { &value } else { "the value" }).to_string()
 }
 
 fn brief(text: &str) -> &str {
@@ -162,7 +173,11 @@ mod tests {
         let check = |items: Value| schema.check(&Json::of(&json!({"items": items})));
         assert_eq!(check(json!([{"sku": 1, "quantity": null}])), Ok(()));
         assert_eq!(check(json!([{"sku": 1}, {}])).unwrap_err(), r#"data/items/1: "sku" is a required property"#);
-        assert!(check(json!([{"sku": 1, "quantity": "x"}])).unwrap_err().starts_with(r#"data/items/0/quantity: "x""#));
+        assert!(
+            check(json!([{"sku": 1, "quantity": "x"}]))
+                .unwrap_err()
+                .starts_with(r#"data/items/0/quantity: no alternative fits: "x" is not of type "integer""#)
+        );
         assert_eq!(check("x".repeat(100_000).into()).unwrap_err(), r#"data/items: the value is not of type "array""#);
     }
 
@@ -177,7 +192,7 @@ mod tests {
     #[test]
     fn unsound_schemas_are_refused() {
         let cases = [
-            (json!({"type": "strng"}), "data_schema/type"),
+            (json!({"type": "strng"}), r#"data_schema/type: no alternative fits: "strng" is not one of"#),
             (json!({"$ref": "other.json"}), "must hold all"),
             (json!({"$ref": "#/$defs/missing"}), "must hold all"),
             (json!({"$ref": "#"}), "loop"),

@@ -140,6 +140,7 @@ impl<'a> Place<'a> {
     pub fn text(&self) -> Option<String> {
         match self.value {
             Document::Text(text) => Some(text.clone()),
+            Document::Null => self.expected("text"),
             _ => self.expected("text in quotes"),
         }
     }
