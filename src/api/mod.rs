@@ -15,6 +15,7 @@ mod engines;
 mod extract;
 mod health;
 mod keys;
+mod metrics;
 mod migration;
 mod page;
 mod pools;
@@ -33,6 +34,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use metrics_exporter_prometheus::PrometheusHandle;
 use serde::Serialize;
 use tokio::sync::Semaphore;
 use utoipa_axum::router::OpenApiRouter;
@@ -62,6 +64,7 @@ pub struct Api(Arc<Shared>);
 pub struct Shared {
     store: Store,
     runtime: Handle,
+    metrics: PrometheusHandle,
     keyring: auth::Keyring,
     /// New tickets have a room of their own, so a flood of them keeps out no result.
     intake: body::Room,
@@ -78,10 +81,11 @@ impl Deref for Api {
 }
 
 impl Api {
-    pub fn new(store: Store, runtime: Handle, admin_key: Option<&str>) -> Self {
+    pub fn new(store: Store, runtime: Handle, metrics: PrometheusHandle, admin_key: Option<&str>) -> Self {
         Self(Arc::new(Shared {
             store,
             runtime,
+            metrics,
             keyring: auth::Keyring::new(admin_key),
             intake: body::Room::new(),
             room: body::Room::new(),
@@ -131,6 +135,7 @@ fn routes() -> OpenApiRouter<Api> {
         .merge(subscriptions::routes())
         .merge(keys::routes())
         .merge(health::routes())
+        .merge(metrics::routes())
 }
 
 /// Gives up on a database that does not answer.

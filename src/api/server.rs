@@ -18,6 +18,7 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use metrics::counter;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
@@ -132,25 +133,29 @@ impl Exchange {
     }
 
     fn end<B>(self, mut response: Response<B>) -> Response<B> {
+        let code = response.extensions().get::<Code>();
         macro_rules! log {
-            ($level:ident, $code:expr) => {
+            ($level:ident) => {
                 tracing::$level!(
                     request_id = self.id.to_str().ok(),
                     ticket = self.ticket(&response).map(tracing::field::display),
                     method = %self.method,
                     path = excerpt(self.uri.path(), 512),
                     status = response.status().as_u16(),
-                    code = $code.map(tracing::field::display),
+                    code = code.map(tracing::field::display),
                     took_ms = self.began.elapsed().as_secs_f64() * 1e3,
                     "answered"
                 )
             };
         }
-        match response.extensions().get::<Code>() {
-            code if response.status().is_server_error() => log!(warn, code),
+        if let Some(code) = code {
+            counter!(description: "Refused requests.", "hooke_problems_total", "code" => code.to_string()).increment(1);
+        }
+        match code {
+            _ if response.status().is_server_error() => log!(warn),
             // A line for each of these would add to the load that they report.
-            code @ (None | Some(Code::Overloaded)) => log!(debug, code),
-            code => log!(info, code),
+            None | Some(Code::Overloaded) => log!(debug),
+            Some(_) => log!(info),
         }
         response.headers_mut().insert(REQUEST_ID, self.id);
         response

@@ -44,3 +44,12 @@ fn execute(command: Command) -> Result<ExitCode> {
     }
     Ok(ExitCode::SUCCESS)
 }
+
+/// A variable that is empty is not set, and one that was filled from a file may end in a newline.
+fn given(value: Option<&str>) -> Option<String> {
+    value.map(str::trim).filter(|value| !value.is_empty()).map(String::from)
+}
+
+fn variable(name: &str) -> Option<String> {
+    given(std::env::var(name).ok().as_deref())
+}

@@ -10,6 +10,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use url::Url;
 
 use super::telemetry::{self, Telemetry};
+use super::{given, variable};
 use crate::api::{self, Api, server};
 use crate::runtime::{Config, Runtime};
 use crate::store::Store;
@@ -48,7 +49,7 @@ pub struct Args {
 
 impl Args {
     pub(super) fn database_url(&self) -> Option<String> {
-        given(self.database_url.as_deref()).or_else(|| given(std::env::var("DATABASE_URL").ok().as_deref()))
+        given(self.database_url.as_deref()).or_else(|| variable("DATABASE_URL"))
     }
 
     pub(super) fn admin_key(&self) -> Option<String> {
@@ -58,11 +59,6 @@ impl Args {
     pub(super) fn ensure_admin_key(&mut self) -> String {
         self.admin_key.insert(self.admin_key().unwrap_or_else(api::new_key)).clone()
     }
-}
-
-/// A variable that is empty is not set, and one that was filled from a file may end in a newline.
-fn given(value: Option<&str>) -> Option<String> {
-    value.map(str::trim).filter(|value| !value.is_empty()).map(String::from)
 }
 
 fn public_url(text: &str) -> Result<Url> {
@@ -79,14 +75,18 @@ pub fn run(args: &Args) -> Result<()> {
 pub(super) fn run_beside(args: &Args, companion: impl AsyncFnOnce(String) -> Result<()>) -> Result<()> {
     let telemetry = Telemetry::start(&args.telemetry)?;
     let threads = tokio::runtime::Runtime::new()?;
-    let served = threads.block_on(with_database(args, companion));
+    let served = threads.block_on(with_database(args, &telemetry, companion));
     // A graph that is still being drawn is not worth waiting for.
     threads.shutdown_background();
     telemetry.stop();
     served
 }
 
-async fn with_database(args: &Args, companion: impl AsyncFnOnce(String) -> Result<()>) -> Result<()> {
+async fn with_database(
+    args: &Args,
+    telemetry: &Telemetry,
+    companion: impl AsyncFnOnce(String) -> Result<()>,
+) -> Result<()> {
     let printable = |key: String| key.bytes().all(|byte| byte.is_ascii_graphic());
     ensure!(
         args.admin_key().is_none_or(printable),
@@ -98,16 +98,17 @@ async fn with_database(args: &Args, companion: impl AsyncFnOnce(String) -> Resul
         let is_postgres = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
         ensure!(is_postgres, "the database URL must start with postgres://");
         let database = url.parse().context("the database URL cannot be read")?;
-        return serve(args, database, listener, &mut signals, companion).await;
+        return serve(args, telemetry, database, listener, &mut signals, companion).await;
     }
     let private = PrivatePostgres::start(args.data_dir.as_deref().unwrap_or(Path::new("hooke-data"))).await?;
-    let served = serve(args, private.options(), listener, &mut signals, companion).await;
+    let served = serve(args, telemetry, private.options(), listener, &mut signals, companion).await;
     private.stop().await;
     served
 }
 
 async fn serve(
     args: &Args,
+    telemetry: &Telemetry,
     database: PgConnectOptions,
     listener: TcpListener,
     signals: &mut Signals,
@@ -115,7 +116,7 @@ async fn serve(
 ) -> Result<()> {
     let url = own_url(listener.local_addr()?);
     let (api, runtime) = tokio::select! {
-        started = start(args, database, &url) => started?,
+        started = start(args, telemetry, database, &url) => started?,
         () = signals.next() => return Ok(()),
     };
     tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "serving");
@@ -137,7 +138,12 @@ async fn serve(
     ended
 }
 
-async fn start(args: &Args, database: PgConnectOptions, own_url: &str) -> Result<(Api, Runtime)> {
+async fn start(
+    args: &Args,
+    telemetry: &Telemetry,
+    database: PgConnectOptions,
+    own_url: &str,
+) -> Result<(Api, Runtime)> {
     let store = Store::open(database).await?;
     let admin_key = args.admin_key();
     if admin_key.is_none()
@@ -148,11 +154,12 @@ async fn start(args: &Args, database: PgConnectOptions, own_url: &str) -> Result
     let config = Config {
         public_url: args.public_url.as_ref().map_or(own_url, Url::as_str).trim_end_matches('/').into(),
         retention: args.retention,
+        spans: telemetry.spans.clone(),
         max_backlog: args.max_backlog,
         sole_replica: args.database_url().is_none(),
     };
     let runtime = Runtime::start(store.clone(), config).await?;
-    Ok((Api::new(store, runtime.handle(), admin_key.as_deref()), runtime))
+    Ok((Api::new(store, runtime.handle(), telemetry.metrics.clone(), admin_key.as_deref()), runtime))
 }
 
 /// A wildcard address can be listened on, but not called.

@@ -1,7 +1,25 @@
 //! Where logs, metrics and traces go.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use anyhow::{Context, Result};
+use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
+use opentelemetry_otlp::{SpanExporter, WithExportConfig};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::trace::{BatchSpanProcessor, SpanProcessor};
 use tracing_subscriber::EnvFilter;
+
+use super::{given, variable};
+use crate::runtime::Spans;
+
+/// In seconds. Tasks take from a millisecond to hours, and tickets up to days.
+const BUCKETS: [f64; 16] =
+    [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 120.0, 600.0, 3600.0, 14_400.0, 86_400.0, 604_800.0];
+const COMMIT_BUCKETS: [f64; 12] = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0];
+/// Samples pile up in memory until they are sorted into their buckets.
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(2);
+const LAST_SPANS: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[group(id = "telemetry")]
@@ -12,6 +30,9 @@ pub struct Args {
     /// How to write the log, which goes to standard error
     #[arg(long, env = "HOOKE_LOG_FORMAT", default_value = "json", value_name = "FORMAT")]
     log_format: LogFormat,
+    /// Send traces to this OTLP/HTTP collector, such as http://localhost:4318; also read from OTEL_EXPORTER_OTLP_ENDPOINT
+    #[arg(long, env = "HOOKE_OTLP_ENDPOINT", hide_env_values = true, value_name = "URL")]
+    otlp_endpoint: Option<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -20,20 +41,61 @@ enum LogFormat {
     Text,
 }
 
-pub struct Telemetry {}
+pub struct Telemetry {
+    pub metrics: PrometheusHandle,
+    pub spans: Option<Spans>,
+}
 
 impl Telemetry {
+    /// Call it outside the async runtime: the exporter of spans blocks.
     pub fn start(args: &Args) -> Result<Self> {
-        // PostgreSQL's notices and slow statements come as events of sqlx, with whole queries in them.
-        let filter = format!("sqlx=error,{}", args.log.as_deref().unwrap_or("info"));
-        let filter = EnvFilter::try_new(filter).context("--log cannot be read")?;
-        let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false);
-        match args.log_format {
-            LogFormat::Json => log.json().flatten_event(true).init(),
-            LogFormat::Text => log.init(),
-        }
-        Ok(Self {})
+        start_log(args)?;
+        Ok(Self { metrics: start_metrics()?, spans: start_spans(args).context("cannot export traces")? })
     }
 
-    pub fn stop(self) {}
+    pub fn stop(self) {
+        if let Some(Err(error)) = self.spans.map(|spans| spans.0.shutdown_with_timeout(LAST_SPANS)) {
+            tracing::warn!(%error, "the last spans were not exported");
+        }
+    }
+}
+
+fn start_log(args: &Args) -> Result<()> {
+    // Otherwise sqlx would log PostgreSQL's notices, and the whole text of each slow statement.
+    let filter = format!("sqlx=error,{}", given(args.log.as_deref()).as_deref().unwrap_or("info"));
+    let filter = EnvFilter::try_new(filter).context("--log cannot be read")?;
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false);
+    match args.log_format {
+        LogFormat::Json => log.json().flatten_event(true).init(),
+        LogFormat::Text => log.init(),
+    }
+    Ok(())
+}
+
+fn start_metrics() -> Result<PrometheusHandle> {
+    let builder = PrometheusBuilder::new().set_buckets(&BUCKETS)?;
+    let builder = builder.set_buckets_for_metric(Matcher::Full("hooke_commit_seconds".into()), &COMMIT_BUCKETS)?;
+    let handle = builder.install_recorder()?;
+    let kept = handle.clone();
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(UPKEEP_INTERVAL);
+            kept.run_upkeep();
+        }
+    });
+    Ok(handle)
+}
+
+fn start_spans(args: &Args) -> Result<Option<Spans>> {
+    let is_set = |name| variable(name).is_some();
+    let exporter = SpanExporter::builder().with_http();
+    let exporter = match given(args.otlp_endpoint.as_deref()) {
+        Some(url) => exporter.with_endpoint(format!("{}/v1/traces", url.trim_end_matches('/'))),
+        None if is_set("OTEL_EXPORTER_OTLP_ENDPOINT") || is_set("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") => exporter,
+        None => return Ok(None),
+    };
+    let mut processor = BatchSpanProcessor::builder(exporter.build()?).build();
+    let name = variable("OTEL_SERVICE_NAME").unwrap_or_else(|| "hooke".into());
+    processor.set_resource(&Resource::builder().with_service_name(name).build());
+    Ok(Some(Spans(Arc::new(processor))))
 }

@@ -77,7 +77,14 @@ pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, dispatch: 
     let (shared, attempt) = (shared.clone(), dispatch.job.attempt_id);
     shared.calls.in_flight.lock().insert(attempt);
     tokio::spawn(async move {
+        let (meters, began) = (shared.meters.dispatched(&dispatch), shared.clock.now());
+        let span = shared.config.spans.as_ref().and_then(|spans| Some((spans, spans.begin_call(&dispatch, began)?)));
         let reply = call(&shared, engine, dispatch).await.unwrap_or(Reply::Unreachable);
+        let ended = shared.clock.now();
+        meters.called(&reply, (ended - began).to_std());
+        if let Some((spans, span)) = span {
+            spans.end_call(*span, &reply, ended);
+        }
         shared.mailbox.send(Mail::Command(Command::Reply(attempt, reply), None)).ok();
     });
 }

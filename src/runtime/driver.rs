@@ -201,7 +201,10 @@ impl Driver {
         let round = &*self.round.insert(round);
         let verdict = match round.is_empty() {
             true => Verdict::Committed(Default::default()),
-            false => session.commit(round).await?,
+            false => {
+                let began = Instant::now();
+                session.commit(round).await.inspect(|_| self.shared.meters.committed(began.elapsed()))?
+            }
         };
         self.settle(&verdict);
         if self.failed_commits > MOST_FAILED_COMMITS {
@@ -289,6 +292,10 @@ impl Driver {
         let mut finished = Vec::new();
         shared.calls.recorded(&effects.replied);
         for write in effects.writes {
+            shared.meters.written(&write);
+            if let Some(spans) = &shared.config.spans {
+                spans.written(&write);
+            }
             for dispatch in write.delta.dispatches {
                 calls::send(&shared, catalog.engines.get(&dispatch.engine).cloned(), dispatch);
             }

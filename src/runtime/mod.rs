@@ -15,7 +15,9 @@ mod handle;
 mod hints;
 mod janitor;
 mod leases;
+mod meters;
 mod news;
+mod spans;
 mod watchers;
 mod webhooks;
 
@@ -30,10 +32,13 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::bulk::{BulkRefusal, MigrationReport, RetryReport};
 pub use self::handle::{Created, Error, Handle};
+pub use self::meters::MOST_LABELS;
+pub use self::spans::Spans;
 
 use self::calls::Calls;
 use self::clock::Clock;
 use self::driver::{Driver, Mail, Waiter};
+use self::meters::Meters;
 use self::watchers::Watchers;
 use crate::outbound::Client;
 use crate::round::{Catalog, Core};
@@ -53,6 +58,8 @@ pub struct Config {
     pub sole_replica: bool,
     /// New tickets are refused while this many tasks are queued in this replica's pools.
     pub max_backlog: usize,
+    /// Without it, no span is made.
+    pub spans: Option<Spans>,
 }
 
 /// What the driver and the handles share.
@@ -64,6 +71,7 @@ struct Shared {
     clock: Clock,
     calls: Calls,
     watchers: Watchers,
+    meters: Meters,
     mailbox: mpsc::UnboundedSender<Mail>,
     catalog: watch::Sender<Arc<Catalog>>,
     creations: Arc<Semaphore>,
@@ -92,6 +100,7 @@ impl Runtime {
             clock: Clock::default(),
             calls: Calls::new(client.clone(), &store.installation_secret().await?, &config.public_url),
             watchers: Watchers::default(),
+            meters: Meters::new(),
             mailbox,
             catalog: watch::Sender::default(),
             creations: Arc::new(Semaphore::new(WAITING_CREATION_BYTES)),

@@ -17,6 +17,9 @@ const REMEMBERED_FAILURE_REPORTS: usize = 8;
 #[derive(Clone, Debug)]
 pub struct Dispatch {
     pub engine: Name,
+    pub pool: Name,
+    /// For a run's first attempt, the time since its task became ready.
+    pub waited: Option<Span>,
     pub idempotency_key: String,
     pub trace: Trace,
     pub timeout: Span,
@@ -76,7 +79,11 @@ impl Ticket {
         let timeout = version.workflow[step.task].timeout;
         let attempt_id = AttemptId { ticket: self.id, serial: self.next_serial() };
         let (attempt, key) = self.edit_run(id, |run| {
-            run.state = RunState::Open(Attempt { pool, started_at: cx.now, custody: Custody::Sender(cx.replica) });
+            run.state = RunState::Open(Attempt {
+                pool: pool.clone(),
+                started_at: cx.now,
+                custody: Custody::Sender(cx.replica),
+            });
             run.attempts = run.attempts.saturating_add(1);
             run.serial = attempt_id.serial;
             (run.engine, run.budget_ms) = (Some(assignment.engine.clone()), assignment.budget_ms);
@@ -100,8 +107,11 @@ impl Ticket {
             budget_ms: assignment.budget_ms,
             deadline: self.tasks.get(&id.task())?.deadline.filter(|_| !id.0.undo).map(Rfc3339),
         };
+        let ready_at = self.tasks.get(&id.task())?.ready_at.filter(|_| attempt == 1 && !id.0.undo);
         self.draft.dispatches.push(Dispatch {
             engine: assignment.engine.clone(),
+            pool,
+            waited: ready_at.map(|ready_at| cx.now - ready_at),
             idempotency_key: format!("{}.{key}", self.id),
             trace: Trace::of_attempt(attempt_id, head.trace),
             timeout,

@@ -2,6 +2,9 @@ use serde_json::{Value, json};
 
 use crate::harness::{Api, Service, text};
 
+/// A query, and what it says of a ticket.
+type Filter = (&'static str, fn(&Value) -> bool);
+
 /// The pages of a list.
 async fn pages(api: &Api, path: &str) -> Vec<Vec<Value>> {
     let (mut pages, mut cursor) = (Vec::new(), String::new());
@@ -45,7 +48,7 @@ async fn filters_and_pages_agree_with_the_whole_list() {
     let all = pages(&service, "/v1/tickets?limit=1000").await.concat();
     assert!(all.len() == 200 && all.is_sorted_by(|newer, older| text(&newer["id"]) > text(&older["id"])));
 
-    let filters: [(&str, fn(&Value) -> bool); 10] = [
+    let filters: [Filter; 11] = [
         ("workflow=one", |ticket| ticket["workflow"] == "one"),
         ("version=1", |ticket| ticket["version"] == 1),
         ("status=cancelled&status=failed", |ticket| ticket["status"] == "cancelled"),
@@ -54,6 +57,7 @@ async fn filters_and_pages_agree_with_the_whole_list() {
         ("label=team=moved", |ticket| ticket["labels"]["team"] == "moved"),
         ("label=tier=3", |ticket| ticket["labels"]["tier"] == "3"),
         ("late=true", |ticket| ticket["late"] == true),
+        ("at_risk=false", |ticket| ticket["forecast"]["at_risk"] == false),
         ("awaiting=no", |ticket| ticket["version"] == 2 && ticket["status"] == "running"),
         ("created_after=2020-01-01T00:00:00Z", |_| true),
     ];

@@ -4,3 +4,4 @@ mod catalog;
 mod keys;
 mod lists;
 mod refusals;
+mod telemetry;
