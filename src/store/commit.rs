@@ -153,7 +153,7 @@ impl TicketRow {
             root: head.parent.map(|parent| parent.root.0),
             version: head.version.cast_signed(),
             late: head.late,
-            at_risk: head.forecast.is_some_and(|forecast| forecast.at_risk),
+            at_risk: head.is_at_risk(head.late),
             workflow: head.workflow.to_string(),
             status: head.status.as_str().to_owned(),
             key: head.key.clone(),

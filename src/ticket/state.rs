@@ -96,6 +96,11 @@ impl Head {
         self.deadline.unwrap_or(self.created_at + NOMINAL_ALLOWANCE)
     }
 
+    /// An unfinished ticket that is `late` is at risk, whatever its last forecast said.
+    pub fn is_at_risk(&self, late: bool) -> bool {
+        self.finished_at.is_none() && (late || self.forecast.is_some_and(|forecast| forecast.at_risk))
+    }
+
     pub(super) fn is_late(&self, now: Time) -> bool {
         let clock = self.finished_at.or(self.clock_stopped_at).unwrap_or(now);
         self.late || self.deadline.is_some_and(|deadline| clock > deadline)

@@ -120,7 +120,7 @@ impl Summary {
         let forecast = head.forecast.unwrap_or_default();
         let forecast = ForecastView {
             finish_at: Rfc3339(head.finished_at.unwrap_or(forecast.finish_at.max(now))),
-            at_risk: head.finished_at.is_none() && (forecast.at_risk || late),
+            at_risk: head.is_at_risk(late),
         };
         Self {
             id,

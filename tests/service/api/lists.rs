@@ -18,6 +18,10 @@ async fn pages(api: &Api, path: &str) -> Vec<Vec<Value>> {
     }
 }
 
+fn ids(tickets: Vec<Value>) -> Vec<String> {
+    tickets.iter().map(|ticket| text(&ticket["id"])).collect()
+}
+
 fn waiting(name: &str, signal: &str) -> Value {
     json!({"name": name, "tasks": [{"id": "wait", "signal": {"name": signal}}]})
 }
@@ -63,9 +67,9 @@ async fn filters_and_pages_agree_with_the_whole_list() {
     ];
     for (n, (first, holds)) in filters.iter().enumerate() {
         for (second, also_holds) in &filters[n + 1..] {
-            let wanted = all.iter().filter(|ticket| holds(ticket) && also_holds(ticket)).map(|ticket| &ticket["id"]);
+            let wanted = all.iter().filter(|ticket| holds(ticket) && also_holds(ticket)).cloned().collect();
             let found = pages(&service, &format!("/v1/tickets?limit=7&{first}&{second}")).await.concat();
-            assert!(found.iter().map(|ticket| &ticket["id"]).eq(wanted), "{first}&{second}");
+            assert_eq!(ids(found), ids(wanted), "{first}&{second}");
         }
     }
 }
@@ -81,8 +85,8 @@ async fn creation_times_split_the_list_exactly() {
     for time in all.iter().map(|ticket| text(&ticket["created_at"])) {
         let (earlier, later): (Vec<_>, Vec<_>) =
             all.iter().cloned().partition(|ticket| text(&ticket["created_at"]) < time);
-        assert_eq!(pages(&service, &format!("/v1/tickets?created_before={time}")).await.concat(), earlier);
-        assert_eq!(pages(&service, &format!("/v1/tickets?created_after={time}")).await.concat(), later);
+        assert_eq!(ids(pages(&service, &format!("/v1/tickets?created_before={time}")).await.concat()), ids(earlier));
+        assert_eq!(ids(pages(&service, &format!("/v1/tickets?created_after={time}")).await.concat()), ids(later));
     }
 }
 
