@@ -1,0 +1,63 @@
+//! Measures the service from outside, with its own load generator and an engine that does nothing.
+//!
+//! `cargo bench` runs the quick scenarios, and `cargo bench -- NAME…` the ones named.
+
+mod engine;
+mod load;
+mod process;
+mod rates;
+mod restate;
+mod scale;
+mod service;
+
+use anyhow::{Result, bail};
+
+const QUICK: [&str; 11] = [
+    "chain",
+    "restate",
+    "interfaces",
+    "shapes",
+    "payloads",
+    "spread",
+    "replicas",
+    "for-each",
+    "timers",
+    "migrate",
+    "publish",
+];
+/// Each takes ten minutes or more.
+const LONG: [&str; 2] = ["large", "soak"];
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+// One thread, to take as little as possible from what is measured.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let named: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let scenarios = if named.is_empty() { QUICK.map(String::from).to_vec() } else { named };
+    for scenario in scenarios {
+        println!("{scenario}");
+        match scenario.as_str() {
+            "chain" => rates::chain().await,
+            "restate" => restate::chain().await,
+            "interfaces" => rates::interfaces().await,
+            "shapes" => rates::shapes().await,
+            "payloads" => rates::payloads().await,
+            "spread" => rates::spread().await,
+            "replicas" => rates::replicas().await,
+            "for-each" => scale::for_each().await,
+            "timers" => scale::timers().await,
+            "migrate" => scale::migrate().await,
+            "publish" => scale::publish().await,
+            "large" => scale::large().await,
+            "soak" => rates::soak().await,
+            _ => bail!("choose from {QUICK:?} and {LONG:?}"),
+        }?;
+    }
+    Ok(())
+}
+
+fn report(what: &str, figure: impl std::fmt::Display) {
+    println!("  {what:<56} {figure}");
+}
