@@ -2,6 +2,7 @@
 
 mod check;
 mod demo;
+mod health;
 mod serve;
 mod telemetry;
 
@@ -23,6 +24,8 @@ enum Command {
     Check(check::Args),
     /// Print the JSON Schema of a definition, for editors
     Schema,
+    /// Exit with 0 if the service on this machine is ready, and with 1 if not
+    Health(health::Args),
     /// Print the OpenAPI document of the HTTP API
     Openapi,
 }
@@ -40,6 +43,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Demo(args) => demo::run(args)?,
         Command::Check(args) => return check::run(args),
         Command::Schema => write!(std::io::stdout(), "{}", crate::workflow::Definition::json_schema())?,
+        Command::Health(args) => health::run(&args)?,
         Command::Openapi => writeln!(std::io::stdout(), "{}", crate::api::openapi().to_pretty_json()?)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -17,10 +17,12 @@ use crate::store::Store;
 use crate::store::private::PrivatePostgres;
 use crate::value::Span;
 
+pub(super) const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The address and port to serve on
-    #[arg(long, env = "HOOKE_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDRESS")]
+    #[arg(long, env = "HOOKE_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDRESS")]
     listen: String,
     /// The PostgreSQL to use, also read from DATABASE_URL. Without it, a private one runs in the data folder
     #[arg(long, env = "HOOKE_DATABASE_URL", hide_env_values = true, value_name = "URL")]

@@ -48,6 +48,17 @@ async fn replicas_that_start_together_share_one_schema() {
 }
 
 #[tokio::test]
+async fn the_health_command_says_whether_a_replica_is_ready() {
+    let mut service = Service::start().await;
+    let mut health = tokio::process::Command::new(env!("CARGO_BIN_EXE_hooke"));
+    health.args(["health", "--listen", service.url.trim_start_matches("http://")]);
+    assert!(health.output().await.unwrap().status.success());
+    service.signal(Signal::TERM);
+    service.exited().await;
+    assert_eq!(health.output().await.unwrap().status.code(), Some(1));
+}
+
+#[tokio::test]
 async fn a_newer_schema_is_refused() {
     let service = Service::start().await;
     let from_the_future = "
