@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::store::{Store, StoreError};
@@ -11,6 +11,8 @@ use crate::value::Span;
 /// A chore rests this many times as long as it worked, so a costly one cannot crowd out tickets.
 const REST_FACTOR: u32 = 20;
 const LONGEST_REST: Duration = Duration::from_secs(300);
+/// A chore that takes longer starts over, in case its connection has silently died.
+const LONGEST_WORK: Duration = Duration::from_secs(600);
 
 pub async fn run(store: Store, retention: Option<Span>, stop: CancellationToken) {
     let engines =
@@ -34,7 +36,7 @@ where
 {
     let mut failing = false;
     loop {
-        let worked = chore().await;
+        let worked = timeout(LONGEST_WORK, chore()).await.unwrap_or_else(|_| Err(StoreError::silence()));
         if let (Err(error), false) = (&worked, failing) {
             tracing::warn!(%error, "{name} failed, and will be tried again");
         }

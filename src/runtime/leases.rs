@@ -17,6 +17,8 @@ use crate::value::{Name, ReplicaId, Span, Time};
 const RENEWAL: Duration = Duration::from_secs(1);
 /// A replica that is silent for this long is taken for dead.
 const LEASE: Span = Span::from_secs(8);
+/// The same for one whose connection has closed too, which a living replica would have reopened by now.
+const LEASE_WHEN_DISCONNECTED: Span = Span::from_secs(2);
 /// After an outage every lease has run out. The others get this long to come back too.
 const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(2);
 
@@ -85,7 +87,8 @@ impl Driver {
         self.leases.due_at = Instant::now() + RENEWAL;
         let certain = sole && self.leases.replicas.is_empty();
         if certain || (self.leases.has_peers() && self.leases.joined_at.elapsed() > BENEFIT_OF_DOUBT) {
-            let dead = session.remove_silent(if certain { Span::ZERO } else { LEASE }).await?;
+            let (connected, disconnected) = if certain { Default::default() } else { (LEASE, LEASE_WHEN_DISCONNECTED) };
+            let dead = session.remove_silent(connected, disconnected).await?;
             if !dead.is_empty() {
                 tracing::warn!(replicas = ?dead, "taking over from replicas that have gone silent");
                 self.hint(Hint { leases: true, ..Hint::default() });

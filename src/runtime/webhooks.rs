@@ -43,7 +43,8 @@ pub async fn deliver(
     let work = async {
         loop {
             let current = Arc::clone(&catalog.borrow_and_update());
-            if let Err(error) = courier.turn(&current.subscriptions).await {
+            let turn = timeout(LEASE, courier.turn(&current.subscriptions)).await;
+            if let Err(error) = turn.unwrap_or_else(|_| Err(StoreError::silence())) {
                 tracing::debug!(%error, "webhooks wait for the database");
                 sleep(POLL_INTERVAL).await;
                 continue;

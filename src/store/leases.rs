@@ -49,10 +49,15 @@ impl Session {
         Ok(Some(Roll { replicas, pools: pools.collect() }))
     }
 
-    /// Removes the other replicas that have been silent for this long, and returns them.
-    pub async fn remove_silent(&mut self, silence: Span) -> Result<Vec<i32>, StoreError> {
-        const REMOVE: &str = "DELETE FROM replicas WHERE id <> $1 AND seen_at <= now_micros() - $2 RETURNING id";
-        let remove = sqlx::query_scalar(REMOVE).bind(self.replica.0).bind(silence.micros());
+    /// Removes the other replicas that have been silent too long for one that is still `connected`,
+    /// or for one that is `disconnected`, and returns them.
+    pub async fn remove_silent(&mut self, connected: Span, disconnected: Span) -> Result<Vec<i32>, StoreError> {
+        const REMOVE: &str = "
+            DELETE FROM replicas WHERE id <> $1 AND seen_at <= now_micros()
+                - CASE WHEN pg_try_advisory_xact_lock('replicas'::regclass::integer, id) THEN $3 ELSE $2 END
+            RETURNING id";
+        let remove =
+            sqlx::query_scalar(REMOVE).bind(self.replica.0).bind(connected.micros()).bind(disconnected.micros());
         Ok(remove.fetch_all(&mut self.connection).await?)
     }
 

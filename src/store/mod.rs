@@ -33,11 +33,20 @@ pub use workflows::{NewVersion, VersionRow, WorkflowRow};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::PgPool;
+use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgPool};
 
 /// Short enough that a write is refused within five seconds while the database is away.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Whatever the server's defaults, a commit waits for the disk. And no connection is kept to a
+/// standby, where the database's address may lead for a moment during a failover.
+const SETTINGS: &str = "
+    DO $$ BEGIN IF pg_is_in_recovery() THEN RAISE 'the server is a standby'; END IF; END $$;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+    SET default_transaction_isolation = 'read committed'; SET jit = off;";
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -47,14 +56,23 @@ pub struct Store {
     versions: Arc<catalog::VersionCache>,
 }
 
+/// Each message holds its cause, so none has a `source` that would be printed again.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("the database is unavailable: {0}")]
-    Database(#[from] sqlx::Error),
+    Database(sqlx::Error),
     #[error("the schema cannot be migrated: {0}")]
-    Migration(#[from] sqlx::migrate::MigrateError),
+    Migration(MigrateError),
+    #[error("the database's schema (version {0}) is newer than this Hooke; run the release that migrated it")]
+    NewerSchema(i64),
     #[error("a stored value cannot be read: {0}")]
     Unreadable(String),
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error)
+    }
 }
 
 impl From<serde_json::Error> for StoreError {
@@ -63,15 +81,35 @@ impl From<serde_json::Error> for StoreError {
     }
 }
 
+impl StoreError {
+    /// For a connection that has gone silent, as when its server vanished without closing it.
+    pub fn silence() -> Self {
+        Self::Database(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()))
+    }
+}
+
 impl Store {
     /// Connects, and brings the schema up to date.
     pub async fn open(options: PgConnectOptions) -> Result<Self, StoreError> {
-        let pool = PgPoolOptions::new()
-            .max_connections(8)
-            .acquire_timeout(ACQUIRE_TIMEOUT)
-            .connect_with(options.clone())
-            .await?;
-        sqlx::migrate!().run(&pool).await?;
-        Ok(Self { pool, keyed: session::keyed_pool(options), versions: catalog::version_cache().into() })
+        // Not through a pool, which would report only that it timed out.
+        let connecting = tokio::time::timeout(FIRST_CONNECT_TIMEOUT, options.connect());
+        let mut connection = connecting.await.map_err(|_| StoreError::silence())??;
+        sqlx::migrate!().run(&mut connection).await.map_err(|error| match error {
+            MigrateError::VersionMissing(version) => StoreError::NewerSchema(version),
+            other => StoreError::Migration(other),
+        })?;
+        connection.close().await?;
+        let (pool, keyed) = (pool(options.clone(), 8, ""), pool(options, 6, session::KEYED_SETTINGS));
+        Ok(Self { pool, keyed, versions: catalog::version_cache().into() })
     }
+}
+
+fn pool(options: PgConnectOptions, connections: u32, settings: &'static str) -> PgPool {
+    PgPoolOptions::new()
+        .max_connections(connections)
+        .acquire_timeout(ACQUIRE_TIMEOUT)
+        .after_connect(move |connection, _| {
+            Box::pin(async move { connection.execute(AssertSqlSafe([SETTINGS, settings].concat())).await.map(drop) })
+        })
+        .connect_lazy_with(options)
 }

@@ -1,26 +1,14 @@
 //! The connection on which one replica runs its rounds.
 
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{Executor, PgConnection, PgPool};
+use sqlx::PgConnection;
 
-use super::{ACQUIRE_TIMEOUT, Store, StoreError};
+use super::{Store, StoreError};
 use crate::value::ReplicaId;
 
-/// A plan made while a table is tiny would go on scanning it after it has grown, so only key
-/// lookups are allowed. And whatever the server's default, a commit waits for the disk.
-const KEYED_SETTINGS: &str = "
+/// A plan made while a table is tiny would go on scanning it after it has grown, so only key lookups are allowed.
+pub(super) const KEYED_SETTINGS: &str = "
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
-    SET jit = off; SET plan_cache_mode = force_generic_plan; SET max_parallel_workers_per_gather = 0;
-    SET work_mem = '32MB'; SET default_transaction_isolation = 'read committed';
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
-
-pub(super) fn keyed_pool(options: PgConnectOptions) -> PgPool {
-    PgPoolOptions::new()
-        .max_connections(6)
-        .acquire_timeout(ACQUIRE_TIMEOUT)
-        .after_connect(|connection, _| Box::pin(async { connection.execute(KEYED_SETTINGS).await.map(drop) }))
-        .connect_lazy_with(options)
-}
+    SET plan_cache_mode = force_generic_plan; SET max_parallel_workers_per_gather = 0; SET work_mem = '32MB'";
 
 /// It never opens a transaction: each statement commits by itself, so a frozen replica holds no lock.
 pub struct Session {
@@ -43,8 +31,11 @@ impl Store {
                 INSERT INTO replicas (session) SELECT 1 WHERE NOT EXISTS (SELECT FROM again) RETURNING id, session
             )
             TABLE again UNION ALL TABLE anew";
+        // Held as long as the connection lives, which tells a dead replica from a slow one.
+        const BE_PRESENT: &str = "SELECT pg_advisory_lock_shared('replicas'::regclass::integer, $1)";
         let mut connection = self.keyed.acquire().await?.detach();
         let (id, number) = sqlx::query_as(JOIN).bind(previous.map(|id| id.0)).fetch_one(&mut connection).await?;
+        sqlx::query(BE_PRESENT).bind(id).execute(&mut connection).await?;
         Ok(Session { store: self.clone(), connection, replica: ReplicaId(id), number })
     }
 

@@ -91,9 +91,9 @@ async fn a_frozen_replica_is_replaced_and_its_late_result_does_not_count() {
     let (database, (engine, gate)) = (Database::start().await, holding_first().await);
     let (mut owner, other, id) = owner_and_other(&database, &engine).await;
     owner.signal(Signal::STOP);
+    let (first, second) = (engine.call(0).await, engine.call(1).await);
     gate.add_permits(1);
     let task = other.finished(&id, "completed").await["tasks"]["a"].clone();
-    let (first, second) = (engine.call(0).await, engine.call(1).await);
     assert_eq!((&task["output"], &second.body["attempt"]), (&json!(1), &json!(1)));
     assert_eq!(first.header("idempotency-key"), second.header("idempotency-key"));
 
