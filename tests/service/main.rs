@@ -4,9 +4,11 @@ mod harness;
 
 mod api;
 mod check;
+mod docs;
 mod engines;
 mod faults;
 mod private_database;
 mod replicas;
 mod retention;
+mod tickets;
 mod webhooks;

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 pub use api::{ADMIN_KEY, Api};
 pub use database::{Database, signal_postmaster};
 pub use endpoint::Endpoint;
-pub use service::Service;
+pub use service::{Service, free_address};
 
 /// Only a test that is failing waits this long.
 const PATIENCE: Duration = Duration::from_secs(90);

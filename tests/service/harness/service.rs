@@ -107,7 +107,7 @@ impl Drop for Service {
 }
 
 /// Below the ports that the kernel hands out, so that none takes it while the service restarts.
-fn free_address() -> String {
+pub fn free_address() -> String {
     let mut addresses = std::iter::repeat_with(|| format!("127.0.0.1:{}", fastrand::u16(10_000..32_000)));
     addresses.find(|address| TcpListener::bind(address).is_ok()).unwrap()
 }
