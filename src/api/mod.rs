@@ -32,7 +32,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::{Method, StatusCode, Uri};
+use axum::body::Body;
+use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use metrics_exporter_prometheus::PrometheusHandle;
 use serde::Serialize;
@@ -57,6 +58,7 @@ use crate::value::{self, Rfc3339, Time};
 const STORE_PATIENCE: Duration = Duration::from_secs(4);
 /// Compiling or drawing a large graph takes a core and tens of megabytes.
 const COMPUTATIONS: usize = 2;
+const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
 #[derive(Clone)]
 pub struct Api(Arc<Shared>);
@@ -154,7 +156,13 @@ pub struct Written<T> {
 
 impl<T: Serialize> IntoResponse for Written<T> {
     fn into_response(self) -> Response {
-        (if self.created { StatusCode::CREATED } else { StatusCode::OK }, axum::Json(self.value)).into_response()
+        let status = if self.created { StatusCode::CREATED } else { StatusCode::OK };
+        // Room for a small ticket, where `axum::Json` would grow its buffer five times.
+        let mut body = Vec::with_capacity(4096);
+        match serde_json::to_writer(&mut body, &self.value) {
+            Ok(()) => (status, [(header::CONTENT_TYPE, JSON)], Body::from(body)).into_response(),
+            Err(error) => Problem::internal(error).into_response(),
+        }
     }
 }
 

@@ -106,14 +106,14 @@ impl Api {
     pub async fn tickets(&self, _: &Viewer, mut filter: TicketFilter) -> Result<Page<Summary>, Problem> {
         let paging = Paging { limit: filter.limit, cursor: filter.cursor.take() };
         let search = filter.into_search(paging.cursor()?)?;
-        let Found { rows, more } = promptly(self.store.search(&search, paging.limit()?, self.runtime.now())).await?;
-        Ok(Page { next_cursor: rows.last().filter(|_| more).map(|last| last.id.to_string()), items: rows })
+        let Found { rows, next } = promptly(self.store.search(&search, paging.limit()?, self.runtime.now())).await?;
+        Ok(Page { items: rows, next_cursor: next.map(|id| id.to_string()) })
     }
 
     pub async fn history(&self, _: &Viewer, id: TicketId, paging: &Paging) -> Result<Page<Entry>, Problem> {
         let (limit, start) = (paging.limit()?, paging.cursor::<Bookmark>()?.unwrap_or_default());
         let found = promptly(self.store.history(id, start.revision, limit)).await?.ok_or(Refusal::UnknownTicket(id))?;
-        let (mut items, mut next) = (Vec::new(), Bookmark::default());
+        let mut items = Vec::new();
         for (revision, list) in found.rows {
             let entries: Vec<Entry> = serde_json::from_str(&list).map_err(Problem::internal)?;
             let seen = if revision == start.revision { start.entry } else { 0 };
@@ -123,9 +123,8 @@ impl Api {
                 }
                 items.push(item);
             }
-            next.revision = revision + 1;
         }
-        Ok(Page { items, next_cursor: found.more.then(|| next.to_string()) })
+        Ok(Page { items, next_cursor: found.next.map(|revision| Bookmark { revision, entry: 0 }.to_string()) })
     }
 }
 

@@ -1,19 +1,21 @@
 //! Creating and reading tickets.
 
-use std::iter::once;
+use std::fmt;
+use std::iter::{from_fn, once};
 
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde::Deserialize;
+use serde::de::{Error, IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
 use super::extract::{NoQuery, Path, Query};
-use super::{Api, Client, Problem, Reply, Viewer, Written};
+use super::{Api, Client, JSON, Problem, Reply, Viewer, Written};
 use crate::round::Snapshot;
 use crate::runtime::Created;
 use crate::ticket::{Caller, NewTicket, TicketView};
@@ -54,7 +56,33 @@ impl Wait {
 #[serde(deny_unknown_fields)]
 struct Batch {
     #[schema(max_items = 1000)]
+    #[serde(deserialize_with = "up_to_a_batch")]
     tickets: Vec<NewTicket>,
+}
+
+/// Stops at the limit: a body of a million tiny tickets would take twenty times its size in memory.
+fn up_to_a_batch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<NewTicket>, D::Error> {
+    struct Bounded;
+
+    impl<'de> Visitor<'de> for Bounded {
+        type Value = Vec<NewTicket>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a list of tickets")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+            let tickets = from_fn(|| list.next_element().transpose())
+                .take(limits::BATCH_TICKETS)
+                .collect::<Result<Vec<_>, _>>()?;
+            if tickets.len() == limits::BATCH_TICKETS && list.next_element::<IgnoredAny>()?.is_some() {
+                return Err(A::Error::custom(format!("the limit for a batch is {} tickets", limits::BATCH_TICKETS)));
+            }
+            Ok(tickets)
+        }
+    }
+
+    deserializer.deserialize_seq(Bounded)
 }
 
 #[derive(ToSchema)]
@@ -73,7 +101,7 @@ impl IntoResponse for Tickets {
         });
         let pieces = once(Ok(r#"{"items":["#.into())).chain(items).chain(once(Ok("]}".into())));
         let body = Body::from_stream(futures_util::stream::iter(pieces));
-        (StatusCode::CREATED, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+        (StatusCode::CREATED, [(header::CONTENT_TYPE, JSON)], body).into_response()
     }
 }
 

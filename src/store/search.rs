@@ -4,6 +4,8 @@
 //! them, looks at the tickets of the sparsest only, and goes on from there until its page is full.
 //! So it costs what its rarest filter costs, whatever the planner believes about the table.
 
+use std::time::{Duration, Instant};
+
 use sqlx::AssertSqlSafe;
 
 use super::{Store, StoreError};
@@ -13,6 +15,8 @@ use crate::value::{TicketId, Time};
 /// A page ends with the row that takes it past this size.
 const PAGE_BYTES: i64 = 8 << 20;
 const LONGEST_STRIDE: usize = 8192;
+/// After this a page ends with what has been found, so that a hard search gets somewhere and does not time out.
+const LONGEST_SEARCH: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub struct Search {
@@ -28,10 +32,10 @@ pub struct Search {
     pub ids: std::ops::Range<TicketId>,
 }
 
-/// What fits on a page, and whether there is more.
-pub struct Found<T> {
+/// What fits on a page, and the key to go on from unless that is all.
+pub struct Found<T, Key> {
     pub rows: Vec<T>,
-    pub more: bool,
+    pub next: Option<Key>,
 }
 
 /// An index, as the ranges of it that a search covers.
@@ -89,8 +93,13 @@ impl Search {
 }
 
 impl Store {
-    pub async fn search(&self, search: &Search, limit: usize, now: Time) -> Result<Found<Summary>, StoreError> {
-        let (mut rows, mut bytes_left) = (Vec::new(), PAGE_BYTES);
+    pub async fn search(
+        &self,
+        search: &Search,
+        limit: usize,
+        now: Time,
+    ) -> Result<Found<Summary, TicketId>, StoreError> {
+        let (mut rows, mut bytes_left, began) = (Vec::<Summary>::new(), PAGE_BYTES, Instant::now());
         let (mut before, mut stride) = (search.ids.end.0, limit + 1);
         loop {
             let (candidates, reached) = self.candidates(search, before, stride).await?;
@@ -99,11 +108,15 @@ impl Store {
             let sift = sift.bind(search.late).bind(search.at_risk).bind(&search.key).bind(&search.tags);
             let matches: Vec<(i64, String, Option<String>)> = sift.fetch_all(&self.pool).await?;
             for (id, head, data) in matches {
-                let Some(data) = data.filter(|_| rows.len() < limit) else { return Ok(Found { rows, more: true }) };
+                let Some(data) = data.filter(|_| rows.len() < limit) else {
+                    return Ok(Found { next: rows.last().map(|last| last.id), rows });
+                };
                 bytes_left -= (head.len() + data.len()) as i64;
                 rows.push(Summary::new(TicketId(id), serde_json::from_str(&head)?, data.parse()?, now));
             }
-            let Some(last) = reached else { return Ok(Found { rows, more: false }) };
+            let Some(last) = reached.filter(|_| began.elapsed() < LONGEST_SEARCH) else {
+                return Ok(Found { rows, next: reached.map(TicketId) });
+            };
             (before, stride) = (last, (stride * 4).min(LONGEST_STRIDE));
         }
     }
@@ -142,7 +155,7 @@ impl Store {
         id: TicketId,
         from: i32,
         limit: usize,
-    ) -> Result<Option<Found<(i32, String)>>, StoreError> {
+    ) -> Result<Option<Found<(i32, String), i32>>, StoreError> {
         let query = sqlx::query_as(HISTORY).persistent(false).bind(id.0).bind(from).bind(limit as i64 + 1);
         let read: Vec<(i32, Option<String>)> = query.bind(PAGE_BYTES).fetch_all(&self.pool).await?;
         let count = read.len();
@@ -151,6 +164,6 @@ impl Store {
             return Ok(None);
         }
         let rows: Vec<_> = read.into_iter().take(limit).map_while(|(revision, list)| Some((revision, list?))).collect();
-        Ok(Some(Found { more: rows.len() < count, rows }))
+        Ok(Some(Found { next: rows.last().filter(|_| rows.len() < count).map(|(last, _)| last + 1), rows }))
     }
 }

@@ -28,6 +28,12 @@ async fn bad_input_gets_a_problem_that_names_the_cause() {
             "tickets[0].deadline",
         ),
         ("POST /v1/tickets/0000000000000001/cancel?dry_run=true", String::new(), 422, "dry_run"),
+        (
+            "POST /v1/tickets/batch",
+            json!({"tickets": vec![json!({"workflow": "flow"}); 1001]}).to_string(),
+            422,
+            "1000",
+        ),
         ("POST /v1/workflows", "name: flow".into(), 400, "application/yaml"),
         ("POST /v1/keys", r#"{"name": "a\u0000", "role": "admin"}"#.into(), 422, "name"),
         ("PUT /v1/engines/a%20b", engine(r#""slots": 1"#), 422, "name"),
