@@ -34,7 +34,9 @@ struct Entry {
     ticket: Arc<Ticket>,
     /// Known to be behind the store.
     stale: bool,
+    /// What it counts for against the capacity.
     bytes: usize,
+    measured: usize,
     used: u64,
 }
 
@@ -56,17 +58,26 @@ impl Cache {
         self.entries.get(&id).map_or(0, |entry| entry.ticket.revision())
     }
 
+    /// By how many bytes a ticket has grown since this was last asked, or since it was read.
+    pub fn take_growth(&mut self, id: TicketId) -> usize {
+        let Some(entry) = self.entries.get_mut(&id) else { return 0 };
+        let bytes = entry.ticket.bytes();
+        bytes.saturating_sub(std::mem::replace(&mut entry.measured, bytes))
+    }
+
     pub fn insert(&mut self, ticket: Ticket) {
         let id = ticket.id();
         self.remove(id);
-        self.entries.insert(id, Entry { ticket: Arc::new(ticket), stale: false, bytes: 0, used: 0 });
+        self.entries.insert(id, Entry { ticket: Arc::new(ticket), stale: false, bytes: 0, measured: 0, used: 0 });
         self.weigh(id);
     }
 
     pub fn catch_up(&mut self, stored: Stored) {
-        let known = self.remove(stored.id).map(Arc::unwrap_or_clone);
+        let id = stored.id;
+        let known = self.remove(id).map(Arc::unwrap_or_clone);
         if let Some(ticket) = Ticket::replay(stored, known) {
             self.insert(ticket);
+            self.take_growth(id);
         }
     }
 

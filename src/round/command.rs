@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ticket::{Action, Callback, Caller, Letter, NewTicket, Refusal, Reply, Ticket};
+use crate::ticket::{Action, Callback, Caller, Letter, NewTicket, Patch, Refusal, Reply, Ticket};
 use crate::value::{AttemptId, Json, Name, ReplicaId, TicketId, VersionId};
 use crate::workflow::Version;
 
@@ -49,6 +49,7 @@ impl Command {
                 requests.iter().map(|request| PER_TICKET + request.data.as_ref().map_or(0, Json::bytes)).sum()
             }
             Self::Act { action: Action::Signal { body: payload, .. }, .. }
+            | Self::Act { action: Action::Patch(Patch { data: Some(Some(payload)), .. }), .. }
             | Self::Callback(_, Callback::Complete(payload))
             | Self::Reply(_, Reply::Succeeded(payload)) => PER_TICKET + payload.bytes(),
             Self::Letter(_, letter) => PER_TICKET + letter.bytes(),

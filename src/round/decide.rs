@@ -9,9 +9,15 @@ use super::cache::Cache;
 use super::core::{Outcome, Pending, batch_len};
 use super::{Command, Core, Facts, Notice, Round, Write, webhook};
 use crate::ticket::{Action, Admitted, Caller, Context, Letter, Message, NewTicket, Refusal, Ticket};
-use crate::value::{Name, TicketId, Time};
+use crate::value::{Name, TicketId, Time, limits};
 
-const MOST_DISPATCHES: usize = 4096;
+/// Commands can cost far more than they weigh. Once they have cost this much, in bytes that tickets
+/// grew by, the rest wait for the next round; and so again for dispatches.
+const MOST_EFFORT: usize = 16 << 20;
+/// What one step of an expression counts as.
+const EFFORT_PER_STEP: usize = 8;
+const EFFORT_PER_DISPATCH: usize = 4_000;
+const DISPATCHES_AT_A_TIME: usize = 64;
 
 struct Deciding<'a, T> {
     core: &'a mut Core<T>,
@@ -22,6 +28,7 @@ struct Deciding<'a, T> {
     new_keys: HashMap<(Name, String), TicketId>,
     /// Once one command for a ticket has to wait, so do the later ones.
     postponed: FxHashSet<TicketId>,
+    effort: usize,
 }
 
 /// What one request of a creation comes to.
@@ -35,8 +42,15 @@ impl<T> Core<T> {
         let mut batch: Vec<_> = self.commands.drain(..batch_len(&self.commands)).collect();
         batch.extend(self.creations.drain(..batch_len(&self.creations)));
         let round = Round { catalog_revision: self.catalog.revision, ..Round::default() };
-        let mut deciding =
-            Deciding { core: self, facts, now, round, new_keys: HashMap::new(), postponed: FxHashSet::default() };
+        let mut deciding = Deciding {
+            core: self,
+            facts,
+            now,
+            round,
+            new_keys: HashMap::new(),
+            postponed: FxHashSet::default(),
+            effort: 0,
+        };
         let mut later = Vec::new();
         for pending in batch {
             match deciding.apply(&pending.command) {
@@ -76,9 +90,9 @@ impl<T> Core<T> {
 }
 
 impl<T> Deciding<'_, T> {
-    /// None if something that it needs has not been read.
+    /// None if the round is full, or if something that the command needs has not been read.
     fn apply(&mut self, command: &Command) -> Option<Outcome> {
-        if command.ticket().is_some_and(|id| self.postponed.contains(&id)) {
+        if self.effort > MOST_EFFORT || command.ticket().is_some_and(|id| self.postponed.contains(&id)) {
             return None;
         }
         match command {
@@ -129,7 +143,8 @@ impl<T> Deciding<'_, T> {
 
     /// Passes a ticket's changes of work on to the owners of their pools.
     fn post(&mut self, id: TicketId) {
-        let Core { cache, scheduler, unsettled, .. } = &mut *self.core;
+        let Core { cache, scheduler, unsettled, evaluator, .. } = &mut *self.core;
+        self.effort += cache.take_growth(id) + EFFORT_PER_STEP * evaluator.take_steps();
         let Some(ticket) = cache.get_mut(id) else { return };
         let revision = ticket.revision() + 1;
         unsettled.touched.push(id);
@@ -153,6 +168,14 @@ impl<T> Deciding<'_, T> {
                 Err(refusal) => return Some(Outcome::Refused(Refusal::InBatch { index, refusal: refusal.into() })),
             }
         }
+        let tasks = creations.iter().map(|creation| match creation {
+            Creation::New(_, admitted) => admitted.task_count(),
+            Creation::Repeat(_) => 0,
+        });
+        if tasks.sum::<usize>() > limits::BATCH_TASKS {
+            let cause = "have more than the limit of 500,000 tasks in all; send smaller batches".into();
+            return Some(Outcome::Refused(Refusal::PastLimit { field: "tickets", cause }));
+        }
         self.new_keys.extend(own_keys.into_iter().map(|(key, (id, _))| (key, id)));
         let made = creations.into_iter().map(|creation| match creation {
             Creation::New(id, admitted) => {
@@ -173,12 +196,12 @@ impl<T> Deciding<'_, T> {
     fn admit<'r>(
         &mut self,
         request: &'r NewTicket,
-        own_keys: &mut HashMap<(Name, String), (TicketId, String)>,
+        own_keys: &mut HashMap<(Name, String), (TicketId, Option<&'r String>)>,
     ) -> Option<Result<Creation<'r>, Refusal>> {
         let Some(key) = &request.key else { return self.admit_new(request) };
         let (slot, fingerprint) = ((request.workflow.clone(), key.clone()), request.fingerprint());
         let (ticket, theirs) = match (own_keys.get(&slot), self.new_keys.get(&slot).copied()) {
-            (Some((id, theirs)), _) => (*id, Some(theirs)),
+            (Some((id, theirs)), _) => (*id, *theirs),
             (None, new) => match new.or(*self.facts.keys.get(&slot)?) {
                 Some(id) => (id, self.core.cache.get(id)?.head().fingerprint.as_ref()),
                 None => {
@@ -190,7 +213,7 @@ impl<T> Deciding<'_, T> {
                 }
             },
         };
-        Some(match theirs == Some(&fingerprint) {
+        Some(match theirs == fingerprint {
             true => Ok(Creation::Repeat(ticket)),
             false => Err(Refusal::KeyTaken { key: key.clone(), ticket }),
         })
@@ -231,16 +254,22 @@ impl<T> Deciding<'_, T> {
     }
 
     fn assign(&mut self) {
-        let Core { cache, scheduler, .. } = &mut *self.core;
-        let assigned = scheduler.assign(self.now, MOST_DISPATCHES, &|id| cache.get(id).is_some());
-        let (mut cx, cache) = self.core.context(self.now);
-        let mut all_went_out = true;
-        for assignment in &assigned.assignments {
-            all_went_out &= cache.get_mut(assignment.ticket).is_some_and(|ticket| ticket.start(assignment, &mut cx));
+        (self.effort, self.core.more_to_assign) = (0, true);
+        while self.core.more_to_assign && self.effort <= MOST_EFFORT {
+            let Core { cache, scheduler, .. } = &mut *self.core;
+            let assigned = scheduler.assign(self.now, DISPATCHES_AT_A_TIME, &|id| cache.get(id).is_some());
+            let mut went_out = 0;
+            for assignment in &assigned.assignments {
+                let (mut cx, cache) = self.core.context(self.now);
+                let opened = cache.get_mut(assignment.ticket).is_some_and(|ticket| ticket.start(assignment, &mut cx));
+                went_out += usize::from(opened);
+                self.effort += EFFORT_PER_DISPATCH;
+                self.post(assignment.ticket);
+            }
+            // A run whose input could not be made has left its slot free.
+            self.core.more_to_assign = went_out == DISPATCHES_AT_A_TIME || went_out < assigned.assignments.len();
+            self.core.wanted = assigned.wanted;
         }
-        assigned.assignments.iter().for_each(|assignment| self.post(assignment.ticket));
-        self.core.more_to_assign = !all_went_out || assigned.assignments.len() == MOST_DISPATCHES;
-        self.core.wanted = assigned.wanted;
     }
 
     fn seal(mut self) -> Round {

@@ -67,9 +67,8 @@ impl Pool {
             };
             if !loaded(rank.ticket) {
                 let upcoming = self.upcoming((2 * want).clamp(WANTED.0, WANTED.1), now, &mut demotions);
+                // Most urgent first, because a read of large tickets stops early.
                 assigned.wanted.extend([rank.ticket].into_iter().chain(upcoming).filter(|&ticket| !loaded(ticket)));
-                assigned.wanted.sort_unstable();
-                assigned.wanted.dedup();
                 is_done = false;
                 break;
             }

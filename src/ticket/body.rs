@@ -33,6 +33,8 @@ pub struct Ticket {
     pub(super) early_signals: BTreeMap<u32, EarlySignal>,
     pub(super) signal_keys: BTreeSet<Name>,
     pub(super) index: Index,
+    /// The `for_each` lists whose items are going out.
+    pub(super) unpacked: BTreeMap<TaskIndex, Vec<Json>>,
     /// What the scheduler has been told.
     pub(super) posted: BTreeMap<Place, Posted>,
     /// While undoing, the tasks still to compensate, with the next one last. Made on demand.
@@ -93,6 +95,7 @@ impl Ticket {
             early_signals: BTreeMap::new(),
             signal_keys: BTreeSet::new(),
             index: Index::default(),
+            unpacked: BTreeMap::new(),
             posted: BTreeMap::new(),
             owed: None,
             draft: Draft::default(),
@@ -248,6 +251,7 @@ impl Ticket {
     pub(super) fn reindex(&mut self) {
         self.index = Index::default();
         self.owed = None;
+        self.unpacked.clear();
         self.tasks.iter().for_each(|(task, state)| self.index.set_task(*task, state, true));
         self.runs.iter().for_each(|(id, run)| self.index.set_run(*id, run, true));
         let signals = self.early_signals.values().map(|signal| &signal.body);

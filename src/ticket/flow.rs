@@ -63,9 +63,7 @@ impl Ticket {
             Err(failure) => return self.fail_task(task, failure, cx),
         };
         let count = items.as_ref().map(|items| items.len() as u32);
-        for (index, item) in (0..).zip(items.into_iter().flatten()) {
-            self.set_part(task, Part::Item(index), Some(item));
-        }
+        self.set_part(task, Part::Items, items.as_ref().map(Json::of));
         self.edit_task(task, |state| (state.items, state.left) = (count, count.unwrap_or(1)));
         self.activate(task, cx);
     }
@@ -78,12 +76,7 @@ impl Ticket {
             return Ok(Entrance::Bypass);
         }
         let Some(list) = &definition.for_each else { return Ok(Entrance::Run { items: None }) };
-        let items = cx.evaluator.list(list, &scope).map_err(expression_failed)?;
-        if items.len() > limits::FOR_EACH_ITEMS {
-            let message = format!("for_each gave {} items, more than the limit of 10,000", items.len());
-            return Err(Failure::new(FailureCode::LimitExceeded, message));
-        }
-        Ok(Entrance::Run { items: Some(items) })
+        Ok(Entrance::Run { items: Some(cx.evaluator.list(list, &scope).map_err(expression_failed)?) })
     }
 
     /// Makes a task ready, for the first time or after `retry`.

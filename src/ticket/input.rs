@@ -89,7 +89,7 @@ impl Scope for TaskScope<'_> {
 
     fn item(&self) -> Option<(u32, Json)> {
         let index = self.item?;
-        Some((index, self.ticket.part(self.task, Part::Item(index))?.clone()))
+        Some((index, self.ticket.item(self.task, index)?.clone()))
     }
 }
 
@@ -104,8 +104,20 @@ impl Ticket {
         self.runs_of(Step::forward(task)).next_back()?.1.budget_ms
     }
 
+    /// A list is split up only once its items go out, since that takes many times its size.
+    fn unpack_items(&mut self, task: TaskIndex) {
+        if let Some(list) = self.part(task, Part::Items).filter(|_| !self.unpacked.contains_key(&task)) {
+            self.unpacked.insert(task, serde_json::from_str(list.text()).unwrap_or_default());
+        }
+    }
+
+    fn item(&self, task: TaskIndex, index: u32) -> Option<&Json> {
+        self.unpacked.get(&task)?.get(index as usize)
+    }
+
     /// Fixes a run's input and idempotency key, which then stay the same on every attempt.
     pub(super) fn pin(&mut self, id: RunId, cx: &mut Context) -> Result<(), Failure> {
+        self.unpack_items(id.task());
         let run = self.runs.get(&id);
         if run.is_some_and(|run| run.key.is_some()) {
             return Ok(());
@@ -138,6 +150,7 @@ impl Ticket {
         Ok(Some(Json::of(&input)))
     }
 
+    /// The input of a run that has just been pinned.
     pub(super) fn input(&self, id: RunId) -> Input {
         let RunId(Step { task, undo }, item) = id;
         if undo {
@@ -149,7 +162,7 @@ impl Ticket {
             return Input::Mapped(mapped.clone());
         }
         let edition = self.runs.get(&id).map_or(self.head.edition, |run| run.edition);
-        let element = self.part(task, Part::Item(item));
+        let element = self.item(task, item);
         Input::Default {
             data: self.payloads.get(&Payload::Data(edition)).unwrap_or(&self.data).clone(),
             outputs: self.upstream(task),

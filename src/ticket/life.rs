@@ -16,6 +16,12 @@ pub struct Admitted<'a> {
     data: Json,
 }
 
+impl Admitted<'_> {
+    pub fn task_count(&self) -> usize {
+        self.version.workflow.tasks.len()
+    }
+}
+
 impl NewTicket {
     pub fn admit(&self, version: Arc<Version>) -> Result<Admitted<'_>, Refusal> {
         let data = self.data.clone().unwrap_or_else(Json::empty_object);
@@ -37,7 +43,7 @@ impl Ticket {
             workflow: workflow.name.clone(),
             version: version.number,
             key: request.key.clone(),
-            fingerprint: request.key.as_ref().map(|_| request.fingerprint()),
+            fingerprint: request.fingerprint().cloned(),
             labels: request.labels.clone().unwrap_or_default(),
             created_at: cx.now,
             deadline: asked.or(workflow.deadline.map(|allowed| cx.now + allowed)),

@@ -1,7 +1,7 @@
 //! What callers ask of tickets, and why they may be refused.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use serde_with::rust::double_option;
@@ -39,6 +39,8 @@ pub struct NewTicket {
     pub key: Option<String>,
     /// Strings to search by.
     pub labels: Option<BTreeMap<String, String>>,
+    #[serde(skip)]
+    pub fingerprint: OnceLock<String>,
 }
 
 /// A JSON merge patch.
@@ -122,11 +124,17 @@ impl NewTicket {
         check_name(&self.workflow).map_err(|cause| Refusal::Invalid { field: "workflow", cause })?;
         self.data.as_ref().map(check_data).transpose()?;
         self.key.as_deref().map(|key| check_key("key", key)).transpose()?;
+        // Worked out now, so that no round has to.
+        self.fingerprint();
         self.labels.as_ref().map_or(Ok(()), check_labels)
     }
 
-    /// Equal for requests that differ only in the layout of their JSON.
-    pub fn fingerprint(&self) -> String {
+    /// Of a request with a key: equal for those that differ only in the layout of their JSON.
+    pub fn fingerprint(&self) -> Option<&String> {
+        self.key.as_ref().map(|_| self.fingerprint.get_or_init(|| self.digest()))
+    }
+
+    fn digest(&self) -> String {
         let mut digest = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
         digest.update(Json::of(&(self.version, self.deadline, self.when_late, &self.labels)).text().as_bytes());
         if let Some(data) = &self.data {

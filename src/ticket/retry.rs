@@ -83,6 +83,7 @@ impl Ticket {
         for id in self.runs_of(Step::forward(task)).map(|(id, _)| id).collect::<Vec<_>>() {
             self.take_run(id);
         }
+        self.unpacked.remove(&task);
         let parts = Payload::Of(task, Part::Output)..=Payload::Of(task, Part::Result(u32::MAX));
         for payload in self.payloads.range(parts).map(|(payload, _)| *payload).collect::<Vec<_>>() {
             self.set_payload(payload, None);

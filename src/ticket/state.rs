@@ -314,8 +314,8 @@ pub(super) enum Part {
     Output,
     /// The `outputs` of its default input, kept once a migration would change them.
     Upstream,
-    /// An element of its `for_each` list.
-    Item(u32),
+    /// Its `for_each` list.
+    Items,
     /// What its `input` expressions gave for an item.
     Input(u32),
     /// The output of one `for_each` item.

@@ -11,6 +11,8 @@ pub const COLLECTED_BYTES: usize = 16 * MIB;
 pub const DEFINITION_BYTES: usize = 8 * MIB;
 pub const DEFINITION_TASKS: usize = 20_000;
 pub const BATCH_TICKETS: usize = 1_000;
+/// The tasks of all tickets in a batch, each of which its answer lists.
+pub const BATCH_TASKS: usize = 500_000;
 pub const BATCH_BYTES: usize = 16 * MIB;
 pub const JSON_DEPTH: usize = 100;
 pub const EXPRESSION_BYTES: usize = 4096;

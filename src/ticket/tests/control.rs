@@ -86,7 +86,9 @@ fn a_refused_patch_changes_nothing() {
 
 #[test]
 fn a_fingerprint_ignores_layout_and_nothing_else() {
-    let print = |data: &str| NewTicket { data: Some(json(data)), ..NewTicket::default() }.fingerprint();
+    let print = |data: &str| {
+        NewTicket { data: Some(json(data)), key: Some("k".into()), ..NewTicket::default() }.fingerprint().cloned()
+    };
     assert_eq!(print(r#"{"a":[1,"é"],"b":{}}"#), print(r#"{ "b": {}, "a": [1, "\u00e9"] }"#));
     assert_ne!(print(r#"{"a":[1],"b":2}"#), print(r#"{"a":[1,"b",2]}"#));
     assert_ne!(print("9007199254740993"), print("9007199254740992"));

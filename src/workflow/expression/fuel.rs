@@ -25,6 +25,10 @@ impl Fuel {
         Ok(())
     }
 
+    pub fn spent(&self) -> usize {
+        self.spent.get()
+    }
+
     pub fn spend_on_bytes(&self, bytes: usize) -> Result<(), String> {
         self.spend(bytes / BYTES_PER_STEP)
     }

@@ -72,9 +72,15 @@ impl Expression {
 pub struct Evaluator {
     documents: Documents,
     evaluations: u64,
+    steps: usize,
 }
 
 impl Evaluator {
+    /// The work that it has done since this was last asked.
+    pub fn take_steps(&mut self) -> usize {
+        std::mem::take(&mut self.steps)
+    }
+
     pub fn test(&mut self, expression: &Expression, scope: &dyn Scope) -> Result<bool, String> {
         self.run(expression, scope, |value, fuel| value.truth(fuel))
     }
@@ -104,7 +110,9 @@ impl Evaluator {
         self.evaluations += 1;
         let fuel = Fuel::new(self.evaluations);
         let value = Evaluation::new(scope, &mut self.documents, &fuel).evaluate(&expression.tree.root);
-        value.and_then(|value| finish(value, &fuel)).map_err(|cause| {
+        let result = value.and_then(|value| finish(value, &fuel));
+        self.steps = self.steps.saturating_add(fuel.spent());
+        result.map_err(|cause| {
             let half = limits::ERROR_BYTES / 2 - 16;
             format!("`{}` failed: {}", excerpt(&expression.source, half), excerpt(&cause, half))
         })
