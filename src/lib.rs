@@ -21,4 +21,6 @@ pub mod runtime;
 
 pub mod api;
 
+pub mod console;
+
 pub mod cli;

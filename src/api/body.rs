@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
-use super::{Code, Problem};
+use super::{Api, Code, Problem};
 use crate::value::{Json, limits};
 
 /// A body is read this far before it needs room, so small and trickling ones never hold any.
@@ -98,6 +98,14 @@ impl Room {
             Ok(Ok(permit)) => Ok(Place(Some(permit))),
             _ => Err(Problem::new(Code::Overloaded, "too many large requests are under way; try again shortly")),
         }
+    }
+}
+
+impl Api {
+    /// Reads the fields of an HTML form.
+    pub async fn form<T: DeserializeOwned>(&self, body: Body) -> Result<T, Problem> {
+        let (bytes, _place) = self.room.read(body, Limit::SETTINGS).await?;
+        Ok(serde_path_to_error::deserialize(serde_html_form::Deserializer::from_bytes(&bytes))?)
     }
 }
 

@@ -43,6 +43,7 @@ use utoipa_axum::router::OpenApiRouter;
 pub use auth::{Admin, Allowed, Client, Principal, Viewer, new_key};
 pub use document::openapi;
 pub use engines::Engine;
+pub use extract::{Path, Query};
 pub use keys::make_first_admin_key;
 pub use migration::{TicketMigration, WorkflowMigration};
 pub use page::{Page, Paging};
@@ -103,6 +104,11 @@ impl Api {
                 Problem::new(Code::MethodNotAllowed, format!("{} does not take {method}", uri.path()))
             })
             .with_state(self.clone())
+    }
+
+    /// The database's time, which deadlines are judged by.
+    pub fn now(&self) -> Time {
+        self.runtime.now()
     }
 
     /// Runs work that grows with the size of a graph, away from the threads that answer requests.

@@ -12,7 +12,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::extract::{Path, Query};
 use super::tickets::TicketPath;
 use super::{Api, Page, Paging, Problem, Reply, Viewer, check_name, promptly};
-use crate::store::{Found, Search};
+use crate::store::{Census, Found, Search};
 use crate::ticket::{Entry, Refusal, Status, Summary};
 use crate::value::{Rfc3339, TicketId, Time, limits};
 
@@ -108,6 +108,10 @@ impl Api {
         let search = filter.into_search(paging.cursor()?)?;
         let Found { rows, next } = promptly(self.store.search(&search, paging.limit()?, self.runtime.now())).await?;
         Ok(Page { items: rows, next_cursor: next.map(|id| id.to_string()) })
+    }
+
+    pub async fn census(&self, _: &Viewer) -> Result<Census, Problem> {
+        promptly(self.store.census()).await
     }
 
     pub async fn history(&self, _: &Viewer, id: TicketId, paging: &Paging) -> Result<Page<Entry>, Problem> {

@@ -141,6 +141,11 @@ impl Api {
         Ok(WorkflowVersion::new(row, definition.map_err(Problem::internal)?, plan))
     }
 
+    /// As far as this replica has heard.
+    pub fn newest_version(&self, _: &Viewer, name: &str) -> u32 {
+        self.runtime.catalog().workflows.get(name).map_or(0, |published| published.versions.len() as u32)
+    }
+
     pub async fn graph(&self, _: &Viewer, name: &str, number: u32) -> Result<Arc<Version>, Problem> {
         Ok(self.runtime.version(name, Some(number)).await?)
     }

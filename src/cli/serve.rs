@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use axum::Router;
 use sqlx::postgres::PgConnectOptions;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -12,6 +13,7 @@ use url::Url;
 use super::telemetry::{self, Telemetry};
 use super::{given, variable};
 use crate::api::{self, Api, server};
+use crate::console;
 use crate::runtime::{Config, Runtime};
 use crate::store::Store;
 use crate::store::private::PrivatePostgres;
@@ -117,13 +119,13 @@ async fn serve(
     companion: impl AsyncFnOnce(String) -> Result<()>,
 ) -> Result<()> {
     let url = own_url(listener.local_addr()?);
-    let (api, runtime) = tokio::select! {
+    let (router, runtime) = tokio::select! {
         started = start(args, telemetry, database, &url) => started?,
         () = signals.next() => return Ok(()),
     };
     tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "serving");
     let (stop, stopped) = tokio::sync::oneshot::channel();
-    let server = tokio::spawn(server::serve(listener, api.router(), async { drop(stopped.await) }));
+    let server = tokio::spawn(server::serve(listener, router, async { drop(stopped.await) }));
     let ended = tokio::select! {
         ended = companion(url) => ended,
         () = runtime.failed() => bail!("the scheduler has stopped; the log has the cause"),
@@ -145,7 +147,7 @@ async fn start(
     telemetry: &Telemetry,
     database: PgConnectOptions,
     own_url: &str,
-) -> Result<(Api, Runtime)> {
+) -> Result<(Router, Runtime)> {
     let store = Store::open(database).await?;
     let admin_key = args.admin_key();
     if admin_key.is_none()
@@ -160,8 +162,10 @@ async fn start(
         max_backlog: args.max_backlog,
         sole_replica: args.database_url().is_none(),
     };
+    let secret = store.installation_secret().await?;
     let runtime = Runtime::start(store.clone(), config).await?;
-    Ok((Api::new(store, runtime.handle(), telemetry.metrics.clone(), admin_key.as_deref()), runtime))
+    let api = Api::new(store, runtime.handle(), telemetry.metrics.clone(), admin_key.as_deref());
+    Ok((api.router().merge(console::router(api, &secret)), runtime))
 }
 
 /// A wildcard address can be listened on, but not called.

@@ -1,6 +1,7 @@
 //! All SQL.
 
 mod catalog;
+mod census;
 mod change;
 mod commit;
 pub mod deliveries;
@@ -18,6 +19,7 @@ mod tickets;
 mod upkeep;
 mod workflows;
 
+pub use census::{Census, Count, Recent};
 pub use change::CatalogChange;
 pub use engines::{EngineRow, EngineSettings};
 pub use hints::{Hint, HintListener};

@@ -132,10 +132,15 @@ impl Ticket {
         (head.finished_at, head.review_at) = (None, Some(now));
     }
 
-    fn pause(&mut self, stop_clock: bool, actor: &Name, now: Time) -> Result<(), Refusal> {
+    pub fn may_pause(&self) -> Result<(), Refusal> {
         if self.head.status != Status::Running {
             return Err(self.wrong_status("and only a running one can be paused"));
         }
+        Ok(())
+    }
+
+    fn pause(&mut self, stop_clock: bool, actor: &Name, now: Time) -> Result<(), Refusal> {
+        self.may_pause()?;
         self.set_status(Status::Paused);
         self.edit_head().clock_stopped_at = stop_clock.then_some(now);
         self.record_by(Happening::Paused, actor, now).detail = stop_clock.then(|| "with its clock stopped".into());
@@ -143,10 +148,15 @@ impl Ticket {
         Ok(())
     }
 
-    fn resume(&mut self, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn may_resume(&self) -> Result<(), Refusal> {
         if self.head.status != Status::Paused {
             return Err(self.wrong_status("and only a paused one can be resumed"));
         }
+        Ok(())
+    }
+
+    fn resume(&mut self, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+        self.may_resume()?;
         self.record_by(Happening::Resumed, actor, cx.now);
         self.restart_clock(cx.now);
         self.set_status(Status::Running);

@@ -4,7 +4,7 @@ use super::family::Order;
 use super::history::Happening;
 use super::state::{Part, Payload, Phase, RunState, TaskState};
 use super::{Context, FailureCode, Refusal, Status, Step, Ticket};
-use crate::value::Name;
+use crate::value::{Name, Time};
 use crate::workflow::{TaskIndex, WhenLate};
 
 impl Ticket {
@@ -21,13 +21,18 @@ impl Ticket {
         }
     }
 
-    pub(super) fn retry(&mut self, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn may_retry(&self, now: Time) -> Result<(), Refusal> {
         if let Some(why) = self.beyond_retry() {
             return Err(self.wrong_status(why));
         }
-        if self.head.when_late == WhenLate::Fail && self.head.deadline.is_some_and(|deadline| deadline <= cx.now) {
+        if self.head.when_late == WhenLate::Fail && self.head.deadline.is_some_and(|deadline| deadline <= now) {
             return Err(self.wrong_status("and past its deadline with `when_late: fail`; patch the deadline first"));
         }
+        Ok(())
+    }
+
+    pub(super) fn retry(&mut self, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+        self.may_retry(cx.now)?;
         self.record_by(Happening::Retried, actor, cx.now);
         self.reopen(Status::Running, cx.now);
         self.edit_head().error = None;

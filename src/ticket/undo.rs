@@ -8,25 +8,34 @@ use crate::value::{Name, Time};
 use crate::workflow::TaskIndex;
 
 impl Ticket {
-    pub(super) fn cancel(&mut self, actor: &Name, now: Time) -> Result<(), Refusal> {
+    pub fn may_cancel(&self) -> Result<(), Refusal> {
         if !self.can_go_on() {
             return Err(self.wrong_status("and cannot be cancelled"));
         }
+        Ok(())
+    }
+
+    pub(super) fn cancel(&mut self, actor: &Name, now: Time) -> Result<(), Refusal> {
+        self.may_cancel()?;
         self.record_by(Happening::CancelRequested, actor, now);
         self.edit_head().error = None;
         self.turn_back(Status::Cancelled, now);
         Ok(())
     }
 
-    pub(super) fn undo(&mut self, actor: &Name, now: Time) -> Result<(), Refusal> {
-        let resumed = self.head.undo_ends_in;
+    pub fn may_undo(&self) -> Result<(), Refusal> {
         match self.head.status {
-            Status::Undoing | Status::Cancelled => return Err(self.wrong_status("already")),
-            _ if resumed.is_some() && !self.owes_compensation() => {
-                return Err(self.wrong_status("and has been undone already"));
+            Status::Undoing | Status::Cancelled => Err(self.wrong_status("already")),
+            _ if self.head.undo_ends_in.is_some() && !self.owes_compensation() => {
+                Err(self.wrong_status("and has been undone already"))
             }
-            _ => {}
+            _ => Ok(()),
         }
+    }
+
+    pub(super) fn undo(&mut self, actor: &Name, now: Time) -> Result<(), Refusal> {
+        self.may_undo()?;
+        let resumed = self.head.undo_ends_in;
         self.record_by(Happening::UndoStarted, actor, now);
         let undone = Failure::new(FailureCode::Undone, format!("undone by {actor}"));
         let error = self.head.error.take().filter(|_| resumed.is_none()).unwrap_or(undone);

@@ -56,6 +56,14 @@ impl Ticket {
         }
     }
 
+    pub fn may_signal(&self) -> Result<(), Refusal> {
+        // A failed ticket still takes signals, since `retry` may resume it.
+        if self.head.undo_ends_in.is_some() || self.head.status == Status::Completed {
+            return Err(self.wrong_status("and takes no more signals"));
+        }
+        Ok(())
+    }
+
     pub(super) fn signal(
         &mut self,
         signal: EarlySignal,
@@ -68,10 +76,7 @@ impl Ticket {
         if key.as_ref().is_some_and(|key| self.signal_keys.contains(key)) {
             return Ok(());
         }
-        // A failed ticket still takes signals, since `retry` may resume it.
-        if self.head.undo_ends_in.is_some() || self.head.status == Status::Completed {
-            return Err(self.wrong_status("and takes no more signals"));
-        }
+        self.may_signal()?;
         let listener = self.longest_listening(&signal.name);
         if listener.is_none() {
             self.check_early(&signal)?;

@@ -20,7 +20,7 @@ pub use calls::call_cycle;
 pub use data_schema::DataSchema;
 pub use definition::{Definition, Format, ParseError};
 pub use diff::{Changes, Diff, Edge, EdgeChange, FieldChange, NodeChange};
-pub use drawing::{Drawing, draw, svg};
+pub use drawing::{Drawing, SVG_STYLE, draw, svg};
 pub use expression::{Evaluator, Expression, Scope};
 pub use graph::*;
 pub use plan::{Paths, Plan, PlannedTask};

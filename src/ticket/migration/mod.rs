@@ -57,11 +57,16 @@ struct Trial<'a> {
 }
 
 impl Ticket {
-    pub(super) fn migrate(&mut self, migration: &Migration, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
-        let (source, target) = (&self.version, &migration.target);
+    pub fn may_migrate(&self) -> Result<(), Refusal> {
         if !self.can_go_on() {
             return Err(self.wrong_status("and can no longer be migrated"));
         }
+        Ok(())
+    }
+
+    pub(super) fn migrate(&mut self, migration: &Migration, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+        let (source, target) = (&self.version, &migration.target);
+        self.may_migrate()?;
         if target.id == source.id {
             return Ok(());
         }

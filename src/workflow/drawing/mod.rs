@@ -11,6 +11,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use self::picture::Picture;
+pub use self::svg::SVG_STYLE;
 use super::{TaskIndex, Workflow};
 
 /// The format of a workflow's picture.

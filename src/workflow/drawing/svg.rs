@@ -6,7 +6,8 @@ use super::layout::{Cell, Layout};
 use super::picture::{Edge, Node, Picture, Role, shorten};
 use crate::workflow::TaskIndex;
 
-const STYLE: &str = include_str!("graph.css");
+/// The text of each picture's `<style>`, which a page's content security policy has to allow.
+pub const SVG_STYLE: &str = include_str!("graph.css");
 const LINE_HEIGHT: f64 = 15.0;
 const ARROW_LENGTH: f64 = 7.0;
 /// Long edges go round the nodes in their way until this many detours are used up, and straight after that.
@@ -26,7 +27,7 @@ pub fn render(picture: &Picture<'_>, class_of: &dyn Fn(TaskIndex) -> &'static st
     let markup = html! {
         svg.hooke-graph xmlns="http://www.w3.org/2000/svg" role="img" aria-label={ "Workflow " (picture.name) }
             width=(width.ceil()) height=(height.ceil()) viewBox={ "0 0 " (width.ceil()) " " (height.ceil()) } {
-            style { (PreEscaped(STYLE)) }
+            style { (PreEscaped(SVG_STYLE)) }
             @for (edge, route) in picture.edges.iter().zip(&routes) {
                 (draw_edge(edge, route, &layout))
             }

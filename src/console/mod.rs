@@ -1,0 +1,88 @@
+//! The web console: pages rendered on the server, from the same operations that the API offers.
+//!
+//! It keeps no state. A session is a sealed cookie, which any replica can open. A live page fetches
+//! itself again and merges the answer in (`assets/live.js`); all else works without script.
+
+mod layout;
+mod migration;
+mod overview;
+mod parts;
+mod pools;
+mod session;
+mod spring;
+mod ticket;
+mod tickets;
+mod visit;
+mod words;
+mod workflow;
+
+use std::sync::{Arc, LazyLock};
+
+use aws_lc_rs::digest::{SHA256, digest};
+use axum::Router;
+use axum::http::{HeaderName, header};
+use axum::middleware::map_response;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{MethodRouter, get, post};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tower_http::csrf::CsrfLayer;
+
+use self::session::Seal;
+use self::visit::Trouble;
+use crate::api::{Api, Code, Problem};
+use crate::workflow::SVG_STYLE;
+
+const HOME: &str = "/console";
+
+/// Nothing from elsewhere, nothing inline but the style of graphs, and no framing.
+static POLICY: LazyLock<String> = LazyLock::new(|| {
+    let graph_style = BASE64_STANDARD.encode(digest(&SHA256, SVG_STYLE.as_bytes()));
+    format!(
+        "default-src 'none'; script-src 'self'; style-src 'self' 'sha256-{graph_style}'; img-src 'self'; \
+         connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    )
+});
+
+#[derive(Clone)]
+struct Console {
+    api: Api,
+    seal: Arc<Seal>,
+}
+
+/// `secret` must be the same on every replica.
+pub fn router(api: Api, secret: &[u8]) -> Router {
+    let home = || get(async || Redirect::to(HOME));
+    Router::new()
+        .route("/", home())
+        .route("/console/", home())
+        .route(HOME, get(overview::show))
+        .route("/console/sign-in", get(session::ask).post(session::sign_in))
+        .route("/console/sign-out", post(session::sign_out))
+        .route("/console/pools", get(pools::list))
+        .route("/console/pools/{name}", get(pools::show))
+        .route("/console/tickets", get(tickets::list))
+        .route("/console/tickets/{id}", get(ticket::show).post(ticket::act))
+        .route("/console/workflows", get(workflow::list))
+        .route("/console/workflows/{name}", get(workflow::show).post(workflow::act))
+        .route("/console/console.css", asset("text/css; charset=utf-8", include_str!("assets/console.css")))
+        .route("/console/live.js", asset("text/javascript; charset=utf-8", include_str!("assets/live.js")))
+        .route("/console/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
+        .route("/console/{*rest}", get(async || Trouble::from(Problem::new(Code::NotFound, "there is no such page"))))
+        .route_layer(CsrfLayer::new())
+        .route_layer(map_response(protect))
+        .with_state(Console { api, seal: Seal::new(secret).into() })
+}
+
+fn asset(media_type: &'static str, text: &'static str) -> MethodRouter<Console> {
+    get(async move || ([(header::CONTENT_TYPE, media_type)], text))
+}
+
+async fn protect(response: Response) -> impl IntoResponse {
+    let headers: [(HeaderName, &str); 4] = [
+        (header::CONTENT_SECURITY_POLICY, &POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    (headers, response)
+}

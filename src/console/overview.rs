@@ -1,0 +1,188 @@
+//! The first page: which tickets will miss their deadlines, and why.
+
+use std::cmp::Reverse;
+
+use maud::{Markup, html};
+
+use super::layout::{Frame, Section};
+use super::parts::{self, Tone, card, tile};
+use super::visit::{Answer, Visit};
+use super::{pools, ticket, words};
+use crate::api::{Code, Paging, Problem, TicketFilter};
+use crate::scheduler::PoolView;
+use crate::store::{Census, Count, Recent};
+use crate::ticket::{Status, Summary};
+use crate::value::{Span, Time};
+
+const SHOWN_TICKETS: usize = 8;
+const SHOWN_POOLS: usize = 8;
+const COLUMNS: i64 = 60;
+/// The seconds that a column of the chart can stand for. Round widths keep columns still between refreshes.
+const COLUMN_SECONDS: [i64; 10] = [1, 2, 5, 15, 60, 300, 900, 3600, 21_600, 86_400];
+const FATES: [(Tone, &str); 5] = [
+    (Tone::Bad, "failed"),
+    (Tone::Warn, "late"),
+    (Tone::Good, "on time"),
+    (Tone::Busy, "under way"),
+    (Tone::Idle, "cancelled"),
+];
+
+pub async fn show(visit: Visit) -> Answer {
+    let census = visit.api.census(&visit.viewer).await?;
+    let endangered = endangered(&visit).await?;
+    let mut pools = visit.api.pools(&visit.viewer, &Paging::default()).await?.items;
+    pools.sort_by_key(|pool| Reverse(pools::pressure(pool)));
+    let content = html! {
+        (headline(&census, &pools))
+        (tiles(&census))
+        @if !endangered.is_empty() { (watch_list(&endangered, visit.now)) }
+        div #load.columns.even {
+            (card("pools", "Load per pool", html! { a href="/console/pools" { "All pools" } },
+                pools::table(&pools[..pools.len().min(SHOWN_POOLS)])))
+            div.stack {
+                @if let Some(tightest) = pools::tightest_spring(&pools) { (tightest) }
+                (chart(&census.recent, visit.now))
+            }
+        }
+    };
+    Ok(Frame { title: "Overview", section: Some(Section::Overview), live: true }
+        .around(Some(&visit.principal), content))
+}
+
+/// The newest tickets at risk, each with what holds it up. Those that can still be saved come first.
+async fn endangered(visit: &Visit) -> Result<Vec<(Summary, Markup)>, Problem> {
+    let filter = TicketFilter { at_risk: Some(true), limit: Some(SHOWN_TICKETS), ..TicketFilter::default() };
+    let mut tickets = Vec::new();
+    for found in visit.api.tickets(&visit.viewer, filter).await?.items {
+        let snapshot = match visit.api.ticket(&visit.viewer, found.id, None).await {
+            Err(problem) if problem.code() == Code::NotFound => continue,
+            other => other?,
+        };
+        let view = snapshot.view();
+        let why = ticket::why(&snapshot, &view);
+        tickets.extend(view.summary.forecast.at_risk.then_some((view.summary, why)));
+    }
+    tickets.sort_by_key(|(ticket, _)| (ticket.late, ticket.deadline.map(|deadline| deadline.0)));
+    Ok(tickets)
+}
+
+fn figure(count: Count) -> String {
+    format!("{}{}", words::number(count.at_least), if count.is_exact { "" } else { "+" })
+}
+
+fn headline(census: &Census, pools: &[PoolView]) -> Markup {
+    let are =
+        |count: Count| format!("{} {}", figure(count), if count.at_least == 1 { "ticket is" } else { "tickets are" });
+    let (tone, verdict) = match (census.at_risk.at_least, census.late.at_least) {
+        (0, 0) if census.recent.is_empty() => (Tone::Idle, "No tickets yet".into()),
+        (0, 0) => (Tone::Good, "Deadlines are holding".into()),
+        (_, 0) => (Tone::Warn, format!("{} at risk", are(census.at_risk))),
+        (0, _) => (Tone::Bad, format!("{} late", are(census.late))),
+        _ => (Tone::Bad, format!("{} late, and {} more at risk", are(census.late), figure(census.at_risk))),
+    };
+    let troubled: Vec<_> = pools.iter().filter_map(|pool| Some((pool, pools::trouble(pool)?))).take(3).collect();
+    html! {
+        header #heading.heading {
+            div {
+                h1.verdict.(tone) { (verdict) }
+                p.faint {
+                    @for (pool, trouble) in &troubled { "The pool " (parts::pool_link(&pool.name)) " " (trouble) ". " }
+                    @if census.recent.is_empty() {
+                        "Publish a workflow, register an engine and create a ticket through " a href="/docs/" { "the API" } "."
+                    } @else if troubled.is_empty() {
+                        "No pool is short of slots."
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn tiles(census: &Census) -> Markup {
+    let linked = |query: &str, name, tone, count: Count, note| {
+        let tone = if count.at_least == 0 { Tone::Idle } else { tone };
+        html! { a href={ "/console/tickets?" (query) } { (tile(name, tone, figure(count), note)) } }
+    };
+    // Rounded down, so that 100% means all.
+    let (tone, share) = match (1000 * census.on_time).checked_div(census.completed) {
+        Some(share) => (if share < 950 { Tone::Warn } else { Tone::Good }, format!("{}%", share as f64 / 10.0)),
+        None => (Tone::Idle, "–".into()),
+    };
+    html! {
+        div #figures.tiles {
+            a href="/console/tickets?status=completed" {
+                (tile("On time", tone, share, format!("of the newest {} completed", words::number(census.completed))))
+            }
+            (linked("deadline=at_risk", "At risk", Tone::Warn, census.at_risk, "forecast to miss"))
+            (linked("deadline=late&status=unfinished", "Late", Tone::Bad, census.late, "and still unfinished"))
+            (linked("status=unfinished", "Under way", Tone::Busy, census.unfinished, "running, paused or undoing"))
+            (linked("status=failed", "Failed", Tone::Bad, census.failed, "in all"))
+        }
+    }
+}
+
+fn watch_list(tickets: &[(Summary, Markup)], now: Time) -> Markup {
+    let rows = html! {
+        @for (ticket, why) in tickets {
+            @let (tone, standing) = parts::standing(ticket);
+            tr {
+                td { (parts::ticket_name(ticket)) }
+                td.tight { (parts::version_link(&ticket.workflow, ticket.version)) }
+                td.tight { @if let Some(deadline) = ticket.deadline { (words::relative(deadline.0, now)) } }
+                td.tight { (parts::badge(tone, standing)) " " span.faint { (parts::margin(ticket).unwrap_or_default()) } }
+                td.prose { (why) }
+            }
+        }
+    };
+    let table = html! { div.held { (parts::table(&["Ticket", "Workflow", "Deadline", "Forecast", "Why"], rows)) } };
+    let all = html! { a href="/console/tickets?deadline=at_risk" { "All at risk" } };
+    card("endangered", "Likely to miss their deadlines", all, table)
+}
+
+fn fate(ticket: &Recent) -> Tone {
+    match ticket.status {
+        Status::Failed => Tone::Bad,
+        Status::Cancelled => Tone::Idle,
+        _ if ticket.late => Tone::Warn,
+        Status::Completed => Tone::Good,
+        Status::Running | Status::Paused | Status::Undoing => Tone::Busy,
+    }
+}
+
+/// The newest tickets by when they arrived, stacked by what became of them.
+fn chart(recent: &[Recent], now: Time) -> Markup {
+    let Some(oldest) = recent.last() else { return html! {} };
+    let reach = |seconds: i64| Span::from_secs(seconds * COLUMNS);
+    let fitting = COLUMN_SECONDS.into_iter().find(|&seconds| reach(seconds) >= (now - oldest.created_at).times(0.75));
+    let seconds = fitting.unwrap_or(COLUMN_SECONDS[COLUMN_SECONDS.len() - 1]);
+    let slot = |time: Time| time.micros() / Span::from_secs(seconds).micros();
+    let mut columns = [[0_u32; FATES.len()]; COLUMNS as usize];
+    for ticket in recent {
+        let column = usize::try_from(COLUMNS - 1 - (slot(now) - slot(ticket.created_at)).max(0)).ok();
+        if let Some((column, layer)) = column.zip(FATES.iter().position(|&(tone, _)| tone == fate(ticket))) {
+            columns[column][layer] += 1;
+        }
+    }
+    let peak = columns.iter().map(|column| column.iter().sum()).max().unwrap_or(0_u32).max(1);
+    let total = |layer: usize| u64::from(columns.iter().map(|column| column[layer]).sum::<u32>());
+    let content = html! {
+        div.padded {
+            svg.chart viewBox={ "0 0 " (COLUMNS) " " (peak) } preserveAspectRatio="none" aria-hidden="true" {
+                @for (x, column) in columns.iter().enumerate() {
+                    @for (layer, &count) in column.iter().enumerate().filter(|&(_, &count)| count > 0) {
+                        @let top = peak - column[..=layer].iter().sum::<u32>();
+                        rect.(FATES[layer].0) x=(x) y=(top) width="0.78" height=(count) {}
+                    }
+                }
+            }
+            div.axis { span { (words::span(reach(seconds))) " ago" } span { "now" } }
+            div.legend {
+                @for (layer, (tone, name)) in FATES.into_iter().enumerate().filter(|&(layer, _)| total(layer) > 0) {
+                    span.key.(tone) { (words::number(total(layer))) " " (name) }
+                }
+            }
+        }
+    };
+    let scale = format!("up to {} in {}", words::number(peak.into()), words::span(Span::from_secs(seconds)));
+    card("arrivals", "Newest tickets, by arrival", scale, content)
+}

@@ -1,0 +1,213 @@
+//! The pieces that several pages are made of.
+
+use axum::response::Response;
+use maud::{Markup, PreEscaped, Render, html};
+use url::form_urlencoded;
+
+use super::words;
+use crate::api::Problem;
+use crate::ticket::{Failure, Status, Summary};
+use crate::value::{Span, TicketId};
+use crate::workflow::{TaskIndex, Violation, Workflow, svg};
+
+/// A graph with more tasks than this gets the whole width of the page.
+const SMALL_GRAPH: usize = 12;
+
+/// What a colour means. It never stands alone: there is always a word beside it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tone {
+    Good,
+    Busy,
+    Warn,
+    Bad,
+    Undo,
+    Idle,
+}
+
+impl Render for Tone {
+    fn render_to(&self, class: &mut String) {
+        class.push_str(match self {
+            Self::Good => "good",
+            Self::Busy => "busy",
+            Self::Warn => "warn",
+            Self::Bad => "bad",
+            Self::Undo => "undo",
+            Self::Idle => "idle",
+        });
+    }
+}
+
+/// A path with a query, less its empty values.
+pub fn link<'a>(path: &str, query: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let given = query.into_iter().filter(|(_, value)| !value.is_empty());
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+    if query.is_empty() { path.into() } else { format!("{path}?{query}") }
+}
+
+pub fn ticket_link(id: TicketId) -> Markup {
+    html! { a.id href={ "/console/tickets/" (id) } { (id) } }
+}
+
+/// Its id, over its key.
+pub fn ticket_name(ticket: &Summary) -> Markup {
+    html! { (ticket_link(ticket.id)) @if let Some(key) = &ticket.key { div.faint.clipped title=(key) { (key) } } }
+}
+
+pub fn pool_link(pool: &str) -> Markup {
+    html! { a href={ "/console/pools/" (pool) } { (pool) } }
+}
+
+pub fn version_link(workflow: &str, version: u32) -> Markup {
+    html! { a href={ "/console/workflows/" (workflow) "?version=" (version) } { (workflow) " " span.faint { "v" (version) } } }
+}
+
+/// The id lets a live page keep the card while others come and go around it.
+pub fn card(id: &str, title: &str, aside: impl Render, content: Markup) -> Markup {
+    html! {
+        section.card id=(id) {
+            header { h2 { (title) } div.aside { (aside) } }
+            (content)
+        }
+    }
+}
+
+pub fn table(columns: &[&str], rows: Markup) -> Markup {
+    html! {
+        div.scroll tabindex="0" {
+            table {
+                thead { tr { @for column in columns { th scope="col" { (column) } } } }
+                tbody { (rows) }
+            }
+        }
+    }
+}
+
+pub fn empty(text: &str) -> Markup {
+    html! { p.empty { (text) } }
+}
+
+pub fn tile(name: &str, tone: Tone, figure: impl Render, note: impl Render) -> Markup {
+    html! { div.tile.(tone) { span.name { (name) } strong { (figure) } span.faint { (note) } } }
+}
+
+pub fn badge(tone: Tone, text: impl Render) -> Markup {
+    html! { span.badge.(tone) { (text) } }
+}
+
+/// A share of the width, as SVG takes it. The security policy allows no `style` attributes.
+pub fn percent(part: f64, whole: f64) -> String {
+    format!("{:.2}%", if whole > 0.0 { (100.0 * part / whole).clamp(0.0, 100.0) } else { 0.0 })
+}
+
+pub fn meter(tone: Tone, part: f64, whole: f64) -> Markup {
+    html! { svg.meter.(tone) aria-hidden="true" { rect width=(percent(part, whole)) height="100%" rx="3" {} } }
+}
+
+pub fn field(name: &str, control: Markup) -> Markup {
+    html! { label.field { span { (name) } (control) } }
+}
+
+/// A button that opens a form. Each of the form's buttons names an `action`.
+pub fn dialog(id: &str, opener: &str, title: &str, fields: Markup) -> Markup {
+    html! {
+        div id={ "offer-" (id) } {
+            button popovertarget=(id) { (opener) "…" }
+            form.card.fields id=(id) popover method="post" role="dialog" aria-label=(title) {
+                header {
+                    h2 { (title) }
+                    button.plain type="button" popovertarget=(id) popovertargetaction="hide" { "Close" }
+                }
+                (fields)
+            }
+        }
+    }
+}
+
+pub fn more(text: &str, href: Option<String>) -> Markup {
+    html! { @if let Some(href) = href { a.more href=(href) { (text) " →" } } }
+}
+
+pub fn status(status: Status) -> Markup {
+    let tone = match status {
+        Status::Running => Tone::Busy,
+        Status::Paused => Tone::Warn,
+        Status::Undoing => Tone::Undo,
+        Status::Completed => Tone::Good,
+        Status::Failed => Tone::Bad,
+        Status::Cancelled => Tone::Idle,
+    };
+    badge(tone, status.as_str())
+}
+
+/// How a ticket stands against its deadline.
+pub fn standing(ticket: &Summary) -> (Tone, &'static str) {
+    match ticket.status {
+        _ if ticket.deadline.is_none() => (Tone::Idle, "no deadline"),
+        _ if ticket.late => (Tone::Bad, "late"),
+        _ if ticket.forecast.at_risk => (Tone::Warn, "at risk"),
+        Status::Completed => (Tone::Good, "on time"),
+        Status::Failed | Status::Cancelled => (Tone::Idle, "stopped"),
+        Status::Running | Status::Paused | Status::Undoing => (Tone::Good, "on track"),
+    }
+}
+
+/// The time between its finish, real or forecast, and its deadline.
+pub fn margin(ticket: &Summary) -> Option<String> {
+    let margin = ticket.deadline?.0 - ticket.forecast.finish_at.0;
+    Some(format!("{} {}", words::span(margin), if margin < Span::ZERO { "over" } else { "to spare" }))
+}
+
+pub fn failure(failure: &Failure) -> Markup {
+    html! {
+        span.failure {
+            b { (words::of(&failure.code)) @if let Some(status) = failure.status { " (" (status) ")" } } " " (failure.message)
+        }
+    }
+}
+
+pub fn violations(violations: &[Violation]) -> Markup {
+    html! { ul { @for violation in violations { li { b { (words::of(&violation.code)) } " " (violation.message) } } } }
+}
+
+pub fn refusal(problem: &Problem) -> Markup {
+    html! {
+        div #notice.notice.bad role="alert" {
+            @match problem.violations() {
+                [] => (words::sentence(problem.detail())),
+                broken => { "The migration is not safe." (violations(broken)) }
+            }
+        }
+    }
+}
+
+/// A page that shows a refusal answers with that refusal's status.
+pub fn with_status(problem: Option<&Problem>, mut page: Response) -> Response {
+    if let Some(problem) = problem {
+        *page.status_mut() = problem.code().status();
+    }
+    page
+}
+
+/// Each leads to the tickets that share it.
+pub fn labels<'a>(labels: impl Iterator<Item = (&'a String, &'a String)>) -> Markup {
+    html! {
+        @for label in labels.map(|(name, value)| format!("{name}={value}")) {
+            a.tag href=(link("/console/tickets", [("label", &*label)])) title=(label) { (label) } " "
+        }
+    }
+}
+
+pub fn is_large(workflow: &Workflow) -> bool {
+    workflow.tasks.len() > SMALL_GRAPH
+}
+
+pub fn graph(workflow: &Workflow, class_of: &dyn Fn(TaskIndex) -> &'static str) -> Markup {
+    let aside = html! {
+        span.key.path { "critical path" }
+        label { input #fit type="checkbox" checked[!is_large(workflow)]; " Fit" }
+    };
+    let picture = html! {
+        div.graph tabindex="0" role="group" aria-label="The graph, which scrolls" { (PreEscaped(svg(workflow, class_of))) }
+    };
+    card("graph", "Graph", aside, picture)
+}

@@ -1,0 +1,182 @@
+//! Pools: their springs, their engines and the heads of their queues.
+
+use maud::{Markup, html};
+
+use super::layout::{Frame, Section};
+use super::parts::{self, Tone, badge, card, empty, meter, tile};
+use super::visit::{Answer, Given, Visit};
+use super::{spring, words};
+use crate::api::{Paging, Path, Query};
+use crate::scheduler::{PoolView, SpringView};
+use crate::value::Time;
+
+/// From best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pressure {
+    Unused,
+    Easy,
+    Compressed,
+    Overloaded,
+    Stranded,
+}
+
+pub fn pressure(pool: &PoolView) -> Pressure {
+    match pool.slots {
+        0 if pool.ready == 0 => Pressure::Unused,
+        _ if pool.ready > 0 && (pool.slots == 0 || pool.engines.iter().all(|engine| engine.resting)) => {
+            Pressure::Stranded
+        }
+        _ if pool.overloaded => Pressure::Overloaded,
+        _ if pool.springs.iter().any(|spring| spring::compression(spring) > Some(0.0)) => Pressure::Compressed,
+        _ => Pressure::Easy,
+    }
+}
+
+impl Pressure {
+    fn shown(self) -> (Tone, &'static str) {
+        match self {
+            Self::Unused => (Tone::Idle, "no engine"),
+            Self::Easy => (Tone::Good, "at ease"),
+            Self::Compressed => (Tone::Warn, "compressed"),
+            Self::Overloaded => (Tone::Bad, "overloaded"),
+            Self::Stranded => (Tone::Bad, "no engine"),
+        }
+    }
+}
+
+/// The rest of a sentence about a pool that is short of slots.
+pub fn trouble(pool: &PoolView) -> Option<String> {
+    let (demand, slots) = (demand(pool), words::counted(pool.slots, "slot"));
+    match pressure(pool) {
+        Pressure::Unused | Pressure::Easy => None,
+        Pressure::Compressed => {
+            Some(format!("has {slots} for a demand of {demand:.0}, and shortens budgets to keep up"))
+        }
+        Pressure::Overloaded => Some("is asked for more than fits, even with the shortest budgets".into()),
+        Pressure::Stranded => {
+            Some(format!("has {} queued and no engine to take work", words::counted(pool.ready, "run")))
+        }
+    }
+}
+
+fn demand(pool: &PoolView) -> f64 {
+    pool.springs.iter().fold(0.0, |sum, spring| sum + spring.demand)
+}
+
+pub async fn list(visit: Visit, paging: Given<Query<Paging>>) -> Answer {
+    let page = visit.api.pools(&visit.viewer, &paging?.0).await?;
+    let next = page.next_cursor.map(|cursor| parts::link("/console/pools", [("cursor", &*cursor)]));
+    let content = html! {
+        header.heading { div { h1 { "Pools" } p.faint { "Each is a set of engines that can run the same tasks." } } }
+        section.card { (table(&page.items)) (parts::more("More pools", next)) }
+    };
+    Ok(Frame { title: "Pools", section: Some(Section::Pools), live: true }.around(Some(&visit.principal), content))
+}
+
+pub fn table(pools: &[PoolView]) -> Markup {
+    if pools.is_empty() {
+        return empty("A pool appears once an engine or a workflow names it.");
+    }
+    let rows = html! {
+        @for pool in pools {
+            @let (tone, state) = pressure(pool).shown();
+            tr {
+                td { (parts::pool_link(&pool.name)) }
+                td { (badge(tone, state)) }
+                td { (in_use(if tone == Tone::Good { Tone::Busy } else { tone }, pool.running, pool.slots)) }
+                td { (format!("{:.1}", demand(pool))) }
+                td { (words::number(pool.ready)) }
+            }
+        }
+    };
+    parts::table(&["Pool", "State", "Slots in use", "Demand", "Queued"], rows)
+}
+
+fn in_use(tone: Tone, running: u64, slots: u64) -> Markup {
+    html! {
+        div.gauge {
+            (meter(tone, running as f64, slots as f64))
+            span { (words::number(running)) span.faint { " / " (words::number(slots)) } }
+        }
+    }
+}
+
+/// The spring that has given most, or else the busiest of those that can give.
+pub fn tightest_spring(pools: &[PoolView]) -> Option<Markup> {
+    let springs = pools.iter().flat_map(|pool| pool.springs.iter().map(move |spring| (pool, spring)));
+    let elastic = springs.filter_map(|(pool, spring)| Some((spring::compression(spring)?, pool, spring)));
+    let (_, pool, spring) = elastic.max_by(|a, b| a.0.total_cmp(&b.0).then(a.2.demand.total_cmp(&b.2.demand)))?;
+    let aside = html! { "in " (parts::pool_link(&pool.name)) };
+    Some(card("tightest", "Tightest spring", aside, spring::row(spring, pool.slots)))
+}
+
+pub async fn show(visit: Visit, name: Given<Path<String>>) -> Answer {
+    let pool = visit.api.pool(&visit.viewer, &name?.0).await?;
+    let (tone, state) = pressure(&pool).shown();
+    let granted = pool.springs.iter().fold(0.0, |sum, spring| sum + spring.load);
+    let content = html! {
+        header.heading {
+            div {
+                h1 { span.faint { "Pool " } (pool.name) " " (badge(tone, state)) }
+                p.faint { "It " (trouble(&pool).as_deref().unwrap_or("has no work that it cannot keep up with")) "." }
+            }
+        }
+        div.tiles {
+            (tile("Slots in use", Tone::Busy, words::number(pool.running), format!("of {}", words::number(pool.slots))))
+            (tile("Demand", tone, format!("{:.1}", demand(&pool)), "slots, with full budgets"))
+            (tile("Granted", Tone::Idle, format!("{granted:.1}"), "slots, with the current budgets"))
+            (tile("Queued", Tone::Idle, words::number(pool.ready), "runs that wait for a slot"))
+        }
+        (card("springs", "Springs", "Under load a task is given less time, down to its minimum", springs(&pool)))
+        div.columns.even {
+            (card("engines", "Engines", "", engines(&pool)))
+            (card("queue", "Head of the queue", "", queue(&pool, visit.now)))
+        }
+    };
+    Ok(Frame { title: &pool.name, section: Some(Section::Pools), live: true }.around(Some(&visit.principal), content))
+}
+
+fn springs(pool: &PoolView) -> Markup {
+    let mut springs: Vec<&SpringView> = pool.springs.iter().collect();
+    springs.sort_by_key(|spring| spring::compression(spring).is_none());
+    html! {
+        @for spring in &springs { (spring::row(spring, pool.slots)) }
+        @if springs.is_empty() { (empty("No task has come to this pool yet.")) }
+    }
+}
+
+fn engines(pool: &PoolView) -> Markup {
+    if pool.engines.is_empty() {
+        return empty("No engine is registered in this pool.");
+    }
+    let rows = html! {
+        @for engine in &pool.engines {
+            tr {
+                td {
+                    (engine.name)
+                    @if engine.resting { " " (badge(Tone::Warn, "resting")) }
+                    @if let Some(reported) = engine.reported { div.faint { "reports " (reported) " running" } }
+                }
+                td { (in_use(Tone::Busy, engine.running.into(), engine.slots.into())) }
+                td.tight { (engine.time_ms.map_or_else(|| "–".into(), |time| words::millis(time.round() as i64))) }
+            }
+        }
+    };
+    parts::table(&["Engine", "Slots in use", "Learned time"], rows)
+}
+
+fn queue(pool: &PoolView, now: Time) -> Markup {
+    if pool.queue.is_empty() {
+        return empty("Nothing waits for a slot.");
+    }
+    let rows = html! {
+        @for entry in &pool.queue {
+            tr {
+                td { (parts::ticket_link(entry.ticket)) }
+                td { span.faint { (entry.workflow) " / " } (entry.task) @if entry.runs > 1 { " × " (entry.runs) } }
+                td.tight { (words::relative(entry.deadline.0, now)) @if entry.yielded { " " (badge(Tone::Warn, "yielded")) } }
+            }
+        }
+    };
+    html! { div.held { (parts::table(&["Ticket", "Task", "Due"], rows)) } }
+}

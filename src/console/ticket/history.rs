@@ -1,0 +1,68 @@
+//! Every change and attempt of a ticket, a page at a time.
+
+use maud::{Markup, html};
+
+use crate::api::Page;
+use crate::console::parts::{self, Tone};
+use crate::console::words;
+use crate::ticket::{Choice, Entry, Happening, Summary};
+
+pub fn card(history: &Page<Entry>, ticket: &Summary, is_continued: bool) -> Markup {
+    let rows = html! {
+        @for entry in &history.items {
+            tr {
+                td.tight.faint { time datetime=(entry.at) title=(entry.at) { "+" (words::span(entry.at.0 - ticket.created_at.0)) } }
+                td.tight { span.key.(tone(entry.what)) { (words::of(&entry.what)) } }
+                td.prose { (details(entry)) }
+                td.tight.faint { span.clipped { (entry.by) } }
+            }
+        }
+    };
+    let path = format!("/console/tickets/{}", ticket.id);
+    let later = history.next_cursor.as_deref().map(|cursor| parts::link(&path, [("cursor", cursor)]) + "#history");
+    let content =
+        html! { (parts::table(&["When", "What", "Details", "By"], rows)) (parts::more("Later entries", later)) };
+    let aside = html! { @if is_continued { a href={ (path) "#history" } { "From the start" } } };
+    parts::card("history", "History and attempts", aside, content)
+}
+
+fn details(entry: &Entry) -> Markup {
+    let facts = [
+        entry.undo.map(|_| "compensation".into()),
+        entry.item.map(|item| format!("item {item}")),
+        entry.attempt.map(|attempt| format!("attempt {attempt}")),
+        entry.engine.as_ref().map(|engine| format!("on {engine}")),
+        entry.reason.map(|choice| reason(choice).into()),
+        entry.budget_ms.map(|budget| format!("budget {}", words::millis(budget))),
+        entry.detail.clone(),
+    ];
+    html! {
+        @if let Some(task) = &entry.task { b { (task) } " " }
+        span.faint { (facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")) }
+        @if let Some(child) = entry.child { " " (parts::ticket_link(child)) }
+        @if let Some(error) = &entry.error { div { (parts::failure(error)) } }
+    }
+}
+
+fn reason(choice: Choice) -> &'static str {
+    match choice {
+        Choice::OnlyFree => "the only free engine",
+        Choice::Fastest => "the fastest engine",
+        Choice::Slack => "leaving faster engines to critical tasks",
+        Choice::Trial => "to measure the engine",
+        Choice::LeastLoaded => "the least loaded engine",
+        Choice::Elsewhere => "away from the last failure",
+    }
+}
+
+fn tone(what: Happening) -> Tone {
+    use Happening::*;
+    match what {
+        Completed | Succeeded => Tone::Good,
+        Dispatched | Accepted | ChildStarted | Waiting => Tone::Busy,
+        AtRisk | TaskLate | NotTaken | Paused => Tone::Warn,
+        Late | Failed | AttemptLost | AttemptFailed | TaskFailed => Tone::Bad,
+        UndoStarted | TaskUndone => Tone::Undo,
+        _ => Tone::Idle,
+    }
+}

@@ -1,0 +1,126 @@
+//! One ticket: where it stands, why, and what can be done to it.
+
+mod actions;
+mod history;
+mod timeline;
+mod why;
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Redirect};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use self::actions::Form;
+pub use self::why::why;
+use super::layout::{Frame, Section};
+use super::parts::{self, Tone, card, tile};
+use super::visit::{Answer, Given, Visit};
+use super::words;
+use crate::api::{Page, Paging, Path, Problem, Query};
+use crate::round::Snapshot;
+use crate::ticket::{Entry, Status, Summary, TicketView};
+use crate::value::{TicketId, Time};
+
+const SHOWN_DATA_BYTES: usize = 32 << 10;
+
+/// Which part of a long ticket to show.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Window {
+    all_tasks: bool,
+    /// Where the history starts.
+    cursor: Option<String>,
+}
+
+/// A form that changed nothing, and what to say of it: a dry run's result, or a refusal.
+type Reply = (Form, Result<String, Problem>);
+
+pub async fn show(visit: Visit, id: Given<Path<TicketId>>, window: Given<Query<Window>>) -> Answer {
+    page(visit, id?.0, window?.0, None).await
+}
+
+pub async fn act(visit: Visit, id: Given<Path<TicketId>>, body: Body) -> Answer {
+    let (Path(id), client) = (id?, visit.principal.allowed()?);
+    let form: Form = visit.api.form(body).await?;
+    match form.submit(&visit.api, &client, id).await.transpose() {
+        None => Ok(Redirect::to(&format!("/console/tickets/{id}")).into_response()),
+        Some(result) => page(visit, id, Window::default(), Some((form, result))).await,
+    }
+}
+
+async fn page(visit: Visit, id: TicketId, window: Window, reply: Option<Reply>) -> Answer {
+    let Visit { api, viewer, .. } = visit.clone();
+    let snapshot = api.ticket(&viewer, id, None).await?;
+    let history = api.history(&viewer, id, &Paging { limit: None, cursor: window.cursor.clone() }).await?;
+    let newest = api.newest_version(&viewer, &snapshot.ticket.head().workflow);
+    let render = move || {
+        let view = snapshot.view();
+        let content = html! {
+            header #heading.heading {
+                (title(&view.summary))
+                (actions::offers(&visit, &snapshot.ticket, newest, reply.as_ref().map(|(form, _)| form)))
+            }
+            @match &reply {
+                Some((_, Ok(result))) => p #notice.notice.good role="status" { (result) },
+                Some((_, Err(problem))) => (parts::refusal(problem)),
+                None => {}
+            }
+            (body(&snapshot, &view, &history, &window))
+        };
+        // A refresh would wipe the reply away.
+        let live = reply.is_none() && !view.summary.status.is_finished();
+        let frame = Frame { title: &format!("Ticket {id}"), section: Some(Section::Tickets), live };
+        let problem = reply.as_ref().and_then(|(_, result)| result.as_ref().err());
+        parts::with_status(problem, frame.around(Some(&visit.principal), content))
+    };
+    Ok(api.compute(render).await?)
+}
+
+fn title(ticket: &Summary) -> Markup {
+    html! {
+        div {
+            h1 { span.faint { "Ticket " } span.id { (ticket.id) } " " span #status { (parts::status(ticket.status)) } }
+            p {
+                (parts::version_link(&ticket.workflow, ticket.version))
+                @if let Some(key) = &ticket.key { span.faint { " · key " } (key) }
+                @if let Some(parent) = ticket.parent { span.faint { " · called by " } (parts::ticket_link(parent)) }
+                " " (parts::labels(ticket.labels.iter()))
+            }
+        }
+    }
+}
+
+fn body(snapshot: &Snapshot, view: &TicketView, history: &Page<Entry>, window: &Window) -> Markup {
+    let (ticket, workflow, now) = (&view.summary, &snapshot.ticket.version().workflow, snapshot.outlook.now);
+    let graph = parts::graph(workflow, &|task| {
+        view.tasks.get_index(task.0 as usize).map_or("", |(_, task)| timeline::shown(task.status).1)
+    });
+    let tone = if ticket.status == Status::Failed { Tone::Bad } else { parts::standing(ticket).0 };
+    html! {
+        p #why.notice.(tone) { (why(snapshot, view)) }
+        (tiles(ticket, now))
+        div #parts.columns.wide[parts::is_large(workflow)] {
+            div.stack {
+                (timeline::card(snapshot, view, window.all_tasks))
+                (history::card(history, ticket, window.cursor.is_some()))
+            }
+            div.stack {
+                (graph)
+                (card("data", "Data", "", words::json(&ticket.data, SHOWN_DATA_BYTES)))
+            }
+        }
+    }
+}
+
+fn tiles(ticket: &Summary, now: Time) -> Markup {
+    let moment = |name, time: Time| tile(name, Tone::Idle, words::relative(time, now), words::utc(time));
+    let (tone, standing) = parts::standing(ticket);
+    html! {
+        div #figures.tiles.small {
+            (moment("Created", ticket.created_at.0))
+            (moment(if ticket.finished_at.is_some() { "Finished" } else { "Forecast finish" }, ticket.forecast.finish_at.0))
+            @if let Some(deadline) = ticket.deadline { (moment("Deadline", deadline.0)) }
+            (tile("Standing", tone, standing, parts::margin(ticket).unwrap_or_default()))
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Why a ticket is where it is, in a sentence.
+
+use maud::{Markup, html};
+
+use crate::console::parts::{self, pool_link};
+use crate::console::words;
+use crate::round::Snapshot;
+use crate::ticket::{Status, TaskStatus, TaskView, TicketView, WaitingFor};
+use crate::value::Time;
+use crate::workflow::{Kind, Task};
+
+pub fn why(snapshot: &Snapshot, view: &TicketView) -> Markup {
+    let ticket = &view.summary;
+    let cause = html! {
+        @if let Some(error) = &ticket.error {
+            @if let Some(task) = &error.task { " at " b { (task) } }
+            ": " (parts::failure(error))
+        } @else { "." }
+    };
+    html! {
+        @match ticket.status {
+            Status::Running => (foremost_task(snapshot, view)),
+            Status::Paused => "It is paused. Nothing goes out until it is resumed.",
+            Status::Undoing => { "What it has done is being compensated" (cause) }
+            Status::Failed => { "It failed" (cause) }
+            Status::Cancelled => { "It was cancelled" (cause) }
+            Status::Completed => {
+                "It completed in " (words::span(ticket.forecast.finish_at.0 - ticket.created_at.0))
+                @if !ticket.outcome.is_empty() { ", with the outcome " b { (ticket.outcome.join(", ")) } } "."
+            }
+        }
+    }
+}
+
+/// Of the tasks under way, the one that is due first.
+fn foremost_task(snapshot: &Snapshot, view: &TicketView) -> Markup {
+    let tasks = snapshot.ticket.version().workflow.tasks.iter().zip(view.tasks.values());
+    let front: Vec<_> =
+        tasks.filter(|(_, state)| matches!(state.status, TaskStatus::Ready | TaskStatus::Running)).collect();
+    let first = front.iter().min_by_key(|(_, state)| {
+        (state.deadline.map_or(Time::MAX, |deadline| deadline.0), state.status == TaskStatus::Running)
+    });
+    html! {
+        @if let Some((task, state)) = first {
+            b { (task.id) } " " (doing(task, state, snapshot.outlook.now)) "."
+            @if let Some(error) = &state.error { " Last error: " (parts::failure(error)) }
+            @if front.len() > 1 { " " span.faint { "And " (words::counted(front.len() as u64 - 1, "other task")) "." } }
+        } @else {
+            "It is about to move on."
+        }
+    }
+}
+
+/// What a ready or running task is doing, to follow its name.
+pub fn doing(task: &Task, state: &TaskView, now: Time) -> Markup {
+    let so_far = state.started_at.map(|start| words::span(now - start.0)).unwrap_or_default();
+    html! {
+        @match (&task.kind, state.status) {
+            (Kind::Engine { pool }, TaskStatus::Ready) => @match state.waiting_for {
+                Some(WaitingFor::NoEngine) => { "waits because no engine in " (pool_link(pool)) " can take it" }
+                Some(WaitingFor::NoFreeSlot) => { "waits for a free slot in " (pool_link(pool)) }
+                Some(WaitingFor::Interval) => { "waits for its interval between dispatches in " (pool_link(pool)) }
+                Some(WaitingFor::Backoff) => "waits to be tried again",
+                None => { "is queued in " (pool_link(pool)) }
+            },
+            (_, TaskStatus::Ready) => "is ready to start",
+            (Kind::Engine { pool }, _) => { "has been running in " (pool_link(pool)) " for " (so_far) }
+            (Kind::Signal { name, .. }, _) => { "has waited " (so_far) " for the signal " b { (name) } }
+            (Kind::Sleep(span), _) => { "has slept " (so_far) " of " (words::span(*span)) }
+            (Kind::Call { workflow }, _) => {
+                "has waited " (so_far) " for " (workflow)
+                @if let [child] = state.children[..] { " " (parts::ticket_link(child)) }
+            }
+        }
+    }
+}

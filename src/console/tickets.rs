@@ -1,0 +1,148 @@
+//! Finding tickets.
+
+use axum::response::{IntoResponse, Redirect};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::layout::{Frame, Section};
+use super::parts::{self, field};
+use super::visit::{Answer, Given, Visit};
+use super::{migration, words};
+use crate::api::{Page, Paging, Problem, Query, TicketFilter, WorkflowSummary};
+use crate::ticket::{Status, Summary};
+use crate::value::{TicketId, Time};
+
+const PATH: &str = "/console/tickets";
+const PAGE_TICKETS: usize = 50;
+const SHOWN_LABELS: usize = 3;
+const UNFINISHED: &str = "unfinished";
+
+/// The search form. A field that is left empty asks for nothing.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Search {
+    /// A ticket's id or key.
+    q: String,
+    workflow: String,
+    version: String,
+    status: String,
+    deadline: String,
+    label: String,
+    awaiting: String,
+    cursor: String,
+}
+
+impl Search {
+    fn filter(&self) -> Result<TicketFilter, Problem> {
+        let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+        let is_wanted = |status: &Status| match self.status.as_str() {
+            "" => true,
+            UNFINISHED => !status.is_finished(),
+            name => name == status.as_str(),
+        };
+        let status: Vec<_> = Status::ALL.into_iter().filter(is_wanted).collect();
+        if status.is_empty() {
+            return Err(Problem::invalid("status", format!("no ticket can be {:?}", self.status)));
+        }
+        let (late, at_risk) = match self.deadline.as_str() {
+            "" => (None, None),
+            "late" => (Some(true), None),
+            "at_risk" => (None, Some(true)),
+            _ => return Err(Problem::invalid("deadline", "it is either late or at_risk")),
+        };
+        Ok(TicketFilter {
+            key: given(&self.q),
+            workflow: given(&self.workflow),
+            version: given(&self.version).map(|text| migration::version_number("version", &text)).transpose()?,
+            label: given(&self.label).into_iter().collect(),
+            awaiting: given(&self.awaiting),
+            cursor: given(&self.cursor),
+            limit: Some(PAGE_TICKETS),
+            status,
+            late,
+            at_risk,
+            ..TicketFilter::default()
+        })
+    }
+
+    fn link_from(&self, cursor: &str) -> String {
+        let Self { q, workflow, version, status, deadline, label, awaiting, cursor: _ } = self;
+        let names = ["q", "workflow", "version", "status", "deadline", "label", "awaiting", "cursor"];
+        parts::link(PATH, names.into_iter().zip([q, workflow, version, status, deadline, label, awaiting, cursor]))
+    }
+}
+
+pub async fn list(visit: Visit, search: Given<Query<Search>>) -> Answer {
+    let Query(search) = search?;
+    if let Ok(id) = search.q.trim().parse::<TicketId>()
+        && visit.api.ticket(&visit.viewer, id, None).await.is_ok()
+    {
+        return Ok(Redirect::to(&format!("{PATH}/{id}")).into_response());
+    }
+    let found = async { visit.api.tickets(&visit.viewer, search.filter()?).await }.await;
+    let workflows = visit.api.workflows(&visit.viewer, &Paging::default()).await?.items;
+    let content = html! {
+        header.heading { div { h1 { "Tickets" } p.faint { "Newest first." } } }
+        (form(&search, &workflows))
+        @match &found {
+            Ok(page) => section.card { (results(page, &search, visit.now)) },
+            Err(problem) => (parts::refusal(problem)),
+        }
+    };
+    let frame = Frame { title: "Tickets", section: Some(Section::Tickets), live: false };
+    Ok(parts::with_status(found.as_ref().err(), frame.around(Some(&visit.principal), content)))
+}
+
+fn form(search: &Search, workflows: &[WorkflowSummary]) -> Markup {
+    let choice = |name: &str, chosen: &str, values: &[&str]| {
+        html! {
+            select name=(name) {
+                option value="" { "any" }
+                @for &value in values { option value=(value) selected[value == chosen] { (value.replace('_', " ")) } }
+            }
+        }
+    };
+    let statuses = [&[UNFINISHED], Status::ALL.map(Status::as_str).as_slice()].concat();
+    html! {
+        form.card.filters action=(PATH) role="search" {
+            (field("Id or key", html! { input type="search" name="q" value=(search.q); }))
+            (field("Workflow", html! { input name="workflow" value=(search.workflow) list="workflows" placeholder="any"; }))
+            (field("Version", html! { input type="number" name="version" min="1" value=(search.version) placeholder="any"; }))
+            (field("Status", choice("status", &search.status, &statuses)))
+            (field("Deadline", choice("deadline", &search.deadline, &["at_risk", "late"])))
+            (field("Label", html! { input name="label" value=(search.label) placeholder="name=value"; }))
+            (field("Awaits the signal", html! { input name="awaiting" value=(search.awaiting) placeholder="any"; }))
+            button.primary { "Search" }
+            datalist #workflows { @for workflow in workflows { option value=(workflow.name) {} } }
+        }
+    }
+}
+
+fn results(page: &Page<Summary>, search: &Search, now: Time) -> Markup {
+    if page.items.is_empty() {
+        return parts::empty("No ticket matches.");
+    }
+    let rows = html! {
+        @for ticket in &page.items {
+            @let (tone, standing) = parts::standing(ticket);
+            tr {
+                td { (parts::ticket_name(ticket)) }
+                td.tight { (parts::version_link(&ticket.workflow, ticket.version)) }
+                td { (parts::status(ticket.status)) }
+                td.tight {
+                    span.key.(tone) { (standing) }
+                    @if tone != parts::Tone::Idle { " " span.faint { (parts::margin(ticket).unwrap_or_default()) } }
+                }
+                td.tight.faint { (words::relative(ticket.created_at.0, now)) }
+                td.prose {
+                    @if let Some(error) = &ticket.error { div.clipped { (parts::failure(error)) } }
+                    @else { (parts::labels(ticket.labels.iter().take(SHOWN_LABELS))) }
+                }
+            }
+        }
+    };
+    html! {
+        (parts::table(&["Ticket", "Workflow", "Status", "Deadline", "Created", "Error or labels"], rows))
+        (parts::more("Older tickets", page.next_cursor.as_deref().map(|cursor| search.link_from(cursor))))
+    }
+}
