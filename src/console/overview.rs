@@ -8,13 +8,12 @@ use super::layout::{Frame, Section};
 use super::parts::{self, Tone, card, tile};
 use super::visit::{Answer, Visit};
 use super::{pools, ticket, words};
-use crate::api::{Code, Paging, Problem, TicketFilter};
+use crate::api::{Code, Paging, Problem};
 use crate::scheduler::PoolView;
 use crate::store::{Census, Count, Recent};
 use crate::ticket::{Status, Summary};
 use crate::value::{Span, Time};
 
-const SHOWN_TICKETS: usize = 8;
 const SHOWN_POOLS: usize = 8;
 const COLUMNS: i64 = 60;
 /// The seconds that a column of the chart can stand for. Round widths keep columns still between refreshes.
@@ -29,13 +28,13 @@ const FATES: [(Tone, &str); 5] = [
 
 pub async fn show(visit: Visit) -> Answer {
     let census = visit.api.census(&visit.viewer).await?;
-    let endangered = endangered(&visit).await?;
+    let endangered = endangered(&visit, &census).await?;
     let mut pools = visit.api.pools(&visit.viewer, &Paging::default()).await?.items;
     pools.sort_by_key(|pool| Reverse(pools::pressure(pool)));
     let content = html! {
         (headline(&census, &pools))
         (tiles(&census))
-        @if !endangered.is_empty() { (watch_list(&endangered, visit.now)) }
+        @if !endangered.is_empty() { (watch_list(&endangered)) }
         div #load.columns.even {
             (card("pools", "Load per pool", html! { a href="/console/pools" { "All pools" } },
                 pools::table(&pools[..pools.len().min(SHOWN_POOLS)])))
@@ -49,20 +48,26 @@ pub async fn show(visit: Visit) -> Answer {
         .around(Some(&visit.principal), content))
 }
 
-/// The newest tickets at risk, each with what holds it up. Those that can still be saved come first.
-async fn endangered(visit: &Visit) -> Result<Vec<(Summary, Markup)>, Problem> {
-    let filter = TicketFilter { at_risk: Some(true), limit: Some(SHOWN_TICKETS), ..TicketFilter::default() };
+/// A ticket that is likely to miss its deadline, as it was at `now`, and what holds it up.
+struct Endangered {
+    ticket: Summary,
+    now: Time,
+    why: Markup,
+}
+
+/// Those that can still be saved come first.
+async fn endangered(Visit { api, viewer, .. }: &Visit, census: &Census) -> Result<Vec<Endangered>, Problem> {
     let mut tickets = Vec::new();
-    for found in visit.api.tickets(&visit.viewer, filter).await?.items {
-        let snapshot = match visit.api.ticket(&visit.viewer, found.id, None).await {
+    for &id in &census.endangered {
+        let snapshot = match api.ticket(viewer, id, None).await {
             Err(problem) if problem.code() == Code::NotFound => continue,
             other => other?,
         };
         let view = snapshot.view();
-        let why = ticket::why(&snapshot, &view);
-        tickets.extend(view.summary.forecast.at_risk.then_some((view.summary, why)));
+        let (why, ticket, now) = (ticket::why(&snapshot, &view), view.summary, snapshot.outlook.now);
+        tickets.extend(ticket.finished_at.is_none().then_some(Endangered { ticket, now, why }));
     }
-    tickets.sort_by_key(|(ticket, _)| (ticket.late, ticket.deadline.map(|deadline| deadline.0)));
+    tickets.sort_by_key(|Endangered { ticket, .. }| (ticket.late, ticket.deadline.map(|deadline| deadline.0)));
     Ok(tickets)
 }
 
@@ -90,7 +95,7 @@ fn headline(census: &Census, pools: &[PoolView]) -> Markup {
                     @if census.recent.is_empty() {
                         "Publish a workflow, register an engine and create a ticket through " a href="/docs/" { "the API" } "."
                     } @else if troubled.is_empty() {
-                        "No pool is short of slots."
+                        "Every task gets its full time."
                     }
                 }
             }
@@ -121,20 +126,21 @@ fn tiles(census: &Census) -> Markup {
     }
 }
 
-fn watch_list(tickets: &[(Summary, Markup)], now: Time) -> Markup {
+fn watch_list(tickets: &[Endangered]) -> Markup {
     let rows = html! {
-        @for (ticket, why) in tickets {
+        @for Endangered { ticket, now, why } in tickets {
             @let (tone, standing) = parts::standing(ticket);
             tr {
                 td { (parts::ticket_name(ticket)) }
                 td.tight { (parts::version_link(&ticket.workflow, ticket.version)) }
-                td.tight { @if let Some(deadline) = ticket.deadline { (words::relative(deadline.0, now)) } }
+                td.tight { @if let Some(deadline) = ticket.deadline { (words::relative(deadline.0, *now)) } }
                 td.tight { (parts::badge(tone, standing)) " " span.faint { (parts::margin(ticket).unwrap_or_default()) } }
                 td.prose { (why) }
             }
         }
     };
-    let table = html! { div.held { (parts::table(&["Ticket", "Workflow", "Deadline", "Forecast", "Why"], rows)) } };
+    let table =
+        html! { div.held.folding { (parts::table(&["Ticket", "Workflow", "Deadline", "Forecast", "Why"], rows)) } };
     let all = html! { a href="/console/tickets?deadline=at_risk" { "All at risk" } };
     card("endangered", "Likely to miss their deadlines", all, table)
 }

@@ -154,7 +154,8 @@ pub fn standing(ticket: &Summary) -> (Tone, &'static str) {
 /// The time between its finish, real or forecast, and its deadline.
 pub fn margin(ticket: &Summary) -> Option<String> {
     let margin = ticket.deadline?.0 - ticket.forecast.finish_at.0;
-    Some(format!("{} {}", words::span(margin), if margin < Span::ZERO { "over" } else { "to spare" }))
+    let side = if margin < Span::ZERO { "over" } else { "to spare" };
+    (margin.millis() != 0).then(|| format!("{} {side}", words::span(margin)))
 }
 
 pub fn failure(failure: &Failure) -> Markup {

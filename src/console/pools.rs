@@ -15,6 +15,7 @@ use crate::value::Time;
 pub enum Pressure {
     Unused,
     Easy,
+    Busy,
     Compressed,
     Overloaded,
     Stranded,
@@ -28,6 +29,7 @@ pub fn pressure(pool: &PoolView) -> Pressure {
         }
         _ if pool.overloaded => Pressure::Overloaded,
         _ if pool.springs.iter().any(|spring| spring::compression(spring) > Some(0.0)) => Pressure::Compressed,
+        slots if pool.ready > 0 && pool.running >= slots => Pressure::Busy,
         _ => Pressure::Easy,
     }
 }
@@ -37,6 +39,7 @@ impl Pressure {
         match self {
             Self::Unused => (Tone::Idle, "no engine"),
             Self::Easy => (Tone::Good, "at ease"),
+            Self::Busy => (Tone::Busy, "full"),
             Self::Compressed => (Tone::Warn, "compressed"),
             Self::Overloaded => (Tone::Bad, "overloaded"),
             Self::Stranded => (Tone::Bad, "no engine"),
@@ -48,7 +51,7 @@ impl Pressure {
 pub fn trouble(pool: &PoolView) -> Option<String> {
     let (demand, slots) = (demand(pool), words::counted(pool.slots, "slot"));
     match pressure(pool) {
-        Pressure::Unused | Pressure::Easy => None,
+        Pressure::Unused | Pressure::Easy | Pressure::Busy => None,
         Pressure::Compressed => {
             Some(format!("has {slots} for a demand of {demand:.0}, and shortens budgets to keep up"))
         }
@@ -118,7 +121,7 @@ pub async fn show(visit: Visit, name: Given<Path<String>>) -> Answer {
         header.heading {
             div {
                 h1 { span.faint { "Pool " } (pool.name) " " (badge(tone, state)) }
-                p.faint { "It " (trouble(&pool).as_deref().unwrap_or("has no work that it cannot keep up with")) "." }
+                p.faint { "It " (trouble(&pool).as_deref().unwrap_or("gives every task its full time")) "." }
             }
         }
         div.tiles {

@@ -75,6 +75,11 @@ fn picture(spring: &SpringView, tone: Tone) -> Markup {
 /// Always the same commands, so that the browser can ease from one length to the next.
 fn coil(end: f64) -> String {
     let half = (end - WALL - 2.0 * LEAD) / (2 * TURNS) as f64;
-    let turn = format!("c7 0 {:.2} 32 {half:.2} 32c-7 0 {:.2} -32 {half:.2} -32", half + 7.0, half - 7.0);
+    let bulge = 4.0 + 0.6 * half;
+    let turn = format!(
+        "c{bulge:.2} 0 {:.2} 32 {half:.2} 32c-{bulge:.2} 0 {:.2} -32 {half:.2} -32",
+        half + bulge,
+        half - bulge
+    );
     format!("M{WALL} 27h5c5 0 2 -16 9 -16{}c7 0 4 16 9 16h5", turn.repeat(TURNS))
 }

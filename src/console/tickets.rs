@@ -85,7 +85,7 @@ pub async fn list(visit: Visit, search: Given<Query<Search>>) -> Answer {
         header.heading { div { h1 { "Tickets" } p.faint { "Newest first." } } }
         (form(&search, &workflows))
         @match &found {
-            Ok(page) => section.card { (results(page, &search, visit.now)) },
+            Ok(page) => section.card.folding { (results(page, &search, visit.now)) },
             Err(problem) => (parts::refusal(problem)),
         }
     };

@@ -8,6 +8,7 @@ use crate::value::{TicketId, Time};
 
 const MOST_COUNTED: i64 = 10_000;
 const SAMPLE: i64 = 2_000;
+const NAMED: i64 = 6;
 
 pub struct Census {
     pub unfinished: Count,
@@ -16,6 +17,8 @@ pub struct Census {
     /// Unfinished, and past the deadline.
     pub late: Count,
     pub failed: Count,
+    /// The newest few at risk, and then the newest late ones.
+    pub endangered: Vec<TicketId>,
     /// The newest completed tickets: how many were looked at, and how many of those were on time.
     pub completed: u64,
     pub on_time: u64,
@@ -46,6 +49,7 @@ impl Store {
             at_risk: count(self.tally(&unfinished, "at_risk", "NOT late", MOST_COUNTED).await?),
             late: count(self.tally(&unfinished, "late", "true", MOST_COUNTED).await?),
             failed: count(self.tally(&[Status::Failed], "true", "true", MOST_COUNTED).await?),
+            endangered: self.endangered(&unfinished).await?,
             completed: completed as u64,
             on_time: on_time as u64,
             recent: self.recent().await?,
@@ -60,15 +64,15 @@ impl Store {
         counted: &'static str,
         most: i64,
     ) -> Result<(i64, i64), StoreError> {
-        // As in a search, the order leaves the planner no choice but an index by status.
-        let sql = format!(
-            "SELECT count(*), count(*) FILTER (WHERE {counted}) FROM unnest($1::text[]) AS wanted, LATERAL (
-                 SELECT late FROM tickets WHERE status = ANY (ARRAY[wanted]) AND {indexed}
-                 ORDER BY status DESC, id DESC LIMIT $2
-             ) newest"
-        );
-        let statuses: Vec<_> = statuses.iter().map(|status| status.as_str()).collect();
-        Ok(sqlx::query_as(AssertSqlSafe(sql)).persistent(false).bind(statuses).bind(most).fetch_one(&self.pool).await?)
+        let sql = format!("SELECT count(*), count(*) FILTER (WHERE {counted}) FROM {}", newest(indexed));
+        let query = sqlx::query_as(AssertSqlSafe(sql)).persistent(false);
+        Ok(query.bind(names(statuses)).bind(most).fetch_one(&self.pool).await?)
+    }
+
+    async fn endangered(&self, statuses: &[Status]) -> Result<Vec<TicketId>, StoreError> {
+        let sql = format!("SELECT id FROM {} ORDER BY late, id DESC LIMIT $3", newest("at_risk"));
+        let query = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false).bind(names(statuses)).bind(MOST_COUNTED);
+        Ok(query.bind(NAMED).fetch_all(&self.pool).await?.into_iter().map(TicketId).collect())
     }
 
     async fn recent(&self) -> Result<Vec<Recent>, StoreError> {
@@ -80,4 +84,18 @@ impl Store {
         };
         Ok(rows.into_iter().filter_map(read).collect())
     }
+}
+
+/// Up to `$2` tickets of each status in `$1`. As in a search, the order leaves the planner only the indexes by status.
+fn newest(indexed: &'static str) -> String {
+    format!(
+        "unnest($1::text[]) AS wanted, LATERAL (
+             SELECT id, late FROM tickets WHERE status = ANY (ARRAY[wanted]) AND {indexed}
+             ORDER BY status DESC, id DESC LIMIT $2
+         ) newest"
+    )
+}
+
+fn names(statuses: &[Status]) -> Vec<&'static str> {
+    statuses.iter().map(|status| status.as_str()).collect()
 }

@@ -4,6 +4,7 @@ mod harness;
 
 mod api;
 mod check;
+mod console;
 mod docs;
 mod engines;
 mod faults;

@@ -13,8 +13,8 @@ use crate::workflow::Task;
 const SHOWN_TASKS: usize = 60;
 const SHOWN_CHILDREN: usize = 10;
 const SHOWN_OUTPUT_BYTES: usize = 2 << 10;
-/// A deadline further off than this many times the ticket's length would squeeze its bars to nothing.
-const FURTHEST_DEADLINE: f64 = 5.0;
+/// A deadline or a forecast that is this many times further off than the other would squeeze all else to nothing.
+const FURTHEST: f64 = 5.0;
 /// In the order in which they matter to someone who looks for trouble.
 const STATUSES: [(TaskStatus, Tone, &str); 9] = [
     (TaskStatus::Failed, Tone::Bad, "failed"),
@@ -50,10 +50,13 @@ struct Scale {
 impl Scale {
     fn of(ticket: &Summary, now: Time) -> Self {
         let (start, finish) = (ticket.created_at.0, ticket.forecast.finish_at.0);
-        let near = |deadline: &Time| *deadline - start <= (finish - start).times(FURTHEST_DEADLINE);
+        let reached = ticket.finished_at.map_or(now, |finish| finish.0);
+        let near = |deadline: &Time| *deadline - start <= (finish - start).times(FURTHEST);
         let deadline = ticket.deadline.map(|deadline| deadline.0).filter(near);
-        let length = (finish.max(deadline.unwrap_or(finish)) - start).times(1.02);
-        Self { start, length, reached: ticket.finished_at.map_or(now, |finish| finish.0), deadline }
+        let end = deadline.map_or(finish, |deadline| {
+            finish.clamp(deadline, deadline + (deadline.max(reached) - start).times(FURTHEST).max(Span::ZERO))
+        });
+        Self { start, length: (end.max(reached) - start).times(1.02), reached, deadline }
     }
 
     fn share(&self, span: Span) -> String {

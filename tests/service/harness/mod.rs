@@ -1,6 +1,7 @@
 //! What every test builds its scene from. Each test has its own database, processes and ports.
 
 mod api;
+mod browser;
 mod database;
 mod endpoint;
 mod service;
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 pub use api::{ADMIN_KEY, Api};
+pub use browser::Browser;
 pub use database::{Database, signal_postmaster};
 pub use endpoint::Endpoint;
 pub use service::{Service, free_address};

@@ -1,0 +1,110 @@
+//! Headless Chromium, driven over WebDriver. It can reach nothing but 127.0.0.1.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use reqwest::Method;
+use rustix::process::{Pid, Signal, geteuid, kill_process_group};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Api, text, until, until_some};
+
+const FLAGS: [&str; 11] = [
+    "--headless",
+    "--window-size=1280,900",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-dev-shm-usage",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+];
+
+/// Ends, with all its processes, when dropped.
+pub struct Browser {
+    webdriver: Api,
+    process: Child,
+    _folder: TempDir,
+}
+
+impl Browser {
+    pub async fn start() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let log = folder.path().join("chromedriver.log");
+        let mut command = Command::new("chromedriver");
+        command.arg("--port=0").env("TMPDIR", folder.path()).process_group(0).stdin(Stdio::null());
+        let process = command.stdout(std::fs::File::create(&log).unwrap()).stderr(Stdio::null()).spawn();
+        let process = process.expect("these tests need Chromium and `chromedriver` on PATH; `.ci/run` installs them");
+        let mut browser = Self { webdriver: Api::new("", ""), process, _folder: folder };
+        let port = until_some("chromedriver has a port", async || {
+            let log = std::fs::read_to_string(&log).unwrap();
+            Some(log.split_once("successfully on port ")?.1.split_once('.')?.0.to_owned())
+        });
+        browser.webdriver.url = format!("http://127.0.0.1:{}/session", port.await);
+        let args: Vec<_> = FLAGS.into_iter().chain(geteuid().is_root().then_some("--no-sandbox")).collect();
+        let wanted = json!({"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"browser": "SEVERE"}});
+        let session = browser.command("", json!({"capabilities": {"alwaysMatch": wanted}})).await;
+        browser.webdriver.url += &format!("/{}", text(&session["sessionId"]));
+        browser
+    }
+
+    async fn command(&self, path: &str, body: Value) -> Value {
+        self.webdriver.post(path, body).await.expect(200)["value"].take()
+    }
+
+    pub async fn open(&self, url: &str) {
+        self.command("/url", json!({"url": url})).await;
+    }
+
+    /// The value of a JavaScript expression.
+    pub async fn evaluate(&self, expression: &str) -> Value {
+        self.command("/execute/sync", json!({"script": format!("return {expression}"), "args": []})).await
+    }
+
+    pub async fn count(&self, selector: &str) -> u64 {
+        self.evaluate(&format!("document.querySelectorAll({}).length", json!(selector))).await.as_u64().unwrap()
+    }
+
+    /// What the page has logged as errors, such as breaches of its content security policy.
+    pub async fn errors(&self) -> Value {
+        self.command("/se/log", json!({"type": "browser"})).await
+    }
+
+    pub async fn click(&self, selector: &str) {
+        let click = async || self.on(selector, Method::POST, "click", json!({})).await;
+        until_some(&format!("{selector} can be clicked"), click).await;
+    }
+
+    /// Types at the end of a field. `\n` is the Enter key.
+    pub async fn type_into(&self, selector: &str, keys: &str) {
+        let press = async || self.on(selector, Method::POST, "value", json!({"text": keys})).await;
+        until_some(&format!("{selector} takes keys"), press).await;
+    }
+
+    /// Waits until the element's visible text holds this.
+    pub async fn sees(&self, selector: &str, wanted: &str) {
+        until(&format!("{selector} shows {wanted:?}"), async || {
+            self.on(selector, Method::GET, "text", Value::Null).await.is_some_and(|shown| text(&shown).contains(wanted))
+        })
+        .await;
+    }
+
+    /// None while the element is missing, covered or being replaced.
+    async fn on(&self, selector: &str, method: Method, command: &str, body: Value) -> Option<Value> {
+        let found = self.webdriver.post("/element", json!({"using": "css selector", "value": selector})).await;
+        let element = found.body["value"]["element-6066-11e4-a52e-4f735466cecf"].as_str()?;
+        let mut done = self.webdriver.try_send(method, &format!("/element/{element}/{command}"), body).await.unwrap();
+        (done.status == 200).then(|| done.body["value"].take())
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        let _ = kill_process_group(Pid::from_child(&self.process), Signal::KILL);
+        let _ = self.process.wait();
+    }
+}
