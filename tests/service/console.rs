@@ -149,12 +149,11 @@ async fn a_half_typed_signal_outlasts_a_refresh_and_a_refusal() {
     browser.type_into("#signal textarea", "true}").await;
     browser.click("#signal [value=signal]").await;
     browser.sees("#history", "signalled").await;
-    browser.click("#resume button").await;
     assert_eq!(service.finished(&id, "completed").await["tasks"]["approve"]["output"], json!({"ok": true}));
 }
 
 #[tokio::test]
-async fn a_migration_is_tried_and_made_and_the_ticket_then_paused_and_cancelled() {
+async fn a_migration_is_tried_and_made_and_the_ticket_then_paused_resumed_and_cancelled() {
     let service = Service::start().await;
     service.publish(approval(&["approve"])).await;
     let id = service.create("approval", json!({})).await;
@@ -169,8 +168,12 @@ async fn a_migration_is_tried_and_made_and_the_ticket_then_paused_and_cancelled(
         assert_eq!(service.ticket(&id).await["version"], version);
     }
     browser.open(&format!("{}/console/tickets?q={id}", service.url)).await;
-    for (action, status) in [("pause", "paused"), ("cancel", "cancelled")] {
-        browser.click(&format!("#offer-{action} > button")).await;
+    for (action, asks, status) in
+        [("pause", true, "paused"), ("resume", false, "running"), ("cancel", true, "cancelled")]
+    {
+        if asks {
+            browser.click(&format!("#offer-{action} > button")).await;
+        }
         browser.click(&format!("#{action} [value={action}]")).await;
         browser.sees("#status", status).await;
     }
