@@ -187,8 +187,11 @@ impl<'a> Place<'a> {
         T::deserialize(word).map_or_else(|fault| self.refuse(fault.to_string().replacen("variant", "value", 1)), Some)
     }
 
-    pub fn json(&self) -> Option<Json> {
-        Some(Json::of(self.value))
+    pub fn schema(&self) -> Option<Json> {
+        match self.value {
+            Document::Map(_) | Document::Bool(_) => Some(Json::of(self.value)),
+            _ => self.expected("a JSON Schema, such as {type: object}"),
+        }
     }
 
     pub fn list<T>(&self, read: impl Fn(&Place<'_>) -> Option<T>) -> Option<Vec<T>> {

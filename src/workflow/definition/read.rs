@@ -31,7 +31,7 @@ fn definition(place: &Place<'_>) -> Option<Definition> {
             deadline: fields.optional("deadline", |it| it.span()),
             when_late: fields.optional("when_late", |it| it.choice()),
             on_failure: fields.optional("on_failure", |it| it.choice()),
-            data_schema: fields.optional("data_schema", |it| it.json()),
+            data_schema: fields.optional("data_schema", |it| it.schema()),
             events: fields.list("events", event),
             tasks: fields.optional("tasks", tasks).unwrap_or_default(),
         })

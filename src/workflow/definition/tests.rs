@@ -107,6 +107,7 @@ fn what_could_be_misread_is_refused() {
         (task("bypass_if: data.a ? true : false"), "must be in quotes"),
         (task("bypass_if:"), "but is empty"),
         (task("after: [007]"), "text in quotes"),
+        (task("pool: p\ndata_schema:"), "must be a JSON Schema"),
         (task("after: b"), "must be a list"),
         (task("join: some"), "expected `all` or `any`"),
         (task("signal: {name: s, early: no}"), "true or false"),
