@@ -29,7 +29,7 @@ pub fn routes() -> OpenApiRouter<Api> {
         .routes(routes!(retry_workflow))
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Pause {
     /// Do not count the time paused, as when waiting on a customer: `resume` shifts deadlines and timers by it.
@@ -112,7 +112,7 @@ async fn pause_ticket(
     _: NoQuery,
     body: Body,
 ) -> Reply<TicketView> {
-    let (Pause { stop_clock }, _) = api.room.object(body, Limit::SETTINGS).await?;
+    let Pause { stop_clock } = api.room.optional(body).await?;
     api.act(&by, path.id, Action::Pause { stop_clock }).await.map(Json)
 }
 

@@ -64,10 +64,15 @@ impl Room {
         timeout(LONGEST_READ, self.collect(body, limit)).await.map_err(|_| too_slow())?
     }
 
-    /// Reads one of the API's own objects. An empty body is an object without members.
+    /// Reads one of the API's own objects.
     pub async fn object<T: DeserializeOwned>(&self, body: Body, limit: Limit) -> Result<(T, Place<'_>), Problem> {
         let (bytes, place) = self.read(body, limit).await?;
         Ok((parse(&bytes)?, place))
+    }
+
+    pub async fn optional<T: DeserializeOwned + Default>(&self, body: Body) -> Result<T, Problem> {
+        let (bytes, _place) = self.read(body, Limit::SETTINGS).await?;
+        if matches!(bytes.trim_ascii(), b"" | b"null") { Ok(T::default()) } else { parse(&bytes) }
     }
 
     /// Reads any JSON value, as a signal or an output.
@@ -132,7 +137,7 @@ fn without_bom(bytes: &[u8]) -> &[u8] {
 }
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
-    let bytes = Some(without_bom(bytes)).filter(|bytes| !bytes.trim_ascii().is_empty()).unwrap_or(b"{}");
+    let bytes = without_bom(bytes);
     // Serde would also read a struct from a list of its fields.
     let is_object = bytes.trim_ascii_start().starts_with(b"{");
     if is_object && let Ok(object) = serde_json::from_slice(bytes) {

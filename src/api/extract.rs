@@ -1,5 +1,7 @@
 //! Paths and queries, refused as problems. Neither can hold NUL, which PostgreSQL does not store.
 
+use std::borrow::Cow;
+
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use serde::Deserialize;
@@ -29,6 +31,11 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
         let query = parts.uri.query().unwrap_or_default();
         if query.contains("%00") {
             return Err(Problem::new(Code::Invalid, "the query holds a NUL character"));
+        }
+        // Taking `dry_run=` as absent would turn an unset shell variable into a real run.
+        let is_blank = |(name, value): &(Cow<str>, Cow<str>)| value.is_empty() && name != "cursor";
+        if let Some((name, _)) = url::form_urlencoded::parse(query.as_bytes()).find(is_blank) {
+            return Err(Problem::invalid(&name, "it has no value"));
         }
         let pairs = serde_html_form::Deserializer::from_bytes(query.as_bytes());
         Ok(Self(serde_path_to_error::deserialize(pairs)?))

@@ -28,7 +28,7 @@ pub struct TicketFilter {
     /// The name of their workflow.
     pub workflow: Option<String>,
     /// The number of their version.
-    #[param(minimum = 1)]
+    #[param(format = Int64)]
     pub version: Option<u32>,
     /// Repeat it for tickets with any of several.
     #[param(required = false)]

@@ -143,7 +143,7 @@ impl Exchange {
                     path = excerpt(self.uri.path(), 512),
                     status = response.status().as_u16(),
                     code = code.map(tracing::field::display),
-                    took_ms = self.began.elapsed().as_secs_f64() * 1e3,
+                    took_ms = self.began.elapsed().as_micros() as f64 / 1e3,
                     "answered"
                 )
             };

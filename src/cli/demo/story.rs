@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
@@ -31,7 +32,13 @@ const RUSH: Act = Act {
 const RELIEF: Act = Act { claims_per_second: 8.0, lines: 7, caption: "The rush is over, and the spring relaxes." };
 
 pub async fn tell(service: &Service) -> Result<()> {
-    tokio::join!(claims(service), other_business(service));
+    tokio::join!(
+        claims(service),
+        other_business(service),
+        answer(service, "verdict", json!({"accept": true}), Duration::from_millis(100)),
+        answer(service, "approval", json!({"approved": true}), Duration::from_secs(10)),
+        answer(service, "reply", json!({"solved": true}), Duration::from_secs(15)),
+    );
     Ok(())
 }
 
@@ -63,36 +70,29 @@ async fn report(service: &Service, act: &Act, finished: &[Value]) -> Result<()> 
     Ok(())
 }
 
-/// Orders and incidents, and the people whom tickets wait for.
 async fn other_business(service: &Service) {
-    for tick in 0_u64.. {
-        sleep(Duration::from_millis(250)).await;
-        warn_of(answer(service, "verdict", json!({"accept": true})).await);
-        if tick % 6 == 0 {
-            let tickets = json!({"tickets": [order(), incident()]});
-            warn_of(service.call(Method::POST, "/v1/tickets/batch", tickets).await);
-        }
-        if tick % 40 == 0 {
-            warn_of(answer(service, "approval", json!({"approved": true})).await);
-            warn_of(answer(service, "reply", json!({"solved": true})).await);
-        }
+    loop {
+        warn_of(service.call(Method::POST, "/v1/tickets/batch", json!({"tickets": [order(), incident()]})).await);
+        sleep(Duration::from_millis(1500)).await;
     }
 }
 
-/// Sends the signal to every sample ticket that waits for it.
-async fn answer(service: &Service, signal: &str, body: Value) -> Result<()> {
-    for ticket in service.items(&format!("/v1/tickets?awaiting={signal}&status=running&label=from=demo")).await? {
+/// Plays a person who looks into an inbox now and then, and gives every sample ticket in it the same answer.
+async fn answer(service: &Service, signal: &str, body: Value, pause: Duration) {
+    let inbox = format!("/v1/tickets?awaiting={signal}&status=running&label=from=demo");
+    let send = async |ticket: &Value| {
         let path = format!("/v1/tickets/{}/signals/{signal}", ticket["id"].as_str().unwrap_or_default());
-        service.call(Method::POST, &path, body.clone()).await?;
+        warn_of(service.call(Method::POST, &path, body.clone()).await);
+    };
+    loop {
+        sleep(pause).await;
+        join_all(warn_of(service.items(&inbox).await).iter().flatten().map(&send)).await;
     }
-    Ok(())
 }
 
 /// The show goes on, whatever a visitor does to its tickets and engines.
-fn warn_of<T>(result: Result<T>) {
-    if let Err(error) = result {
-        tracing::warn!("a sample request failed: {error:#}");
-    }
+fn warn_of<T>(result: Result<T>) -> Option<T> {
+    result.inspect_err(|error| tracing::warn!("a sample request failed: {error:#}")).ok()
 }
 
 fn ticket(workflow: &str, deadline: &str, data: Value) -> Value {

@@ -1,6 +1,7 @@
 //! The HTTP API's own work: keys, refusals, the catalog, lists and telemetry.
 
 mod catalog;
+mod demo;
 mod keys;
 mod lists;
 mod refusals;

@@ -14,7 +14,7 @@ async fn bad_input_gets_a_problem_that_names_the_cause() {
     let cases = [
         ("POST /v1/tickets", r#"{"workflow": 7, "#.into(), 400, "not JSON"),
         ("POST /v1/tickets", r#"["flow"]"#.into(), 422, "object"),
-        ("POST /v1/tickets", String::new(), 422, "workflow"),
+        ("POST /v1/tickets", String::new(), 400, "not JSON"),
         ("POST /v1/tickets", r#"{"workflow": "a\u0000"}"#.into(), 422, "workflow"),
         ("POST /v1/tickets", ticket(r#""dedline": "1h""#), 422, "dedline"),
         ("POST /v1/tickets", ticket(r#""key": "a\u0000""#), 422, "key"),
@@ -34,6 +34,7 @@ async fn bad_input_gets_a_problem_that_names_the_cause() {
             422,
             "1000",
         ),
+        ("POST /v1/workflows?dry_run=", chain("other", &["a"]).to_string(), 422, "dry_run"),
         ("POST /v1/workflows", "name: flow".into(), 400, "application/yaml"),
         ("POST /v1/keys", r#"{"name": "a\u0000", "role": "admin"}"#.into(), 422, "name"),
         ("PUT /v1/engines/a%20b", engine(r#""slots": 1"#), 422, "name"),
