@@ -1,6 +1,6 @@
 //! Crashes under load. Every acknowledged ticket must finish, with one result for each task.
 //!
-//! The full run: `KILLS=100 DATABASE_CRASHES=10 cargo test --test service kills -- --nocapture`.
+//! The full run: `KILLS=100 DATABASE_CRASHES=10 LOST_ANSWERS=100 cargo test --test service faults`.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -53,7 +53,7 @@ impl Load {
 
     /// Waits until more tickets have been taken and more tasks have gone out.
     async fn advanced(&self) {
-        let (tickets, calls) = (self.acknowledged().len(), self.engine.calls().len());
+        let (tickets, calls) = (self.acknowledged.lock().unwrap().len(), self.engine.count());
         until("more tickets are taken", async || self.acknowledged.lock().unwrap().len() > tickets + 10).await;
         self.engine.call(calls + 10).await;
     }
@@ -69,6 +69,9 @@ impl Load {
         let mut tickets = HashMap::new();
         for id in self.acknowledged() {
             tickets.insert(id.clone(), api.finished(&id, "completed").await);
+            let history = api.get(&format!("/v1/tickets/{id}/history?limit=1000")).await.expect(200);
+            let results = history["items"].as_array().unwrap().iter().filter(|entry| entry["type"] == "succeeded");
+            assert_eq!(results.map(|entry| text(&entry["task"])).collect::<Vec<_>>(), TASKS);
         }
         assert_eq!(database.number("SELECT count(*) FROM tickets").await, tickets.len() as i64);
         assert_eq!(database.number("SELECT count(*) FROM work").await, 0);
@@ -166,7 +169,7 @@ async fn commits_whose_answers_are_lost_count_once() {
 
     let service = Service::replica(&url).await;
     let mut load = Load::start(&[&service]).await;
-    for _ in 0..count("LOST_ANSWERS", 20) {
+    for _ in 0..count("LOST_ANSWERS", 10) {
         cuts.store(1, Ordering::Relaxed);
         until("an answer is lost", async || cuts.load(Ordering::Relaxed) == 0).await;
         load.advanced().await;

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::json;
 use sqlx::ConnectOptions;
 
-use crate::harness::{Endpoint, Service, chain, signal_postmaster, until, until_some};
+use crate::harness::{Endpoint, Service, chain, signal_postmaster, until_some};
 
 async fn ask(server: &PrivatePostgres, sql: &'static str) -> Option<String> {
     sqlx::query_scalar(sql).fetch_one(&mut server.options().connect().await.ok()?).await.ok()
@@ -42,9 +42,22 @@ async fn a_process_id_from_before_a_reboot_is_no_obstacle() {
     let folder = tempfile::tempdir().unwrap();
     PrivatePostgres::start(folder.path()).await.unwrap().stop().await;
     let pid_file = folder.path().join("postgres/postmaster.pid");
-    until("the server has gone", async || !pid_file.exists()).await;
     std::fs::write(pid_file, format!("{}\n", std::process::id())).unwrap();
     PrivatePostgres::start(folder.path()).await.unwrap().stop().await;
+}
+
+#[tokio::test]
+async fn a_copy_of_the_folder_is_a_backup() {
+    let folder = tempfile::tempdir().unwrap();
+    let (original, copy) = (folder.path().join("original"), folder.path().join("copy"));
+    let identity = "SELECT system_identifier::text FROM pg_control_system()";
+    let server = PrivatePostgres::start(&original).await.unwrap();
+    let before = ask(&server, identity).await.unwrap();
+    server.stop().await;
+    assert!(std::process::Command::new("cp").arg("-R").args([&original, &copy]).status().unwrap().success());
+    let server = PrivatePostgres::start(&copy).await.unwrap();
+    assert_eq!(ask(&server, identity).await.unwrap(), before);
+    server.stop().await;
 }
 
 #[tokio::test]
@@ -73,5 +86,5 @@ async fn the_server_outlives_a_killed_service_and_stops_with_a_stopped_one() {
 
     service.signal(Signal::TERM);
     assert!(service.exited().await.success());
-    until("the server has gone", async || !pid_file.exists()).await;
+    assert!(!pid_file.exists());
 }

@@ -151,6 +151,12 @@ impl Cluster {
         while self.is_listening() {
             sleep(POLL_INTERVAL).await;
         }
+        // It removes this file a moment after closing its socket, unless it was killed.
+        let pid_file = self.folder.path.join(PID_FILE);
+        let patience = Instant::now() + POLL_INTERVAL * 50;
+        while pid_file.exists() && Instant::now() < patience {
+            sleep(POLL_INTERVAL).await;
+        }
     }
 }
 

@@ -63,6 +63,10 @@ impl Endpoint {
         self.calls.lock().unwrap().clone()
     }
 
+    pub fn count(&self) -> usize {
+        self.calls.lock().unwrap().len()
+    }
+
     /// Waits for the call with this index.
     pub async fn call(&self, index: usize) -> Call {
         until_some(&format!("call {index} has come"), async || self.calls.lock().unwrap().get(index).cloned()).await
