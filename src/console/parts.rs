@@ -155,13 +155,13 @@ pub fn standing(ticket: &Summary) -> (Tone, &'static str) {
 pub fn margin(ticket: &Summary) -> Option<String> {
     let margin = ticket.deadline?.0 - ticket.forecast.finish_at.0;
     let side = if margin < Span::ZERO { "over" } else { "to spare" };
-    (margin.millis() != 0).then(|| format!("{} {side}", words::span(margin)))
+    (margin.millis() != 0 && standing(ticket).0 != Tone::Idle).then(|| format!("{} {side}", words::span(margin)))
 }
 
 pub fn failure(failure: &Failure) -> Markup {
     html! {
         span.failure {
-            b { (words::of(&failure.code)) @if let Some(status) = failure.status { " (" (status) ")" } } " " (failure.message)
+            b { (words::of(&failure.code)) } " " (failure.message)
         }
     }
 }

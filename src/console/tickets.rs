@@ -131,7 +131,7 @@ fn results(page: &Page<Summary>, search: &Search, now: Time) -> Markup {
                 td { (parts::status(ticket.status)) }
                 td.tight {
                     span.key.(tone) { (standing) }
-                    @if tone != parts::Tone::Idle { " " span.faint { (parts::margin(ticket).unwrap_or_default()) } }
+                    " " span.faint { (parts::margin(ticket).unwrap_or_default()) }
                 }
                 td.tight.faint { (words::relative(ticket.created_at.0, now)) }
                 td.prose {
