@@ -10,7 +10,9 @@ use super::flow::Class;
 use super::lane::{Entry, Lane, LaneKey, Place, Rank, Tier};
 use super::placement::{Run, place};
 use super::pool::Pool;
+use super::queue::Queue;
 use crate::value::{Name, Span, TicketId, Time};
+use crate::workflow::Interval;
 
 /// The part of the slot time that yielded work always gets.
 const YIELDED_PART: f64 = 0.02;
@@ -73,8 +75,12 @@ impl Pool {
                 break;
             }
             let Some((picked, run)) = self.pick(workflow, rank, now) else { break };
-            picks.push(picked);
             runs.push(run);
+            // Nothing is chosen after the last run, so that one need not leave the queue.
+            if runs.len() < want.min(quota) {
+                self.take_out(&picked, now);
+                picks.push(picked);
+            }
         }
         for picked in picks.into_iter().rev() {
             self.put_back(&picked, 1, now);
@@ -102,7 +108,7 @@ impl Pool {
         loop {
             let (rank, workflow) = self.owed_a_slot(now).or_else(|| self.first_in_line(now, demotions))?;
             let lane = self.queue.lane(&workflow, rank.lane())?;
-            if lane.interval == Default::default() {
+            if lane.interval == Interval::default() {
                 return Some((rank, workflow));
             }
             // Intervals hold over all versions, and another version's lane may have gone since.
@@ -124,7 +130,10 @@ impl Pool {
         let owned = |(rank, workflow): (Rank, &Name)| (rank, workflow.clone());
         loop {
             let yielded = self.queue.head(Class::Yielded);
-            let Some(timely) = self.queue.head(Class::WithinShare).or(self.queue.head(Class::BeyondShare)) else {
+            // On one slot, no order of a ticket's tasks ends it sooner than another.
+            let head = if self.review.slots > 1.0 { Queue::longest_at_head } else { Queue::head };
+            let Some(timely) = head(&self.queue, Class::WithinShare).or_else(|| head(&self.queue, Class::BeyondShare))
+            else {
                 return yielded.map(owned);
             };
             let (lane, entry) = self.entry(timely, Tier::Timely)?;
@@ -149,32 +158,36 @@ impl Pool {
         Some((lane, *lane.tier(tier).first_key_value()?.1))
     }
 
-    /// Takes one run of an entry, as if it had gone out.
+    /// Gives a slot to the next run of an entry.
     fn pick(&mut self, workflow: Name, rank: Rank, now: Time) -> Option<(Picked, Run)> {
         let (key, place) = (rank.lane(), rank.place());
         let others_wait = self.queue.head(Class::Yielded).is_some();
-        let take = |lane: &mut Lane| {
-            let (tier, entry) = lane.take(place)?;
-            if entry.runs > 1 {
-                let mut rest = entry;
-                rest.runs -= 1;
-                lane.put(tier, place, rest);
-            }
-            lane.running += 1;
-            lane.last_dispatch = Some(now);
-            if lane.interval != Default::default() {
-                self.records.entry(lane.task.clone()).or_default().last_dispatch = Some(now);
-            }
-            Some((tier, entry, lane.hold.full, Run::new(lane, place.ticket, entry, budget_ms(lane, place, entry, now))))
-        };
-        let (tier, entry, hold, run) = self.queue.edit(&workflow, key, now, take)??;
-        let hold = hold.max(Span::from_millis(1));
+        let lane = self.queue.lane(&workflow, key)?;
+        let (tier, entry) = Tier::BOTH.into_iter().find_map(|tier| Some((tier, *lane.tier(tier).get(&place)?)))?;
+        if lane.interval != Interval::default() {
+            self.records.entry(lane.task.clone()).or_default().last_dispatch = Some(now);
+        }
+        let run = Run::new(lane, place.ticket, entry, budget_ms(lane, place, entry, now));
+        let hold = lane.hold.full.max(Span::from_millis(1));
         self.owed_to_yielded = match tier {
             Tier::Timely if others_wait => self.owed_to_yielded + hold.times(YIELDED_PART),
             Tier::Timely => self.owed_to_yielded.min(Span::ZERO),
             Tier::Yielded => self.owed_to_yielded.max(Span::ZERO) - hold,
         };
         Some((Picked { workflow, lane: key, tier, place, entry }, run))
+    }
+
+    /// Makes the books look as if the picked run had gone out.
+    fn take_out(&mut self, &Picked { ref workflow, lane, tier, place, mut entry }: &Picked, now: Time) {
+        self.queue.edit(workflow, lane, now, |lane| {
+            entry.runs -= 1;
+            match entry.runs {
+                0 => _ = lane.take(place),
+                _ => lane.put(tier, place, entry),
+            }
+            lane.running += 1;
+            lane.last_dispatch = Some(now);
+        });
     }
 
     fn put_back(&mut self, picked: &Picked, running: u32, now: Time) {

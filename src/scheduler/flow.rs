@@ -1,11 +1,13 @@
 //! A flow: one workflow's lanes in one pool, and its share of the slots.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::FxHashMap;
 
 use super::lane::{Filing, Lane, LaneKey, Rank, Tier};
+use super::sorted::Sorted;
 use crate::value::{Span, Time};
+
+/// How many of one ticket's turns are compared.
+const TURNS: usize = 128;
 
 /// The classes of work, in the order in which they are normally served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +36,7 @@ pub struct Flow {
     /// Its heads as the pool has filed them, by class.
     pub filed: [Option<Rank>; 3],
     /// The heads of its lanes, by tier.
-    heads: [BTreeSet<Rank>; 2],
+    heads: [Sorted<Rank, ()>; 2],
     running: u32,
     /// The tasks' worth of slot time that it has had beyond its share. It makes fractions of a slot count.
     overdraft: f64,
@@ -43,11 +45,8 @@ pub struct Flow {
 
 impl Flow {
     pub fn refile(&mut self, old: &Filing, new: &Filing) {
-        for ((heads, old), new) in self.heads.iter_mut().zip(old.heads).zip(new.heads) {
-            if old != new {
-                old.inspect(|old| _ = heads.remove(old));
-                heads.extend(new);
-            }
+        for (tier, heads) in self.heads.iter_mut().enumerate() {
+            heads.rekey(old.heads[tier], new.heads[tier], &());
         }
         self.running = self.running - old.running + new.running;
     }
@@ -62,8 +61,28 @@ impl Flow {
         self.settled_at = now;
     }
 
+    /// Where one ticket has several turns in a row, all ahead of `rival`, they may as well be taken
+    /// longest path first, which ends the ticket sooner. Returns the entry to begin with.
+    pub fn longest_path_first(&self, head: Rank, rival: impl FnOnce() -> Option<Rank>) -> Rank {
+        let in_a_row = || self.heads[Tier::Timely as usize].keys().take(TURNS).take_while(|r| r.ticket == head.ticket);
+        if in_a_row().all(|rank| rank.latest_start() >= head.latest_start()) {
+            return head;
+        }
+        let (mut best, mut rival) = (head, rival());
+        for rank in in_a_row() {
+            let Some(lane) = self.lanes.get(&rank.lane()) else { break };
+            // A task's own deadline is a promise about that task, so it is not passed over.
+            if rival.is_some_and(|rival| rival < rank) || lane.has_deadline {
+                break;
+            }
+            best = if rank.latest_start() < best.latest_start() { rank } else { best };
+            rival = rival.into_iter().chain(lane.runner_up()).min();
+        }
+        best
+    }
+
     pub fn heads(&self) -> [Option<Rank>; 3] {
-        let [timely, yielded] = Tier::BOTH.map(|tier| self.heads[tier as usize].first().copied());
+        let [timely, yielded] = Tier::BOTH.map(|tier| self.heads[tier as usize].first().map(|(rank, ())| rank));
         let is_within = self.share.is_none_or(|share| f64::from(self.running) + 0.5 + self.overdraft < share.slots);
         if is_within { [timely, None, yielded] } else { [None, timely, yielded] }
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::arrivals::Arrivals;
 use super::outlook::Position;
-use super::record::{Estimate, TaskKey};
+use super::record::{Estimate, Record, TaskKey};
 use crate::ticket::{Queued, Step};
 use crate::value::{Span, TicketId, Time, VersionId};
 use crate::workflow::{Bounds, Interval, Version, WhenLate};
@@ -46,6 +46,10 @@ pub struct Rank {
 impl Rank {
     pub fn lane(self) -> LaneKey {
         (self.version.0, self.step)
+    }
+
+    pub fn latest_start(self) -> Time {
+        self.due - self.length.0
     }
 
     pub fn place(self) -> Place {
@@ -143,6 +147,8 @@ pub struct Lane {
     pub has_deadline: bool,
     pub position: Position,
     pub hold: Estimate,
+    /// No ticket is given up on a doubtful time: a task that never ran again could never disprove it.
+    pub is_doubtful: bool,
     pub tension: Tension,
     pub arrivals: Arrivals,
     pub running: u32,
@@ -168,6 +174,7 @@ impl Lane {
             has_deadline: declared.is_some_and(|task| task.deadline.is_some()),
             position,
             hold: position.own,
+            is_doubtful: true,
             tension: Tension::default(),
             arrivals: Arrivals::default(),
             running: 0,
@@ -191,6 +198,13 @@ impl Lane {
 
     pub fn is_empty(&self) -> bool {
         self.tiers.iter().all(BTreeMap::is_empty)
+    }
+
+    /// Whether it holds nothing, and too little arrives to be worth remembering.
+    pub fn is_disused(&self, now: Time) -> bool {
+        let quiet_for = now - self.last_dispatch.unwrap_or(self.opened_at);
+        let is_quiet = quiet_for > self.hold.full.times(64.0).max(Span::from_secs(1));
+        self.is_empty() && self.running == 0 && (is_quiet || self.arrivals.have_ended())
     }
 
     pub fn rank(&self, place: Place) -> Rank {
@@ -219,13 +233,15 @@ impl Lane {
         }
     }
 
-    /// The time that the ticket would have to spare if it never waited again, on its shortest path.
-    pub fn laxity(&self, entry: Entry, now: Time) -> Span {
-        entry.deadline - now - self.hold.least - self.position.after.least
+    pub fn believe(&mut self, record: Option<&Record>, now: Time) {
+        self.hold = Record::hold(record, self.duration);
+        self.is_doubtful = Record::is_doubtful(record, now);
     }
 
+    /// Whether the ticket would be late even on its shortest path, and if it never waited again.
     pub fn is_hopeless(&self, entry: Entry, now: Time) -> bool {
-        entry.yields && self.laxity(entry, now) < Span::ZERO
+        let needed = if self.is_doubtful { Span::ZERO } else { self.hold.least + self.position.after.least };
+        entry.yields && now + needed > entry.deadline
     }
 
     /// When `interval.min` lets the next run go out, if that is later than `now`.
@@ -246,6 +262,11 @@ impl Lane {
             runs: self.runs.iter().sum(),
             running: self.running,
         }
+    }
+
+    /// The timely entry after the head.
+    pub fn runner_up(&self) -> Option<Rank> {
+        self.tier(Tier::Timely).keys().nth(1).map(|&place| self.rank(place))
     }
 
     /// About how many timely runs are ahead of a place.

@@ -12,6 +12,7 @@
 //! `docs/scheduling.md` explains the method.
 
 mod arrivals;
+mod demand;
 mod dispatch;
 mod engines;
 mod flow;
@@ -24,7 +25,10 @@ mod queue;
 mod record;
 mod report;
 mod review;
+mod sorted;
 mod springs;
+#[cfg(test)]
+mod tests;
 mod triage;
 mod waits;
 
@@ -41,7 +45,7 @@ use self::outlook::{Outlook, Outlooks};
 use self::pool::Pool;
 use self::record::{Record, TaskKey};
 use self::report::Heard;
-use crate::ticket::{Assignment, Open, Step, WaitingFor, Work, WorkChange};
+use crate::ticket::{Assignment, Ending, Open, Step, WaitingFor, Work, WorkChange};
 use crate::value::{Name, Span, TicketId, Time};
 use crate::workflow::{TaskIndex, Version};
 
@@ -145,7 +149,7 @@ impl Scheduler {
         self.now = now;
         let mut turns = std::mem::take(&mut self.stirred);
         // Modest pools go first, so that what they leave of their part is shared by the rest.
-        let part = most / turns.len().max(1) + 1;
+        let part = (most / turns.len().max(1)).saturating_add(1);
         turns.sort_by_cached_key(|name| self.pools.owned.get(name).map(|pool| pool.want(&self.engines, now).min(part)));
 
         let mut assigned = Assigned::default();
@@ -212,6 +216,9 @@ impl Scheduler {
     fn book(&mut self, version: &Version, change: &WorkChange, is_news: bool, now: Time) {
         let Some(work) = change.new.as_ref().or(change.old.as_ref()) else { return };
         let position = self.outlook(version, now).of(work.step);
+        if change.ending == Some(Ending::Succeeded) && !position.is_measured && !work.step.undo {
+            self.outlooks.hurry(version.id);
+        }
         let Some(pool) = self.pools.owned.get_mut(&work.pool) else { return };
         let booking = pool::Booking { version, step: work.step, position, change, is_news };
         // An engine that has moved to another pool frees its slot there.

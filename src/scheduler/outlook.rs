@@ -6,7 +6,7 @@ use super::Pools;
 use super::record::{Estimate, Record, TaskKey};
 use crate::ticket::Step;
 use crate::value::{Name, Span, Time, VersionId};
-use crate::workflow::{Condition, Kind, Paths, Task, TaskIndex, Version, Workflow};
+use crate::workflow::{Condition, Emit, Kind, Paths, Task, TaskIndex, Version, Workflow};
 
 /// Paths are kept until a duration has moved by this part, so that noise does not reorder equal deadlines.
 const DRIFT: f64 = 0.05;
@@ -21,6 +21,7 @@ const POOLS_AHEAD: usize = u16::BITS as usize;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Position {
     pub own: Estimate,
+    pub is_measured: bool,
     /// The longest path after it, and the shortest that is still possible.
     pub after: Estimate,
     /// The longest path through the rest of the visit.
@@ -54,9 +55,10 @@ impl Outlook {
 
     fn new(workflow: &Workflow, known: &Pools, now: Time) -> Self {
         let own: Vec<_> = workflow.indexed_tasks().map(|(task, _)| duration(workflow, task, known)).collect();
-        let paths = Paths::new(workflow, |task| own[task.0 as usize].full);
-        let place = |((task, _), &own)| Position {
+        let paths = Paths::new(workflow, |task| own[task.0 as usize].0.full);
+        let place = |((task, _), &(own, is_measured))| Position {
             own,
+            is_measured,
             after: Estimate::exactly(paths.after(task)),
             earliest_start: paths.earliest_start(task),
             slack: paths.latest_start(task) - paths.earliest_start(task),
@@ -79,7 +81,7 @@ impl Outlook {
             let (later, successor) = (self.of(Step::forward(next)), &workflow[next]);
             position.later_pools |= later.later_pools;
             match &successor.kind {
-                Kind::Engine { .. } if successor.kind == task.kind && successor.interval.min.is_none() => {
+                Kind::Engine { .. } if continues_visit(task, successor) => {
                     position.visit_path = position.visit_path.max(later.own + later.visit_path);
                 }
                 Kind::Engine { pool } => position.later_pools |= self.bit_of(pool),
@@ -90,7 +92,7 @@ impl Outlook {
         for emit in task.emits.iter().filter(|emit| !matches!(emit.condition, Condition::OnError)) {
             let Some(next) = workflow[emit.event].awaiter else { continue };
             let (later, successor) = (self.of(Step::forward(next)), &workflow[next]);
-            if successor.kind == task.kind && successor.interval.min.is_none() {
+            if continues_visit(task, successor) {
                 // A join's work is divided between the events that it awaits, so that it counts once.
                 let ways = successor.awaits.len() * if is_branch(&emit.condition) { branches } else { 1 };
                 position.visit_work = position.visit_work + (later.own + later.visit_work).times(1.0 / ways as f64);
@@ -101,7 +103,7 @@ impl Outlook {
 
     /// Every plain emit fires, but of the branches only the shortest has to.
     fn shortest_after(&self, workflow: &Workflow, task: &Task) -> Span {
-        let through = |emit: &crate::workflow::Emit| {
+        let through = |emit: &Emit| {
             workflow[emit.event].awaiter.map_or(Span::ZERO, |next| {
                 let later = self.of(Step::forward(next));
                 let may_not_run = workflow[next].bypass_if.is_some() || workflow[next].for_each.is_some();
@@ -130,23 +132,28 @@ impl Outlook {
     fn has_drifted(&self, workflow: &Workflow, known: &Pools) -> bool {
         let differ = |old: Span, new: Span| (old - new).max(new - old) > old.times(DRIFT);
         workflow.indexed_tasks().zip(&self.positions).any(|((task, _), position)| {
-            let (old, new) = (position.own, duration(workflow, task, known));
-            differ(old.full, new.full) || differ(old.least, new.least)
+            let (old, (new, is_measured)) = (position.own, duration(workflow, task, known));
+            differ(old.full, new.full) || differ(old.least, new.least) || is_measured != position.is_measured
         })
     }
+}
+
+fn continues_visit(task: &Task, successor: &Task) -> bool {
+    matches!(task.kind, Kind::Engine { .. }) && successor.kind == task.kind && successor.interval.min.is_none()
 }
 
 fn is_branch(condition: &Condition) -> bool {
     matches!(condition, Condition::When(_) | Condition::Otherwise)
 }
 
-fn duration(workflow: &Workflow, index: TaskIndex, known: &Pools) -> Estimate {
+/// A task's time, and whether that has been measured.
+fn duration(workflow: &Workflow, index: TaskIndex, known: &Pools) -> (Estimate, bool) {
     let task = &workflow[index];
     if let Kind::Sleep(span) = task.kind {
-        return Estimate::exactly(span);
+        return (Estimate::exactly(span), false);
     }
-    let routed = TaskKey::routed(workflow, Step::forward(index));
-    Record::hold(routed.and_then(|(key, pool)| known.record(pool, &key)), task.duration)
+    let record = TaskKey::routed(workflow, Step::forward(index)).and_then(|(key, pool)| known.record(pool, &key));
+    (Record::hold(record, task.duration), record.is_some_and(|record| record.timing.is_some()))
 }
 
 /// The outlooks of the versions in use.
@@ -157,6 +164,11 @@ pub struct Outlooks {
 }
 
 impl Outlooks {
+    /// Brings the next check forward. A small graph gets it at once.
+    pub fn hurry(&mut self, version: VersionId) {
+        self.by_version.entry(version).and_modify(|outlook| outlook.uses += 128);
+    }
+
     pub(super) fn of(&mut self, version: &Version, known: &Pools, now: Time) -> &Outlook {
         if now - self.swept_at > FORGET_AFTER {
             self.by_version.retain(|_, outlook| now - outlook.checked_at < FORGET_AFTER);

@@ -8,7 +8,7 @@ use super::outlook::Position;
 use super::queue::Queue;
 use super::record::{Record, Records, TaskKey};
 use super::review::Review;
-use crate::ticket::{Open, Queued, Step, Work, WorkChange, WorkState};
+use crate::ticket::{Open, Queued, Step, WorkChange, WorkState};
 use crate::value::{Name, Span, TicketId, Time, VersionId};
 use crate::workflow::Version;
 
@@ -69,16 +69,15 @@ impl Pool {
     pub fn book(&mut self, booking: &Booking, engines: &mut Engines, now: Time) -> Option<Name> {
         self.review.count_change(self.is_idle(), now);
         self.open_lane(booking, now);
-        let state = |work: &'_ Work| work.state.clone();
         let WorkChange { old, new, .. } = booking.change;
-        match (old.as_ref().map(state), new.as_ref().map(state)) {
-            (_, Some(WorkState::Open(open))) => self.open(booking, open, engines, now),
-            (Some(WorkState::Open(open)), _) => return self.close(booking, &open, engines, now),
+        match (old.as_ref().map(|work| &work.state), new.as_ref().map(|work| &work.state)) {
+            (_, Some(WorkState::Open(open))) => self.open(booking, open.clone(), engines, now),
+            (Some(WorkState::Open(open)), _) => return self.close(booking, open, engines, now),
             (Some(WorkState::Queued(old)), Some(WorkState::Queued(new))) => {
-                self.requeue(booking, Some(&old), Some(&new), now);
+                self.requeue(booking, Some(old), Some(new), now);
             }
-            (Some(WorkState::Queued(old)), None) => self.requeue(booking, Some(&old), None, now),
-            (None, Some(WorkState::Queued(new))) => self.requeue(booking, None, Some(&new), now),
+            (Some(WorkState::Queued(old)), None) => self.requeue(booking, Some(old), None, now),
+            (None, Some(WorkState::Queued(new))) => self.requeue(booking, None, Some(new), now),
             (None, None) => {}
         }
         None
@@ -100,7 +99,7 @@ impl Pool {
         record.elasticity = lane.elasticity;
         record.is_rate_limited = lane.interval.min.is_some();
         lane.last_dispatch = record.last_dispatch;
-        lane.hold = Record::hold(Some(record), lane.duration);
+        lane.believe(Some(record), now);
         self.queue.add(lane);
     }
 

@@ -1,11 +1,10 @@
 //! A pool's queue: its flows, with their heads indexed so that the next entry is one look-up away.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 
 use super::flow::{Class, Flow};
 use super::lane::{Filing, Lane, LaneKey, Rank};
+use super::sorted::Sorted;
 use crate::value::{Name, Time};
 
 /// Lanes and flows change only through [`Queue::edit`] or before [`Queue::refile_all`], which keep the index true.
@@ -21,9 +20,9 @@ pub type LaneAddress = (Name, LaneKey);
 #[derive(Default)]
 struct Index {
     /// The first entry of each flow, by class.
-    heads: [BTreeMap<Rank, Name>; 3],
-    gates: BTreeMap<(Time, LaneKey), Name>,
-    owed: BTreeMap<(Time, LaneKey), Name>,
+    heads: [Sorted<Rank, Name>; 3],
+    gates: Sorted<(Time, LaneKey), Name>,
+    owed: Sorted<(Time, LaneKey), Name>,
     entries: usize,
     runs: u64,
 }
@@ -31,25 +30,18 @@ struct Index {
 impl Index {
     fn refile_lane(&mut self, workflow: &Name, key: LaneKey, old: &Filing, new: &Filing) {
         let timer = |at: Option<Time>| at.map(|at| (at, key));
-        rekey(&mut self.gates, timer(old.gate), timer(new.gate), workflow);
-        rekey(&mut self.owed, timer(old.owed), timer(new.owed), workflow);
+        self.gates.rekey(timer(old.gate), timer(new.gate), workflow);
+        self.owed.rekey(timer(old.owed), timer(new.owed), workflow);
         self.entries = self.entries - old.entries + new.entries;
         self.runs = self.runs - old.runs + new.runs;
     }
 
     fn refile_flow(&mut self, workflow: &Name, flow: &mut Flow) {
         let new = flow.heads();
-        let old = std::mem::replace(&mut flow.filed, new);
-        for ((heads, old), new) in self.heads.iter_mut().zip(old).zip(new) {
-            rekey(heads, old, new, workflow);
+        for (class, heads) in self.heads.iter_mut().enumerate() {
+            heads.rekey(flow.filed[class], new[class], workflow);
         }
-    }
-}
-
-fn rekey<K: Ord>(index: &mut BTreeMap<K, Name>, old: Option<K>, new: Option<K>, workflow: &Name) {
-    if old != new {
-        let name = old.and_then(|old| index.remove(&old));
-        index.extend(new.map(|new| (new, name.unwrap_or_else(|| workflow.clone()))));
+        flow.filed = new;
     }
 }
 
@@ -102,7 +94,7 @@ impl Queue {
                 if lane.filing(now) != lane.filed {
                     moved.push((workflow.clone(), key));
                 }
-                !(lane.is_empty() && lane.running == 0 && lane.arrivals.have_ended())
+                !lane.is_disused(now)
             });
             flow.lanes.shrink_to(4 * flow.lanes.len());
             flow.settle(now);
@@ -115,13 +107,20 @@ impl Queue {
     }
 
     pub fn head(&self, class: Class) -> Option<(Rank, &Name)> {
-        self.index.heads[class as usize].first_key_value().map(|(&rank, workflow)| (rank, workflow))
+        self.index.heads[class as usize].first()
+    }
+
+    /// The head of a class, or a longer task of the same ticket that no other ticket comes before.
+    pub fn longest_at_head(&self, class: Class) -> Option<(Rank, &Name)> {
+        let (head, workflow) = self.head(class)?;
+        let rival = || self.index.heads[class as usize].keys().nth(1);
+        Some((self.flows.get(workflow)?.longest_path_first(head, rival), workflow))
     }
 
     /// When an entry may go out, if any ever may.
     pub fn ready_at(&self, now: Time) -> Option<Time> {
         let has_head = Class::ALL.into_iter().any(|class| self.head(class).is_some());
-        if has_head { Some(now) } else { self.index.gates.first_key_value().map(|((gate, _), _)| *gate) }
+        if has_head { Some(now) } else { self.index.gates.first().map(|((gate, _), _)| gate) }
     }
 
     /// Lets the lanes whose `interval.min` has passed compete again.
@@ -137,7 +136,7 @@ impl Queue {
     }
 }
 
-fn expired(timers: &BTreeMap<(Time, LaneKey), Name>, now: Time) -> Option<LaneAddress> {
-    let (&(at, key), workflow) = timers.first_key_value()?;
+fn expired(timers: &Sorted<(Time, LaneKey), Name>, now: Time) -> Option<LaneAddress> {
+    let ((at, key), workflow) = timers.first()?;
     (at <= now).then(|| (workflow.clone(), key))
 }

@@ -87,6 +87,13 @@ impl Record {
         }
     }
 
+    /// Whether what is believed of its time is only declared, or has not been put to the test for long.
+    pub fn is_doubtful(record: Option<&Self>, now: Time) -> bool {
+        record.and_then(|record| Some((record.timing?, record.last_dispatch))).is_none_or(|(timing, last_dispatch)| {
+            timing.is_old(now) && last_dispatch.is_none_or(|last| now - last > timing.holds_for())
+        })
+    }
+
     /// The budget under which the task takes this `part` of its full time.
     pub fn budget_for(record: Option<&Self>, bounds: Bounds, part: f64) -> Span {
         let obedience = record.and_then(|record| record.timing).map_or(1.0, |timing| timing.obedience);
@@ -100,7 +107,7 @@ impl Record {
         match ending {
             Ending::Succeeded => {
                 let timing = self.timing.get_or_insert_default();
-                timing.learn(held, budget);
+                timing.learn(held, budget, now);
                 // Engines are compared at the full budget, whatever each happened to be given.
                 let full = self.duration_ms.map(|(_, max)| seconds_of(Span::from_millis(max)));
                 on_engine.succeeded(held * timing.growth(budget, full));
@@ -127,11 +134,12 @@ pub struct Timing {
     /// The weight of what `obedience` rests on. Only attempts with unusual budgets add to it.
     evidence: f64,
     samples: u32,
+    measured_at: Time,
 }
 
 impl Default for Timing {
     fn default() -> Self {
-        Self { hold: 0.0, budget: None, obedience: 1.0, evidence: 0.1, samples: 0 }
+        Self { hold: 0.0, budget: None, obedience: 1.0, evidence: 0.1, samples: 0, measured_at: Time::default() }
     }
 }
 
@@ -146,7 +154,20 @@ impl Timing {
         from_budget.zip(to_budget).map_or(1.0, |(from, to)| (to / from).powf(self.obedience))
     }
 
-    fn learn(&mut self, held: f64, budget: Option<f64>) {
+    fn holds_for(&self) -> Span {
+        Span::from_secs_f64(16.0 * self.hold)
+    }
+
+    fn is_old(&self, now: Time) -> bool {
+        now - self.measured_at > self.holds_for()
+    }
+
+    fn learn(&mut self, held: f64, budget: Option<f64>, now: Time) {
+        // A task that was slow may have been given few slots since, so good news has to count at once.
+        if self.is_old(now) && 2.0 * held < self.hold * self.growth(self.budget, budget) {
+            self.samples = 0;
+        }
+        self.measured_at = now;
         if let Some((given, usual)) = budget.zip(self.budget).filter(|(given, usual)| given != usual) {
             // One step of recursive least squares, on logarithms.
             let (cause, effect) = ((given / usual).ln(), (held / self.hold).ln());

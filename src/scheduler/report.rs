@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::Scheduler;
 use super::engines::{Engine, Engines};
-use super::lane::{Lane, Tension, Tier};
+use super::lane::{Lane, Rank, Tension, Tier};
 use super::pool::Pool;
 use super::record::{Record, Records, TaskKey};
 use super::waits::Waits;
@@ -224,7 +224,7 @@ impl Pool {
             entries.extend(first_of(lane, tier).into_iter().map(|entry| (entry, &lane.task)));
         }
         keep_first(&mut entries, SHOWN_ENTRIES, |&(entry, _)| entry);
-        let show = |((yielded, rank, runs), task): ((bool, super::lane::Rank, u16), &TaskKey)| QueuedView {
+        let show = |((yielded, rank, runs), task): ((bool, Rank, u16), &TaskKey)| QueuedView {
             ticket: rank.ticket,
             workflow: task.workflow.clone(),
             task: task.task.clone(),

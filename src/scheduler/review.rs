@@ -1,21 +1,20 @@
 //! A review: measure every lane's demand, shorten budgets, stretch shares, and give up what cannot fit.
 
+use super::demand::{Measured, least_part, measure};
 use super::engines::Engines;
-use super::flow::{Flow, Share};
-use super::lane::{Group, Lane, Tier};
+use super::flow::Share;
+use super::lane::Lane;
 use super::pool::Pool;
-use super::record::{Estimate, Record, Records};
-use super::springs::{Claim, Grant, Spring, compress, share_out};
+use super::record::{Record, Records};
+use super::springs::{Grant, Spring, compress, share_out};
 use super::triage::triage;
-use super::waits::{Backlog, Due, FlowWaits, Waits};
-use crate::value::{Span, TicketId, Time};
+use super::waits::{Backlog, Curve, FlowWaits, Waits};
+use crate::value::{Span, Time};
 
 /// The part of the healthy slots that budgets aim to fill.
 const TARGET: f64 = 0.95;
-/// Queued work is paced to use this part of its slack. The rest absorbs what cannot be foreseen.
-const SLACK_USED: f64 = 0.7;
-/// Overdue work is paced to catch up within this part of the time that it was allowed.
-const CATCH_UP: f64 = 0.2;
+/// Flows that ask too much make way early for this much more than the others ask, since those come in bursts.
+const HEADROOM: f64 = 0.25;
 /// How many queued entries a review weighs one by one.
 const TRIAGE_DEPTH: usize = 16_384;
 
@@ -27,8 +26,9 @@ pub struct Review {
     /// There is no room even for the work that can still be on time.
     pub is_stretched: bool,
     pub waits: Waits,
+    /// The healthy slots that it planned for.
+    pub slots: f64,
     at: Time,
-    had_slots: bool,
     /// The shortest time that any of the tasks holds a slot.
     pulse: Span,
     /// About how many entries it looked at.
@@ -65,26 +65,10 @@ impl Review {
     }
 }
 
-/// One flow as a review has measured it.
-struct Measured<'a> {
-    flow: &'a mut Flow,
-    backlog: Backlog,
-    /// Its timely demand with the shortest budgets.
-    claim: Claim,
-    /// The slot time of its yielded work, with the shortest budgets.
-    yielded: f64,
-}
-
-impl Measured<'_> {
-    fn demand(&self) -> f64 {
-        self.claim.rigid + self.claim.elastic
-    }
-}
-
 impl Pool {
     pub fn review_if_due(&mut self, engines: &Engines, now: Time) {
         let slots = engines.capacity(&self.name, now);
-        if self.review.is_due(now) || self.review.had_slots != (slots > 0.0) {
+        if self.review.is_due(now) || (self.review.slots > 0.0) != (slots > 0.0) {
             self.review = self.review(slots, now);
         }
     }
@@ -100,11 +84,13 @@ impl Pool {
         let claims: Vec<_> = flows.iter().map(|measured| measured.claim).collect();
         let grants = if is_stretched && slots > 0.0 { share_out(&claims, slots) } else { Vec::new() };
 
+        let precedence = precedence(&flows, &grants);
+
         let mut cost = 4 * lanes;
         let mut waits = Waits { slowdown, ..Waits::default() };
         for (index, (name, measured)) in names.into_iter().zip(&mut flows).enumerate() {
             let grant = grants.get(index).copied();
-            let room = stretch(measured, grant);
+            let room = stretch(measured, grant, precedence);
             cost += measured.backlog.len() + triage(measured.flow, room, (TRIAGE_DEPTH / lanes).max(4), now);
             if grant.is_some() || measured.yielded > 0.0 {
                 let slots = grant.map_or(slots, |grant| grant.entitlement).max(0.01);
@@ -122,7 +108,7 @@ impl Pool {
             is_stretched,
             waits,
             at: now,
-            had_slots: slots > 0.0,
+            slots,
             pulse,
             cost,
             changed_at: self.review.changed_at,
@@ -134,7 +120,7 @@ impl Pool {
     fn refresh_lanes(&mut self, is_cold: bool, now: Time) -> (usize, Span) {
         let (mut count, mut pulse) = (0, None);
         for lane in self.queue.flows.values_mut().flat_map(|flow| flow.lanes.values_mut()) {
-            lane.hold = Record::hold(self.records.get(&lane.task), lane.duration);
+            lane.believe(self.records.get(&lane.task), now);
             if is_cold {
                 lane.arrivals = Default::default();
             }
@@ -144,76 +130,6 @@ impl Pool {
         }
         (count.max(1), pulse.unwrap_or_default())
     }
-}
-
-/// Sets each lane's demand: the greater of what arrives and of the pace that the backlog needs.
-fn measure(flow: &mut Flow, now: Time) -> Measured<'_> {
-    let (mut backlog, mut groups) = (Backlog::default(), Vec::new());
-    let mut unlimited = 0.0;
-    for lane in flow.lanes.values_mut() {
-        lane.summarize(&mut groups);
-        let hold = lane.hold.full.secs_f64();
-        let arriving = lane.arrivals.rates().map(|(_, rate)| rate * hold).sum::<f64>();
-        let (mut work, mut pace) = (0.0, 0.0_f64);
-        for group in &groups {
-            let due = due(lane, group, now);
-            work += group.runs * hold;
-            pace = pace.max(work / due.window);
-            // What waits for its interval does not press for a slot.
-            if lane.interval.min.is_none() {
-                backlog.add(due);
-            }
-        }
-        lane.tension.timely = arriving.max(pace);
-        unlimited += if lane.interval.min.is_none() { lane.tension.timely } else { 0.0 };
-    }
-    // The backlog also brings the work of later tasks, which their lanes have yet to see.
-    let scale = if unlimited > 0.0 { (backlog.pace() / unlimited).max(1.0) } else { 1.0 };
-    let mut measured = Measured { flow, backlog, claim: Claim::default(), yielded: 0.0 };
-    for lane in measured.flow.lanes.values_mut() {
-        let yielded = yielded_work(lane);
-        let newest = lane.tier(Tier::Yielded).last_key_value().map(|(place, _)| place.allowed());
-        let catch_up = newest.unwrap_or_default().max(lane.hold.full.times(16.0)).max(Span::from_millis(1));
-        let limit = lane.interval.min.map_or(f64::INFINITY, |min| lane.hold.full.secs_f64() / min.secs_f64().max(1e-6));
-        lane.tension.timely = (lane.tension.timely * scale).min(limit);
-        lane.tension.demand = (lane.tension.timely + yielded.full.secs_f64() / catch_up.secs_f64()).min(limit);
-        measured.yielded += yielded.least.secs_f64();
-        let least = lane.tension.timely * least_part(lane);
-        if lane.elasticity > 0.0 {
-            measured.claim.elastic += least;
-            measured.claim.elasticity += least * lane.elasticity;
-        } else {
-            measured.claim.rigid += least;
-        }
-    }
-    measured
-}
-
-/// The rest of the visit for a group of entries, and the time to do it in.
-fn due(lane: &Lane, group: &Group, now: Time) -> Due {
-    let end = group.last.due + lane.position.visit_path.full;
-    let path = (lane.hold.full + lane.position.visit_path.full).secs_f64();
-    let window = path + SLACK_USED * ((end - now).secs_f64() - path).max(0.0);
-    let work = lane.hold.times(group.runs) + lane.position.visit_work.times(group.entries);
-    Due {
-        // Tickets that are due together take their steps side by side, and all end near the last.
-        at: (end, if lane.position.visit_path.full > Span::ZERO { TicketId::default() } else { group.last.ticket }),
-        window: window.max(CATCH_UP * group.last.allowed().secs_f64()).max(1e-3),
-        full: work.full.secs_f64(),
-        least: if lane.elasticity > 0.0 { work.least } else { work.full }.secs_f64(),
-        entries: group.entries,
-    }
-}
-
-fn yielded_work(lane: &Lane) -> Estimate {
-    let entries = lane.tier(Tier::Yielded).len();
-    lane.hold.times(lane.runs(Tier::Yielded) as f64) + lane.position.visit_work.times(entries as f64)
-}
-
-/// The part of its load that a lane keeps with the shortest budget.
-fn least_part(lane: &Lane) -> f64 {
-    let can_shorten = lane.elasticity > 0.0 && lane.hold.least < lane.hold.full;
-    if can_shorten { lane.hold.least.secs_f64() / lane.hold.full.secs_f64() } else { 1.0 }
 }
 
 /// Step one: shrinks budgets. Returns whether that is enough, and how much slower than the shortest they leave the work.
@@ -235,16 +151,26 @@ fn shorten(flows: &mut [Measured], records: &Records, capacity: f64) -> (bool, f
     (fits, if least > 0.0 { load / least } else { 1.0 })
 }
 
+/// The part of its grant within which a flow that asks too much is served on equal terms.
+fn precedence(flows: &[Measured], grants: &[Grant]) -> f64 {
+    let granted = |exceeding: bool| {
+        let flows = flows.iter().zip(grants).filter(|&(measured, &grant)| measured.exceeds(grant) == exceeding);
+        flows.map(|(_, grant)| grant.slots).sum::<f64>()
+    };
+    (1.0 - HEADROOM * granted(false) / granted(true).max(f64::EPSILON)).max(0.75)
+}
+
 /// Step two: holds a flow to its grant. Returns the slots that it must make do with, if they are too few.
-fn stretch(measured: &mut Measured, grant: Option<Grant>) -> Option<f64> {
-    let demand = measured.demand();
+fn stretch(measured: &mut Measured, grant: Option<Grant>, precedence: f64) -> Option<f64> {
+    let exceeds = grant.is_some_and(|grant| measured.exceeds(grant));
+    let part = if exceeds { precedence } else { 1.0 };
     let lanes = measured.flow.lanes.values();
     let (load, rate) = lanes.fold((0.0, 0.0), |(load, rate), lane| {
         (load + lane.tension.load, rate + lane.tension.load / lane.tension.hold.secs_f64().max(1e-6))
     });
     // A flow that has not been measured yet is entitled to a slot, or it never would be.
     let share = |grant: Grant| match rate > 0.0 && grant.entitlement > 0.0 {
-        true => Share { slots: grant.entitlement, hold: Span::from_secs_f64(load / rate) },
+        true => Share { slots: part * grant.entitlement, hold: Span::from_secs_f64(load / rate) },
         false => Share { slots: 1.0, hold: Span::from_secs(1) },
     };
     measured.flow.share = grant.map(share);
@@ -252,11 +178,11 @@ fn stretch(measured: &mut Measured, grant: Option<Grant>) -> Option<f64> {
     for lane in measured.flow.lanes.values_mut().filter(|_| slots < load) {
         lane.tension.load *= slots / load;
     }
-    (slots < 0.999 * demand).then_some(slots)
+    exceeds.then_some(slots)
 }
 
 /// The waits in a pool that serves all flows in one deadline order.
-fn shared_curve(flows: Vec<Measured>, slots: f64, now: Time) -> super::waits::Curve {
+fn shared_curve(flows: Vec<Measured>, slots: f64, now: Time) -> Curve {
     let (mut backlog, mut inflow) = (Backlog::default(), Vec::<(f64, f64)>::new());
     for measured in flows {
         backlog.merge(measured.backlog);

@@ -13,8 +13,13 @@ use super::flow::Flow;
 use super::lane::{Entry, Lane, LaneKey, Place, Tier};
 use crate::value::{Span, TicketId, Time};
 
-/// The part of the slots that is promised. As time passes the rest turns into a reserve against noise.
-const PROMISED: f64 = 0.85;
+/// The part of the slots that the work has to fit in for a new ticket to be kept. As time passes, the rest
+/// becomes a reserve against noise, so a ticket that was kept is seldom dropped later.
+const TO_ENTER: f64 = 0.85;
+/// The same for a dropped ticket to return. It is less, so that tickets do not go back and forth.
+const TO_RETURN: f64 = 0.75;
+/// A ticket is new for this part of its time.
+const NEW_FOR: f64 = 0.4;
 /// A ticket is not dropped for one that has this many times longer: much can change by then.
 const HORIZON: f64 = 8.0;
 
@@ -39,7 +44,7 @@ impl Job {
             end: if entry.yields { entry.deadline - beyond_visit } else { place.due + visit },
             work: lane.hold.least.times(entry.runs.into()) + lane.position.visit_work.least,
             path: lane.hold.least + visit,
-            yields: entry.yields,
+            yields: entry.yields && !lane.is_doubtful,
             has_yielded: tier == Tier::Yielded,
             is_kept: true,
         }
@@ -49,7 +54,21 @@ impl Job {
         self.end = self.end.max(other.end);
         self.work = self.work + other.work;
         self.path = self.path.max(other.path);
+        self.yields &= other.yields;
         self.has_yielded |= other.has_yielded;
+    }
+
+    /// The part of the slots that the work has to fit in for this ticket to be kept.
+    fn part_of_slots(&self, now: Time) -> f64 {
+        match self.has_yielded {
+            true => TO_RETURN,
+            false if now < self.new_until() => TO_ENTER,
+            false => 1.0,
+        }
+    }
+
+    fn new_until(&self) -> Time {
+        self.ticket.issued_at() + self.allowed().times(NEW_FOR)
     }
 
     fn allowed(&self) -> Span {
@@ -76,7 +95,7 @@ pub fn triage(flow: &mut Flow, slots: Option<f64>, depth: usize, now: Time) -> u
         }
     }
     if let Some(slots) = slots {
-        select(&mut jobs, running, PROMISED * slots, now);
+        select(&mut jobs, running, slots, now);
     }
     for &(key, tier, place, job) in &entries {
         let rightful = if jobs[job].is_kept { Tier::Timely } else { Tier::Yielded };
@@ -107,14 +126,19 @@ fn select(jobs: &mut [Job], mut work: Span, slots: f64, now: Time) {
         if !job.yields {
             continue;
         }
-        // "Newest" is judged a third of the way in, which spares short deadlines a little.
-        droppable.push((job.has_yielded, own, job.ticket.issued_at() + job.allowed().times(0.3), index));
-        let ends_in = |work: Span| (work.secs_f64() / slots).max((work - own).secs_f64() / slots + path.secs_f64());
-        while jobs[index].is_kept && ends_in(work) > left.secs_f64() {
-            let Some((.., dropped)) = droppable.pop() else { break };
-            if dropped == index || jobs[dropped].allowed().times(HORIZON) >= left {
-                jobs[dropped].is_kept = false;
-                work = work - jobs[dropped].work;
+        droppable.push((job.has_yielded, own, job.new_until(), index));
+        let fits = |work: Span, slots: f64| {
+            (work.secs_f64() / slots).max((work - own).secs_f64() / slots + path.secs_f64()) <= left.secs_f64()
+        };
+        while let Some(&(.., worst)) = droppable.peek().filter(|_| jobs[index].is_kept) {
+            let worst_job = &mut jobs[worst];
+            if fits(work, slots * worst_job.part_of_slots(now)) {
+                break;
+            }
+            droppable.pop();
+            if worst == index || worst_job.allowed().times(HORIZON) >= left {
+                worst_job.is_kept = false;
+                work = work - worst_job.work;
             }
         }
     }
