@@ -4,6 +4,7 @@ mod check;
 mod demo;
 mod health;
 mod serve;
+mod simulate;
 mod telemetry;
 
 use std::io::Write;
@@ -22,6 +23,8 @@ enum Command {
     Demo(serve::Args),
     /// Check definitions as publishing would, with no server, and print their critical paths
     Check(check::Args),
+    /// Run the real scheduler in virtual time: will these deadlines hold, and how many slots would it take?
+    Simulate(simulate::Args),
     /// Print the JSON Schema of a definition, for editors
     Schema,
     /// Exit with 0 if the service on this machine is ready, and with 1 if not
@@ -42,6 +45,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Serve(args) => serve::run(&args)?,
         Command::Demo(args) => demo::run(args)?,
         Command::Check(args) => return check::run(args),
+        Command::Simulate(args) => return simulate::run(args),
         Command::Schema => write!(std::io::stdout(), "{}", crate::workflow::Definition::json_schema())?,
         Command::Health(args) => health::run(&args)?,
         Command::Openapi => writeln!(std::io::stdout(), "{}", crate::api::openapi().to_pretty_json()?)?,

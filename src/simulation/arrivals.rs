@@ -1,0 +1,103 @@
+//! When each ticket arrives, and how long it is allowed.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use fastrand::Rng;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::export::{self, Row};
+use super::file::{ScenarioFile, Source, Spread};
+use super::scenario::{Modelled, ReadFile};
+use crate::value::{Json, Span, Time};
+
+const MOST_TICKETS: usize = 10_000_000;
+
+#[derive(Clone, Debug)]
+pub struct Arrival {
+    /// From the start of the run.
+    pub at: Span,
+    /// An index into the scenario's workflows.
+    pub workflow: usize,
+    pub allowed: Option<Span>,
+    pub data: Option<Json>,
+}
+
+/// All arrivals, in order.
+pub fn arrivals(file: &ScenarioFile, workflows: &[Modelled], read: ReadFile) -> Result<Vec<Arrival>> {
+    let exported = |source: &Source| match &source.csv {
+        Some(csv) => read(&csv.file).and_then(|bytes| export::rows(&bytes, csv)).with_context(|| csv.file.clone()),
+        None => Ok(Vec::new()),
+    };
+    let exports = file.arrivals.iter().map(exported).collect::<Result<Vec<_>>>()?;
+    // Exports share one clock, which starts with the first ticket of any.
+    let origin = exports.iter().flatten().map(|row| row.arrival).min().unwrap_or_default();
+    let mut rng = Rng::with_seed(file.seed);
+    let mut all = Vec::new();
+    for (index, (source, rows)) in file.arrivals.iter().zip(&exports).enumerate() {
+        let times = times(source, rows, origin, MOST_TICKETS - all.len(), &mut rng);
+        let added = times.and_then(|times| tickets(source, times, workflows, &mut rng));
+        all.extend(added.with_context(|| format!("arrivals[{index}]"))?);
+    }
+    ensure!(!all.is_empty(), "no ticket arrives");
+    all.sort_by_key(|arrival| arrival.at);
+    Ok(all)
+}
+
+/// When each ticket arrives, and the time allowed if its export gives one.
+fn times(source: &Source, rows: &[Row], origin: Time, room: usize, rng: &mut Rng) -> Result<Vec<(Span, Option<Span>)>> {
+    let count = match (&source.rate, source.count, &source.csv, source.lasting) {
+        (Some(rate), None, None, Some(lasting)) => (per_second(rate)? * lasting.secs_f64()).round() as usize,
+        (Some(_), None, None, None) => bail!("a `rate` needs `for`, the time that it lasts"),
+        (None, Some(count), None, _) => count as usize,
+        (None, None, Some(_), None) => rows.len(),
+        (None, None, Some(_), Some(_)) => bail!("`for` does not go with `csv`, whose rows say when tickets arrive"),
+        _ => bail!("give exactly one of `rate`, `count` and `csv`"),
+    };
+    ensure!(count <= room, "the scenario has more than the limit of {MOST_TICKETS} tickets");
+    // A Poisson process, given its count, is that many uniform times. So every seed offers the same load.
+    let time = |index| match rows.get(index) {
+        Some(&Row { arrival, allowed }) => (source.from + (arrival - origin), allowed),
+        None => (source.from + source.lasting.unwrap_or_default().times(rng.f64()), None),
+    };
+    Ok((0..count).map(time).collect())
+}
+
+fn tickets(
+    source: &Source,
+    times: Vec<(Span, Option<Span>)>,
+    workflows: &[Modelled],
+    rng: &mut Rng,
+) -> Result<Vec<Arrival>> {
+    let Some(workflow) = workflows.iter().position(|modelled| modelled.workflow.name == source.workflow) else {
+        bail!("{:?} is not among the workflows", source.workflow);
+    };
+    let spread = source.deadline.as_ref().map(spread).transpose().context("deadline")?;
+    let samples: Vec<_> = source.data.iter().map(Json::of).collect();
+    let ticket = |(at, allowed): (Span, Option<Span>)| {
+        let drawn = spread.map(|Spread { min, max }| match min < max {
+            true => min.times((max.secs_f64() / min.secs_f64()).powf(rng.f64())),
+            false => min,
+        });
+        let allowed = allowed.or(drawn).or(workflows[workflow].workflow.deadline);
+        Arrival { at, workflow, allowed, data: rng.choice(&samples).cloned() }
+    };
+    Ok(times.into_iter().map(ticket).collect())
+}
+
+fn spread(deadline: &Value) -> Result<Spread> {
+    if !deadline.is_object() {
+        return Ok(Span::deserialize(deadline).map(|span| Spread { min: span, max: span })?);
+    }
+    let spread = Spread::deserialize(deadline)?;
+    ensure!(Span::ZERO < spread.min && spread.min <= spread.max, "min must be above zero, and no more than max");
+    Ok(spread)
+}
+
+fn per_second(rate: &str) -> Result<f64> {
+    let parse = || {
+        let (count, period) = rate.split_once('/')?;
+        let period = period.parse::<Span>().or_else(|_| format!("1{}", period.trim()).parse()).ok()?;
+        Some(count.trim().parse::<f64>().ok()? / period.secs_f64()).filter(|rate| rate.is_finite() && *rate >= 0.0)
+    };
+    parse().ok_or_else(|| anyhow!("the rate {rate:?} is not a number per time, such as 100/s, 2.5/h or 30/5m"))
+}

@@ -1,0 +1,116 @@
+//! A scenario as people write it.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::value::{Name, Span};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a scenario with workflows, engines and arrivals")]
+pub struct ScenarioFile {
+    /// Each is a definition, or the path of one.
+    pub workflows: Vec<Value>,
+    pub engines: Vec<EngineModel>,
+    pub arrivals: Vec<Source>,
+    /// By `task` or `workflow.task`.
+    #[serde(default)]
+    pub tasks: BTreeMap<String, TaskModel>,
+    /// The share of tickets on time that slots are sought for.
+    pub target: Option<f64>,
+    /// The time between a result and the next dispatch.
+    pub overhead: Option<Span>,
+    #[serde(default)]
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EngineModel {
+    pub name: Name,
+    #[serde(default = "default_pool")]
+    pub pool: Name,
+    pub slots: u32,
+    /// Whether it takes less time when it is given less.
+    #[serde(default)]
+    pub honours_budgets: bool,
+    /// How many times longer than usual it takes.
+    #[serde(default = "one")]
+    pub slowdown: f64,
+    /// The most by which a time varies either way, as a part of it.
+    #[serde(default = "usual_jitter")]
+    pub jitter: f64,
+    #[serde(default)]
+    pub changes: Vec<EngineChange>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EngineChange {
+    pub at: Span,
+    pub slots: Option<u32>,
+    pub slowdown: Option<f64>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TaskModel {
+    /// Its time with a full budget, or until its signal comes.
+    pub takes: Option<Span>,
+    /// Each run answers with one of these, at random.
+    #[serde(default)]
+    pub outputs: Vec<Value>,
+}
+
+/// Where some of the tickets come from. It has one of `rate`, `count` and `csv`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub workflow: Name,
+    /// Such as `100/s` or `30/5m`.
+    pub rate: Option<String>,
+    pub count: Option<u32>,
+    pub csv: Option<Export>,
+    #[serde(default)]
+    pub from: Span,
+    #[serde(rename = "for")]
+    pub lasting: Option<Span>,
+    /// One duration, or `{min, max}` for a log-uniform spread.
+    pub deadline: Option<Value>,
+    /// Each ticket gets one of these, at random.
+    #[serde(default)]
+    pub data: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spread {
+    pub min: Span,
+    pub max: Span,
+}
+
+/// A table that a ticket system has exported.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a map such as {file: tickets.csv, arrival: created_at}")]
+pub struct Export {
+    pub file: String,
+    /// The column of arrival times.
+    pub arrival: String,
+    /// The column of deadlines, as times or durations.
+    pub deadline: Option<String>,
+    /// A `strptime` format, for times that are not ISO 8601.
+    pub format: Option<String>,
+}
+
+fn default_pool() -> Name {
+    "default".into()
+}
+
+fn one() -> f64 {
+    1.0
+}
+
+fn usual_jitter() -> f64 {
+    0.2
+}

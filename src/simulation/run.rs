@@ -1,0 +1,241 @@
+//! One run: the service's own [`Core`], turned in virtual time, with a store that always commits.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::arrivals::Arrival;
+use super::file::EngineChange;
+use super::fleet::Fleet;
+use super::judge::Judge;
+use super::outcome::Outcome;
+use super::policy::{Levels, Policy};
+use super::scenario::{Behaviour, Modelled, Scenario};
+use crate::round::{Answer, Catalog, Command, Core, Facts, Published, Verdict, Write};
+use crate::ticket::{Action, Caller, Dispatch, NewTicket, Reply};
+use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, Time, VersionId, When};
+use crate::workflow::{Version, Workflow};
+
+/// The virtual clock starts in 2001.
+const EPOCH: Time = Time::from_micros(1_000_000_000_000_000);
+/// Progress is told once per this many rounds.
+const TELL_EVERY: usize = 1_024;
+
+pub struct Trial<'a> {
+    pub scenario: &'a Scenario,
+    /// Some of the scenario's, in order, and at least one.
+    pub arrivals: &'a [Arrival],
+    pub policy: Policy,
+    /// For each of the scenario's pools.
+    pub slots: &'a [(Name, u32)],
+    /// The run is given up once more tickets than this have missed.
+    pub most_missed: u64,
+    /// Is told the share of the tickets that have finished.
+    pub progress: &'a (dyn Fn(f64) + Sync),
+}
+
+enum Event {
+    Reply(AttemptId, Reply, usize),
+    Signal(TicketId, Name, Json),
+    Wake(TicketId),
+    Expire(TicketId),
+    Change(usize, EngineChange),
+}
+
+struct Run<'a> {
+    trial: &'a Trial<'a>,
+    /// A creation waits under the index of its arrival.
+    core: Core<usize>,
+    facts: Facts,
+    fleet: Fleet,
+    judge: Judge<'a>,
+    levels: Levels,
+    /// By time, then in the order in which they were planned.
+    events: BTreeMap<(Span, u64), Event>,
+    planned: u64,
+    /// The key of each ticket's wake among the events.
+    wakes: FxHashMap<TicketId, (Span, u64)>,
+    signalled: FxHashSet<(TicketId, Name)>,
+    arrived: usize,
+    rounds: usize,
+    now: Span,
+    rng: Rng,
+}
+
+impl Trial<'_> {
+    pub fn run(&self) -> Outcome {
+        let mut run = Run::new(self);
+        while let Some(next) = run.next_moment().filter(|_| run.judge.missed <= self.most_missed) {
+            run.now = run.now.max(next);
+            run.submit_what_is_due();
+            run.round();
+        }
+        let usage = run.fleet.usage(run.judge.ended);
+        run.judge.outcome(self.scenario, self.policy, usage)
+    }
+}
+
+impl<'a> Run<'a> {
+    fn new(trial: &'a Trial<'a>) -> Self {
+        let (scenario, now) = (trial.scenario, trial.arrivals[0].at);
+        let (mut catalog, mut facts) = (Catalog::default(), Facts::default());
+        for (id, modelled) in (0..).map(VersionId).zip(&scenario.workflows) {
+            // A policy changes nothing that the checks look at.
+            let Ok(workflow) = Workflow::compile(&trial.policy.adapt(&modelled.definition)) else { continue };
+            catalog.workflows.insert(workflow.name.clone(), Published { default: 1, versions: vec![id] });
+            facts.versions.insert(id, Arc::new(Version { id, number: 1, workflow }));
+        }
+        let fleet = Fleet::new(scenario, trial.slots, now);
+        let mut core = Core::new(ReplicaId::default(), usize::MAX, scenario.seed);
+        core.set_catalog(catalog.into(), EPOCH + now);
+        core.scheduler.set_engines(fleet.specs(), EPOCH + now);
+        trial.slots.iter().for_each(|(pool, _)| core.adopt(pool.clone(), None, EPOCH + now));
+        let mut run = Self {
+            trial,
+            core,
+            facts,
+            fleet,
+            judge: Judge::new(scenario, trial.arrivals),
+            levels: Levels::new(trial.arrivals),
+            events: BTreeMap::new(),
+            planned: 0,
+            wakes: FxHashMap::default(),
+            signalled: FxHashSet::default(),
+            arrived: 0,
+            rounds: 0,
+            now,
+            rng: Rng::with_seed(!scenario.seed),
+        };
+        for ((at, engine, _), change) in run.fleet.changes() {
+            run.plan(at, Event::Change(engine, change));
+        }
+        run
+    }
+
+    fn plan(&mut self, at: Span, event: Event) -> (Span, u64) {
+        self.planned += 1;
+        self.events.insert((at, self.planned), event);
+        (at, self.planned)
+    }
+
+    fn next_moment(&self) -> Option<Span> {
+        if self.core.is_busy() {
+            return Some(self.now);
+        }
+        let arrival = self.trial.arrivals.get(self.arrived).map(|arrival| arrival.at);
+        let event = self.events.first_key_value().map(|((at, _), _)| *at);
+        let wake = self.core.scheduler.next_wake().map(|at| at - EPOCH);
+        [arrival, event, wake].into_iter().flatten().min().filter(|_| arrival.is_some() || self.judge.unfinished() > 0)
+    }
+
+    fn submit_what_is_due(&mut self) {
+        while let Some(entry) = self.events.first_entry().filter(|entry| entry.key().0 <= self.now) {
+            let event = entry.remove();
+            if let Some(command) = self.command_for(event) {
+                self.core.submit(command, None);
+            }
+        }
+        let Trial { scenario, arrivals, policy, progress, .. } = *self.trial;
+        while let Some(arrival) = arrivals.get(self.arrived).filter(|arrival| arrival.at <= self.now) {
+            let request = NewTicket {
+                workflow: scenario.workflows[arrival.workflow].workflow.name.clone(),
+                data: arrival.data.clone(),
+                deadline: policy
+                    .allowed(arrival.allowed, &self.levels)
+                    .map(|allowed| When::At(EPOCH + self.now + allowed)),
+                ..NewTicket::default()
+            };
+            self.core
+                .submit(Command::Create { requests: vec![request], caller: Caller::default() }, Some(self.arrived));
+            self.arrived += 1;
+        }
+        self.rounds += 1;
+        if self.rounds.is_multiple_of(TELL_EVERY) {
+            progress(self.arrived.saturating_sub(self.judge.unfinished()) as f64 / arrivals.len() as f64);
+        }
+    }
+
+    fn command_for(&mut self, event: Event) -> Option<Command> {
+        let act = |ticket, action| Command::Act { ticket, action, actor: Name::default(), dry_run: false };
+        match event {
+            Event::Reply(attempt, reply, pool) => {
+                self.fleet.end(pool, self.now);
+                Some(Command::Reply(attempt, reply))
+            }
+            Event::Signal(ticket, name, body) => {
+                self.signalled.remove(&(ticket, name.clone()));
+                Some(act(ticket, Action::Signal { name, body, idempotency_key: None }))
+            }
+            Event::Wake(ticket) => self.wakes.remove(&ticket).map(|_| Command::Wake(ticket)),
+            Event::Expire(ticket) => self.judge.is_live(ticket).then(|| act(ticket, Action::Cancel)),
+            Event::Change(engine, change) => {
+                self.fleet.change(engine, change, self.now);
+                self.core.scheduler.set_engines(self.fleet.specs(), EPOCH + self.now);
+                None
+            }
+        }
+    }
+
+    fn round(&mut self) {
+        let round = self.core.decide(EPOCH + self.now, &self.facts);
+        let bounces = round.bounces.clone();
+        let effects = self.core.settle(round, &Verdict::Committed(FxHashSet::default()), EPOCH + self.now);
+        effects.answers.into_iter().for_each(|(arrival, answer)| self.created(arrival, answer));
+        effects.writes.into_iter().for_each(|write| self.act_on(write));
+        bounces.into_iter().for_each(|letter| self.core.submit(Command::Letter(0, letter), None));
+        // Every ticket that matters is in memory, so one that a command waits for has ended or is yet to be made.
+        self.facts.absent.clear();
+        if self.core.is_busy() {
+            self.facts.absent.extend(self.core.needs().tickets.into_iter().map(|(ticket, _)| ticket));
+        }
+    }
+
+    fn created(&mut self, index: usize, answer: Answer) {
+        let arrival = &self.trial.arrivals[index];
+        let made = answer.inspect_err(|refusal| self.judge.fail(|| refusal.to_string()));
+        for ticket in made.into_iter().flatten().map(|touched| touched.ticket) {
+            self.judge.admit(ticket.id(), index);
+            let drops = self.trial.policy.drops_expired(ticket.head().when_late);
+            if let Some(allowed) = arrival.allowed.filter(|_| drops) {
+                self.plan(arrival.at + allowed + Span::from_micros(1), Event::Expire(ticket.id()));
+            }
+        }
+    }
+
+    fn act_on(&mut self, Write { ticket, delta }: Write) {
+        let id = ticket.id();
+        let modelled = &self.trial.scenario.workflows[ticket.version().id.0 as usize];
+        delta.dispatches.iter().for_each(|dispatch| _ = self.dispatch(dispatch, modelled));
+        delta.letters.into_iter().for_each(|letter| self.core.submit(Command::Letter(0, letter), None));
+        if !delta.row_changed {
+            return;
+        }
+        self.judge.see(&ticket, self.now);
+        self.wakes.remove(&id).and_then(|key| self.events.remove(&key));
+        if let Some(at) = ticket.wake_at().filter(|_| !ticket.is_at_rest()) {
+            let key = self.plan(at - EPOCH, Event::Wake(id));
+            self.wakes.insert(id, key);
+        }
+        for (name, signal) in ticket.awaiting().filter_map(|name| modelled.signals.get_key_value(name)) {
+            if self.signalled.insert((id, name.clone())) {
+                let body = self.output(signal);
+                self.plan(self.now + signal.takes, Event::Signal(id, name.clone(), body));
+            }
+        }
+    }
+
+    fn dispatch(&mut self, Dispatch { engine, timeout, job, .. }: &Dispatch, modelled: &Modelled) -> Option<()> {
+        let task = modelled.tasks.get(&job.task)?;
+        let (pool, takes) = self.fleet.start(engine, task, job.budget_ms, self.now, &mut self.rng)?;
+        let reply = if takes > *timeout { Reply::TimedOut } else { Reply::Succeeded(self.output(task)) };
+        let at = self.now + takes.min(*timeout) + self.trial.scenario.overhead;
+        self.plan(at, Event::Reply(job.attempt_id, reply, pool));
+        Some(())
+    }
+
+    fn output(&mut self, behaviour: &Behaviour) -> Json {
+        self.rng.choice(&behaviour.outputs).cloned().unwrap_or_else(Json::empty_object)
+    }
+}
