@@ -70,7 +70,7 @@ impl Pool {
             if !loaded(rank.ticket) {
                 let upcoming = self.upcoming((2 * want).clamp(WANTED.0, WANTED.1), now, &mut demotions);
                 // Most urgent first, because a read of large tickets stops early.
-                assigned.wanted.extend([rank.ticket].into_iter().chain(upcoming).filter(|&ticket| !loaded(ticket)));
+                assigned.wanted.extend(upcoming.into_iter().filter(|&ticket| !loaded(ticket)));
                 is_done = false;
                 break;
             }
@@ -89,7 +89,7 @@ impl Pool {
         is_done
     }
 
-    /// The tickets that are likely to be next.
+    /// The next ticket, and those that are likely to follow.
     fn upcoming(&mut self, count: usize, now: Time, demotions: &mut usize) -> Vec<TicketId> {
         let mut picks = Vec::new();
         while let Some((rank, workflow)) = self.next(now, demotions).filter(|_| picks.len() < count) {
