@@ -67,7 +67,7 @@ impl Service {
     }
 
     async fn ready(&self) -> Result<()> {
-        until(async || self.get("/readyz").await.is_ok()).await
+        until(async || fetch(self.request(Method::GET, "/readyz")).await.is_ok()).await
     }
 
     /// After its process has been stopped.
