@@ -69,10 +69,15 @@ pub async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<(T, Durat
     Ok((work.await?, start.elapsed()))
 }
 
+impl Latency {
+    pub fn percentile(&self, percent: usize) -> Duration {
+        self.0[(self.0.len() * percent).div_ceil(100) - 1]
+    }
+}
+
 impl fmt::Display for Latency {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let percentile = |percent: usize| self.0[(self.0.len() * percent).div_ceil(100) - 1];
-        write!(f, "p50 {:.2?}, p99 {:.2?}", percentile(50), percentile(99))
+        write!(f, "p50 {:.2?}, p99 {:.2?}", self.percentile(50), self.percentile(99))
     }
 }
 

@@ -17,8 +17,8 @@ pub async fn for_each() -> Result<()> {
     hooke.publish(&json!({"name": "each", "tasks": [each]})).await?;
     for items in [1_000, 10_000] {
         let request = json!({"workflow": "each", "data": {"items": Vec::from_iter(0..items)}});
-        let tickets = rate(1, async |_| hooke.run(request.clone()).await).await?;
-        report(&format!("{items} items"), format!("{:.1} µs an item", 1e6 / tickets / f64::from(items)));
+        let median = latency(async |_| hooke.run(request.clone()).await).await?.percentile(50);
+        report(&format!("{items} items"), format!("{:.1?} an item", median / items));
     }
     Ok(())
 }

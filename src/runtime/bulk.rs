@@ -15,7 +15,7 @@ use crate::value::{Name, Span, TicketId};
 use crate::workflow::{Violation, ViolationCode};
 
 /// Small enough that other traffic gets its turn between pages.
-const PAGE_TICKETS: i64 = 500;
+const PAGE_TICKETS: i64 = 200;
 const LISTED_REFUSALS: usize = 100;
 
 #[derive(Debug, Default, Serialize, ToSchema)]

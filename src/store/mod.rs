@@ -44,10 +44,12 @@ const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Whatever the server's defaults, a commit waits for the disk. And no connection is kept to a
-/// standby, where the database's address may lead for a moment during a failover.
+/// standby, where the database's address may lead for a moment during a failover. Payloads are
+/// compressed with lz4 where the server has it, since its own method takes longer than all else together.
 const SETTINGS: &str = "
     DO $$ BEGIN IF pg_is_in_recovery() THEN RAISE 'the server is a standby'; END IF; END $$;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+    SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals);
     SET default_transaction_isolation = 'read committed'; SET jit = off;";
 
 #[derive(Clone, Debug)]

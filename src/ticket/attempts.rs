@@ -168,7 +168,7 @@ impl Ticket {
                 Callback::Fail { .. } => run.reported_failed.contains(&serial),
                 Callback::Heartbeat => false,
             };
-            return if self.runs.values().any(repeated) { Ok(()) } else { Err(Refusal::AttemptReplaced) };
+            return if self.runs.values().any(|run| repeated(run)) { Ok(()) } else { Err(Refusal::AttemptReplaced) };
         };
         match callback {
             Callback::Complete(output) => self.answer(serial, &Reply::Succeeded(output.clone()), cx),

@@ -26,8 +26,9 @@ pub struct Ticket {
     pub(super) wake_at: Option<Time>,
     /// The last number given to an attempt, an order to a child or an early signal.
     pub(super) serial: u32,
-    pub(super) tasks: BTreeMap<TaskIndex, TaskState>,
-    pub(super) runs: BTreeMap<RunId, Run>,
+    // Boxed, because a map's first node has room for eleven values and most tickets have few.
+    pub(super) tasks: BTreeMap<TaskIndex, Box<TaskState>>,
+    pub(super) runs: BTreeMap<RunId, Box<Run>>,
     pub(super) payloads: BTreeMap<Payload, Json>,
     pub(super) payload_bytes: usize,
     pub(super) early_signals: BTreeMap<u32, EarlySignal>,
@@ -36,7 +37,7 @@ pub struct Ticket {
     /// The `for_each` lists whose items are going out.
     pub(super) unpacked: BTreeMap<TaskIndex, Vec<Json>>,
     /// What the scheduler has been told.
-    pub(super) posted: BTreeMap<Place, Posted>,
+    pub(super) posted: BTreeMap<Place, Box<Posted>>,
     /// While undoing, the tasks still to compensate, with the next one last. Made on demand.
     pub(super) owed: Option<Vec<(u32, TaskIndex)>>,
     pub(super) draft: Draft,
@@ -147,7 +148,7 @@ impl Ticket {
 
     /// Roughly the memory that it takes.
     pub fn bytes(&self) -> usize {
-        const FIXED: usize = 6_000;
+        const FIXED: usize = 4_000;
         const PER_CELL: usize = 300;
         let cells = self.tasks.len() + self.runs.len() + self.signal_keys.len();
         FIXED + cells * PER_CELL + self.data.bytes() + self.payload_bytes
@@ -182,7 +183,7 @@ impl Ticket {
         result
     }
 
-    pub(super) fn take_run(&mut self, id: RunId) -> Option<Run> {
+    pub(super) fn take_run(&mut self, id: RunId) -> Option<Box<Run>> {
         let run = self.runs.remove(&id)?;
         self.touch_run(id, &run, false);
         Some(run)
@@ -200,7 +201,7 @@ impl Ticket {
     }
 
     pub(super) fn runs_of(&self, step: Step) -> impl DoubleEndedIterator<Item = (RunId, &Run)> {
-        self.runs.range(RunId::all_of(step)).map(|(id, run)| (*id, run))
+        self.runs.range(RunId::all_of(step)).map(|(id, run)| (*id, &**run))
     }
 
     /// The ids of the runs that `wanted` picks, collected so that the runs can then be edited.

@@ -33,8 +33,8 @@ enum Change {
     /// A migration. Tasks that are not listed go.
     Renumber(Vec<(TaskIndex, TaskIndex)>),
     Serial(u32),
-    Task(TaskIndex, TaskState),
-    Run(RunId, Option<Run>),
+    Task(TaskIndex, Box<TaskState>),
+    Run(RunId, Option<Box<Run>>),
     Payload(Payload, Json),
     NoPayload(Payload),
     EarlySignal(u32, Option<EarlySignal>),

@@ -83,7 +83,7 @@ impl Ticket {
         }
     }
 
-    pub(super) fn all_work(&self) -> BTreeMap<Place, Posted> {
+    pub(super) fn all_work(&self) -> BTreeMap<Place, Box<Posted>> {
         self.places_in_use().filter_map(|place| Some((place, self.work_at(place)?))).collect()
     }
 
@@ -92,7 +92,7 @@ impl Ticket {
         steps.map(Place::of_queue).chain(self.index.attempts.keys().map(|&serial| Place::of_attempt(serial)))
     }
 
-    fn work_at(&self, place: Place) -> Option<Posted> {
+    fn work_at(&self, place: Place) -> Option<Box<Posted>> {
         let (step, state, pool) = match place.queue() {
             Some(step) => (step, WorkState::Queued(self.queued(step)?), None),
             None => {
@@ -114,7 +114,7 @@ impl Ticket {
         };
         let (version, step) = self.origin(step)?;
         let pool = pool.or(step.route(&version.workflow).map(|(_, pool)| pool))?.clone();
-        Some(Posted { version: version.clone(), work: Work { pool, version: version.id, step, state } })
+        Some(Box::new(Posted { version: version.clone(), work: Work { pool, version: version.id, step, state } }))
     }
 
     /// The runs of a step that may go out now, if there are any.
