@@ -1,7 +1,7 @@
 //! Hooke runs service tickets through versioned workflows and gets them done by their deadlines.
 //!
-//! Each module imports only from those above it. `value` to `round` are pure: they know no
-//! clock, socket or database. `docs/architecture.md` gives the reasons.
+//! Each module imports only from those above it. `value` to `simulation` are pure: they know
+//! no clock, socket or database. `docs/architecture.md` gives the reasons.
 
 pub mod value;
 

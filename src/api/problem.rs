@@ -1,4 +1,4 @@
-//! Refusals, as RFC 9457 problems. Every error of the rooms below becomes one here.
+//! Refusals, as RFC 9457 problems. Every error of the modules below becomes one here.
 
 use std::fmt::{self, Display};
 

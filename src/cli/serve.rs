@@ -1,4 +1,4 @@
-//! `hooke serve`: puts the rooms together, and takes them apart in order.
+//! `hooke serve`: puts the modules together, and takes them apart in order.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};

@@ -263,7 +263,10 @@ impl Fields<'_> {
         // A few faults to a map say all that there is to say, and each costs a search.
         let unknown = self.members.iter().filter(|(name, _)| !self.known.contains(&name.as_str())).take(32);
         for (name, value) in unknown {
-            let nearest = nearest(name, self.known.iter().copied()).map_or("", |(nearest, _)| nearest);
+            // What other workflow formats call it.
+            let meant =
+                if ["depends_on", "dependsOn", "needs", "requires"].contains(&name.as_str()) { "after" } else { name };
+            let nearest = nearest(meant, self.known.iter().copied()).map_or("", |(nearest, _)| nearest);
             let (field, owner) = (quote(name), self.place.path());
             let mut message = format!("unknown field {field} in {owner}; the nearest known field is `{nearest}`");
             if (2..=LISTED_IN_FULL).contains(&self.known.len()) {
