@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ticket::{Outlook, Stored, Ticket, TicketView};
 use crate::value::TicketId;
@@ -123,11 +123,12 @@ impl Cache {
     }
 
     /// Drops the least recently used tickets, many at a time so that sorting is rare.
-    pub fn trim(&mut self) {
+    pub fn trim(&mut self, spared: &FxHashSet<TicketId>) {
         if self.bytes <= self.capacity_bytes {
             return;
         }
         let mut by_use: Vec<_> = self.entries.iter().map(|(id, entry)| (entry.used, *id)).collect();
+        by_use.retain(|(_, id)| !spared.contains(id));
         by_use.sort_unstable();
         for (_, id) in by_use {
             if self.bytes <= self.capacity_bytes / 4 * 3 {

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::cache::Cache;
 use super::{Catalog, Command, Facts, Needs, Notice, Snapshot};
 use crate::scheduler::{EngineSpec, PoolReport, Scheduler};
@@ -30,6 +32,8 @@ pub struct Core<T> {
     pub(super) creations: VecDeque<Pending<T>>,
     /// Tickets at the head of a queue that are not in memory.
     pub(super) wanted: Vec<TicketId>,
+    /// The holders of keys that a creation waits for. It needs them all at once, however large they are.
+    pub(super) awaited: FxHashSet<TicketId>,
     /// Whether the last round left work that could have gone out.
     pub(super) more_to_assign: bool,
     pub(super) unsettled: Unsettled<T>,
@@ -71,6 +75,7 @@ impl<T> Core<T> {
             commands: VecDeque::new(),
             creations: VecDeque::new(),
             wanted: Vec::new(),
+            awaited: FxHashSet::default(),
             more_to_assign: false,
             unsettled: Unsettled { applied: Vec::new(), touched: Vec::new(), scheduled: Vec::new() },
         }

@@ -17,6 +17,7 @@ const MOST_EFFORT: usize = 16 << 20;
 /// What one step of an expression counts as.
 const EFFORT_PER_STEP: usize = 8;
 const EFFORT_PER_DISPATCH: usize = 4_000;
+const EFFORT_PER_REPLAYED_TASK: usize = 100;
 const DISPATCHES_AT_A_TIME: usize = 64;
 
 struct Deciding<'a, T> {
@@ -64,6 +65,8 @@ impl<T> Core<T> {
                 }
             }
         }
+        let creation_waits = later.iter().any(|pending| pending.command.ticket().is_none());
+        deciding.core.awaited = facts.keys.values().flatten().copied().filter(|_| creation_waits).collect();
         deciding.core.put_back(later);
         deciding.assign();
         deciding.seal()
@@ -94,6 +97,11 @@ impl<T> Deciding<'_, T> {
     fn apply(&mut self, command: &Command) -> Option<Outcome> {
         if self.effort > MOST_EFFORT || command.ticket().is_some_and(|id| self.postponed.contains(&id)) {
             return None;
+        }
+        if let Command::Act { ticket, action: Action::Migrate(migration), .. } = command {
+            let copied = self.core.cache.get(*ticket).map(|ticket| ticket.bytes());
+            self.effort +=
+                copied.map_or(0, |bytes| bytes + EFFORT_PER_REPLAYED_TASK * migration.target.workflow.tasks.len());
         }
         match command {
             Command::Create { requests, caller } => self.create(requests, caller),

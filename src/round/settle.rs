@@ -45,8 +45,11 @@ impl<T> Core<T> {
         effects.writes.retain(|write| stands(Some(write.ticket.id())));
         let mut again = Vec::new();
         for (pending, outcome) in take(&mut self.unsettled.applied) {
+            // A repeated creation that saw a stale ticket is done again, unless that would repeat new tickets too.
+            let saw_stale = matches!(&outcome, Outcome::Done(tickets)
+                if tickets.iter().all(|&(_, changed)| !changed) && tickets.iter().any(|&(id, _)| !stands(Some(id))));
             match pending {
-                _ if !stands(pending.command.ticket()) => again.push(pending),
+                _ if saw_stale || !stands(pending.command.ticket()) => again.push(pending),
                 Pending { waiter: Some(waiter), .. } => effects.answers.push((waiter, self.answer(outcome))),
                 Pending { command: Command::Reply(attempt, _), .. } => effects.replied.push(attempt),
                 Pending { .. } => {}
@@ -60,7 +63,7 @@ impl<T> Core<T> {
                 false => drop(self.cache.remove(id)),
             }
         }
-        self.cache.trim();
+        self.cache.trim(&self.awaited);
         effects
     }
 

@@ -24,7 +24,7 @@ pub struct Ticket {
     pub(super) data: Json,
     /// No timer is due earlier. It may be too early, which spares most steps a write of the ticket's row.
     pub(super) wake_at: Option<Time>,
-    /// The last number given to an attempt, an order to a child or an early signal.
+    /// The last number given to an attempt, a rank, an order to a child or an early signal.
     pub(super) serial: u32,
     // Boxed, because a map's first node has room for eleven values and most tickets have few.
     pub(super) tasks: BTreeMap<TaskIndex, Box<TaskState>>,
@@ -52,6 +52,8 @@ pub(super) struct Draft {
     pub cells: Vec<Cell>,
     /// Places that the scheduler may have to hear about.
     pub unposted: Vec<Place>,
+    /// For the tasks that start before the next one ends.
+    pub rank: Option<u32>,
     pub endings: Vec<(u32, Ending)>,
     /// Places whose work changed, and whether the store has a row for each.
     pub reposted: BTreeMap<Place, bool>,

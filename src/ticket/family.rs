@@ -10,6 +10,7 @@ use super::history::Happening;
 use super::state::{Parent, Phase, RunId, RunState};
 use super::{Action, Caller, Context, Failure, FailureCode, NewTicket, Patch, Status, Step, Ticket, Trace};
 use crate::value::{Json, Name, TicketId, Time, When, limits};
+use crate::workflow::TaskIndex;
 
 #[derive(Clone, Debug)]
 pub struct Letter {
@@ -125,7 +126,7 @@ impl Ticket {
         let data = Json::of(&self.input(id));
         data.check(limits::PAYLOAD_BYTES).map_err(|cause| past_limit(format!("the child's data {cause}")))?;
         Ok(Start {
-            parent: Parent { ticket: self.id, root, depth, heard: self.serial },
+            parent: Parent { ticket: self.id, root, depth, heard: self.serial, paused_it: false },
             workflow: workflow.clone(),
             data,
             deadline: self.tasks.get(&id.task()).and_then(|state| state.deadline),
@@ -145,10 +146,15 @@ impl Ticket {
         }
     }
 
-    pub(super) fn hand_down_deadlines(&mut self) {
-        for (child, id) in self.index.children.clone() {
-            if let Some(deadline) = self.tasks.get(&id.task()).and_then(|state| state.deadline) {
-                self.order(child, Order::Deadline(Some(deadline)));
+    /// Plans a task's deadline anew, and tells these runs' children, unless it neither had nor has one.
+    pub(super) fn hand_down_deadline(&mut self, task: TaskIndex, runs: &[RunId], cx: &mut Context) {
+        let deadline = |ticket: &Self| ticket.tasks.get(&task).and_then(|state| state.deadline);
+        let before = deadline(self);
+        self.plan_deadline(task, cx);
+        let after = deadline(self);
+        for id in runs.iter().filter(|_| before.or(after).is_some()) {
+            if let Some(child) = self.runs.get(id).and_then(|run| run.child) {
+                self.order(child, Order::Deadline(after));
             }
         }
     }
@@ -175,7 +181,11 @@ impl Ticket {
         self.edit_head().parent = Some(Parent { heard: serial, ..parent });
         let finished = self.head.status.is_finished();
         let action = match order {
-            Order::Undo if finished && !self.owes_compensation() => return self.report_to_parent(),
+            Order::Undo if finished && !self.can_go_on() && !self.owes_compensation() => {
+                return self.report_to_parent();
+            }
+            // Whoever paused the child itself decides when it goes on.
+            Order::Resume if !parent.paused_it => return,
             Order::Pause { stop_clock } => Action::Pause { stop_clock },
             Order::Resume => Action::Resume,
             Order::Cancel => Action::Cancel,
@@ -184,6 +194,9 @@ impl Ticket {
             Order::Deadline(at) => Action::Patch(Patch { deadline: Some(at.map(When::At)), ..Patch::default() }),
         };
         let refused = self.act(&action, &parent.ticket.to_string().into(), cx).is_err();
+        if let (Order::Pause { .. }, false, Some(parent)) = (order, refused, &mut self.head.parent) {
+            parent.paused_it = true;
+        }
         if refused && finished && matches!(order, Order::Retry | Order::Undo) {
             self.report_to_parent();
         }

@@ -116,7 +116,8 @@ impl Ticket {
 
     pub(super) fn mark_started(&mut self, task: TaskIndex, now: Time) {
         if self.tasks.get(&task).is_some_and(|state| state.started_at.is_none()) {
-            let rank = self.revision + 1;
+            let rank = self.draft.rank.unwrap_or_else(|| self.next_serial());
+            self.draft.rank = Some(rank);
             self.edit_task(task, |state| (state.started_at, state.rank) = (Some(now), rank));
         }
     }
@@ -134,6 +135,9 @@ impl Ticket {
             self.set_part(task, Part::Result(item), Some(output));
         } else if !step.undo {
             self.set_part(task, Part::Output, Some(output));
+        }
+        if self.part(task, Part::Items).is_some() && !self.has_undo(task) {
+            self.set_part(task, Part::Input(item), None);
         }
         self.edit_run(id, |run| (run.state, run.error) = (RunState::Succeeded, None));
         self.record_run(Happening::Succeeded, id, cx.now);
@@ -198,6 +202,7 @@ impl Ticket {
     }
 
     pub(super) fn end_task(&mut self, task: TaskIndex, phase: Phase, now: Time) {
+        self.draft.rank = None;
         if self.head.clock_stopped_at.is_none() {
             self.report_if_late(task, now);
         }

@@ -125,6 +125,9 @@ impl Ticket {
         let (RunId(step, item), attempts) = (id, run.map_or(0, |run| run.attempts));
         if !step.undo {
             let mapped = self.map_input(step.task, item, cx)?;
+            if let Some(input) = mapped.as_ref().filter(|_| self.part(step.task, Part::Items).is_some()) {
+                self.count_input(step.task, input)?;
+            }
             self.set_part(step.task, Part::Input(item), mapped);
         }
         // Made of what the run is, not of a counter, so that a restored backup gives it the same key again.
@@ -133,6 +136,21 @@ impl Ticket {
         let edition = self.head.edition;
         self.edit_run(id, |run| (run.key, run.edition) = (Some(key.into()), edition));
         Ok(())
+    }
+
+    /// Each item's input is stored, and all are read again with the ticket.
+    fn count_input(&mut self, task: TaskIndex, input: &Json) -> Result<(), Failure> {
+        let bytes = self.edit_task(task, |state| {
+            state.input_bytes += input.bytes();
+            state.input_bytes
+        });
+        let message = "the inputs of this for_each task are larger than the limit of 256 MiB; \
+                       leave out `input`, whose default is not stored for each item";
+        if bytes > limits::FOR_EACH_INPUT_BYTES {
+            Err(Failure::new(FailureCode::LimitExceeded, message))
+        } else {
+            Ok(())
+        }
     }
 
     fn map_input(&self, task: TaskIndex, item: u32, cx: &mut Context) -> Result<Option<Json>, Failure> {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::family::Order;
 use super::history::Happening;
-use super::state::{EarlySignal, Parent, Phase};
-use super::{Action, Caller, Context, Failure, Head, NewTicket, Refusal, Status, Ticket};
+use super::state::{EarlySignal, Parent, Phase, RunId};
+use super::{Action, Caller, Context, Failure, Head, NewTicket, Refusal, Status, Step, Ticket};
 use crate::value::{Json, Name, TicketId, Time};
 use crate::workflow::{Kind, OnFailure, Version, Workflow};
 
@@ -166,6 +166,7 @@ impl Ticket {
 
     /// Takes up every branch where it was left.
     pub(super) fn go_on(&mut self, cx: &mut Context) {
+        self.edit_head().parent.iter_mut().for_each(|parent| parent.paused_it = false);
         self.order_children(Order::Resume);
         self.replan(cx);
         for task in self.index.active.clone() {
@@ -178,9 +179,9 @@ impl Ticket {
     /// Plans the deadlines of all tasks under way anew, and hands them down to children.
     pub(super) fn replan(&mut self, cx: &mut Context) {
         for task in self.index.active.clone() {
-            self.plan_deadline(task, cx);
+            let busy: Vec<_> = self.index.busy.range(RunId::all_of(Step::forward(task))).copied().collect();
+            self.hand_down_deadline(task, &busy, cx);
         }
-        self.hand_down_deadlines();
         self.repost_all();
         if !self.head.status.is_finished() {
             self.edit_head().review_at = Some(cx.now);

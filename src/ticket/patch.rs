@@ -60,7 +60,11 @@ impl Ticket {
     }
 
     fn move_deadline(&mut self, deadline: Option<Time>, cx: &mut Context) {
+        // The time paused so far must not be added to the new deadline.
+        let stopped = self.head.clock_stopped_at.map(|_| cx.now);
+        self.restart_clock(cx.now);
         let head = self.edit_head();
+        head.clock_stopped_at = stopped;
         let was_late = std::mem::take(&mut head.late);
         head.deadline = deadline;
         head.late = (was_late || head.status.is_finished()) && head.is_late(cx.now);

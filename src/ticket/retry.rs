@@ -2,7 +2,7 @@
 
 use super::family::Order;
 use super::history::Happening;
-use super::state::{Part, Payload, Phase, RunState, TaskState};
+use super::state::{Part, Payload, Phase, Run, RunId, RunState, TaskState};
 use super::{Context, FailureCode, Refusal, Status, Step, Ticket};
 use crate::value::{Name, Time};
 use crate::workflow::{TaskIndex, WhenLate};
@@ -61,7 +61,9 @@ impl Ticket {
         }
         // If only its emits failed, a patch or a migration may have mended them, and its work stands.
         let worked = self.tasks.get(&task).is_some_and(|state| state.left == 0);
-        let start_over = worked && self.decide(task, cx).is_err();
+        // Work that can be compensated is never done twice, since it would be undone only once.
+        let repeatable = !self.owes_for(task);
+        let start_over = worked && repeatable && self.decide(task, cx).is_err();
         let again = self.runs_of(step).filter(|(_, run)| start_over || run.state == RunState::Failed);
         let again: Vec<_> = again.map(|(id, _)| id).collect();
         if start_over {
@@ -71,15 +73,13 @@ impl Ticket {
         if again.len() == self.runs_of(step).count() && self.runs_of(step).all(|(_, run)| !run.unknown) {
             self.set_part(task, Part::Upstream, None);
         }
-        for id in again {
-            let resumes_child = self.edit_run(id, |run| {
-                run.effect |= run.state == RunState::Succeeded;
-                run.renew().is_some_and(|failure| failure.code == FailureCode::ChildFailed)
-            });
-            if resumes_child {
-                self.ask_child(id, Order::Retry);
-            }
-        }
+        let resumes_child =
+            |id: &RunId| self.edit_run(*id, Run::renew).is_some_and(|failure| failure.code == FailureCode::ChildFailed);
+        let children: Vec<_> = again.into_iter().filter(resumes_child).collect();
+        // The deadline goes first, since a child that missed its own refuses to retry.
+        self.edit_task(task, |state| state.ready_at = Some(cx.now));
+        self.hand_down_deadline(task, &children, cx);
+        children.into_iter().for_each(|id| self.ask_child(id, Order::Retry));
         self.activate(task, cx);
     }
 

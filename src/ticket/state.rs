@@ -114,6 +114,8 @@ pub struct Parent {
     pub depth: u8,
     /// The serial of the parent's last order, so that none is followed twice.
     pub heard: u32,
+    /// Whether the child is paused because the parent is.
+    pub paused_it: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -151,7 +153,7 @@ pub(super) struct TaskState {
     pub late: bool,
     pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
-    /// The revision in which it first went out. Whatever depends on it has a greater rank.
+    /// Tasks that start together share a rank, and whatever depends on one has a greater rank.
     #[serde(skip_serializing_if = "is_default")]
     pub rank: u32,
     /// The length of its `for_each` list.
@@ -166,6 +168,9 @@ pub(super) struct TaskState {
     pub left: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub result_bytes: usize,
+    /// Of all inputs that its expressions have made for items.
+    #[serde(skip_serializing_if = "is_default")]
+    pub input_bytes: usize,
     pub error: Option<Box<Failure>>,
     /// The id of a finished task that the ticket's version no longer has.
     pub retired: Option<Name>,
@@ -250,6 +255,7 @@ pub(super) struct Run {
 impl Run {
     /// Queues it again with a full set of attempts, and returns why it had failed.
     pub fn renew(&mut self) -> Option<Box<Failure>> {
+        self.effect |= self.state == RunState::Succeeded;
         (self.state, self.forgiven, self.refusals) = (RunState::Queued, self.attempts, 0);
         if !self.unknown {
             self.key = None;

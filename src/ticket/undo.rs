@@ -82,7 +82,7 @@ impl Ticket {
         }
     }
 
-    fn has_undo(&self, task: TaskIndex) -> bool {
+    pub(super) fn has_undo(&self, task: TaskIndex) -> bool {
         self.definition(Step { task, undo: true }).is_some_and(|task| task.undo.is_some())
     }
 
@@ -94,9 +94,13 @@ impl Ticket {
         self.runs_of(Step::forward(task)).filter(|(id, run)| run.child.is_some() || self.needs_own_undo(*id, run))
     }
 
+    pub(super) fn owes_for(&self, task: TaskIndex) -> bool {
+        self.runs_to_undo(task).next().is_some()
+    }
+
     fn owed_tasks(&self) -> impl Iterator<Item = (u32, TaskIndex)> {
         let owed = self.tasks.iter().filter(|(_, state)| state.phase != Phase::Undone);
-        owed.filter(|(task, _)| self.runs_to_undo(**task).next().is_some()).map(|(task, state)| (state.rank, *task))
+        owed.filter(|(task, _)| self.owes_for(**task)).map(|(task, state)| (state.rank, *task))
     }
 
     pub(super) fn owes_compensation(&self) -> bool {
@@ -106,9 +110,9 @@ impl Ticket {
     /// Starts the next compensations, or ends the ticket. Returns whether it could do either.
     pub(super) fn advance_undo(&mut self, cx: &mut Context) -> bool {
         let Some(ends_in) = self.head.undo_ends_in else { return false };
-        // With nothing to compensate there is no reason to wait for open attempts.
+        // Open attempts are waited for only if this ticket has something to compensate, or its parent may.
         let under_way = !(self.index.busy.is_empty() && self.index.active.is_empty());
-        if under_way && (self.owed.is_some() || self.owes_compensation()) {
+        if under_way && (self.owed.is_some() || self.head.parent.is_some() || self.owes_compensation()) {
             return false;
         }
         let mut owed = self.owed.take().unwrap_or_else(|| {

@@ -17,6 +17,8 @@ pub const BATCH_BYTES: usize = 16 * MIB;
 pub const JSON_DEPTH: usize = 100;
 pub const EXPRESSION_BYTES: usize = 4096;
 pub const FOR_EACH_ITEMS: usize = 10_000;
+/// All that the `input` expressions of one `for_each` task make.
+pub const FOR_EACH_INPUT_BYTES: usize = 256 * MIB;
 pub const CHILD_DEPTH: u8 = 16;
 /// Signals that one ticket keeps for tasks that do not wait yet.
 pub const EARLY_SIGNALS: usize = 1_000;

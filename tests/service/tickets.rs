@@ -63,3 +63,15 @@ async fn a_bulk_migration_pages_through_all_tickets_and_can_be_repeated() {
     let history = service.get(&format!("/v1/tickets/{paused}/history")).await.expect(200);
     assert_eq!((&history["items"][2]["type"], &history["items"][2]["by"]), (&json!("migrated"), &json!("admin")));
 }
+
+#[tokio::test]
+async fn a_keyed_batch_can_be_repeated_when_its_tickets_outweigh_the_cache() {
+    let service = Service::start().await;
+    service.register("engine", &Endpoint::start(async |_| axum::Json("x".repeat(1_000_000))).await, 4).await;
+    service.publish(chain("w", &["a"])).await;
+    let batch = json!({"tickets": (0..48).map(|n| json!({"workflow": "w", "key": n.to_string()})).collect::<Value>()});
+    let made = service.post("/v1/tickets/batch", batch.clone()).await.expect(201);
+    until("all have finished", async || service.get("/v1/tickets?status=running").await.body["items"] == json!([]))
+        .await;
+    assert_eq!(service.post("/v1/tickets/batch", batch).await.body["items"][47]["id"], made["items"][47]["id"]);
+}

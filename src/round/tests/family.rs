@@ -3,11 +3,13 @@
 use super::cluster::Cluster;
 use crate::round::Command;
 use crate::ticket::{Action, FailureCode, Outlook, Reply, Status, TaskView};
-use crate::value::{Json, TicketId};
+use crate::value::{Json, Span, TicketId};
 use crate::workflow::{Definition, Format};
 
 const CHILD: &str = "{name: child, data_schema: {required: [n]},
     tasks: [{id: reserve, undo: {task: release}}, {id: ship, after: [reserve]}]}";
+const PLAIN: &str = "{name: plain, when_late: fail, tasks: [{id: work}]}";
+const CALL: &str = "[{id: sub, call: {workflow: child}, input: {n: '1'}}]";
 
 struct Family {
     cluster: Cluster,
@@ -17,7 +19,7 @@ struct Family {
 impl Family {
     fn new(parent_tasks: &str) -> Self {
         let parent = format!("{{name: parent, tasks: {parent_tasks}}}");
-        let definitions = [CHILD, &parent].map(|yaml| Definition::parse(yaml.as_bytes(), Format::Yaml).unwrap());
+        let definitions = [CHILD, PLAIN, &parent].map(|yaml| Definition::parse(yaml.as_bytes(), Format::Yaml).unwrap());
         let mut cluster = Cluster::new(&definitions, 1, 1 << 20);
         cluster.create(0, "parent", Json::null(), None);
         cluster.quiesce();
@@ -37,7 +39,15 @@ impl Family {
     }
 
     fn act(&mut self, action: Action) {
-        self.cluster.submit(0, Command::Act { ticket: self.parent, action, actor: "tester".into(), dry_run: false });
+        self.act_on(self.parent, action);
+    }
+
+    fn act_on_child(&mut self, action: Action) {
+        self.act_on(self.cluster.tickets_of("child")[0], action);
+    }
+
+    fn act_on(&mut self, ticket: TicketId, action: Action) {
+        self.cluster.submit(0, Command::Act { ticket, action, actor: "tester".into(), dry_run: false });
         self.cluster.quiesce();
     }
 
@@ -66,7 +76,7 @@ fn each_item_gets_a_child_and_the_outputs_come_back_in_order() {
 
 #[test]
 fn retry_resumes_the_failed_child_and_starts_no_other() {
-    let mut family = Family::new("[{id: sub, call: {workflow: child}, input: {n: '1'}}]");
+    let mut family = Family::new(CALL);
     family.run("ship");
     assert_eq!(family.statuses(), [Status::Failed; 2]);
     family.act(Action::Retry);
@@ -90,7 +100,7 @@ fn undo_reaches_a_finished_child_before_the_tasks_own() {
 
 #[test]
 fn a_cancelled_parent_waits_for_its_child_to_be_undone() {
-    let mut family = Family::new("[{id: sub, call: {workflow: child}, input: {n: '1'}}]");
+    let mut family = Family::new(CALL);
     family.act(Action::Cancel);
     assert_eq!(family.statuses(), [Status::Undoing; 2]);
     family.run("");
@@ -103,5 +113,50 @@ fn a_child_that_cannot_start_fails_the_task_with_the_cause() {
         let family = Family::new(&format!("[{{id: sub, call: {call}}}]"));
         assert!(family.task("sub").error.unwrap().message.contains(cause));
         assert_eq!(family.statuses(), [Status::Failed]);
+    }
+}
+
+#[test]
+fn the_failed_child_of_a_cancelled_parent_is_beyond_retry() {
+    let mut family = Family::new(CALL);
+    family.run("reserve");
+    family.act(Action::Cancel);
+    family.act_on_child(Action::Retry);
+    assert_eq!((family.calls().as_str(), family.statuses()), ("reserve", vec![Status::Cancelled, Status::Failed]));
+}
+
+#[test]
+fn a_parent_is_not_compensated_while_its_child_has_an_attempt_open() {
+    let mut family = Family::new("[{id: a, undo: {task: un-a}}, {id: sub, after: [a], call: {workflow: plain}}]");
+    let (_, call) = family.cluster.open.remove(0);
+    family.cluster.submit(0, Command::Reply(call.job.attempt_id, Reply::Succeeded(Json::null())));
+    family.cluster.quiesce();
+    family.act(Action::Cancel);
+    assert_eq!(family.calls(), "a work");
+    family.run("");
+    assert_eq!(family.calls(), "a work un-a");
+}
+
+#[test]
+fn a_parent_lifts_only_the_pause_that_it_ordered() {
+    let mut family = Family::new(CALL);
+    family.act_on_child(Action::Pause { stop_clock: true });
+    family.act(Action::Pause { stop_clock: false });
+    family.act(Action::Resume);
+    assert_eq!(family.statuses(), [Status::Running, Status::Paused]);
+}
+
+#[test]
+fn a_new_deadline_or_none_reaches_a_child_that_missed_the_old_one() {
+    for patch in [r#"{"deadline":"1h"}"#, r#"{"deadline":null}"#] {
+        let mut family = Family::new("[{id: sub, call: {workflow: plain}}]");
+        family.act(Action::Patch(serde_json::from_str(r#"{"deadline":"1s"}"#).unwrap()));
+        family.cluster.now = family.cluster.now + Span::from_secs(2);
+        family.cluster.quiesce();
+        assert_eq!(family.statuses(), [Status::Failed; 2]);
+        family.act(Action::Patch(serde_json::from_str(patch).unwrap()));
+        family.act(Action::Retry);
+        family.run("");
+        assert_eq!(family.statuses(), [Status::Completed; 2], "{patch}");
     }
 }

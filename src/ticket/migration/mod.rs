@@ -31,15 +31,6 @@ impl Migration {
         }
         Ok(Self { target, rename: Arc::new(rename) })
     }
-
-    /// The target's task for one of the ticket's.
-    fn counterpart(&self, id: &Name) -> Option<TaskIndex> {
-        match self.rename.get(id) {
-            Some(new) => self.target.workflow.task_named(new),
-            None if self.rename.values().any(|new| new == id) => None,
-            None => self.target.workflow.task_named(id),
-        }
-    }
 }
 
 fn bad_rename(cause: String) -> Refusal {
@@ -51,6 +42,8 @@ struct Trial<'a> {
     old: &'a Ticket,
     new: Ticket,
     migration: &'a Migration,
+    /// The ids in the old version that `rename` gives to other tasks.
+    displaced: BTreeSet<&'a Name>,
     /// For each task that is carried over, its index in the old ticket.
     sources: BTreeMap<TaskIndex, TaskIndex>,
     violations: Vec<Violation>,
@@ -75,10 +68,18 @@ impl Ticket {
         if let Some((old, _)) = migration.rename.iter().find(|(old, new)| !known(old) && !known(new)) {
             return Err(bad_rename(format!("version {} has no task {old:?}", source.number)));
         }
+        // A pair whose old id this version lacks is meant for tickets on other versions.
+        let displaced = migration.rename.iter().filter(|(old, _)| known(old)).map(|(_, new)| new).collect();
         let detail = format!("from version {} to {}", source.number, target.number);
 
-        let mut trial =
-            Trial { old: self, new: self.clone(), migration, sources: BTreeMap::new(), violations: Vec::new() };
+        let mut trial = Trial {
+            old: self,
+            new: self.clone(),
+            migration,
+            displaced,
+            sources: BTreeMap::new(),
+            violations: Vec::new(),
+        };
         trial.carry_over();
         trial.replay(cx);
         trial.check();
@@ -111,8 +112,14 @@ impl<'a> Trial<'a> {
         &self.migration.target.workflow
     }
 
+    /// The target's task for one of the ticket's.
     fn counterpart(&self, old: TaskIndex) -> Option<TaskIndex> {
-        self.migration.counterpart(&self.old.task_id(old))
+        let id = self.old.task_id(old);
+        match self.migration.rename.get(&id) {
+            Some(new) => self.target().task_named(new),
+            None if self.displaced.contains(&id) => None,
+            None => self.target().task_named(&id),
+        }
     }
 
     fn refuse(&mut self, code: ViolationCode, nodes: Vec<Name>, message: String) {

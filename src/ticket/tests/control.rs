@@ -93,3 +93,39 @@ fn a_fingerprint_ignores_layout_and_nothing_else() {
     assert_ne!(print(r#"{"a":[1],"b":2}"#), print(r#"{"a":[1,"b",2]}"#));
     assert_ne!(print("9007199254740993"), print("9007199254740992"));
 }
+
+#[test]
+fn a_task_that_ends_in_the_commit_that_starts_its_successor_is_undone_after_it() {
+    let mut case = Case::new(
+        "tasks: [{id: a, sleep: 0ms, undo: {task: un-a}}, {id: b, after: [a], sleep: 0ms, undo: {task: un-b}}]",
+        "{}",
+    );
+    case.act(Action::Undo).unwrap();
+    case.send_all();
+    assert_eq!(case.calls(), "un-b");
+}
+
+#[test]
+fn work_that_can_be_undone_is_not_repeated_for_an_emit_that_keeps_failing() {
+    for (undo, calls) in [("undo: {task: un-a},", "a"), ("", "a a")] {
+        let yaml = format!(
+            "events: [{{id: x, kind: end}}, {{id: y, kind: end}}], tasks: [{{id: a, {undo} emits: [x, {{event: y, when: data.absent}}]}}]"
+        );
+        let mut case = Case::new(&yaml, "{}");
+        case.succeed("a");
+        case.act(Action::Retry).unwrap();
+        case.send_all();
+        assert_eq!(case.calls(), calls);
+    }
+}
+
+#[test]
+fn a_deadline_patched_while_the_clock_stands_moves_only_by_the_rest_of_the_pause() {
+    let mut case = Case::new("deadline: 1h, tasks: [{id: a}]", "{}");
+    case.act(Action::Pause { stop_clock: true }).unwrap();
+    case.wait(span("3d"));
+    case.patch(r#"{"deadline":"4h"}"#).unwrap();
+    case.wait(span("1h"));
+    case.act(Action::Resume).unwrap();
+    assert_eq!(case.ticket.head.deadline, Some(case.world.now + span("4h")));
+}

@@ -149,3 +149,12 @@ fn a_misspelt_rename_is_refused() {
     let migration = Migration::new(version(2, "tasks: [{id: x}]"), [("aa".into(), "x".into())].into()).unwrap();
     assert!(matches!(case.act(Action::Migrate(migration)), Err(Refusal::Invalid { field: "rename", .. })));
 }
+
+#[test]
+fn a_rename_meant_for_another_version_runs_nothing_again() {
+    let mut case = Case::new(CHAIN, "{}");
+    case.succeed("a");
+    case.migrate(CHAIN, &[("former", "a")]).unwrap();
+    case.run_out();
+    assert_eq!(case.calls(), "a b c");
+}
