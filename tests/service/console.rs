@@ -11,7 +11,8 @@ const MARKUP: &str = "</pre><img src=x id=injected><script>document.title='injec
 async fn signed_in(service: &Service, key: &str, path: &str) -> Browser {
     let browser = Browser::start().await;
     browser.open(&format!("{}{path}", service.url)).await;
-    browser.type_into("[name=key]", &format!("{key}\n")).await;
+    browser.type_into("[name=key]", key).await;
+    browser.click("form:has([name=key]) button").await;
     browser.sees("#who", "Sign out").await;
     browser
 }
@@ -103,7 +104,8 @@ async fn markup_shows_as_text_and_integers_keep_their_digits() {
     let request = json!({"workflow": "refund", "key": MARKUP, "labels": {"note": MARKUP}, "data": data});
     let (id, _engine) = failed_ticket(&service, request).await;
     let browser = signed_in(&service, ADMIN_KEY, "/console/tickets").await;
-    browser.type_into("[name=q]", &format!("{MARKUP}\n")).await;
+    browser.type_into("[name=q]", MARKUP).await;
+    browser.click("form[role=search] button").await;
     until("the search is done", async || browser.evaluate("location.search").await != "").await;
     browser.sees("tbody", MARKUP).await;
     assert_eq!(browser.count("#injected, main script").await, 0);
