@@ -71,9 +71,12 @@ BEGIN
         END IF;
     END IF;
 
+    -- No joins with the queues: one planned while its queue was empty compares every row with every mark.
     IF cardinality(old_work) > 0 THEN
-        DELETE FROM work USING unnest(old_work) mark
-        WHERE work.ticket = mark.ticket AND place = mark.number AND mark.ticket <> ALL (lost);
+        DELETE FROM work WHERE ctid = ANY (ARRAY(
+            SELECT (SELECT ctid FROM work WHERE ticket = mark.ticket AND place = mark.number)
+            FROM unnest(old_work) mark WHERE mark.ticket <> ALL (lost)
+        ));
     END IF;
     IF cardinality(new_work) > 0 THEN
         INSERT INTO work SELECT * FROM unnest(new_work) WHERE ticket <> ALL (lost);
@@ -82,7 +85,7 @@ BEGIN
         INSERT INTO inbox (ticket, revision, pool, body) SELECT * FROM unnest(notices) WHERE ticket <> ALL (lost);
     END IF;
     IF cardinality(read_messages) > 0 THEN
-        DELETE FROM messages USING unnest(read_messages) mark WHERE id = mark.number AND mark.ticket <> ALL (lost);
+        DELETE FROM messages WHERE id = ANY (ARRAY(SELECT number FROM unnest(read_messages) WHERE ticket <> ALL (lost)));
     END IF;
     IF cardinality(sent_messages) > 0 THEN
         INSERT INTO messages (recipient, body)

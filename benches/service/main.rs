@@ -37,7 +37,9 @@ async fn main() -> Result<()> {
     let named: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let scenarios = if named.is_empty() { QUICK.map(String::from).to_vec() } else { named };
     for scenario in scenarios {
-        println!("{scenario}");
+        if !restate::is_isolated() {
+            println!("{scenario}");
+        }
         match scenario.as_str() {
             "chain" => rates::chain().await,
             "restate" => restate::chain().await,

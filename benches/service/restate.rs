@@ -17,6 +17,10 @@ use crate::service::{folder, small_data};
 
 const ISOLATED: &str = "HOOKE_BENCH_ISOLATED";
 
+pub fn is_isolated() -> bool {
+    std::env::var_os(ISOLATED).is_some()
+}
+
 pub async fn chain() -> Result<()> {
     let home = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/restate");
     let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
@@ -25,7 +29,7 @@ pub async fn chain() -> Result<()> {
         report("not installed; to install it", "npm install --ignore-scripts --prefix benches/restate");
         return Ok(());
     }
-    if std::env::var_os(ISOLATED).is_some() {
+    if is_isolated() {
         return measure(&server, &home.join("worker.mjs")).await;
     }
     let mut again = Command::new("unshare");

@@ -79,8 +79,10 @@ impl Session {
     /// Deleting is a statement of its own: one that also sent the rows would hold their locks while we read.
     async fn take_notices(&mut self, rows: Vec<NoticeRow>) -> Result<Vec<(Arc<Version>, Notice)>, StoreError> {
         const DELETE: &str = "
-            DELETE FROM inbox USING unnest($1::text[], $2::bigint[]) taken (pool, id)
-            WHERE (inbox.pool, inbox.id) = (taken.pool, taken.id)";
+            DELETE FROM inbox WHERE ctid = ANY (ARRAY(
+                SELECT (SELECT ctid FROM inbox WHERE pool = taken.pool AND id = taken.id)
+                FROM unnest($1::text[], $2::bigint[]) taken (pool, id)
+            ))";
         if !rows.is_empty() {
             let (pools, ids): (Vec<&str>, Vec<i64>) = rows.iter().map(|(pool, id, ..)| (&**pool, *id)).unzip();
             sqlx::query(DELETE).bind(pools).bind(ids).execute(&mut self.connection).await?;

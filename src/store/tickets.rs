@@ -10,6 +10,7 @@ use crate::value::{Name, TicketId, Time, VersionId};
 const READ_BYTES: i64 = 8 << 20;
 
 /// A row per journal entry, the first of which also carries the ticket's own row.
+/// `OFFSET 0` keeps each join a lookup by key, whatever the statistics say.
 const LOAD: &str = "
     WITH asked AS (
         SELECT asked.*, wake_at, head, data,
@@ -18,14 +19,15 @@ const LOAD: &str = "
                 SELECT coalesce(sum(octet_length(changes)), 0) FROM journal WHERE ticket = asked.id AND revision > after
             ) AS bytes
         FROM unnest($1::bigint[], $2::integer[]) WITH ORDINALITY asked (id, after, position)
-        LEFT JOIN tickets USING (id)
+        LEFT JOIN LATERAL (SELECT workflow, version, wake_at, head, data FROM tickets WHERE id = asked.id OFFSET 0) tickets ON true
     ), taken AS (
         SELECT *, sum(bytes) OVER (ORDER BY position) - bytes AS bytes_before FROM asked
     )
     SELECT id, after, version_id, wake_at, changes,
         CASE WHEN revision IS NULL OR revision = after + 1 THEN head END,
         CASE WHEN revision IS NULL OR revision = after + 1 THEN data END
-    FROM taken LEFT JOIN journal ON ticket = id AND revision > after
+    FROM taken
+    LEFT JOIN LATERAL (SELECT revision, changes FROM journal WHERE ticket = id AND revision > after OFFSET 0) entry ON true
     WHERE bytes_before < $3 ORDER BY position, revision";
 
 #[derive(Debug, Default)]
