@@ -22,9 +22,10 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
     }
 }
 
-pub struct Query<T>(pub T);
+/// A query as a browser's form sends it, with the fields that were left blank.
+pub struct FormQuery<T>(pub T);
 
-impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for FormQuery<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
@@ -32,13 +33,24 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
         if query.contains("%00") {
             return Err(Problem::new(Code::Invalid, "the query holds a NUL character"));
         }
+        let pairs = serde_html_form::Deserializer::from_bytes(query.as_bytes());
+        Ok(Self(serde_path_to_error::deserialize(pairs)?))
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let query = parts.uri.query().unwrap_or_default();
         // Taking `dry_run=` as absent would turn an unset shell variable into a real run.
         let is_blank = |(name, value): &(Cow<str>, Cow<str>)| value.is_empty() && name != "cursor";
         if let Some((name, _)) = url::form_urlencoded::parse(query.as_bytes()).find(is_blank) {
             return Err(Problem::invalid(&name, "it has no value"));
         }
-        let pairs = serde_html_form::Deserializer::from_bytes(query.as_bytes());
-        Ok(Self(serde_path_to_error::deserialize(pairs)?))
+        FormQuery::from_request_parts(parts, state).await.map(|FormQuery(value)| Self(value))
     }
 }
 

@@ -43,7 +43,7 @@ use utoipa_axum::router::OpenApiRouter;
 pub use auth::{Admin, Allowed, Client, Principal, Viewer, new_key};
 pub use document::openapi;
 pub use engines::Engine;
-pub use extract::{Path, Query};
+pub use extract::{FormQuery, Path};
 pub use keys::make_first_admin_key;
 pub use migration::{TicketMigration, WorkflowMigration};
 pub use page::{Page, Paging};

@@ -6,7 +6,7 @@ use super::layout::{Frame, Section};
 use super::parts::{self, Tone, badge, card, empty, meter, tile};
 use super::visit::{Answer, Given, Visit};
 use super::{spring, words};
-use crate::api::{Paging, Path, Query};
+use crate::api::{FormQuery, Paging, Path};
 use crate::scheduler::{PoolView, SpringView};
 use crate::value::Time;
 
@@ -66,7 +66,7 @@ fn demand(pool: &PoolView) -> f64 {
     pool.springs.iter().fold(0.0, |sum, spring| sum + spring.demand)
 }
 
-pub async fn list(visit: Visit, paging: Given<Query<Paging>>) -> Answer {
+pub async fn list(visit: Visit, paging: Given<FormQuery<Paging>>) -> Answer {
     let page = visit.api.pools(&visit.viewer, &paging?.0).await?;
     let next = page.next_cursor.map(|cursor| parts::link("/console/pools", [("cursor", &*cursor)]));
     let content = html! {

@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 use super::visit::{Answer, Given};
 use super::{Console, HOME, layout, parts, words};
-use crate::api::{Problem, Query};
+use crate::api::{FormQuery, Problem};
 use crate::value::{Span, Time};
 
 const COOKIE: &str = "hooke_session=";
@@ -59,7 +59,7 @@ pub struct SignIn {
     next: String,
 }
 
-pub async fn ask(query: Given<Query<SignIn>>) -> Answer {
+pub async fn ask(query: Given<FormQuery<SignIn>>) -> Answer {
     Ok(page(&query?.0.next, None).into_response())
 }
 

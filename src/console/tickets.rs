@@ -8,7 +8,7 @@ use super::layout::{Frame, Section};
 use super::parts::{self, field};
 use super::visit::{Answer, Given, Visit};
 use super::{migration, words};
-use crate::api::{Page, Paging, Problem, Query, TicketFilter, WorkflowSummary};
+use crate::api::{FormQuery, Page, Paging, Problem, TicketFilter, WorkflowSummary};
 use crate::ticket::{Status, Summary};
 use crate::value::{TicketId, Time};
 
@@ -72,8 +72,8 @@ impl Search {
     }
 }
 
-pub async fn list(visit: Visit, search: Given<Query<Search>>) -> Answer {
-    let Query(search) = search?;
+pub async fn list(visit: Visit, search: Given<FormQuery<Search>>) -> Answer {
+    let FormQuery(search) = search?;
     if let Ok(id) = search.q.trim().parse::<TicketId>()
         && visit.api.ticket(&visit.viewer, id, None).await.is_ok()
     {

@@ -16,7 +16,7 @@ use super::layout::{Frame, Section};
 use super::parts::{self, Tone, card, tile};
 use super::visit::{Answer, Given, Visit};
 use super::words;
-use crate::api::{Page, Paging, Path, Problem, Query};
+use crate::api::{FormQuery, Page, Paging, Path, Problem};
 use crate::round::Snapshot;
 use crate::ticket::{Entry, Status, Summary, TicketView};
 use crate::value::{TicketId, Time};
@@ -35,7 +35,7 @@ pub struct Window {
 /// A form that changed nothing, and what to say of it: a dry run's result, or a refusal.
 type Reply = (Form, Result<String, Problem>);
 
-pub async fn show(visit: Visit, id: Given<Path<TicketId>>, window: Given<Query<Window>>) -> Answer {
+pub async fn show(visit: Visit, id: Given<Path<TicketId>>, window: Given<FormQuery<Window>>) -> Answer {
     page(visit, id?.0, window?.0, None).await
 }
 

@@ -12,7 +12,7 @@ use super::layout::{Frame, Section};
 use super::parts::{self, Tone, badge, card, tile};
 use super::visit::{Answer, Given, Visit};
 use super::words;
-use crate::api::{Paging, Path, Problem, Query, VersionSummary, WorkflowVersion};
+use crate::api::{FormQuery, Paging, Path, Problem, VersionSummary, WorkflowVersion};
 use crate::value::Time;
 use crate::workflow::Workflow;
 
@@ -27,7 +27,7 @@ pub struct Choice {
     from: Option<u32>,
 }
 
-pub async fn list(visit: Visit, paging: Given<Query<Paging>>) -> Answer {
+pub async fn list(visit: Visit, paging: Given<FormQuery<Paging>>) -> Answer {
     let page = visit.api.workflows(&visit.viewer, &paging?.0).await?;
     let rows = html! {
         @for workflow in &page.items {
@@ -57,12 +57,12 @@ pub async fn list(visit: Visit, paging: Given<Query<Paging>>) -> Answer {
         .around(Some(&visit.principal), content))
 }
 
-pub async fn show(visit: Visit, name: Given<Path<String>>, choice: Given<Query<Choice>>) -> Answer {
+pub async fn show(visit: Visit, name: Given<Path<String>>, choice: Given<FormQuery<Choice>>) -> Answer {
     page(visit, &name?.0, choice?.0, None).await
 }
 
-pub async fn act(visit: Visit, name: Given<Path<String>>, choice: Given<Query<Choice>>, body: Body) -> Answer {
-    let (Path(name), Query(choice), admin) = (name?, choice?, visit.principal.allowed()?);
+pub async fn act(visit: Visit, name: Given<Path<String>>, choice: Given<FormQuery<Choice>>, body: Body) -> Answer {
+    let (Path(name), FormQuery(choice), admin) = (name?, choice?, visit.principal.allowed()?);
     let form: Form = visit.api.form(body).await?;
     let report = form.submit(&visit.api, &admin, &name).await;
     page(visit, &name, choice, Some((form, report))).await
