@@ -110,22 +110,19 @@ CREATE TABLE tickets (
     -- The ticket at the top of a child's line of parents.
     root        bigint,
     version     integer NOT NULL,
-    late        boolean NOT NULL,
-    at_risk     boolean NOT NULL,
     workflow    text NOT NULL,
-    status      text NOT NULL,
+    -- The status, with ", at risk" or ", late" after it if that holds.
+    standing    text COLLATE "C" NOT NULL,
     key         text,
     labels      text[],
     awaiting    text[],
     head        text NOT NULL,
     data        text NOT NULL
 );
-CREATE INDEX tickets_by_workflow ON tickets (workflow, version, status, id);
-CREATE INDEX tickets_by_status ON tickets (status, id);
+CREATE INDEX tickets_by_workflow ON tickets (workflow, version, standing, id);
+CREATE INDEX tickets_by_standing ON tickets (standing, id);
 CREATE UNIQUE INDEX tickets_by_key ON tickets (key, workflow) WHERE key IS NOT NULL;
 CREATE INDEX tickets_by_timer ON tickets (wake_at) WHERE wake_at IS NOT NULL;
-CREATE INDEX tickets_late ON tickets (status, id) WHERE late;
-CREATE INDEX tickets_at_risk ON tickets (status, id) WHERE at_risk;
 
 -- An index of each ticket's labels and awaited signals. GIN could not yield the newest first.
 CREATE TABLE ticket_tags (

@@ -59,9 +59,9 @@ BEGIN
 
     IF cardinality(changed) > 0 THEN
         UPDATE tickets SET
-            (finished_at, wake_at, version, late, at_risk, status, labels, awaiting, head, data) =
-            (next.finished_at, next.wake_at, next.version, next.late, next.at_risk, next.status, next.labels,
-             next.awaiting, next.head, coalesce(next.data, tickets.data))
+            (finished_at, wake_at, version, standing, labels, awaiting, head, data) =
+            (next.finished_at, next.wake_at, next.version, next.standing, next.labels, next.awaiting,
+             next.head, coalesce(next.data, tickets.data))
         FROM unnest(changed) next WHERE tickets.id = next.id AND next.id <> ALL (lost);
         GET DIAGNOSTICS updated = ROW_COUNT;
         IF updated < cardinality(changed) THEN

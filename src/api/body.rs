@@ -1,6 +1,6 @@
 //! Request bodies: bounded in size, in time, and in the bytes that all of them hold at once.
 
-use std::pin::pin;
+use std::pin::Pin;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -10,6 +10,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
 use super::{Api, Code, Problem};
+use crate::runtime::holding;
 use crate::value::{Json, limits};
 
 /// A body is read this far before it needs room, so small and trickling ones never hold any.
@@ -116,14 +117,8 @@ impl Api {
 
 impl Place<'_> {
     /// Keeps the place while `work` writes, but not through a long wait after it.
-    pub async fn during<T>(self, work: impl Future<Output = T>) -> T {
-        let mut work = pin!(work);
-        if let Some(_permit) = self.0
-            && let Ok(done) = timeout(LONGEST_STAY, &mut work).await
-        {
-            return done;
-        }
-        work.await
+    pub async fn during<T>(self, work: Pin<&mut impl Future<Output = T>>) -> T {
+        holding(self.0, LONGEST_STAY, work).await
     }
 }
 

@@ -42,7 +42,7 @@ fn gauges(ready: bool, pools: Vec<PoolView>) -> String {
 }
 
 fn measure_pool(mut pool: PoolView) {
-    let label = [("pool", pool.name.clone())];
+    let label = [("pool", pool.name.to_string())];
     let overloaded = u8::from(pool.overloaded);
     gauge!(description: "The slots of a pool's engines.", "hooke_pool_slots", &label).set(pool.slots as f64);
     gauge!(description: "Open attempts.", "hooke_pool_running", &label).set(pool.running as f64);
@@ -51,7 +51,7 @@ fn measure_pool(mut pool: PoolView) {
         .set(overloaded);
     pool.springs.sort_by(|a, b| b.demand.total_cmp(&a.demand));
     for SpringView { workflow, task, demand, load, budget_ms, .. } in pool.springs.into_iter().take(MOST_SPRINGS) {
-        let labels = [("pool", pool.name.clone()), ("workflow", workflow), ("task", task)];
+        let labels = [("pool", pool.name.to_string()), ("workflow", workflow.into()), ("task", task.into())];
         gauge!(description: "The slots that a task needs with full budgets.", "hooke_spring_demand", &labels)
             .set(demand);
         gauge!(description: "The slots that a task is granted.", "hooke_spring_load", &labels).set(load);

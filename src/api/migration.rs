@@ -1,6 +1,7 @@
 //! Moving tickets to another version.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 
 use axum::Json;
 use axum::body::Body;
@@ -116,5 +117,5 @@ async fn migrate_workflow(
     body: Body,
 ) -> Reply<MigrationReport> {
     let (to, place) = api.room.object(body, Limit::MIGRATION).await?;
-    place.during(api.migrate_workflow(&by, &path.name, to, dry_run == Some(true))).await.map(Json)
+    place.during(pin!(api.migrate_workflow(&by, &path.name, to, dry_run == Some(true)))).await.map(Json)
 }

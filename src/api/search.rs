@@ -12,7 +12,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::extract::{Path, Query};
 use super::tickets::TicketPath;
 use super::{Api, Page, Paging, Problem, Reply, Viewer, check_name, promptly};
-use crate::store::{Census, Found, Search};
+use crate::store::{Census, Found, Search, Standing};
 use crate::ticket::{Entry, Refusal, Status, Summary};
 use crate::value::{Rfc3339, TicketId, Time, limits};
 
@@ -64,17 +64,19 @@ impl TicketFilter {
             ));
         }
         self.awaiting.iter().try_for_each(|signal| check_name("awaiting", signal))?;
-        let statuses = Status::ALL.into_iter().filter(|status| self.status.is_empty() || self.status.contains(status));
+        let standings = Standing::those(|Standing { status, late, at_risk }| {
+            (self.status.is_empty() || self.status.contains(&status))
+                && self.late.is_none_or(|wanted| wanted == late)
+                && self.at_risk.is_none_or(|wanted| wanted == at_risk)
+        });
         let bound = |time: Option<Rfc3339>, otherwise| TicketId::first_at(time.map_or(otherwise, |time| time.0));
         let end = bound(self.created_before, Time::MAX);
         Ok(Search {
-            statuses: statuses.map(Status::as_str).collect(),
+            standings,
             workflow: self.workflow,
             version: self.version.map(i64::from),
             key: self.key,
             tags: self.label.into_iter().chain(self.awaiting).collect(),
-            late: self.late,
-            at_risk: self.at_risk,
             ids: bound(self.created_after, Time::MIN)..cursor.map_or(end, |cursor| cursor.min(end)),
         })
     }

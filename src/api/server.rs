@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Router;
-use axum::http::{HeaderName, HeaderValue, Method, Request, Response, Uri, header};
+use axum::http::{HeaderName, HeaderValue, Method, Request, Response, header};
 use axum::response::IntoResponse;
 use futures_util::FutureExt;
 use hyper::body::Incoming;
@@ -20,6 +20,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use metrics::counter;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use smol_str::SmolStr;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
@@ -114,10 +115,12 @@ async fn converse(mut stream: TcpStream, router: Router, closing: CancellationTo
 }
 
 /// What the log says of one request.
+///
+/// It holds copies: a part of the request would keep the whole buffer that it was read into, through a long wait.
 struct Exchange {
     id: HeaderValue,
     method: Method,
-    uri: Uri,
+    path: SmolStr,
     began: Instant,
 }
 
@@ -125,9 +128,11 @@ impl Exchange {
     fn begin<B>(request: &Request<B>) -> Self {
         let given = request.headers().get(REQUEST_ID).filter(|id| id.len() <= 128);
         Self {
-            id: given.cloned().unwrap_or_else(|| fastrand::u64(..).into()),
+            id: given
+                .and_then(|id| HeaderValue::from_bytes(id.as_bytes()).ok())
+                .unwrap_or_else(|| fastrand::u64(..).into()),
             method: request.method().clone(),
-            uri: request.uri().clone(),
+            path: excerpt(request.uri().path(), 512).into(),
             began: Instant::now(),
         }
     }
@@ -140,7 +145,7 @@ impl Exchange {
                     request_id = self.id.to_str().ok(),
                     ticket = self.ticket(&response).map(tracing::field::display),
                     method = %self.method,
-                    path = excerpt(self.uri.path(), 512),
+                    path = self.path.as_str(),
                     status = response.status().as_u16(),
                     code = code.map(tracing::field::display),
                     took_ms = self.began.elapsed().as_micros() as f64 / 1e3,
@@ -164,7 +169,7 @@ impl Exchange {
     /// The ticket that the request named or made. An attempt's id starts with its ticket's.
     fn ticket<B>(&self, response: &Response<B>) -> Option<TicketId> {
         let location = response.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
-        let path = location.unwrap_or(self.uri.path());
+        let path = location.unwrap_or(&self.path);
         let rest = path.strip_prefix("/v1/tickets/").or(path.strip_prefix("/v1/attempts/"))?;
         rest.split(['/', '-']).next()?.parse().ok()
     }

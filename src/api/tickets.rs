@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::iter::{from_fn, once};
+use std::pin::pin;
 
 use axum::Json;
 use axum::body::Body;
@@ -135,7 +136,7 @@ async fn create_ticket(
 ) -> Result<impl IntoResponse, Problem> {
     let (caller, wait) = (caller(&by, request.headers()), wait.checked()?);
     let (new, place) = api.intake.object(request.into_body(), Limit::TICKET).await?;
-    let Created { snapshot, is_new } = place.during(api.runtime.create(new, caller, wait)).await?;
+    let Created { snapshot, is_new } = place.during(pin!(api.runtime.create(new, caller, wait))).await?;
     let location = format!("/v1/tickets/{}", snapshot.ticket.id());
     Ok(([(header::LOCATION, location)], Written { value: snapshot.view(), created: is_new }))
 }

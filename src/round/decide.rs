@@ -157,7 +157,7 @@ impl<T> Deciding<'_, T> {
         let revision = ticket.revision() + 1;
         unsettled.touched.push(id);
         ticket.post(|version, change| {
-            let Some(work) = change.new.as_ref().or(change.old.as_ref()) else { return };
+            let Some(work) = change.work() else { return };
             if scheduler.owns(&work.pool) {
                 scheduler.apply(version, &change, self.now);
                 unsettled.scheduled.push((version.clone(), change));

@@ -110,10 +110,9 @@ impl Handle {
         let Sweep { workflow, statuses, action, actor, dry_run } = sweep;
         let end = TicketId::first_at(self.now() + Span::from_millis(10));
         let versions = self.catalog().workflows.get(workflow).map_or(0, |published| published.versions.len());
-        let versions = (1..=versions as u32).filter(|&version| wanted(version));
-        let groups: Vec<_> =
-            versions.flat_map(|number| statuses.iter().map(move |&status| (workflow, number, status))).collect();
-        for group in groups {
+        let versions: Vec<_> = (1..=versions as u32).filter(|&version| wanted(version)).collect();
+        for version in versions {
+            let group = (workflow, version, statuses);
             let mut after = TicketId::default();
             while after < end {
                 let tickets = patiently(self.0.store.ticket_page(group, after, PAGE_TICKETS)).await?;

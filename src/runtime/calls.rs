@@ -1,6 +1,9 @@
 //! Sends committed attempts to their engines, and knows which calls are open.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::thread::available_parallelism;
+use std::time::Duration;
 
 use aws_lc_rs::hmac;
 use base64::Engine as _;
@@ -8,18 +11,25 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
+use tokio::sync::Semaphore;
 
-use super::Shared;
 use super::driver::Mail;
+use super::{Shared, holding};
 use crate::outbound::{Client, EngineCall};
 use crate::round::{Command, Engine};
 use crate::ticket::{Dispatch, Job, Reply};
 use crate::value::AttemptId;
 
+/// Calls take turns to begin, so that a burst to a quick engine reuses a few connections and does not open one
+/// for each. A turn ends with its call or after this long, in which a core cannot begin many more than it has turns.
+const TURN: Duration = Duration::from_millis(20);
+const TURNS_PER_CORE: usize = 128;
+
 pub(super) struct Calls {
     client: Client,
     token_key: hmac::Key,
     attempts_url: String,
+    turns: Semaphore,
     /// From the commit that opens an attempt to the one that records its reply.
     in_flight: Mutex<FxHashSet<AttemptId>>,
 }
@@ -43,6 +53,7 @@ impl Calls {
             client,
             token_key: hmac::Key::new(hmac::HMAC_SHA256, secret),
             attempts_url: format!("{}/v1/attempts", public_url.trim_end_matches('/')),
+            turns: Semaphore::new(TURNS_PER_CORE * available_parallelism().map_or(1, usize::from)),
             in_flight: Mutex::default(),
         }
     }
@@ -77,9 +88,10 @@ pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, dispatch: 
     let (shared, attempt) = (shared.clone(), dispatch.job.attempt_id);
     shared.calls.in_flight.lock().insert(attempt);
     tokio::spawn(async move {
+        let turn = shared.calls.turns.acquire().await.ok();
         let (meters, began) = (shared.meters.dispatched(&dispatch), shared.clock.now());
         let span = shared.config.spans.as_ref().and_then(|spans| Some((spans, spans.begin_call(&dispatch, began)?)));
-        let reply = call(&shared, engine, dispatch).await.unwrap_or(Reply::Unreachable);
+        let reply = holding(turn, TURN, pin!(call(&shared, engine, dispatch))).await.unwrap_or(Reply::Unreachable);
         let ended = shared.clock.now();
         meters.called(&reply, (ended - began).to_std());
         if let Some((spans, span)) = span {
@@ -90,7 +102,8 @@ pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, dispatch: 
 }
 
 async fn call(shared: &Shared, engine: Option<Arc<Engine>>, dispatch: Dispatch) -> Option<Reply> {
-    let Dispatch { idempotency_key, trace, timeout, job, .. } = dispatch;
+    let idempotency_key = dispatch.idempotency_key();
+    let Dispatch { trace, timeout, job, .. } = dispatch;
     let (calls, attempt) = (&shared.calls, job.attempt_id);
     let callback = CallbackAddress { url: format!("{}/{attempt}", calls.attempts_url), token: calls.token(attempt) };
     let body = serde_json::to_vec(&Body { job: &job, callback }).ok()?;

@@ -136,7 +136,8 @@ impl Handle {
     async fn when_finished(&self, id: TicketId, watch: Watch, wait: Span) -> Result<Snapshot, Error> {
         match timeout(wait.to_std(), self.0.stopping.run_until_cancelled(watch)).await {
             Ok(Some(Ok(ticket))) => Ok(self.snapshot(ticket)),
-            _ => self.read(id).await,
+            // Boxed, so that every wait does not carry a query's worth of state.
+            _ => Box::pin(self.read(id)).await,
         }
     }
 

@@ -109,13 +109,13 @@ impl<T> Labelled<T> {
 
 impl WorkflowMeters {
     fn new(workflow: Name) -> Self {
-        let label = [("workflow", workflow.clone())];
+        let label = [("workflow", workflow.to_string())];
         let finished = |status: Status| {
             ["false", "true"].map(|late| {
                 counter!(
                     description: "Tickets that finished. One that is retried finishes again.",
                     "hooke_tickets_finished_total",
-                    "workflow" => workflow.clone(), "status" => status.as_str(), "late" => late
+                    "workflow" => workflow.to_string(), "status" => status.as_str(), "late" => late
                 )
             })
         };
@@ -131,8 +131,8 @@ impl WorkflowMeters {
 
 impl PoolMeters {
     fn new(pool: Name) -> Self {
-        let label = [("pool", pool.clone())];
-        let calls = |result| counter!(description: "Calls to engines.", "hooke_attempts_total", "pool" => pool.clone(), "result" => result);
+        let label = [("pool", pool.to_string())];
+        let calls = |result| counter!(description: "Calls to engines.", "hooke_attempts_total", "pool" => pool.to_string(), "result" => result);
         Self {
             wait: histogram!(description: "From ready to the first attempt.", "hooke_queue_wait_seconds", &label),
             calls: RESULTS.map(calls),

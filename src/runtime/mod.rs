@@ -17,6 +17,7 @@ mod janitor;
 mod leases;
 mod meters;
 mod news;
+mod permits;
 mod spans;
 mod watchers;
 mod webhooks;
@@ -33,6 +34,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::bulk::{BulkRefusal, MigrationReport, RetryReport};
 pub use self::handle::{Created, Error, Handle};
 pub use self::meters::MOST_LABELS;
+pub use self::permits::holding;
 pub use self::spans::Spans;
 
 use self::calls::Calls;

@@ -31,7 +31,7 @@ impl Spans {
             KeyValue::new("hooke.ticket.id", ticket.id().to_string()),
             KeyValue::new("hooke.ticket.status", head.status.as_str()),
             KeyValue::new("hooke.ticket.late", head.late),
-            KeyValue::new("hooke.workflow", head.workflow.clone()),
+            KeyValue::new("hooke.workflow", head.workflow.to_string()),
             KeyValue::new("hooke.version", i64::from(head.version)),
         ];
         let status = if end.what == Happening::Failed { SpanStatus::error("failed") } else { SpanStatus::Unset };
@@ -49,8 +49,8 @@ impl Spans {
         let mut attributes = vec![
             KeyValue::new("hooke.ticket.id", job.ticket.id.to_string()),
             KeyValue::new("hooke.attempt", i64::from(job.attempt)),
-            KeyValue::new("hooke.pool", pool.clone()),
-            KeyValue::new("hooke.engine", engine.clone()),
+            KeyValue::new("hooke.pool", pool.to_string()),
+            KeyValue::new("hooke.engine", engine.to_string()),
         ];
         attributes.extend(job.budget_ms.map(|budget| KeyValue::new("hooke.budget_ms", budget)));
         Some(Box::new(SpanData { span_kind: SpanKind::Client, attributes, ..span }))

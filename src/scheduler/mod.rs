@@ -214,7 +214,7 @@ impl Scheduler {
     }
 
     fn book(&mut self, version: &Version, change: &WorkChange, is_news: bool, now: Time) {
-        let Some(work) = change.new.as_ref().or(change.old.as_ref()) else { return };
+        let Some(work) = change.work() else { return };
         let position = self.outlook(version, now).of(work.step);
         if change.ending == Some(Ending::Succeeded) && !position.is_measured && !work.step.undo {
             self.outlooks.hurry(version.id);

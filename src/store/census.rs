@@ -2,7 +2,7 @@
 
 use sqlx::AssertSqlSafe;
 
-use super::{Store, StoreError};
+use super::{Standing, Store, StoreError};
 use crate::ticket::Status;
 use crate::value::{TicketId, Time};
 
@@ -39,63 +39,47 @@ pub struct Recent {
     pub late: bool,
 }
 
+/// Up to `$2` tickets of each standing in `$1`, newest first.
+/// As in a search, the order leaves the planner only the index by standing.
+const NEWEST: &str = "
+    SELECT id, wanted FROM unnest($1::text[]) AS wanted, LATERAL (
+        SELECT id FROM tickets WHERE standing = ANY (ARRAY[wanted]) ORDER BY standing DESC, id DESC LIMIT $2
+    ) newest ORDER BY id DESC LIMIT $2";
+
 impl Store {
     pub async fn census(&self) -> Result<Census, StoreError> {
-        let unfinished: Vec<_> = Status::ALL.into_iter().filter(|status| !status.is_finished()).collect();
-        let count = |(seen, counted): (i64, i64)| Count { at_least: counted as u64, is_exact: seen < MOST_COUNTED };
-        let (completed, on_time) = self.tally(&[Status::Completed], "true", "NOT late", SAMPLE).await?;
+        let at_risk = |standing: Standing| standing.at_risk && !standing.late;
+        let late = |standing: Standing| standing.at_risk && standing.late;
+        let endangered = self.newest(at_risk, NAMED).await?.into_iter().chain(self.newest(late, NAMED).await?);
+        let completed = self.newest(|standing| standing.status == Status::Completed, SAMPLE).await?;
+        let recent =
+            |(id, Standing { status, late, .. }): (TicketId, _)| Recent { created_at: id.issued_at(), status, late };
         Ok(Census {
-            unfinished: count(self.tally(&unfinished, "true", "true", MOST_COUNTED).await?),
-            at_risk: count(self.tally(&unfinished, "at_risk", "NOT late", MOST_COUNTED).await?),
-            late: count(self.tally(&unfinished, "late", "true", MOST_COUNTED).await?),
-            failed: count(self.tally(&[Status::Failed], "true", "true", MOST_COUNTED).await?),
-            endangered: self.endangered(&unfinished).await?,
-            completed: completed as u64,
-            on_time: on_time as u64,
-            recent: self.recent().await?,
+            unfinished: self.count(|standing| !standing.status.is_finished()).await?,
+            at_risk: self.count(at_risk).await?,
+            late: self.count(late).await?,
+            failed: self.count(|standing| standing.status == Status::Failed).await?,
+            endangered: endangered.take(NAMED as usize).map(|(id, _)| id).collect(),
+            completed: completed.len() as u64,
+            on_time: completed.iter().filter(|(_, standing)| !standing.late).count() as u64,
+            recent: self.newest(|_| true, SAMPLE).await?.into_iter().map(recent).collect(),
         })
     }
 
-    /// Reads the newest tickets that are `indexed`, and returns their number and how many of them are `counted`.
-    async fn tally(
+    async fn count(&self, wanted: impl Fn(Standing) -> bool) -> Result<Count, StoreError> {
+        let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM ({NEWEST}) counted")));
+        let query = query.persistent(false).bind(Standing::those(wanted)).bind(MOST_COUNTED);
+        let counted: i64 = query.fetch_one(&self.pool).await?;
+        Ok(Count { at_least: counted as u64, is_exact: counted < MOST_COUNTED })
+    }
+
+    async fn newest(
         &self,
-        statuses: &[Status],
-        indexed: &'static str,
-        counted: &'static str,
+        wanted: impl Fn(Standing) -> bool,
         most: i64,
-    ) -> Result<(i64, i64), StoreError> {
-        let sql = format!("SELECT count(*), count(*) FILTER (WHERE {counted}) FROM {}", newest(indexed));
-        let query = sqlx::query_as(AssertSqlSafe(sql)).persistent(false);
-        Ok(query.bind(names(statuses)).bind(most).fetch_one(&self.pool).await?)
+    ) -> Result<Vec<(TicketId, Standing)>, StoreError> {
+        let query = sqlx::query_as(NEWEST).persistent(false).bind(Standing::those(wanted)).bind(most);
+        let rows: Vec<(i64, String)> = query.fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().filter_map(|(id, name)| Some((TicketId(id), Standing::named(&name)?))).collect())
     }
-
-    async fn endangered(&self, statuses: &[Status]) -> Result<Vec<TicketId>, StoreError> {
-        let sql = format!("SELECT id FROM {} ORDER BY late, id DESC LIMIT $3", newest("at_risk"));
-        let query = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false).bind(names(statuses)).bind(MOST_COUNTED);
-        Ok(query.bind(NAMED).fetch_all(&self.pool).await?.into_iter().map(TicketId).collect())
-    }
-
-    async fn recent(&self) -> Result<Vec<Recent>, StoreError> {
-        let query = sqlx::query_as("SELECT id, status, late FROM tickets ORDER BY id DESC LIMIT $1").persistent(false);
-        let rows: Vec<(i64, String, bool)> = query.bind(SAMPLE).fetch_all(&self.pool).await?;
-        let read = |(id, status, late): (i64, String, bool)| {
-            let status = Status::ALL.into_iter().find(|known| known.as_str() == status)?;
-            Some(Recent { created_at: TicketId(id).issued_at(), status, late })
-        };
-        Ok(rows.into_iter().filter_map(read).collect())
-    }
-}
-
-/// Up to `$2` tickets of each status in `$1`. As in a search, the order leaves the planner only the indexes by status.
-fn newest(indexed: &'static str) -> String {
-    format!(
-        "unnest($1::text[]) AS wanted, LATERAL (
-             SELECT id, late FROM tickets WHERE status = ANY (ARRAY[wanted]) AND {indexed}
-             ORDER BY status DESC, id DESC LIMIT $2
-         ) newest"
-    )
-}
-
-fn names(statuses: &[Status]) -> Vec<&'static str> {
-    statuses.iter().map(|status| status.as_str()).collect()
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Session, StoreError};
+use super::{Session, Standing, StoreError};
 use crate::round::{Round, Verdict, Write};
 use crate::ticket::{Letter, WorkState};
 use crate::value::{TicketId, Time};
@@ -25,10 +25,8 @@ row!(TicketRow = "tickets" {
     wake_at: Option<i64>,
     root: Option<i64>,
     version: i32,
-    late: bool,
-    at_risk: bool,
     workflow: String,
-    status: String,
+    standing: String,
     key: Option<String>,
     labels: Option<Vec<String>>,
     awaiting: Option<Vec<String>>,
@@ -120,11 +118,11 @@ impl Rows {
         self.entries.push(JournalRow {
             ticket: id.0,
             revision: ticket.revision().cast_signed(),
-            changes: text(&delta.changes)?,
+            changes: text(&delta.changes(ticket))?,
             history: (!delta.history.is_empty()).then(|| text(&delta.history)).transpose()?,
         });
-        self.old_work.extend(delta.old_work.iter().map(|place| Mark { ticket: id.0, number: place.0.into() }));
-        for (place, work) in &delta.new_work {
+        self.old_work.extend(delta.old_work().map(|place| Mark { ticket: id.0, number: place.0.into() }));
+        for (place, work) in delta.new_work(ticket) {
             let engine = match &work.state {
                 WorkState::Open(open) => Some(open.engine.to_string()),
                 WorkState::Queued(_) => None,
@@ -152,10 +150,8 @@ impl TicketRow {
             wake_at: ticket.wake_at().map(Time::micros),
             root: head.parent.map(|parent| parent.root.0),
             version: head.version.cast_signed(),
-            late: head.late,
-            at_risk: head.is_at_risk(head.late),
             workflow: head.workflow.to_string(),
-            status: head.status.as_str().to_owned(),
+            standing: Standing::of(head).name(),
             key: head.key.clone(),
             labels: unless_empty(head.labels.iter().map(|(name, value)| format!("{name}={value}")).collect()),
             awaiting: unless_empty(ticket.awaiting().map(ToString::to_string).collect()),

@@ -90,7 +90,7 @@ impl Session {
         let mut notices = Vec::with_capacity(rows.len());
         for (pool, _, revision, body) in rows {
             let change: WorkChange = serde_json::from_str(&body)?;
-            if let Some(work) = change.new.as_ref().or(change.old.as_ref()) {
+            if let Some(work) = change.work() {
                 let version = self.store.version(work.version).await?;
                 notices.push((version, Notice { pool: pool.into(), revision: revision.cast_unsigned(), change }));
             }

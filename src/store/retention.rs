@@ -1,18 +1,18 @@
 //! Removes tickets that have been finished for long enough.
 
-use super::{Store, StoreError};
+use super::{Standing, Store, StoreError};
 use crate::value::{Span, TicketId, Time};
 
 const PAGE_TICKETS: i64 = 500;
 
 /// A walk, oldest first, over the finished tickets that were created before the cutoff.
 ///
-/// It follows the index by status, so unfinished tickets cost it nothing, and `finished_at`
+/// It follows the index by standing, so unfinished tickets cost it nothing, and `finished_at`
 /// needs no index that every ticket would have to pay for.
 #[derive(Debug)]
 pub struct Sweep {
     cutoff: Time,
-    statuses: Vec<&'static str>,
+    standings: Vec<String>,
     after: TicketId,
 }
 
@@ -28,7 +28,7 @@ pub struct Swept {
 const REMOVE_PAGE: &str = "
     WITH page AS MATERIALIZED (
         SELECT id, xmin AS seen, finished_at, root FROM tickets
-        WHERE status = $1 AND id > $2 AND id < $3 ORDER BY id LIMIT $5
+        WHERE standing = $1 AND id > $2 AND id < $3 ORDER BY id LIMIT $5
     ), unneeded AS MATERIALIZED (
         SELECT id, seen FROM page
         WHERE finished_at < $4
@@ -51,20 +51,20 @@ const REMOVE_PAGE: &str = "
 impl Store {
     pub async fn begin_sweep(&self, retention: Span) -> Result<Sweep, StoreError> {
         let now = sqlx::query_scalar("SELECT now_micros()").fetch_one(&self.pool).await?;
-        let statuses = vec!["cancelled", "failed", "completed"];
-        Ok(Sweep { cutoff: Time::from_micros(now) - retention, statuses, after: TicketId::default() })
+        let standings = Standing::those(|standing| standing.status.is_finished());
+        Ok(Sweep { cutoff: Time::from_micros(now) - retention, standings, after: TicketId::default() })
     }
 
     /// Removes what has expired of the next page. None when the sweep is over.
     pub async fn sweep_page(&self, sweep: &mut Sweep) -> Result<Option<Swept>, StoreError> {
-        let Some(&status) = sweep.statuses.last() else { return Ok(None) };
+        let Some(standing) = sweep.standings.last() else { return Ok(None) };
         // Planned anew, as a plan made while the tables were small would scan them.
-        let remove = sqlx::query_as(REMOVE_PAGE).persistent(false).bind(status).bind(sweep.after.0);
+        let remove = sqlx::query_as(REMOVE_PAGE).persistent(false).bind(standing).bind(sweep.after.0);
         let remove = remove.bind(TicketId::first_at(sweep.cutoff).0).bind(sweep.cutoff.micros()).bind(PAGE_TICKETS);
         let (examined, last, removed) = remove.fetch_one(&self.pool).await?;
         sweep.after = TicketId(last);
         if examined < PAGE_TICKETS {
-            sweep.statuses.pop();
+            sweep.standings.pop();
             sweep.after = TicketId::default();
         }
         Ok(Some(Swept { examined, removed }))

@@ -1,6 +1,6 @@
 //! Finding tickets, newest first.
 //!
-//! Most filters have an index that yields ids in order. A search reads a stride of ids from each of
+//! Every filter has an index that yields ids in order. A search reads a stride of ids from each of
 //! them, looks at the tickets of the sparsest only, and goes on from there until its page is full.
 //! So it costs what its rarest filter costs, whatever the planner believes about the table.
 
@@ -23,12 +23,10 @@ pub struct Search {
     pub workflow: Option<String>,
     pub version: Option<i64>,
     /// Any of these.
-    pub statuses: Vec<&'static str>,
+    pub standings: Vec<String>,
     pub key: Option<String>,
     /// All of these: labels as `name=value`, and names of awaited signals.
     pub tags: Vec<String>,
-    pub late: Option<bool>,
-    pub at_risk: Option<bool>,
     pub ids: std::ops::Range<TicketId>,
 }
 
@@ -48,16 +46,18 @@ struct Source {
     condition: &'static str,
 }
 
-const STATUSES: &str = "unnest($4::text[]) AS range (first)";
-const BY_STATUS: Source = Source { ranges: STATUSES, table: "tickets", first_column: "status", condition: "true" };
-const LATE: Source = Source { condition: "late", ..BY_STATUS };
-const AT_RISK: Source = Source { condition: "at_risk", ..BY_STATUS };
+const BY_STANDING: Source = Source {
+    ranges: "unnest($4::text[]) AS range (first)",
+    table: "tickets",
+    first_column: "standing",
+    condition: "true",
+};
 const BY_WORKFLOW: Source = Source {
     ranges: "(SELECT workflow AS first, number, wanted FROM versions, unnest($4::text[]) AS wanted
               WHERE (workflow = $5 OR $5 IS NULL) AND (number = $6 OR $6 IS NULL)) AS range",
     table: "tickets",
     first_column: "workflow",
-    condition: "version = number AND status = wanted",
+    condition: "version = number AND standing = wanted",
 };
 const ONE_VALUE: &str = "(SELECT $5 AS first) AS range";
 const BY_KEY: Source = Source { ranges: ONE_VALUE, table: "tickets", first_column: "key", condition: "true" };
@@ -67,8 +67,8 @@ const SIFT: &str = "
     SELECT id, head, CASE WHEN sum(bytes) OVER (ORDER BY place ROWS UNBOUNDED PRECEDING) - bytes < $3 THEN data END
     FROM unnest($1::bigint[]) WITH ORDINALITY AS candidate (id, place), LATERAL (
         SELECT head, data, octet_length(head) + octet_length(data) AS bytes FROM tickets WHERE id = candidate.id AND CASE
-            WHEN status <> ALL ($4) OR workflow <> $5 OR version <> $6 OR late <> $7 OR at_risk <> $8 THEN false
-            ELSE (key = $9 OR $9 IS NULL) AND labels || awaiting || '{}'::text[] @> $10 END
+            WHEN standing <> ALL ($4) OR workflow <> $5 OR version <> $6 THEN false
+            ELSE (key = $7 OR $7 IS NULL) AND labels || awaiting || '{}'::text[] @> $8 END
         LIMIT 1
     ) ticket
     ORDER BY place LIMIT $2";
@@ -84,10 +84,8 @@ impl Search {
             return vec![(&BY_KEY, Some(key))];
         }
         let mut sources: Vec<_> = self.tags.iter().map(|tag| (&BY_TAG, Some(tag.as_str()))).collect();
-        sources.extend((self.late == Some(true)).then_some((&LATE, None)));
-        sources.extend((self.at_risk == Some(true)).then_some((&AT_RISK, None)));
         let by_workflow = self.workflow.is_some() || self.version.is_some();
-        sources.push((if by_workflow { &BY_WORKFLOW } else { &BY_STATUS }, self.workflow.as_deref()));
+        sources.push((if by_workflow { &BY_WORKFLOW } else { &BY_STANDING }, self.workflow.as_deref()));
         sources
     }
 }
@@ -104,8 +102,8 @@ impl Store {
         loop {
             let (candidates, reached) = self.candidates(search, before, stride).await?;
             let sift = sqlx::query_as(SIFT).persistent(false).bind(&candidates).bind((limit + 1 - rows.len()) as i64);
-            let sift = sift.bind(bytes_left).bind(&search.statuses).bind(&search.workflow).bind(search.version);
-            let sift = sift.bind(search.late).bind(search.at_risk).bind(&search.key).bind(&search.tags);
+            let sift = sift.bind(bytes_left).bind(&search.standings).bind(&search.workflow).bind(search.version);
+            let sift = sift.bind(&search.key).bind(&search.tags);
             let matches: Vec<(i64, String, Option<String>)> = sift.fetch_all(&self.pool).await?;
             for (id, head, data) in matches {
                 let Some(data) = data.filter(|_| rows.len() < limit) else {
@@ -139,7 +137,7 @@ impl Store {
             );
             // Planned anew, as a plan made while the table was small would scan it.
             let scan = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false);
-            let scan = scan.bind(search.ids.start.0).bind(before).bind(stride as i64).bind(&search.statuses);
+            let scan = scan.bind(search.ids.start.0).bind(before).bind(stride as i64).bind(&search.standings);
             strides.push(scan.bind(value).bind(search.version).fetch_one(&self.pool).await?);
         }
         let Some(sparsest) = strides.iter().min_by_key(|ids| reach(ids)) else { return Ok((Vec::new(), None)) };

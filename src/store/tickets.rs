@@ -2,7 +2,7 @@
 
 use sqlx::{PgExecutor, Row};
 
-use super::{Session, Store, StoreError};
+use super::{Session, Standing, Store, StoreError};
 use crate::ticket::{Head, Status, Stored, Ticket};
 use crate::value::{Name, TicketId, Time, VersionId};
 
@@ -85,20 +85,22 @@ impl Store {
         Ok(finished.into_iter().map(TicketId).collect())
     }
 
-    /// The next tickets on a version that have a status, in the order of their ids.
+    /// The next tickets on a version that have one of the statuses, in the order of their ids.
     pub async fn ticket_page(
         &self,
-        (workflow, version, status): (&str, u32, Status),
+        (workflow, version, statuses): (&str, u32, &[Status]),
         after: TicketId,
         limit: i64,
     ) -> Result<Vec<TicketId>, StoreError> {
-        // Comparing whole rows keeps the planner off the other indexes that end in `id`.
+        // As in a search, the order leaves the planner only the index by workflow.
         const PAGE: &str = "
-            SELECT id FROM tickets
-            WHERE (workflow, version, status, id) > ($1, $2, $3, $4) AND (workflow, version, status) <= ($1, $2, $3)
-            ORDER BY workflow, version, status, id LIMIT $5";
-        let page = sqlx::query_scalar(PAGE).bind(workflow).bind(version.cast_signed()).bind(status.as_str());
-        Ok(page.bind(after.0).bind(limit).fetch_all(&self.keyed).await?.into_iter().map(TicketId).collect())
+            SELECT id FROM unnest($3::text[]) AS wanted, LATERAL (
+                SELECT id FROM tickets WHERE workflow = ANY (ARRAY[$1]) AND version = $2 AND standing = wanted AND id > $4
+                ORDER BY workflow, id LIMIT $5
+            ) oldest ORDER BY id LIMIT $5";
+        let page = sqlx::query_scalar(PAGE).persistent(false).bind(workflow).bind(version.cast_signed());
+        let page = page.bind(Standing::those(|standing| statuses.contains(&standing.status)));
+        Ok(page.bind(after.0).bind(limit).fetch_all(&self.pool).await?.into_iter().map(TicketId).collect())
     }
 }
 

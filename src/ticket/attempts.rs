@@ -20,10 +20,17 @@ pub struct Dispatch {
     pub pool: Name,
     /// For a run's first attempt, the time since its task became ready.
     pub waited: Option<Span>,
-    pub idempotency_key: String,
+    /// The idempotency key, less the ticket's id.
+    key: Name,
     pub trace: Trace,
     pub timeout: Span,
     pub job: Job,
+}
+
+impl Dispatch {
+    pub fn idempotency_key(&self) -> String {
+        format!("{}.{}", self.job.ticket.id, self.key)
+    }
 }
 
 /// The body of that call, less the callback.
@@ -50,10 +57,7 @@ impl Ticket {
     /// Opens an attempt for the next queued run of a step. Returns whether the slot was taken.
     pub fn start(&mut self, assignment: &Assignment, cx: &mut Context) -> bool {
         let Some(step) = self.own_step(assignment).filter(|&step| self.queued(step).is_some()) else { return false };
-        let id = match self.index.queued.get(&step).and_then(|items| items.first()) {
-            Some(&item) => RunId(step, item),
-            None => self.release_item(step.task),
-        };
+        let id = self.next_run(step);
         let opened = match self.pin(id, cx) {
             Ok(()) => self.open_attempt(id, assignment, cx).is_some(),
             Err(failure) => {
@@ -108,11 +112,13 @@ impl Ticket {
             deadline: self.tasks.get(&id.task())?.deadline.filter(|_| !id.0.undo).map(Rfc3339),
         };
         let ready_at = self.tasks.get(&id.task())?.ready_at.filter(|_| attempt == 1 && !id.0.undo);
+        // Most commits of a ticket hold one dispatch, and a list would begin with room for four.
+        self.draft.dispatches.reserve_exact(usize::from(self.draft.dispatches.is_empty()));
         self.draft.dispatches.push(Dispatch {
             engine: assignment.engine.clone(),
             pool,
             waited: ready_at.map(|ready_at| cx.now - ready_at),
-            idempotency_key: format!("{}.{key}", self.id),
+            key,
             trace: Trace::of_attempt(attempt_id, head.trace),
             timeout,
             job,
@@ -211,7 +217,7 @@ impl Ticket {
     }
 
     fn close(&mut self, id: RunId, ending: Ending) {
-        self.draft.endings.extend(self.runs.get(&id).map(|run| (run.serial, ending)));
+        self.unposted.endings.extend(self.runs.get(&id).map(|run| (run.serial, ending)));
     }
 
     /// Ends an attempt without using it up.

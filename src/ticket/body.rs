@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::history::Entry;
 use super::index::Index;
 use super::journal::Cell;
-use super::posting::{Place, Posted};
+use super::posting::{Place, Posted, Unposted};
 use super::state::{EarlySignal, Part, Payload, Run, RunId, RunState, TaskState};
-use super::{Dispatch, Ending, Forecast, Head, Letter, Progress, Status, Step};
+use super::{Delta, Forecast, Head, Progress, Status, Step};
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, TicketIds, Time};
 use crate::workflow::{Evaluator, Task, TaskIndex, Version};
 
@@ -40,26 +39,11 @@ pub struct Ticket {
     pub(super) posted: BTreeMap<Place, Box<Posted>>,
     /// While undoing, the tasks still to compensate, with the next one last. Made on demand.
     pub(super) owed: Option<Vec<(u32, TaskIndex)>>,
-    pub(super) draft: Draft,
-}
-
-/// What has happened since the last commit.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Draft {
-    pub row_changed: bool,
-    pub data_changed: bool,
-    pub renumberings: Vec<BTreeMap<TaskIndex, TaskIndex>>,
-    pub cells: Vec<Cell>,
-    /// Places that the scheduler may have to hear about.
-    pub unposted: Vec<Place>,
+    pub(super) unposted: Unposted,
     /// For the tasks that start before the next one ends.
-    pub rank: Option<u32>,
-    pub endings: Vec<(u32, Ending)>,
-    /// Places whose work changed, and whether the store has a row for each.
-    pub reposted: BTreeMap<Place, bool>,
-    pub history: Vec<Entry>,
-    pub letters: Vec<Letter>,
-    pub dispatches: Vec<Dispatch>,
+    pub(super) rank: Option<u32>,
+    /// What has happened since the last commit.
+    pub(super) draft: Delta,
 }
 
 /// What a transition may know of the world.
@@ -101,7 +85,9 @@ impl Ticket {
             unpacked: BTreeMap::new(),
             posted: BTreeMap::new(),
             owed: None,
-            draft: Draft::default(),
+            unposted: Unposted::default(),
+            rank: None,
+            draft: Delta::default(),
         }
     }
 
@@ -173,7 +159,7 @@ impl Ticket {
         let result = edit(state);
         self.index.set_task(task, state, true);
         self.draft.cells.push(Cell::Task(task));
-        self.draft.unposted.push(Place::of_queue(Step::forward(task)));
+        self.unposted.note(Place::of_queue(Step::forward(task)));
         result
     }
 
@@ -195,8 +181,8 @@ impl Ticket {
         self.index.set_run(id, run, present);
         self.draft.cells.push(Cell::Run(id));
         match run.state {
-            RunState::Queued => self.draft.unposted.push(Place::of_queue(id.0)),
-            RunState::Open(_) => self.draft.unposted.push(Place::of_attempt(run.serial)),
+            RunState::Queued => self.unposted.note(Place::of_queue(id.0)),
+            RunState::Open(_) => self.unposted.note(Place::of_attempt(run.serial)),
             RunState::Listening { .. } => self.draft.row_changed = true,
             _ => {}
         }
@@ -235,8 +221,13 @@ impl Ticket {
     pub(super) fn origin(&self, step: Step) -> Option<(&Arc<Version>, Step)> {
         match self.tasks.get(&step.task).and_then(|state| state.undo_from).filter(|_| step.undo) {
             Some((id, task)) => Some((self.former_versions.iter().find(|v| v.id == id)?, Step { task, ..step })),
-            None => ((step.task.0 as usize) < self.version.workflow.tasks.len()).then_some((&self.version, step)),
+            None => (!self.is_retired(step.task)).then_some((&self.version, step)),
         }
+    }
+
+    /// Whether a task is one that only an earlier version had.
+    pub(super) fn is_retired(&self, task: TaskIndex) -> bool {
+        task.0 as usize >= self.version.workflow.tasks.len()
     }
 
     pub(super) fn definition(&self, step: Step) -> Option<&Task> {

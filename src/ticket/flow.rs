@@ -2,7 +2,7 @@
 
 use super::history::Happening;
 use super::input::TaskScope;
-use super::state::{JoinCount, Part, Passage, Phase, RunId, RunState};
+use super::state::{JoinCount, Part, Passage, Phase, RunId, RunState, TaskState};
 use super::{Context, Failure, FailureCode, Status, Step, Ticket};
 use crate::value::{Json, Name, Time, limits};
 use crate::workflow::{Condition, Emit, EventIndex, Join, Kind, Task, TaskIndex, Workflow};
@@ -105,19 +105,20 @@ impl Ticket {
         });
     }
 
-    /// Gives the next item its run.
-    pub(super) fn release_item(&mut self, task: TaskIndex) -> RunId {
-        let item = self.edit_task(task, |state| {
+    /// The run of a queued step that goes next: one that is tried again, or else that of the next item.
+    pub(super) fn next_run(&mut self, step: Step) -> RunId {
+        let again = self.index.queued.get(&step).and_then(|items| items.first().copied());
+        let release = |state: &mut TaskState| {
             state.released += 1;
             state.released - 1
-        });
-        RunId(Step::forward(task), item)
+        };
+        RunId(step, again.unwrap_or_else(|| self.edit_task(step.task, release)))
     }
 
     pub(super) fn mark_started(&mut self, task: TaskIndex, now: Time) {
         if self.tasks.get(&task).is_some_and(|state| state.started_at.is_none()) {
-            let rank = self.draft.rank.unwrap_or_else(|| self.next_serial());
-            self.draft.rank = Some(rank);
+            let rank = self.rank.unwrap_or_else(|| self.next_serial());
+            self.rank = Some(rank);
             self.edit_task(task, |state| (state.started_at, state.rank) = (Some(now), rank));
         }
     }
@@ -202,7 +203,7 @@ impl Ticket {
     }
 
     pub(super) fn end_task(&mut self, task: TaskIndex, phase: Phase, now: Time) {
-        self.draft.rank = None;
+        self.rank = None;
         if self.head.clock_stopped_at.is_none() {
             self.report_if_late(task, now);
         }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use serde_with::skip_serializing_none;
+use serde_with::{As, Map, Same, skip_serializing_none};
+use smol_str::format_smolstr;
 
 use super::flow::expression_failed;
 use super::state::{Part, Payload, Phase, RunId};
@@ -25,7 +26,7 @@ pub enum Input {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Outputs {
-    Current(IndexMap<Name, Option<Json>>),
+    Current(#[serde(with = "As::<Map<Same, Same>>")] Vec<(Name, Option<Json>)>),
     Kept(Json),
 }
 
@@ -132,9 +133,9 @@ impl Ticket {
         }
         // Made of what the run is, not of a counter, so that a restored backup gives it the same key again.
         let mark = if step.undo { "u" } else { "" };
-        let key = format!("{}.{}{mark}.{item}.{attempts}", self.head.version, step.task.0);
+        let key = format_smolstr!("{}.{}{mark}.{item}.{attempts}", self.head.version, step.task.0);
         let edition = self.head.edition;
-        self.edit_run(id, |run| (run.key, run.edition) = (Some(key.into()), edition));
+        self.edit_run(id, |run| (run.key, run.edition) = (Some(key), edition));
         Ok(())
     }
 

@@ -56,17 +56,39 @@ pub struct Stored {
 }
 
 /// What a commit has to write for a ticket, and what follows once it has.
-#[derive(Debug, Default)]
+///
+/// It names what has changed. The values are read from the ticket, at the revision that this makes.
+#[derive(Clone, Debug, Default)]
 pub struct Delta {
     pub row_changed: bool,
     pub data_changed: bool,
-    pub changes: Changes,
     pub history: Vec<Entry>,
-    /// Rows of work to delete, before `new_work` is inserted.
-    pub old_work: Vec<Place>,
-    pub new_work: Vec<(Place, Work)>,
     pub letters: Vec<Letter>,
     pub dispatches: Vec<Dispatch>,
+    pub(super) renumberings: Vec<BTreeMap<TaskIndex, TaskIndex>>,
+    /// In any order, and with repeats.
+    pub(super) cells: Vec<Cell>,
+    /// Places whose work changed, and whether the store has a row for each.
+    pub(super) reposted: BTreeMap<Place, bool>,
+}
+
+impl Delta {
+    pub fn changes(&self, ticket: &Ticket) -> Changes {
+        let mut cells: Vec<_> = self.cells.iter().collect();
+        cells.sort_unstable();
+        cells.dedup();
+        let renumberings = self.renumberings.iter().map(|map| Change::Renumber(map.clone().into_iter().collect()));
+        Changes(renumberings.chain(cells.into_iter().map(|cell| ticket.read_cell(cell.clone()))).collect())
+    }
+
+    /// Rows of work to delete, before the new ones are inserted.
+    pub fn old_work(&self) -> impl Iterator<Item = Place> {
+        self.reposted.iter().filter(|(_, stored)| **stored).map(|(place, _)| *place)
+    }
+
+    pub fn new_work<'a>(&self, ticket: &'a Ticket) -> impl Iterator<Item = (Place, &'a Work)> {
+        self.reposted.keys().filter_map(|place| Some((*place, &ticket.posted.get(place)?.work)))
+    }
 }
 
 impl Ticket {
@@ -136,24 +158,10 @@ impl Ticket {
         if !self.has_changed() {
             return None;
         }
-        self.revision += 1;
-        let mut draft = take(&mut self.draft);
-        draft.cells.sort_unstable();
-        draft.cells.dedup();
-        let renumberings = draft.renumberings.into_iter().map(|map| Change::Renumber(map.into_iter().collect()));
-        let cells = draft.cells.into_iter().map(|cell| self.read_cell(cell));
-        let reposted = draft.reposted.iter();
-        Some(Delta {
-            // Retention tells by its row whether a finished ticket has changed.
-            row_changed: draft.row_changed || self.head.status.is_finished(),
-            data_changed: draft.data_changed,
-            changes: Changes(renumberings.chain(cells).collect()),
-            history: draft.history,
-            old_work: reposted.clone().filter(|(_, stored)| **stored).map(|(place, _)| *place).collect(),
-            new_work: reposted.filter_map(|(place, _)| Some((*place, self.posted.get(place)?.work.clone()))).collect(),
-            letters: draft.letters,
-            dispatches: draft.dispatches,
-        })
+        (self.revision, self.rank) = (self.revision + 1, None);
+        // Retention tells by its row whether a finished ticket has changed.
+        self.draft.row_changed |= self.head.status.is_finished();
+        Some(take(&mut self.draft))
     }
 
     fn read_cell(&self, cell: Cell) -> Change {

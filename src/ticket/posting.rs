@@ -5,7 +5,7 @@ use std::mem::{replace, take};
 use std::sync::Arc;
 
 use super::state::{Custody, Phase, RunId, RunState};
-use super::{Open, Queued, Status, Step, Ticket, Work, WorkChange, WorkState};
+use super::{Ending, Open, Queued, Status, Step, Ticket, Work, WorkChange, WorkState};
 use crate::workflow::{TaskIndex, Version, WhenLate};
 
 /// The key of a row of work within its ticket: an attempt's serial, or a negative number for a step's queue.
@@ -33,48 +33,68 @@ pub(super) struct Posted {
     pub work: Work,
 }
 
+impl Posted {
+    fn new((version, work): (&Arc<Version>, Work)) -> Box<Self> {
+        Box::new(Self { version: version.clone(), work })
+    }
+}
+
+/// What the scheduler may have yet to hear about.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Unposted {
+    places: Vec<Place>,
+    /// How attempts have ended, by their serials.
+    pub endings: Vec<(u32, Ending)>,
+}
+
+impl Unposted {
+    pub fn note(&mut self, place: Place) {
+        if self.places.last() != Some(&place) {
+            self.places.push(place);
+        }
+    }
+}
+
 impl Ticket {
     /// Reports how its work has changed since the last call.
     pub fn post(&mut self, mut report: impl FnMut(&Arc<Version>, WorkChange)) {
-        let mut places = take(&mut self.draft.unposted);
+        let Unposted { mut places, mut endings } = take(&mut self.unposted);
         places.sort_unstable();
         places.dedup();
-        let endings: BTreeMap<_, _> = take(&mut self.draft.endings).into_iter().collect();
-        let mut additions = Vec::new();
-        for place in places {
+        endings.sort_by_key(|(serial, _)| *serial);
+        let ticket = self.id;
+        // Keeps the places that gain an entry.
+        places.retain(|&place| {
             let new = self.work_at(place);
-            if new.as_ref().map(|new| &new.work) == self.posted.get(&place).map(|old| &old.work) {
-                continue;
+            if new.as_ref().map(|(_, new)| new) == self.posted.get(&place).map(|old| &old.work) {
+                return false;
             }
-            let old = match &new {
-                Some(new) => self.posted.insert(place, new.clone()),
+            let old = match new.map(Posted::new) {
+                Some(new) => self.posted.insert(place, new),
                 None => self.posted.remove(&place),
             };
             self.draft.reposted.entry(place).or_insert(old.is_some());
-            let change = |old, new, ending| WorkChange { ticket: self.id, old, new, ending };
-            match (old, new) {
-                (Some(old), Some(new)) if same_lane(&old.work, &new.work) => {
-                    report(&new.version, change(Some(old.work), Some(new.work), None));
-                }
-                (old, new) => {
-                    if let Some(old) = old {
-                        let ending = endings.get(&place.0.cast_unsigned()).copied();
-                        report(&old.version, change(Some(old.work), None, ending));
-                    }
-                    additions.extend(new.map(|new| (new.version, change(None, Some(new.work), None))));
-                }
-            }
-        }
+            let Some(old) = old else { return true };
+            let new = self.posted.get(&place);
+            let successor = new.filter(|new| same_lane(&old.work, &new.work)).map(|new| new.work.clone());
+            let gains = new.is_some() && successor.is_none();
+            let ended = endings.binary_search_by_key(&place.0.cast_unsigned(), |(serial, _)| *serial);
+            let ending = ended.ok().filter(|_| successor.is_none()).map(|index| endings[index].1);
+            report(&old.version, WorkChange { ticket, old: Some(old.work), new: successor, ending });
+            gains
+        });
         // Last, because a migration can move an entry to another place and leave it the same to the scheduler.
-        for (version, change) in additions {
-            report(&version, change);
+        for new in places.drain(..).filter_map(|place| self.posted.get(&place)) {
+            report(&new.version, WorkChange { ticket, old: None, new: Some(new.work.clone()), ending: None });
         }
+        endings.clear();
+        self.unposted = Unposted { places, endings };
     }
 
     /// For changes that bear on every step, such as a new status or deadline.
     pub(super) fn repost_all(&mut self) {
         let places: Vec<_> = self.posted.keys().copied().chain(self.places_in_use()).collect();
-        self.draft.unposted.extend(places);
+        self.unposted.places.extend(places);
     }
 
     pub(super) fn set_status(&mut self, status: Status) {
@@ -84,7 +104,7 @@ impl Ticket {
     }
 
     pub(super) fn all_work(&self) -> BTreeMap<Place, Box<Posted>> {
-        self.places_in_use().filter_map(|place| Some((place, self.work_at(place)?))).collect()
+        self.places_in_use().filter_map(|place| Some((place, Posted::new(self.work_at(place)?)))).collect()
     }
 
     fn places_in_use(&self) -> impl Iterator<Item = Place> {
@@ -92,7 +112,7 @@ impl Ticket {
         steps.map(Place::of_queue).chain(self.index.attempts.keys().map(|&serial| Place::of_attempt(serial)))
     }
 
-    fn work_at(&self, place: Place) -> Option<Box<Posted>> {
+    fn work_at(&self, place: Place) -> Option<(&Arc<Version>, Work)> {
         let (step, state, pool) = match place.queue() {
             Some(step) => (step, WorkState::Queued(self.queued(step)?), None),
             None => {
@@ -114,7 +134,7 @@ impl Ticket {
         };
         let (version, step) = self.origin(step)?;
         let pool = pool.or(step.route(&version.workflow).map(|(_, pool)| pool))?.clone();
-        Some(Box::new(Posted { version: version.clone(), work: Work { pool, version: version.id, step, state } }))
+        Some((version, Work { pool, version: version.id, step, state }))
     }
 
     /// The runs of a step that may go out now, if there are any.

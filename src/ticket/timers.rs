@@ -60,9 +60,15 @@ impl Ticket {
         }
         let moves_on = matches!(head.status, Status::Running | Status::Paused);
         let must_act = (!head.late && !head.status.is_finished()) || (moves_on && head.when_late == WhenLate::Fail);
-        let deadline = head.deadline.filter(|_| must_act).map(|at| (at, Timer::TicketDeadline));
-        let review = head.review_at.map(|at| (at, Timer::Review));
-        [self.index.timers.first().copied(), deadline, review].into_iter().flatten().min()
+        let mut next = self.index.timers.first().copied();
+        for (at, timer) in
+            [(head.deadline.filter(|_| must_act), Timer::TicketDeadline), (head.review_at, Timer::Review)]
+        {
+            if let Some(at) = at.filter(|&at| next.is_none_or(|(first, _)| at < first)) {
+                next = Some((at, timer));
+            }
+        }
+        next
     }
 
     fn fire(&mut self, timer: Timer, cx: &mut Context) {
@@ -128,8 +134,7 @@ impl Ticket {
 
     pub fn progress(&self) -> Progress<'_> {
         let undo = self.head.undo_ends_in.is_some();
-        let own = |task: &&TaskIndex| (task.0 as usize) < self.version.workflow.tasks.len();
-        let tasks = self.index.active.iter().chain(&self.index.enabled).filter(own);
+        let tasks = self.index.active.iter().chain(&self.index.enabled).filter(|&&task| !self.is_retired(task));
         Progress {
             ticket: self.id,
             version: &self.version,

@@ -25,10 +25,7 @@ impl Ticket {
             if released == RELEASE_ITEMS || bytes > RELEASE_BYTES {
                 return self.edit_task(task, |state| state.release_at = Some(cx.now + Span::from_micros(1)));
             }
-            let id = match self.index.queued.get(&step).and_then(|items| items.first()) {
-                Some(&item) => RunId(step, item),
-                None => self.release_item(task),
-            };
+            let id = self.next_run(step);
             self.mark_started(task, cx.now);
             let version = self.version.clone();
             match &version.workflow[task].kind {

@@ -100,6 +100,13 @@ pub struct WorkChange {
     pub ending: Option<Ending>,
 }
 
+impl WorkChange {
+    /// The entry as it is afterwards, or as it was if it goes.
+    pub fn work(&self) -> Option<&Work> {
+        self.new.as_ref().or(self.old.as_ref())
+    }
+}
+
 /// What the end of an attempt teaches about its engine.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -9,8 +9,8 @@ pub use id::{AttemptId, ReplicaId, TicketId, TicketIds, VersionId};
 pub use json::{Json, JsonError};
 pub use time::{Rfc3339, Span, Time, When};
 
-/// The name of a workflow, task, event, signal, pool or engine.
-pub type Name = std::sync::Arc<str>;
+/// The name of a workflow, task, event, signal, pool or engine. Most are short, and are cloned by a plain copy.
+pub type Name = smol_str::SmolStr;
 
 /// Checks that `text` is 1 to 128 letters of any script, digits, `_` or `-`.
 pub fn check_name(text: &str) -> Result<(), String> {

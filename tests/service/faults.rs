@@ -194,7 +194,7 @@ async fn a_dump_taken_under_load_restores_to_a_service_that_finishes_its_tickets
     drop(service);
 
     run("psql", &copy, "--set=ON_ERROR_STOP=1").await;
-    let unfinished = async || copy.number("SELECT count(*) FROM tickets WHERE status <> 'completed'").await;
+    let unfinished = async || copy.number("SELECT count(*) FROM tickets WHERE standing <> 'completed'").await;
     assert!(unfinished().await > 0);
     let restored = Service::replica(&copy.url()).await;
     until("every restored ticket has completed", async || unfinished().await == 0).await;

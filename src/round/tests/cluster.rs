@@ -150,7 +150,7 @@ impl Cluster {
             }
         }
         for notice in store.inbox.extract_if(.., |notice| store.owners.get(&notice.pool) == Some(id)) {
-            let work = notice.change.new.as_ref().or(notice.change.old.as_ref()).unwrap();
+            let work = notice.change.work().unwrap();
             core.hear(&store.versions[&work.version], &notice, self.now);
         }
         if POOLS.iter().all(|pool| core.scheduler.owns(pool) == (store.owners.get(*pool) == Some(id))) {

@@ -111,7 +111,8 @@ impl Simulation {
         for (position, call) in sent.iter().enumerate().skip(known_calls) {
             let attempt = call.job.attempt_id;
             assert!(store.work.keys().any(|(id, place)| (*id, place.0) == (attempt.ticket, attempt.serial as i32)));
-            for earlier in sent[..position].iter().filter(|earlier| earlier.idempotency_key == call.idempotency_key) {
+            for earlier in sent[..position].iter().filter(|earlier| earlier.idempotency_key() == call.idempotency_key())
+            {
                 assert_ne!(earlier.job.attempt_id, attempt, "sent twice");
                 assert_eq!(Json::of(&earlier.job.input), Json::of(&call.job.input), "one key, two inputs");
             }

@@ -87,13 +87,12 @@ impl Store {
             if delta.data_changed {
                 row.data = ticket.data().clone();
             }
-            row.journal.push(stored(&delta.changes));
+            row.journal.push(stored(&delta.changes(ticket)));
             row.history.extend(delta.history.iter().cloned());
-            delta.old_work.iter().for_each(|place| assert!(self.work.remove(&(id, *place)).is_some()));
+            delta.old_work().for_each(|place| assert!(self.work.remove(&(id, place)).is_some()));
             delta
-                .new_work
-                .iter()
-                .for_each(|(place, new)| assert!(self.work.insert((id, *place), stored(new)).is_none()));
+                .new_work(ticket)
+                .for_each(|(place, new)| assert!(self.work.insert((id, place), stored(new)).is_none()));
             letters.extend(delta.letters.iter().cloned());
         }
         self.inbox.extend(round.notices.iter().filter(|notice| !lost.contains(&notice.change.ticket)).cloned());

@@ -55,7 +55,9 @@ fn refusals_and_lost_calls_use_up_no_attempt() {
     case.apply(|ticket, cx| ticket.lose(serial, ReplicaId(1), cx));
     case.succeed("a");
     assert_eq!(case.ticket.status(), Status::Completed);
-    assert!(case.sent.iter().all(|call| call.job.attempt == 1 && call.idempotency_key == case.sent[0].idempotency_key));
+    assert!(
+        case.sent.iter().all(|call| call.job.attempt == 1 && call.idempotency_key() == case.sent[0].idempotency_key())
+    );
 }
 
 #[test]
@@ -78,7 +80,7 @@ fn retry_makes_a_new_key_and_input_exactly_when_every_result_is_known() {
         case.patch(r#"{"data":{"n":2}}"#).unwrap();
         case.act(Action::Retry).unwrap();
         case.succeed("a");
-        assert_eq!(case.sent[0].idempotency_key != case.sent[1].idempotency_key, renewed);
+        assert_eq!(case.sent[0].idempotency_key() != case.sent[1].idempotency_key(), renewed);
         assert_eq!(case.inputs("a")[1].contains(r#""n":2"#), renewed);
     }
 }
@@ -90,7 +92,7 @@ fn an_unused_error_branch_does_not_hold_the_ticket_open() {
     let mut case = Case::new(yaml, "{}");
     case.succeed("a");
     assert_eq!((case.ticket.status(), case.task("b").status), (Status::Completed, TaskStatus::Skipped));
-    assert_eq!(case.outcome(), ["a".into()]);
+    assert_eq!(case.outcome(), ["a"]);
 }
 
 #[test]

@@ -68,7 +68,7 @@ fn the_key_and_the_input_survive_a_rename() {
     case.migrate("tasks: [{id: y, after: [x]}, {id: x}]", &[("a", "x"), ("b", "y")]).unwrap();
     case.run_out();
     assert_eq!(case.inputs("y"), case.inputs("b"));
-    assert_eq!(case.sent[1].idempotency_key, case.sent[2].idempotency_key);
+    assert_eq!(case.sent[1].idempotency_key(), case.sent[2].idempotency_key());
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_decision_stands_and_a_new_emit_is_evaluated_once() {
         {id: b, awaits: [big]}, {id: s, awaits: [small]}, {id: o, awaits: [odd]}]";
     case.migrate(target, &[]).unwrap();
     case.run_out();
-    assert_eq!(case.outcome(), ["b".into(), "o".into()]);
+    assert_eq!(case.outcome(), ["b", "o"]);
 }
 
 #[test]

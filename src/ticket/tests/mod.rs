@@ -106,13 +106,13 @@ impl Case {
     fn commit(&mut self) {
         self.ticket.post(|_, _| {});
         let Some(delta) = self.ticket.seal() else { return };
-        self.journal.push(serde_json::to_string(&delta.changes).unwrap());
+        self.journal.push(serde_json::to_string(&delta.changes(&self.ticket)).unwrap());
         if delta.row_changed {
             let data = if delta.data_changed { &self.ticket.data } else { &self.row.1 };
             self.row = (serde_json::to_string(&self.ticket.head).unwrap(), data.clone(), self.ticket.wake_at);
         }
-        delta.old_work.iter().for_each(|place| assert!(self.work.remove(place).is_some()));
-        delta.new_work.into_iter().for_each(|(place, work)| assert!(self.work.insert(place, work).is_none()));
+        delta.old_work().for_each(|place| assert!(self.work.remove(&place).is_some()));
+        delta.new_work(&self.ticket).for_each(|(place, work)| assert!(self.work.insert(place, work.clone()).is_none()));
         self.history.extend(delta.history);
         self.sent.extend(delta.dispatches.clone());
         self.open.extend(delta.dispatches);

@@ -1,0 +1,47 @@
+//! A ticket's status and how it stands to its deadline, as the one column that tickets are indexed by.
+//!
+//! There are only fifteen standings. So any filter on these things is a few ranges of one index,
+//! each in the order of ids, and no query has to pass over tickets that it does not want.
+
+use crate::ticket::{Head, Status};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Standing {
+    pub status: Status,
+    pub late: bool,
+    pub at_risk: bool,
+}
+
+impl Standing {
+    pub(super) fn of(head: &Head) -> Self {
+        Self { status: head.status, late: head.late, at_risk: head.is_at_risk(head.late) }
+    }
+
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Self::all().find(|standing| standing.name() == name)
+    }
+
+    pub(super) fn name(self) -> String {
+        let remark = match self {
+            Self { late: true, .. } => ", late",
+            Self { at_risk: true, .. } => ", at risk",
+            _ => "",
+        };
+        [self.status.as_str(), remark].concat()
+    }
+
+    /// The names of those that are `wanted`.
+    pub fn those(wanted: impl Fn(Self) -> bool) -> Vec<String> {
+        Self::all().filter(|&standing| wanted(standing)).map(Self::name).collect()
+    }
+
+    fn all() -> impl Iterator<Item = Self> {
+        Status::ALL.into_iter().flat_map(|status| {
+            let possible: &[_] = match status.is_finished() {
+                true => &[(false, false), (true, false)],
+                false => &[(false, false), (false, true), (true, true)],
+            };
+            possible.iter().map(move |&(late, at_risk)| Self { status, late, at_risk })
+        })
+    }
+}
