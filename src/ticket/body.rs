@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::index::Index;
+use super::index::{Index, TaskEntries};
 use super::journal::Cell;
 use super::posting::{Place, Posted, Unposted};
 use super::state::{EarlySignal, Part, Payload, Run, RunId, RunState, TaskState};
@@ -144,7 +144,7 @@ impl Ticket {
 
     pub(super) fn next_serial(&mut self) -> u32 {
         self.serial += 1;
-        self.draft.cells.push(Cell::Serial);
+        self.draft.touch(Cell::Serial);
         self.serial
     }
 
@@ -155,10 +155,14 @@ impl Ticket {
 
     pub(super) fn edit_task<R>(&mut self, task: TaskIndex, edit: impl FnOnce(&mut TaskState) -> R) -> R {
         let state = self.tasks.entry(task).or_default();
-        self.index.set_task(task, state, false);
+        let before = TaskEntries::of(state);
         let result = edit(state);
-        self.index.set_task(task, state, true);
-        self.draft.cells.push(Cell::Task(task));
+        let after = TaskEntries::of(state);
+        if after != before {
+            self.index.set_task(task, before, false);
+            self.index.set_task(task, after, true);
+        }
+        self.draft.touch(Cell::Task(task));
         self.unposted.note(Place::of_queue(Step::forward(task)));
         result
     }
@@ -179,7 +183,7 @@ impl Ticket {
 
     fn touch_run(&mut self, id: RunId, run: &Run, present: bool) {
         self.index.set_run(id, run, present);
-        self.draft.cells.push(Cell::Run(id));
+        self.draft.touch(Cell::Run(id));
         match run.state {
             RunState::Queued => self.unposted.note(Place::of_queue(id.0)),
             RunState::Open(_) => self.unposted.note(Place::of_attempt(run.serial)),
@@ -212,7 +216,7 @@ impl Ticket {
             None => self.payloads.remove(&payload),
         };
         if added > 0 || old.is_some() {
-            self.draft.cells.push(Cell::Payload(payload));
+            self.draft.touch(Cell::Payload(payload));
         }
         self.payload_bytes = self.payload_bytes + added - old.as_ref().map_or(0, Json::bytes);
     }
@@ -246,7 +250,7 @@ impl Ticket {
         self.index = Index::default();
         self.owed = None;
         self.unpacked.clear();
-        self.tasks.iter().for_each(|(task, state)| self.index.set_task(*task, state, true));
+        self.tasks.iter().for_each(|(task, state)| self.index.set_task(*task, TaskEntries::of(state), true));
         self.runs.iter().for_each(|(id, run)| self.index.set_run(*id, run, true));
         let signals = self.early_signals.values().map(|signal| &signal.body);
         self.payload_bytes = self.payloads.values().chain(signals).map(Json::bytes).sum();

@@ -33,19 +33,33 @@ pub(super) enum Timer {
     Review,
 }
 
+/// All that the lookups know of a task. Most edits leave it as it is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct TaskEntries {
+    phase: Phase,
+    deadline: Option<Time>,
+    release_at: Option<Time>,
+}
+
+impl TaskEntries {
+    pub fn of(state: &TaskState) -> Self {
+        Self { phase: state.phase, deadline: state.deadline.filter(|_| !state.late), release_at: state.release_at }
+    }
+}
+
 impl Index {
     /// Adds a task's entries, or removes them.
-    pub fn set_task(&mut self, task: TaskIndex, state: &TaskState, present: bool) {
-        match state.phase {
+    pub fn set_task(&mut self, task: TaskIndex, entries: TaskEntries, present: bool) {
+        match entries.phase {
             Phase::Enabled => set(&mut self.enabled, task, present),
             Phase::Active | Phase::Undoing => set(&mut self.active, task, present),
             _ => {}
         }
-        if state.phase == Phase::Active {
-            if let Some(deadline) = state.deadline.filter(|_| !state.late) {
+        if entries.phase == Phase::Active {
+            if let Some(deadline) = entries.deadline {
                 set(&mut self.timers, (deadline, Timer::TaskDeadline(task)), present);
             }
-            if let Some(at) = state.release_at {
+            if let Some(at) = entries.release_at {
                 set(&mut self.timers, (at, Timer::Release(task)), present);
             }
         }

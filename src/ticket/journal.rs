@@ -72,7 +72,17 @@ pub struct Delta {
     pub(super) reposted: BTreeMap<Place, bool>,
 }
 
+/// Room for the cells of an ordinary step, which spares the list growing three times.
+const USUAL_CELLS: usize = 24;
+
 impl Delta {
+    pub(super) fn touch(&mut self, cell: Cell) {
+        if self.cells.is_empty() {
+            self.cells.reserve(USUAL_CELLS);
+        }
+        self.cells.push(cell);
+    }
+
     pub fn changes(&self, ticket: &Ticket) -> Changes {
         let mut cells: Vec<_> = self.cells.iter().collect();
         cells.sort_unstable();

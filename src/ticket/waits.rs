@@ -47,7 +47,7 @@ impl Ticket {
         self.wait(id, listening, format!("for the signal {name}"), cx);
         let oldest = self.early_signals.iter().find(|(_, signal)| signal.name == *name).map(|(serial, _)| *serial);
         if let Some((serial, signal)) = oldest.and_then(|serial| self.early_signals.remove_entry(&serial)) {
-            self.draft.cells.push(Cell::EarlySignal(serial));
+            self.draft.touch(Cell::EarlySignal(serial));
             self.payload_bytes -= signal.body.bytes();
             self.succeed_run(id, signal.body, cx);
         }
@@ -80,7 +80,7 @@ impl Ticket {
         }
         if let Some(key) = key {
             self.signal_keys.insert(key.clone());
-            self.draft.cells.push(Cell::SignalKey(key));
+            self.draft.touch(Cell::SignalKey(key));
         }
         self.record_by(Happening::Signalled, actor, cx.now).detail = Some(signal.name.to_string());
         match listener {
@@ -89,7 +89,7 @@ impl Ticket {
                 let serial = self.next_serial();
                 self.payload_bytes += signal.body.bytes();
                 self.early_signals.insert(serial, signal);
-                self.draft.cells.push(Cell::EarlySignal(serial));
+                self.draft.touch(Cell::EarlySignal(serial));
             }
         }
         Ok(())
