@@ -38,7 +38,7 @@ impl Scheduler {
         let last_due = progress.front.iter().zip(&positions).map(|(front, at)| front.due + at.after.full).max();
         for pool in later_pools {
             let turn = (progress.deadline.or(last_due).unwrap_or(now), progress.ticket);
-            let time = self.waits(&pool, now).map(|waits| wait(waits, progress, turn)).unwrap_or_default();
+            let time = self.waits(&pool, now).map(|waits| wait(waits, progress, turn, now)).unwrap_or_default();
             remaining.time = remaining.time.max(time);
         }
 
@@ -61,7 +61,7 @@ impl Scheduler {
         let has_visit_left = position.visit_path.full > Span::ZERO;
         let ticket = if has_visit_left { TicketId::default() } else { progress.ticket };
         let turn = (front.due + position.visit_path.full, ticket);
-        let waited = self.waits(pool, now).map(|waits| wait(waits, progress, turn)).unwrap_or_default();
+        let waited = self.waits(pool, now).map(|waits| wait(waits, progress, turn, now)).unwrap_or_default();
         if front.queued == 0 {
             let time = if has_visit_left { waited + position.after } else { Estimate::default() };
             return unhindered.max(Remaining { time, is_stuck: false });
@@ -89,14 +89,14 @@ impl Scheduler {
                 let Some(heard) = self.pools.heard.get(pool) else { return Remaining::default() };
                 // Only the owner knows which tickets it has given up. Any that may yield could be one.
                 let may_yield = progress.deadline.is_some() && progress.when_late != WhenLate::KeepPlace;
-                let gives_up = heard.waits.flows.get(&task.workflow).is_some_and(|flow| flow.is_stretched);
+                let gives_up = self.pools.shortfall(pool, &task.workflow) > 0.0;
                 (&heard.waits, may_yield && gives_up, None)
             }
         };
         let gated = Remaining { time: Estimate::exactly(gated.unwrap_or_default()), is_stuck: false };
         let Some(flow) = waits.flows.get(&task.workflow).filter(|_| has_yielded) else { return gated };
         let time = Estimate::exactly(Span::from_secs_f64(flow.timely.longest() + flow.yielded));
-        gated.max(Remaining { time, is_stuck: flow.is_stretched })
+        gated.max(Remaining { time, is_stuck: flow.shortfall > 0.0 })
     }
 
     fn waits(&mut self, pool: &str, now: Time) -> Option<&Waits> {
@@ -110,8 +110,9 @@ impl Scheduler {
     }
 }
 
-fn wait(waits: &Waits, progress: &Progress, turn: Turn) -> Estimate {
-    let least = Span::from_secs_f64(waits.curve(&progress.version.workflow.name).map_or(0.0, |curve| curve.wait(turn)));
+fn wait(waits: &Waits, progress: &Progress, turn: Turn, now: Time) -> Estimate {
+    let seconds = waits.curve(&progress.version.workflow.name).map_or(0.0, |curve| curve.wait(turn));
+    let least = (waits.since + Span::from_secs_f64(seconds) - now).max(Span::ZERO);
     Estimate { full: least.times(waits.slowdown.max(1.0)), least }
 }
 

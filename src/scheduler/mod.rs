@@ -83,6 +83,13 @@ impl Pools {
             None => self.heard.get(pool)?.records.get(task),
         }
     }
+
+    /// The part of a workflow's demand that a pool has no room for.
+    fn shortfall(&self, pool: &str, workflow: &str) -> f64 {
+        let waits =
+            self.owned.get(pool).map(|owned| &owned.review.waits).or(self.heard.get(pool).map(|heard| &heard.waits));
+        waits.and_then(|waits| waits.flows.get(workflow)).map_or(0.0, |flow| flow.shortfall)
+    }
 }
 
 impl Scheduler {

@@ -1,5 +1,7 @@
 //! What lies before and after each task of a version, by the durations that are believed now.
 
+use std::ops::Add;
+
 use rustc_hash::FxHashMap;
 
 use super::Pools;
@@ -10,6 +12,8 @@ use crate::workflow::{Condition, Emit, Kind, Paths, Task, TaskIndex, Version, Wo
 
 /// Paths are kept until a duration has moved by this part, so that noise does not reorder equal deadlines.
 const DRIFT: f64 = 0.05;
+/// A pool counts as an overload ahead once it has no room for this part of a workflow's demand.
+const OVERLOAD: f64 = 0.05;
 const FORGET_AFTER: Span = Span::from_secs(60);
 /// Forecasts look at the queues of this many of a workflow's pools in advance.
 const POOLS_AHEAD: usize = u16::BITS as usize;
@@ -28,9 +32,13 @@ pub struct Position {
     pub visit_path: Estimate,
     /// Its part of the slot time that the rest of the visit takes.
     pub visit_work: Estimate,
+    /// The same with all later visits to the pool, and the shortest budgets.
+    pub pool_work: Span,
     pub earliest_start: Span,
     /// How long it can be put off without making the ticket longer. Zero for a critical task.
     pub slack: Span,
+    /// Whether another pool, later on, is giving up tickets of this workflow.
+    pub meets_overload: bool,
     /// The pools of later visits, as bits that index [`Outlook::pools`].
     later_pools: u16,
 }
@@ -69,7 +77,26 @@ impl Outlook {
         for &task in workflow.order.iter().rev() {
             outlook.positions[task.0 as usize] = outlook.look_ahead(workflow, task);
         }
+        for pool in outlook.pools.clone() {
+            outlook.count_returns(workflow, &pool);
+        }
         outlook
+    }
+
+    /// Lets the tasks of a pool know of all the work that their tickets will still bring to it.
+    fn count_returns(&mut self, workflow: &Workflow, pool: &Name) {
+        // Each task's own work in the pool, and its part of what follows.
+        let mut from = vec![Span::ZERO; self.positions.len()];
+        for &index in workflow.order.iter().rev() {
+            let (task, position) = (&workflow[index], &mut self.positions[index.0 as usize]);
+            let parts = heirs(workflow, task).map(|(next, part)| from[next.0 as usize].times(part));
+            let mut work = parts.fold(Span::ZERO, Add::add);
+            if matches!(&task.kind, Kind::Engine { pool: own } if own == pool) {
+                position.pool_work = work;
+                work = work + if task.interval.min.is_none() { position.own.least } else { Span::ZERO };
+            }
+            from[index.0 as usize] = work;
+        }
     }
 
     /// Completes a task's position from those of its successors.
@@ -88,16 +115,11 @@ impl Outlook {
                 Kind::Signal { .. } | Kind::Sleep(_) | Kind::Call { .. } => {}
             }
         }
-        let branches = task.emits.iter().filter(|emit| is_branch(&emit.condition)).count();
-        for emit in task.emits.iter().filter(|emit| !matches!(emit.condition, Condition::OnError)) {
-            let Some(next) = workflow[emit.event].awaiter else { continue };
-            let (later, successor) = (self.of(Step::forward(next)), &workflow[next]);
-            if continues_visit(task, successor) {
-                // A join's work is divided between the events that it awaits, so that it counts once.
-                let ways = successor.awaits.len() * if is_branch(&emit.condition) { branches } else { 1 };
-                position.visit_work = position.visit_work + (later.own + later.visit_work).times(1.0 / ways as f64);
-            }
+        for (next, part) in heirs(workflow, task).filter(|&(next, _)| continues_visit(task, &workflow[next])) {
+            let later = self.of(Step::forward(next));
+            position.visit_work = position.visit_work + (later.own + later.visit_work).times(part);
         }
+        position.pool_work = position.visit_work.least;
         position
     }
 
@@ -129,6 +151,16 @@ impl Outlook {
         self.uses > 32 + 2 * size || now - self.checked_at > Span::from_micros(1_000_000 + 100 * size as i64)
     }
 
+    fn see_overloads(&mut self, workflow: &Workflow, known: &Pools) {
+        let overloaded: Vec<_> =
+            (0..).zip(&self.pools).filter(|(_, pool)| known.shortfall(pool, &workflow.name) > OVERLOAD).collect();
+        for (task, position) in workflow.tasks.iter().zip(&mut self.positions) {
+            let is_own = |pool| matches!(&task.kind, Kind::Engine { pool: own } if own == pool);
+            position.meets_overload =
+                overloaded.iter().any(|&(bit, pool)| position.later_pools >> bit & 1 == 1 && !is_own(pool));
+        }
+    }
+
     fn has_drifted(&self, workflow: &Workflow, known: &Pools) -> bool {
         let differ = |old: Span, new: Span| (old - new).max(new - old) > old.times(DRIFT);
         workflow.indexed_tasks().zip(&self.positions).any(|((task, _), position)| {
@@ -136,6 +168,17 @@ impl Outlook {
             differ(old.full, new.full) || differ(old.least, new.least) || is_measured != position.is_measured
         })
     }
+}
+
+/// The tasks that follow one that succeeds, each with the part of its work that is put down to this one.
+/// A join is divided between the events that it awaits, so that it counts once, and branches count alike.
+fn heirs<'a>(workflow: &'a Workflow, task: &'a Task) -> impl Iterator<Item = (TaskIndex, f64)> + 'a {
+    let branches = task.emits.iter().filter(|emit| is_branch(&emit.condition)).count();
+    task.emits.iter().filter(|emit| !matches!(emit.condition, Condition::OnError)).filter_map(move |emit| {
+        let next = workflow[emit.event].awaiter?;
+        let ways = workflow[next].awaits.len() * if is_branch(&emit.condition) { branches } else { 1 };
+        Some((next, 1.0 / ways as f64))
+    })
 }
 
 fn continues_visit(task: &Task, successor: &Task) -> bool {
@@ -182,6 +225,7 @@ impl Outlooks {
             if outlook.has_drifted(workflow, known) {
                 *outlook = Outlook::new(workflow, known, now);
             }
+            outlook.see_overloads(workflow, known);
         }
         outlook
     }

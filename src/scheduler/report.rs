@@ -138,7 +138,7 @@ impl Scheduler {
     /// The account of an owned pool.
     pub fn report(&mut self, pool: &str, now: Time) -> Option<PoolReport> {
         let pool = self.pools.owned.get_mut(pool)?;
-        pool.review_if_due(&self.engines, now);
+        pool.review_for_report(&self.engines, now);
         let records = pool.foremost_records();
         let shows_load = !pool.is_idle();
         let asked = self.engines.of(&pool.name).filter(|engine| engine.books.retry_after > now);
@@ -170,7 +170,7 @@ impl Scheduler {
     /// Any pool: owned, heard of or unknown.
     pub fn pool(&mut self, name: &str, now: Time) -> PoolView {
         if let Some(pool) = self.pools.owned.get_mut(name) {
-            pool.review_if_due(&self.engines, now);
+            pool.review_for_report(&self.engines, now);
             return pool.view(&pool.foremost_records(), true, &self.engines, now);
         }
         // Which engines there are is known here, and sooner than from a report.

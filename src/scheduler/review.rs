@@ -1,6 +1,6 @@
 //! A review: measure every lane's demand, shorten budgets, stretch shares, and give up what cannot fit.
 
-use super::demand::{Measured, least_part, measure};
+use super::demand::{Measured, lay_out, least_part, measure};
 use super::engines::Engines;
 use super::flow::Share;
 use super::lane::Lane;
@@ -60,8 +60,14 @@ impl Review {
 
     /// A review waits until enough changes, or enough time, have paid for the last one.
     fn is_due(&self, now: Time) -> bool {
-        let fresh_for = self.pulse.clamp(Span::from_millis(5), Span::from_secs(1));
-        self.changes >= 24 + self.cost / 2 || now - self.at > fresh_for.max(Span::from_micros(50 * self.cost as i64))
+        // In each pulse every slot could have run a task.
+        let pulses = 1.0 + self.cost as f64 / (16.0 * self.slots.max(1.0));
+        self.changes >= 24 + self.cost / 2
+            || self.is_older_than(self.pulse.max(Span::from_millis(5)).times(pulses), now)
+    }
+
+    fn is_older_than(&self, age: Span, now: Time) -> bool {
+        now - self.at > age.max(Span::from_micros(50 * self.cost as i64))
     }
 }
 
@@ -71,6 +77,14 @@ impl Pool {
         if self.review.is_due(now) || (self.review.slots > 0.0) != (slots > 0.0) {
             self.review = self.review(slots, now);
         }
+    }
+
+    /// For what people and other replicas are told, which is recent however long the tasks are.
+    pub fn review_for_report(&mut self, engines: &Engines, now: Time) {
+        if self.review.is_older_than(Span::from_secs(1), now) {
+            self.review.expire();
+        }
+        self.review_if_due(engines, now);
     }
 
     fn review(&mut self, slots: f64, now: Time) -> Review {
@@ -87,15 +101,20 @@ impl Pool {
         let precedence = precedence(&flows, &grants);
 
         let mut cost = 4 * lanes;
-        let mut waits = Waits { slowdown, ..Waits::default() };
+        let mut waits = Waits { slowdown, since: now, ..Waits::default() };
         for (index, (name, measured)) in names.into_iter().zip(&mut flows).enumerate() {
             let grant = grants.get(index).copied();
             let room = stretch(measured, grant, precedence);
             cost += measured.backlog.len() + triage(measured.flow, room, (TRIAGE_DEPTH / lanes).max(4), now);
+            if room.is_some() {
+                // Nobody waits behind the tickets that have just stepped back.
+                measured.backlog = lay_out(measured.flow, now, |_, _| ());
+            }
             if grant.is_some() || measured.yielded > 0.0 {
                 let slots = grant.map_or(slots, |grant| grant.entitlement).max(0.01);
                 let timely = measured.backlog.curve(slots, &[], now);
-                let flow = FlowWaits { timely, yielded: measured.yielded / slots, is_stretched: room.is_some() };
+                let shortfall = room.map_or(0.0, |room| 1.0 - room / measured.demand());
+                let flow = FlowWaits { timely, yielded: measured.yielded / slots, shortfall };
                 waits.flows.insert(name.clone(), flow);
             }
         }

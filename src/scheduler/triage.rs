@@ -18,6 +18,8 @@ use crate::value::{Span, TicketId, Time};
 const TO_ENTER: f64 = 0.85;
 /// The same for a dropped ticket to return. It is less, so that tickets do not go back and forth.
 const TO_RETURN: f64 = 0.75;
+/// Both shrink by this where a later pool will drop tickets too, so that they get there with time to spare.
+const BEFORE_OVERLOAD: f64 = 0.3;
 /// A ticket is new for this part of its time.
 const NEW_FOR: f64 = 0.4;
 /// A ticket is not dropped for one that has this many times longer: much can change by then.
@@ -28,10 +30,12 @@ struct Job {
     ticket: TicketId,
     /// When its visit to the pool has to end.
     end: Time,
+    /// With that of later visits: to serve this one is of no use unless they find room too.
     work: Span,
     path: Span,
     yields: bool,
     has_yielded: bool,
+    meets_overload: bool,
     is_kept: bool,
 }
 
@@ -42,10 +46,11 @@ impl Job {
         Self {
             ticket: place.ticket,
             end: if entry.yields { entry.deadline - beyond_visit } else { place.due + visit },
-            work: lane.hold.least.times(entry.runs.into()) + lane.position.visit_work.least,
+            work: lane.hold.least.times(entry.runs.into()) + lane.position.pool_work,
             path: lane.hold.least + visit,
             yields: entry.yields && !lane.is_doubtful,
             has_yielded: tier == Tier::Yielded,
+            meets_overload: lane.position.meets_overload,
             is_kept: true,
         }
     }
@@ -60,11 +65,12 @@ impl Job {
 
     /// The part of the slots that the work has to fit in for this ticket to be kept.
     fn part_of_slots(&self, now: Time) -> f64 {
-        match self.has_yielded {
+        let part = match self.has_yielded {
             true => TO_RETURN,
             false if now < self.new_until() => TO_ENTER,
-            false => 1.0,
-        }
+            false => return 1.0,
+        };
+        if self.meets_overload { part * BEFORE_OVERLOAD } else { part }
     }
 
     fn new_until(&self) -> Time {

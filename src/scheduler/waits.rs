@@ -105,6 +105,8 @@ pub struct Waits {
     pub flows: BTreeMap<Name, FlowWaits>,
     /// How many times longer the waits are with the current budgets.
     pub slowdown: f64,
+    /// When they began. What has passed since then has been waited.
+    pub since: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -112,8 +114,8 @@ pub struct FlowWaits {
     pub timely: Curve,
     /// The seconds that its yielded work takes once its turn comes.
     pub yielded: f64,
-    /// Whether it has to give tickets up.
-    pub is_stretched: bool,
+    /// The part of its demand that there is no room for. For any at all, it has to give tickets up.
+    pub shortfall: f64,
 }
 
 impl Waits {
@@ -130,7 +132,7 @@ impl Waits {
         Self {
             shared: self.shared.as_ref().map(Curve::thinned),
             flows: flows.into_iter().take(REPORTED_FLOWS).map(thin).collect(),
-            slowdown: self.slowdown,
+            ..*self
         }
     }
 }

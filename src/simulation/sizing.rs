@@ -35,19 +35,24 @@ pub(super) fn size(base: &Trial, target: f64) -> Sizing {
         Trial { slots: &slots, most_missed, ..*base }.run()
     };
     let reaches = |outcome: &Outcome| outcome.total.tickets - outcome.total.on_time <= most_missed;
-    let unlimited = run(&vec![MOST_SLOTS; base.slots.len()], u64::MAX);
-    if !reaches(&unlimited) {
-        return Sizing { target, on_time_share: unlimited.on_time_share, pools: None };
-    }
-
     // Each success has fewer slots than the last, so the last one's share is that of the answer.
-    let mut on_time_share = unlimited.on_time_share;
+    let mut on_time_share = 0.0;
     let mut is_enough = |slots: &[u32]| {
         let outcome = Some(run(slots, most_missed)).filter(reaches);
         outcome.inspect(|outcome| on_time_share = outcome.on_time_share).is_some()
     };
-    let mut slots: Vec<_> = unlimited.pools.iter().map(|pool| pool.peak.max(1)).collect();
-    while !is_enough(&slots) {
+    let mut slots: Vec<_> = base.slots.iter().map(|(_, written)| (*written).max(1)).collect();
+    for doublings in 0.. {
+        if is_enough(&slots) {
+            break;
+        }
+        // Twice the slots are too few, so perhaps any number is.
+        if doublings == 1 {
+            let unlimited = run(&vec![MOST_SLOTS; slots.len()], u64::MAX);
+            if !reaches(&unlimited) {
+                return Sizing { target, on_time_share: unlimited.on_time_share, pools: None };
+            }
+        }
         slots.iter_mut().for_each(|slots| *slots = (2 * *slots).min(MOST_SLOTS));
     }
     // Or else the first pool would use up all the misses that are allowed.

@@ -113,13 +113,17 @@ impl Ticket {
     }
 
     fn review(&mut self, cx: &mut Context) {
-        let forecast = cx.planner.forecast(&self.progress(), cx.now);
+        let progress = self.progress();
+        let forecast = cx.planner.forecast(&progress, cx.now);
+        // A ticket in a queue moves up with it, and does not stand still until its task is overdue.
+        let moves_until = progress.front.iter().filter(|front| front.queued > 0).map(|front| front.due).min();
         self.set_forecast(Forecast { at_risk: forecast.at_risk || self.head.late, ..forecast }, cx.now);
         let Head { created_at, deadline, .. } = self.head;
         self.edit_head().review_at = deadline.and_then(|deadline| {
             let allowed = deadline - created_at;
             // When it would turn at risk by standing still, but not so soon that reviews pile up.
             let turning = (deadline - (forecast.finish_at - cx.now)).max(cx.now + allowed.times(0.05));
+            let turning = moves_until.map_or(turning, |until| until.max(turning));
             let regular = REVIEWS.iter().map(|&share| created_at + allowed.times(share));
             regular.chain((!forecast.at_risk).then_some(turning)).filter(|&at| cx.now < at && at < deadline).min()
         });
