@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ticket::{Outlook, Stored, Ticket, TicketView};
+use crate::ticket::{Delta, Outlook, Stored, Ticket, TicketView};
 use crate::value::TicketId;
 
 /// A small ticket with no work is cheap to read again, and may not be needed for days.
@@ -51,6 +51,13 @@ impl Cache {
 
     pub fn get_mut(&mut self, id: TicketId) -> Option<&mut Ticket> {
         self.entries.get_mut(&id).filter(|entry| !entry.stale).map(|entry| Arc::make_mut(&mut entry.ticket))
+    }
+
+    /// Closes a ticket's next revision, if it has changed.
+    pub fn seal(&mut self, id: TicketId) -> Option<(Arc<Ticket>, Option<Delta>)> {
+        let Entry { ticket, .. } = self.entries.get_mut(&id).filter(|entry| !entry.stale)?;
+        let delta = Arc::make_mut(ticket).seal();
+        Some((ticket.clone(), delta))
     }
 
     /// The revision after which its journal has to be read.

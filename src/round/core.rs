@@ -185,9 +185,7 @@ impl<T> Core<T> {
     /// Takes in what another replica did to one of our pools.
     pub fn hear(&mut self, version: &Arc<Version>, notice: &Notice, now: Time) {
         self.cache.saw_revision(notice.change.ticket, notice.revision);
-        if self.scheduler.owns(&notice.pool) {
-            self.scheduler.apply(version, &notice.change, now);
-        }
+        self.scheduler.apply(version, &notice.change, now);
     }
 
     pub fn snapshot(&mut self, ticket: Arc<Ticket>, now: Time) -> Snapshot {

@@ -40,8 +40,8 @@ enum Creation<'a> {
 
 impl<T> Core<T> {
     pub fn decide(&mut self, now: Time, facts: &Facts) -> Round {
-        let mut batch: Vec<_> = self.commands.drain(..batch_len(&self.commands)).collect();
-        batch.extend(self.creations.drain(..batch_len(&self.creations)));
+        let (commands, creations) = (batch_len(&self.commands), batch_len(&self.creations));
+        let batch: Vec<_> = self.commands.drain(..commands).chain(self.creations.drain(..creations)).collect();
         let round = Round { catalog_revision: self.catalog.revision, ..Round::default() };
         let mut deciding = Deciding {
             core: self,
@@ -157,11 +157,9 @@ impl<T> Deciding<'_, T> {
         let revision = ticket.revision() + 1;
         unsettled.touched.push(id);
         ticket.post(|version, change| {
-            let Some(work) = change.work() else { return };
-            if scheduler.owns(&work.pool) {
-                scheduler.apply(version, &change, self.now);
+            if scheduler.apply(version, &change, self.now) {
                 unsettled.scheduled.push((version.clone(), change));
-            } else {
+            } else if let Some(work) = change.work() {
                 self.round.notices.push(Notice { pool: work.pool.clone(), revision, change });
             }
         });
@@ -285,8 +283,7 @@ impl<T> Deciding<'_, T> {
         unsettled.touched.sort_unstable();
         unsettled.touched.dedup();
         for &id in &unsettled.touched {
-            let delta = cache.get_mut(id).and_then(Ticket::seal);
-            let Some(ticket) = cache.get(id).cloned() else { continue };
+            let Some((ticket, delta)) = cache.seal(id) else { continue };
             let Some(delta) = delta else {
                 self.round.checks.push((id, ticket.revision()));
                 continue;

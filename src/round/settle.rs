@@ -44,7 +44,8 @@ impl<T> Core<T> {
         let mut effects = Effects { writes: round.writes, answers: Vec::new(), replied: Vec::new() };
         effects.writes.retain(|write| stands(Some(write.ticket.id())));
         let mut again = Vec::new();
-        for (pending, outcome) in take(&mut self.unsettled.applied) {
+        let mut applied = take(&mut self.unsettled.applied);
+        for (pending, outcome) in applied.drain(..) {
             // A repeated creation that saw a stale ticket is done again, unless that would repeat new tickets too.
             let saw_stale = matches!(&outcome, Outcome::Done(tickets)
                 if tickets.iter().all(|&(_, changed)| !changed) && tickets.iter().any(|&(id, _)| !stands(Some(id))));
@@ -55,6 +56,7 @@ impl<T> Core<T> {
                 Pending { .. } => {}
             }
         }
+        self.unsettled.applied = applied;
         self.put_back(again);
 
         for id in self.unsettled.touched.drain(..) {

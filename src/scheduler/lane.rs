@@ -40,12 +40,13 @@ pub struct Rank {
     pub ticket: TicketId,
     /// Of one ticket's tasks that are due together, the longest has to start first.
     length: Reverse<Span>,
-    step: Step,
+    /// The step's number. With a flag inside, an optional rank takes several times as long to copy.
+    step: u32,
 }
 
 impl Rank {
     pub fn lane(self) -> LaneKey {
-        (self.version.0, self.step)
+        (self.version.0, Step::numbered(self.step))
     }
 
     pub fn latest_start(self) -> Time {
@@ -208,7 +209,7 @@ impl Lane {
     }
 
     pub fn rank(&self, place: Place) -> Rank {
-        let (version, step) = self.key;
+        let (version, step) = (self.key.0, self.key.1.number());
         Rank { due: place.due, version: Reverse(version), ticket: place.ticket, length: Reverse(self.length), step }
     }
 

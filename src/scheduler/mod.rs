@@ -131,9 +131,10 @@ impl Scheduler {
         self.pools.owned.contains_key(pool)
     }
 
-    /// Mirrors a change in an owned pool. Removing what is absent or adding what is present is harmless.
-    pub fn apply(&mut self, version: &Arc<Version>, change: &WorkChange, now: Time) {
-        self.book(version, change, true, now);
+    /// Mirrors a change, and returns whether its pool is an owned one.
+    /// Removing what is absent or adding what is present is harmless.
+    pub fn apply(&mut self, version: &Arc<Version>, change: &WorkChange, now: Time) -> bool {
+        self.book(version, change, true, now)
     }
 
     /// Notes how many tasks an engine says it is running.
@@ -154,9 +155,12 @@ impl Scheduler {
             self.stir(&name, now);
         }
         self.now = now;
+        if self.stirred.is_empty() {
+            return Assigned::default();
+        }
         let mut turns = std::mem::take(&mut self.stirred);
         // Modest pools go first, so that what they leave of their part is shared by the rest.
-        let part = (most / turns.len().max(1)).saturating_add(1);
+        let part = (most / turns.len()).saturating_add(1);
         turns.sort_by_cached_key(|name| self.pools.owned.get(name).map(|pool| pool.want(&self.engines, now).min(part)));
 
         let mut assigned = Assigned::default();
@@ -220,27 +224,26 @@ impl Scheduler {
         self.outlooks.of(version, &self.pools, now)
     }
 
-    fn book(&mut self, version: &Version, change: &WorkChange, is_news: bool, now: Time) {
-        let Some(work) = change.work() else { return };
+    fn book(&mut self, version: &Version, change: &WorkChange, is_news: bool, now: Time) -> bool {
+        let Some(work) = change.work() else { return false };
         let position = self.outlook(version, now).of(work.step);
         if change.ending == Some(Ending::Succeeded) && !position.is_measured && !work.step.undo {
             self.outlooks.hurry(version.id);
         }
-        let Some(pool) = self.pools.owned.get_mut(&work.pool) else { return };
+        let Some(pool) = self.pools.owned.get_mut(&work.pool) else { return false };
+        self.now = self.now.max(now);
+        self.stirred.extend(pool.stir());
         let booking = pool::Booking { version, step: work.step, position, change, is_news };
         // An engine that has moved to another pool frees its slot there.
         if let Some(elsewhere) = pool.book(&booking, &mut self.engines, now) {
             self.stir(&elsewhere, now);
         }
-        self.stir(&work.pool, now);
+        true
     }
 
     fn stir(&mut self, pool: &str, now: Time) {
         self.now = self.now.max(now);
-        if let Some(pool) = self.pools.owned.get_mut(pool).filter(|pool| !pool.stirred) {
-            pool.stirred = true;
-            self.stirred.push(pool.name.clone());
-        }
+        self.stirred.extend(self.pools.owned.get_mut(pool).and_then(Pool::stir));
     }
 
     fn recount(&mut self) {

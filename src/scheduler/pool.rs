@@ -56,6 +56,11 @@ impl Pool {
         self.attempts.iter().map(|(&(ticket, ..), open)| (ticket, open))
     }
 
+    /// Gives its name, unless it has been stirred since its last turn.
+    pub fn stir(&mut self) -> Option<Name> {
+        (!std::mem::replace(&mut self.stirred, true)).then(|| self.name.clone())
+    }
+
     pub fn is_idle(&self) -> bool {
         self.attempts.is_empty() && self.queue.entries() == 0
     }
@@ -68,7 +73,6 @@ impl Pool {
     /// Enters a change. If it frees a slot in another pool, returns that pool.
     pub fn book(&mut self, booking: &Booking, engines: &mut Engines, now: Time) -> Option<Name> {
         self.review.count_change(self.is_idle(), now);
-        self.open_lane(booking, now);
         let WorkChange { old, new, .. } = booking.change;
         match (old.as_ref().map(|work| &work.state), new.as_ref().map(|work| &work.state)) {
             (_, Some(WorkState::Open(open))) => self.open(booking, open.clone(), engines, now),
@@ -86,9 +90,6 @@ impl Pool {
     fn open_lane(&mut self, booking: &Booking, now: Time) {
         let (version, step) = (booking.version, booking.step);
         let workflow = &version.workflow;
-        if self.queue.lane(&workflow.name, (version.id, step)).is_some() {
-            return;
-        }
         // After a migration, an open attempt may belong to a task that no engine runs any more.
         let name = step.route(workflow).map_or(&workflow[step.task].id, |(name, _)| name);
         let task = TaskKey { workflow: workflow.name.clone(), task: name.clone() };
@@ -112,11 +113,16 @@ impl Pool {
         }
     }
 
-    fn edit(&mut self, booking: &Booking, now: Time, edit: impl FnOnce(&mut Lane, &mut Records)) {
-        self.queue.edit(&booking.version.workflow.name, (booking.version.id, booking.step), now, |lane| {
+    fn edit(&mut self, booking: &Booking, now: Time, edit: impl Fn(&mut Lane, &mut Records)) {
+        let (workflow, key) = (&booking.version.workflow.name, (booking.version.id, booking.step));
+        let edit = |lane: &mut Lane, records: &mut Records| {
             lane.position = booking.position;
-            edit(lane, &mut self.records);
-        });
+            edit(lane, records);
+        };
+        if self.queue.edit(workflow, key, now, |lane| edit(lane, &mut self.records)).is_none() {
+            self.open_lane(booking, now);
+            self.queue.edit(workflow, key, now, |lane| edit(lane, &mut self.records));
+        }
     }
 
     fn requeue(&mut self, booking: &Booking, old: Option<&Queued>, new: Option<&Queued>, now: Time) {

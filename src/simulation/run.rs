@@ -1,6 +1,6 @@
 //! One run: the service's own [`Core`], turned in virtual time, with a store that always commits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -39,7 +39,6 @@ pub struct Trial<'a> {
 enum Event {
     Reply(AttemptId, Reply, usize),
     Signal(TicketId, Name, Json),
-    Wake(TicketId),
     Expire(TicketId),
     Change(usize, EngineChange),
 }
@@ -55,8 +54,9 @@ struct Run<'a> {
     /// By time, then in the order in which they were planned.
     events: BTreeMap<(Span, u64), Event>,
     planned: u64,
-    /// The key of each ticket's wake among the events.
-    wakes: FxHashMap<TicketId, (Span, u64)>,
+    /// Apart from the events, which are few and change at every step.
+    wakes: BTreeSet<(Span, TicketId)>,
+    wake_of: FxHashMap<TicketId, Span>,
     signalled: FxHashSet<(TicketId, Name)>,
     arrived: usize,
     rounds: usize,
@@ -101,7 +101,8 @@ impl<'a> Run<'a> {
             levels: Levels::new(trial.arrivals),
             events: BTreeMap::new(),
             planned: 0,
-            wakes: FxHashMap::default(),
+            wakes: BTreeSet::new(),
+            wake_of: FxHashMap::default(),
             signalled: FxHashSet::default(),
             arrived: 0,
             rounds: 0,
@@ -114,10 +115,9 @@ impl<'a> Run<'a> {
         run
     }
 
-    fn plan(&mut self, at: Span, event: Event) -> (Span, u64) {
+    fn plan(&mut self, at: Span, event: Event) {
         self.planned += 1;
         self.events.insert((at, self.planned), event);
-        (at, self.planned)
     }
 
     fn next_moment(&self) -> Option<Span> {
@@ -127,7 +127,11 @@ impl<'a> Run<'a> {
         let arrival = self.trial.arrivals.get(self.arrived).map(|arrival| arrival.at);
         let event = self.events.first_key_value().map(|((at, _), _)| *at);
         let wake = self.core.scheduler.next_wake().map(|at| at - EPOCH);
-        [arrival, event, wake].into_iter().flatten().min().filter(|_| arrival.is_some() || self.judge.unfinished() > 0)
+        [arrival, event, self.wakes.first().map(|(at, _)| *at), wake]
+            .into_iter()
+            .flatten()
+            .min()
+            .filter(|_| arrival.is_some() || self.judge.unfinished() > 0)
     }
 
     fn submit_what_is_due(&mut self) {
@@ -136,6 +140,10 @@ impl<'a> Run<'a> {
             if let Some(command) = self.command_for(event) {
                 self.core.submit(command, None);
             }
+        }
+        while let Some(&(_, ticket)) = self.wakes.first().filter(|(at, _)| *at <= self.now) {
+            self.wakes.pop_first();
+            self.core.submit(Command::Wake(ticket), None);
         }
         let Trial { scenario, arrivals, policy, progress, .. } = *self.trial;
         while let Some(arrival) = arrivals.get(self.arrived).filter(|arrival| arrival.at <= self.now) {
@@ -168,7 +176,6 @@ impl<'a> Run<'a> {
                 self.signalled.remove(&(ticket, name.clone()));
                 Some(act(ticket, Action::Signal { name, body, idempotency_key: None }))
             }
-            Event::Wake(ticket) => self.wakes.remove(&ticket).map(|_| Command::Wake(ticket)),
             Event::Expire(ticket) => self.judge.is_live(ticket).then(|| act(ticket, Action::Cancel)),
             Event::Change(engine, change) => {
                 self.fleet.change(engine, change, self.now);
@@ -213,10 +220,16 @@ impl<'a> Run<'a> {
             return;
         }
         self.judge.see(&ticket, self.now);
-        self.wakes.remove(&id).and_then(|key| self.events.remove(&key));
-        if let Some(at) = ticket.wake_at().filter(|_| !ticket.is_at_rest()) {
-            let key = self.plan(at - EPOCH, Event::Wake(id));
-            self.wakes.insert(id, key);
+        let wake = ticket.wake_at().filter(|_| !ticket.is_at_rest()).map(|at| at - EPOCH);
+        let replaced = match wake {
+            Some(at) => {
+                self.wakes.insert((at, id));
+                self.wake_of.insert(id, at)
+            }
+            None => self.wake_of.remove(&id),
+        };
+        if let Some(at) = replaced.filter(|&at| Some(at) != wake) {
+            self.wakes.remove(&(at, id));
         }
         for (name, signal) in ticket.awaiting().filter_map(|name| modelled.signals.get_key_value(name)) {
             if self.signalled.insert((id, name.clone())) {

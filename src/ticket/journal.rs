@@ -76,6 +76,7 @@ pub struct Delta {
 const USUAL_CELLS: usize = 24;
 
 impl Delta {
+    #[inline]
     pub(super) fn touch(&mut self, cell: Cell) {
         if self.cells.is_empty() {
             self.cells.reserve(USUAL_CELLS);

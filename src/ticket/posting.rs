@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::state::{Custody, Phase, RunId, RunState};
 use super::{Ending, Open, Queued, Status, Step, Ticket, Work, WorkChange, WorkState};
-use crate::workflow::{TaskIndex, Version, WhenLate};
+use crate::workflow::{Version, WhenLate};
 
 /// The key of a row of work within its ticket: an attempt's serial, or a negative number for a step's queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,12 +18,11 @@ impl Place {
     }
 
     pub(super) fn of_queue(step: Step) -> Self {
-        Self(!(step.task.0 * 2 + u32::from(step.undo)).cast_signed())
+        Self(!step.number().cast_signed())
     }
 
     fn queue(self) -> Option<Step> {
-        let number = u32::try_from(!self.0).ok()?;
-        Some(Step { task: TaskIndex(number / 2), undo: number % 2 == 1 })
+        u32::try_from(!self.0).ok().map(Step::numbered)
     }
 }
 

@@ -10,7 +10,7 @@ use crate::workflow::{TaskIndex, WhenLate};
 /// After an outage, engines get this long to repeat the callbacks that could not get through.
 const GRACE: Span = Span::from_secs(15);
 /// The forecast is reviewed when these shares of the time allowed have passed.
-const REVIEWS: [f64; 4] = [0.2, 0.45, 0.7, 0.9];
+const REVIEWS: [f64; 3] = [0.2, 0.45, 0.75];
 
 impl Ticket {
     /// Acts on all that is due.
@@ -34,14 +34,13 @@ impl Ticket {
 
     /// Ends every transition: does all that follows by itself, and arms the next wake.
     pub(super) fn conclude(&mut self, cx: &mut Context) {
-        loop {
+        let mut next = loop {
             while self.advance(cx) {}
             match self.next_timer() {
                 Some((at, timer)) if at <= cx.now => self.fire(timer, cx),
-                _ => break,
+                later => break later.map(|(at, _)| at),
             }
-        }
-        let mut next = self.next_timer().map(|(at, _)| at);
+        };
         for &(at, id) in &self.index.expiries {
             if next.is_some_and(|next| next <= at) {
                 break;
@@ -124,7 +123,9 @@ impl Ticket {
             // When it would turn at risk by standing still, but not so soon that reviews pile up.
             let turning = (deadline - (forecast.finish_at - cx.now)).max(cx.now + allowed.times(0.05));
             let turning = moves_until.map_or(turning, |until| until.max(turning));
-            let regular = REVIEWS.iter().map(|&share| created_at + allowed.times(share));
+            // At round times, so that many tickets are reviewed in one commit.
+            let regular =
+                REVIEWS.iter().map(|&share| (created_at + allowed.times(share)).rounded_down(allowed.times(0.1)));
             regular.chain((!forecast.at_risk).then_some(turning)).filter(|&at| cx.now < at && at < deadline).min()
         });
     }

@@ -21,6 +21,15 @@ impl Step {
         Self { task, undo: false }
     }
 
+    /// As one number, which sorts the same.
+    pub fn number(self) -> u32 {
+        self.task.0 * 2 + u32::from(self.undo)
+    }
+
+    pub fn numbered(number: u32) -> Self {
+        Self { task: TaskIndex(number / 2), undo: number % 2 == 1 }
+    }
+
     /// The name that it is dispatched under and its pool, if an engine runs it.
     pub fn route(self, workflow: &Workflow) -> Option<(&Name, &Name)> {
         let task = &workflow[self.task];

@@ -26,6 +26,11 @@ impl Time {
     pub const fn micros(self) -> i64 {
         self.0
     }
+
+    /// The roundest moment, in binary, that is less than `within` earlier.
+    pub fn rounded_down(self, within: Span) -> Self {
+        Self(self.0 & (-1 << within.0.max(1).ilog2()))
+    }
 }
 
 impl fmt::Display for Time {
@@ -91,7 +96,7 @@ impl Span {
     }
 
     pub fn from_secs_f64(secs: f64) -> Self {
-        Self((secs * 1e6).round() as i64)
+        Self::nearest(secs * 1e6)
     }
 
     pub const fn micros(self) -> i64 {
@@ -107,7 +112,12 @@ impl Span {
     }
 
     pub fn times(self, factor: f64) -> Self {
-        Self((self.0 as f64 * factor).round() as i64)
+        Self::nearest(self.0 as f64 * factor)
+    }
+
+    /// `f64::round` is a call into the C library on x86-64.
+    fn nearest(micros: f64) -> Self {
+        Self((micros + 0.5_f64.copysign(micros)) as i64)
     }
 
     /// A negative span becomes zero.
