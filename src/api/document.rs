@@ -2,7 +2,11 @@
 //!
 //! Handlers declare what is particular to them. The refusals that follow from an operation's shape are added here.
 
+use std::sync::LazyLock;
+
 use axum::Router;
+use axum::http::header;
+use axum::routing::get;
 use utoipa::OpenApi as _;
 use utoipa::openapi::path::{Operation, ParameterIn};
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
@@ -10,8 +14,11 @@ use utoipa::openapi::{Content, Header, ObjectBuilder, OpenApi, Ref, RefOr, Respo
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use super::problem::{Details, MEDIA_TYPE};
-use super::{Api, Code};
+use super::{Api, Code, JSON};
 use crate::round::Webhook;
+use crate::value::Json;
+
+const PATH: &str = "/openapi.json";
 
 #[derive(utoipa::OpenApi)]
 #[openapi(
@@ -56,9 +63,12 @@ pub fn openapi() -> OpenApi {
 }
 
 pub(super) fn pages() -> Router<Api> {
+    // Kept as text, and only once it is asked for: as a structure it takes megabytes.
+    static TEXT: LazyLock<Json> = LazyLock::new(|| Json::of(&openapi()));
     // Without this, the page would ask a public validator about the document.
-    let config = Config::default().validator_url("none");
-    SwaggerUi::new("/docs").url("/openapi.json", openapi()).config(config).into()
+    let config = Config::from(PATH).validator_url("none");
+    let document = get(async || ([(header::CONTENT_TYPE, JSON)], TEXT.text()));
+    Router::from(SwaggerUi::new("/docs").config(config)).route(PATH, document)
 }
 
 fn add_refusals(operation: &mut Operation) {
