@@ -1,7 +1,8 @@
-//! An engine that does nothing, in three manners.
+//! An engine that does nothing, in four manners.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use anyhow::Result;
 use axum::body::Bytes;
@@ -15,7 +16,7 @@ use serde_json::value::RawValue;
 use crate::load::fetch;
 
 pub struct Engine {
-    /// `/ok` answers at once, `/later` by callback, and `/echo` with the ticket's data.
+    /// `/ok` answers at once, `/slow` after 50 ms, `/later` by callback, and `/echo` with the ticket's data.
     pub url: String,
     calls: Arc<AtomicU64>,
 }
@@ -50,6 +51,7 @@ impl Engine {
             r#"{"ok":true}"#
         };
         let routes = axum::Router::new().route("/ok", post(ok)).route("/later", post(later)).route("/echo", post(echo));
+        let routes = routes.route("/slow", post(async |_: Bytes| tokio::time::sleep(Duration::from_millis(50)).await));
         let routes =
             routes.layer(DefaultBodyLimit::disable()).with_state(reqwest::Client::builder().no_proxy().build()?);
         let listener = socket.listen(4096)?.tap_io(|stream| stream.set_nodelay(true).unwrap_or_default());

@@ -9,10 +9,11 @@ mod rates;
 mod restate;
 mod scale;
 mod service;
+mod simulator;
 
 use anyhow::{Result, bail};
 
-const QUICK: [&str; 11] = [
+const QUICK: [&str; 12] = [
     "chain",
     "restate",
     "interfaces",
@@ -24,6 +25,7 @@ const QUICK: [&str; 11] = [
     "timers",
     "migrate",
     "publish",
+    "simulate",
 ];
 /// Each takes ten minutes or more.
 const LONG: [&str; 2] = ["large", "soak"];
@@ -52,6 +54,7 @@ async fn main() -> Result<()> {
             "timers" => scale::timers().await,
             "migrate" => scale::migrate().await,
             "publish" => scale::publish().await,
+            "simulate" => simulator::simulate().await,
             "large" => scale::large().await,
             "soak" => rates::soak().await,
             _ => bail!("choose from {QUICK:?} and {LONG:?}"),

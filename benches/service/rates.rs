@@ -6,11 +6,12 @@ use anyhow::Result;
 use hooke::store::private::PrivatePostgres;
 use serde_json::{Value, json};
 
-use crate::load::{latency, rate, rates, timed};
+use crate::load::{latency, rate, rates, timed, until};
 use crate::report;
 use crate::service::{self, Service, small_data};
 
 const CLIENTS: usize = 256;
+const MANY_CLIENTS: usize = 1024;
 
 pub fn per_second(rate: f64) -> String {
     format!("{rate:.0}/s")
@@ -18,7 +19,7 @@ pub fn per_second(rate: f64) -> String {
 
 /// The comparison with peers: both sides go through this.
 pub async fn headline(run: impl AsyncFn(usize) -> Result<()>) -> Result<()> {
-    for (clients, first) in [(CLIENTS, 0), (1024, 1 << 30)] {
+    for (clients, first) in [(CLIENTS, 0), (MANY_CLIENTS, 1 << 30)] {
         let rate = rate(clients, async |serial| run(first + serial).await).await?;
         report(&format!("five steps, {clients} clients"), per_second(rate));
     }
@@ -49,10 +50,23 @@ pub async fn interfaces() -> Result<()> {
     };
     report("in batches of 1,000, to their end", per_second(BATCHED as f64 / timed(batches).await?.1.as_secs_f64()));
 
-    hooke.register("default", "later", 1024).await?;
     let run = async |serial| hooke.run_on("chain", serial).await;
+    hooke.register("default", "slow", 1024).await?;
+    report("every step of 50 ms, 1024 clients", per_second(rate(MANY_CLIENTS, run).await?));
+
+    hooke.register("default", "later", 1024).await?;
     report("every step by 202 and callback", per_second(rate(CLIENTS, run).await?));
     report("the same, one at a time", latency(run).await?);
+
+    hooke.register("default", "slow", 1024).await?;
+    hooke.subscribe("ticket.completed").await?;
+    hooke.publish(&service::chain("told", 1, "default")).await?;
+    let all_told = hooke.engine.calls() + BATCHED as u64;
+    let webhooks = async {
+        hooke.create_many(BATCHED, |serial| json!({"workflow": "told", "data": small_data(serial)})).await?;
+        until(async || hooke.engine.calls() >= all_told).await
+    };
+    report("one step and a webhook, in batches", per_second(BATCHED as f64 / timed(webhooks).await?.1.as_secs_f64()));
     Ok(())
 }
 
@@ -138,7 +152,7 @@ pub async fn replicas() -> Result<()> {
 pub async fn soak() -> Result<()> {
     let hooke = Service::start(&["--retention", "30s"]).await?;
     let minutes =
-        rates(CLIENTS, Duration::from_secs(60), 10, async |serial| hooke.run_on("chain", serial).await).await?;
+        rates(MANY_CLIENTS, Duration::from_secs(60), 10, async |serial| hooke.run_on("chain", serial).await).await?;
     report("each of ten minutes, with retention of 30 s", format!("{minutes:.0?}"));
     report("memory", hooke.process.memory()?);
     Ok(())

@@ -126,8 +126,17 @@ async fn reads(hooke: &Service) -> Result<()> {
         let read = async |n: usize| hooke.get(&format!("/v1/tickets/{}{suffix}", ids[n % ids.len()])).await.map(drop);
         report(&format!("/v1/tickets/ID{suffix}"), latency(read).await?);
     }
-    let lists =
-        ["workflow=done", "status=failed", "label=team%3Dt3&status=completed", "late=true", "at_risk=true", "key=none"];
+    let lists = [
+        "workflow=done",
+        "status=failed",
+        "label=team%3Dt3&status=completed",
+        "late=true",
+        "at_risk=true",
+        "key=none",
+        "status=running&at_risk=false",
+        "workflow=done&at_risk=true",
+        "workflow=waiting&late=false",
+    ];
     for path in lists.map(|filter| format!("/v1/tickets?{filter}")).into_iter().chain(["/v1/pools".into()]) {
         report(&path, latency(async |_| hooke.get(&path).await.map(drop)).await?);
     }

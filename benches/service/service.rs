@@ -98,6 +98,12 @@ impl Service {
         fetch(self.request(Method::PUT, &format!("/v1/engines/{pool}")).body(engine.to_string())).await.map(drop)
     }
 
+    /// Has webhooks sent to the engine's `/ok`.
+    pub async fn subscribe(&self, event: &str) -> Result<()> {
+        let subscription = json!({"url": format!("{}/ok", self.engine.url), "events": [event]});
+        fetch(self.request(Method::PUT, "/v1/subscriptions/bench").body(subscription.to_string())).await.map(drop)
+    }
+
     /// Creates a ticket and waits for it to complete.
     pub async fn run(&self, request: Value) -> Result<()> {
         let ticket = self.post("/v1/tickets?wait=5m", &request).await?;

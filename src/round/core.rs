@@ -16,6 +16,8 @@ use crate::workflow::{Evaluator, TaskIndex, Version};
 
 /// What each of the two queues may add to one commit. The command that crosses the line is still taken.
 const ROUND_WEIGHT: usize = 4 << 20;
+/// With more, the wait for the disk is no smaller a part of a round to speak of, and everyone waits longer.
+const ROUND_COMMANDS: usize = 512;
 
 /// `T` stands for whoever waits for a command's answer.
 pub struct Core<T> {
@@ -207,7 +209,7 @@ pub(super) fn batch_len<T>(queue: &VecDeque<Pending<T>>) -> usize {
         weight += pending.command.weight();
         before < ROUND_WEIGHT
     };
-    queue.iter().take_while(fits).count()
+    queue.iter().take(ROUND_COMMANDS).take_while(fits).count()
 }
 
 impl Planner for Scheduler {

@@ -22,8 +22,8 @@ use crate::value::AttemptId;
 
 /// Calls take turns to begin, so that a burst to a quick engine reuses a few connections and does not open one
 /// for each. A turn ends with its call or after this long, in which a core cannot begin many more than it has turns.
-const TURN: Duration = Duration::from_millis(20);
-const TURNS_PER_CORE: usize = 128;
+const TURN: Duration = Duration::from_millis(10);
+const TURNS_PER_CORE: usize = 64;
 
 pub(super) struct Calls {
     client: Client,

@@ -1,11 +1,13 @@
 //! Moments and durations in whole microseconds, with arithmetic that saturates.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
 
 use jiff::{SignedDuration, SpanRelativeTo, Timestamp};
-use serde::{Deserialize, Serialize};
+use serde::de::{Error, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use utoipa::ToSchema;
 
@@ -74,9 +76,7 @@ impl FromStr for Rfc3339 {
 }
 
 /// A duration, such as `150ms`, `1h 30m`, `2d` (48 hours) or `PT4H`.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr, ToSchema,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, ToSchema)]
 #[schema(as = Duration, value_type = String, example = "1h 30m")]
 pub struct Span(i64);
 
@@ -156,7 +156,7 @@ impl FromStr for Span {
 }
 
 /// A duration from now, or an RFC 3339 time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, SerializeDisplay)]
 pub enum When {
     In(Span),
     At(Time),
@@ -187,6 +187,34 @@ impl FromStr for When {
         text.parse().map(Self::At).or_else(|not_a_time| {
             text.parse().map(Self::In).map_err(|not_a_span| format!("{not_a_span}, and {not_a_time}"))
         })
+    }
+}
+
+/// Reads a value from its text, and tells whoever gives a bare number how to spell it.
+struct Spelled<T>(&'static str, PhantomData<T>);
+
+impl<T: FromStr<Err = String>> Visitor<'_> for Spelled<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(Spelled(r#"a duration with its unit, such as "60s""#, PhantomData))
+    }
+}
+
+impl<'de> Deserialize<'de> for When {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer
+            .deserialize_str(Spelled(r#"a duration with its unit, such as "60s", or an RFC 3339 time"#, PhantomData))
     }
 }
 

@@ -1,4 +1,5 @@
 mod outcomes;
+mod routes;
 mod studies;
 
 use anyhow::{Context, Result};

@@ -23,7 +23,7 @@ fn ids(tickets: Vec<Value>) -> Vec<String> {
 }
 
 fn waiting(name: &str, signal: &str) -> Value {
-    json!({"name": name, "tasks": [{"id": "wait", "signal": {"name": signal}}]})
+    json!({"name": name, "tasks": [{"id": "wait", "signal": {"name": signal}, "duration": "36h"}]})
 }
 
 #[tokio::test]
@@ -51,8 +51,9 @@ async fn filters_and_pages_agree_with_the_whole_list() {
     }
     let all = pages(&service, "/v1/tickets?limit=1000").await.concat();
     assert!(all.len() == 200 && all.is_sorted_by(|newer, older| text(&newer["id"]) > text(&older["id"])));
+    assert!(all.iter().any(|ticket| ticket["forecast"]["at_risk"] == true && ticket["late"] == false));
 
-    let filters: [Filter; 11] = [
+    let filters: [Filter; 13] = [
         ("workflow=one", |ticket| ticket["workflow"] == "one"),
         ("version=1", |ticket| ticket["version"] == 1),
         ("status=cancelled&status=failed", |ticket| ticket["status"] == "cancelled"),
@@ -61,12 +62,17 @@ async fn filters_and_pages_agree_with_the_whole_list() {
         ("label=team=moved", |ticket| ticket["labels"]["team"] == "moved"),
         ("label=tier=3", |ticket| ticket["labels"]["tier"] == "3"),
         ("late=true", |ticket| ticket["late"] == true),
+        ("late=false", |ticket| ticket["late"] == false),
+        ("at_risk=true", |ticket| ticket["forecast"]["at_risk"] == true),
         ("at_risk=false", |ticket| ticket["forecast"]["at_risk"] == false),
         ("awaiting=no", |ticket| ticket["version"] == 2 && ticket["status"] == "running"),
         ("created_after=2020-01-01T00:00:00Z", |_| true),
     ];
     for (n, (first, holds)) in filters.iter().enumerate() {
-        for (second, also_holds) in &filters[n + 1..] {
+        let name = |query: &str| query.split('=').next().map(String::from).filter(|name| name != "label");
+        for (second, also_holds) in
+            filters[n + 1..].iter().filter(|(second, _)| name(second).is_none_or(|own| Some(own) != name(first)))
+        {
             let wanted = all.iter().filter(|ticket| holds(ticket) && also_holds(ticket)).cloned().collect();
             let found = pages(&service, &format!("/v1/tickets?limit=7&{first}&{second}")).await.concat();
             assert_eq!(ids(found), ids(wanted), "{first}&{second}");

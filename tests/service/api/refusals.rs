@@ -15,6 +15,7 @@ async fn bad_input_gets_a_problem_that_names_the_cause() {
         ("POST /v1/tickets", r#"{"workflow": 7, "#.into(), 400, "not JSON"),
         ("POST /v1/tickets", r#"["flow"]"#.into(), 422, "object"),
         ("POST /v1/tickets", String::new(), 400, "not JSON"),
+        ("POST /v1/tickets", ticket(r#""deadline": 60"#), 422, "with its unit"),
         ("POST /v1/tickets", r#"{"workflow": "a\u0000"}"#.into(), 422, "workflow"),
         ("POST /v1/tickets", ticket(r#""dedline": "1h""#), 422, "dedline"),
         ("POST /v1/tickets", ticket(r#""key": "a\u0000""#), 422, "key"),
