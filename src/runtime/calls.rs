@@ -9,7 +9,7 @@ use aws_lc_rs::hmac;
 use base64::Engine as _;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
@@ -18,7 +18,7 @@ use super::{Shared, holding};
 use crate::outbound::{Client, EngineCall};
 use crate::round::{Command, Engine};
 use crate::ticket::{Dispatch, Job, Reply};
-use crate::value::AttemptId;
+use crate::value::{AttemptId, Name};
 
 /// Calls take turns to begin, so that a burst to a quick engine reuses a few connections and does not open one
 /// for each. A turn ends with its call or after this long, in which a core cannot begin many more than it has turns.
@@ -29,7 +29,8 @@ pub(super) struct Calls {
     client: Client,
     token_key: hmac::Key,
     attempts_url: String,
-    turns: Semaphore,
+    /// By pool, so that none holds up another.
+    turns: Mutex<FxHashMap<Name, Arc<Semaphore>>>,
     /// From the commit that opens an attempt to the one that records its reply.
     in_flight: Mutex<FxHashSet<AttemptId>>,
 }
@@ -53,9 +54,14 @@ impl Calls {
             client,
             token_key: hmac::Key::new(hmac::HMAC_SHA256, secret),
             attempts_url: format!("{}/v1/attempts", public_url.trim_end_matches('/')),
-            turns: Semaphore::new(TURNS_PER_CORE * available_parallelism().map_or(1, usize::from)),
+            turns: Mutex::default(),
             in_flight: Mutex::default(),
         }
+    }
+
+    fn turns(&self, pool: &Name) -> Arc<Semaphore> {
+        let new = || Semaphore::new(TURNS_PER_CORE * available_parallelism().map_or(1, usize::from)).into();
+        self.turns.lock().entry(pool.clone()).or_insert_with(new).clone()
     }
 
     /// Derived from the attempt, so that it is stored nowhere and any replica can check it.
@@ -88,7 +94,8 @@ pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, dispatch: 
     let (shared, attempt) = (shared.clone(), dispatch.job.attempt_id);
     shared.calls.in_flight.lock().insert(attempt);
     tokio::spawn(async move {
-        let turn = shared.calls.turns.acquire().await.ok();
+        let turns = shared.calls.turns(&dispatch.pool);
+        let turn = turns.acquire().await.ok();
         let (meters, began) = (shared.meters.dispatched(&dispatch), shared.clock.now());
         let span = shared.config.spans.as_ref().and_then(|spans| Some((spans, spans.begin_call(&dispatch, began)?)));
         let reply = holding(turn, TURN, pin!(call(&shared, engine, dispatch))).await.unwrap_or(Reply::Unreachable);

@@ -112,7 +112,7 @@ impl Scheduler {
 
 fn wait(waits: &Waits, progress: &Progress, turn: Turn, now: Time) -> Estimate {
     let seconds = waits.curve(&progress.version.workflow.name).map_or(0.0, |curve| curve.wait(turn));
-    let least = (waits.since + Span::from_secs_f64(seconds) - now).max(Span::ZERO);
+    let least = (waits.since.unwrap_or(now) + Span::from_secs_f64(seconds) - now).max(Span::ZERO);
     Estimate { full: least.times(waits.slowdown.max(1.0)), least }
 }
 

@@ -32,8 +32,8 @@ pub struct Position {
     pub visit_path: Estimate,
     /// Its part of the slot time that the rest of the visit takes.
     pub visit_work: Estimate,
-    /// The same with all later visits to the pool, and the shortest budgets.
-    pub pool_work: Span,
+    /// The same for later visits to the pool, with the shortest budgets.
+    pub return_work: Span,
     pub earliest_start: Span,
     /// How long it can be put off without making the ticket longer. Zero for a critical task.
     pub slack: Span,
@@ -91,8 +91,8 @@ impl Outlook {
             let (task, position) = (&workflow[index], &mut self.positions[index.0 as usize]);
             let parts = heirs(workflow, task).map(|(next, part)| from[next.0 as usize].times(part));
             let mut work = parts.fold(Span::ZERO, Add::add);
-            if matches!(&task.kind, Kind::Engine { pool: own } if own == pool) {
-                position.pool_work = work;
+            if runs_in(task, pool) {
+                position.return_work = (work - position.visit_work.least).max(Span::ZERO);
                 work = work + if task.interval.min.is_none() { position.own.least } else { Span::ZERO };
             }
             from[index.0 as usize] = work;
@@ -119,7 +119,6 @@ impl Outlook {
             let later = self.of(Step::forward(next));
             position.visit_work = position.visit_work + (later.own + later.visit_work).times(part);
         }
-        position.pool_work = position.visit_work.least;
         position
     }
 
@@ -155,9 +154,8 @@ impl Outlook {
         let overloaded: Vec<_> =
             (0..).zip(&self.pools).filter(|(_, pool)| known.shortfall(pool, &workflow.name) > OVERLOAD).collect();
         for (task, position) in workflow.tasks.iter().zip(&mut self.positions) {
-            let is_own = |pool| matches!(&task.kind, Kind::Engine { pool: own } if own == pool);
             position.meets_overload =
-                overloaded.iter().any(|&(bit, pool)| position.later_pools >> bit & 1 == 1 && !is_own(pool));
+                overloaded.iter().any(|&(bit, pool)| position.later_pools >> bit & 1 == 1 && !runs_in(task, pool));
         }
     }
 
@@ -179,6 +177,10 @@ fn heirs<'a>(workflow: &'a Workflow, task: &'a Task) -> impl Iterator<Item = (Ta
         let ways = workflow[next].awaits.len() * if is_branch(&emit.condition) { branches } else { 1 };
         Some((next, 1.0 / ways as f64))
     })
+}
+
+fn runs_in(task: &Task, pool: &Name) -> bool {
+    matches!(&task.kind, Kind::Engine { pool: own } if own == pool)
 }
 
 fn continues_visit(task: &Task, successor: &Task) -> bool {

@@ -101,7 +101,7 @@ impl Pool {
         let precedence = precedence(&flows, &grants);
 
         let mut cost = 4 * lanes;
-        let mut waits = Waits { slowdown, since: now, ..Waits::default() };
+        let mut waits = Waits { slowdown, since: Some(now), ..Waits::default() };
         for (index, (name, measured)) in names.into_iter().zip(&mut flows).enumerate() {
             let grant = grants.get(index).copied();
             let room = stretch(measured, grant, precedence);

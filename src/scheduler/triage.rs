@@ -40,13 +40,14 @@ struct Job {
 }
 
 impl Job {
-    fn new(lane: &Lane, tier: Tier, place: Place, entry: Entry) -> Self {
+    fn new(lane: &Lane, tier: Tier, place: Place, entry: Entry, far_off: Span) -> Self {
         let visit = lane.position.visit_path.least;
         let beyond_visit = (lane.position.after.least - visit).max(Span::ZERO);
+        let to_come = lane.position.visit_work.least + lane.position.return_work - far_off;
         Self {
             ticket: place.ticket,
             end: if entry.yields { entry.deadline - beyond_visit } else { place.due + visit },
-            work: lane.hold.least.times(entry.runs.into()) + lane.position.pool_work,
+            work: lane.hold.least.times(entry.runs.into()) + to_come,
             path: lane.hold.least + visit,
             yields: entry.yields && !lane.is_doubtful,
             has_yielded: tier == Tier::Yielded,
@@ -61,6 +62,7 @@ impl Job {
         self.path = self.path.max(other.path);
         self.yields &= other.yields;
         self.has_yielded |= other.has_yielded;
+        self.meets_overload |= other.meets_overload;
     }
 
     /// The part of the slots that the work has to fit in for this ticket to be kept.
@@ -88,10 +90,12 @@ pub fn triage(flow: &mut Flow, slots: Option<f64>, depth: usize, now: Time) -> u
     let mut entries: Vec<(LaneKey, Tier, Place, usize)> = Vec::new();
     let (mut jobs, mut job_of) = (Vec::<Job>::new(), FxHashMap::default());
     let mut running = Span::ZERO;
+    // Visits that no ticket has reached yet do not compete with today's.
+    let far_off = flow.lanes.values().map(|lane| lane.position.return_work).min().unwrap_or_default();
     for lane in flow.lanes.values() {
         running = running + lane.hold.least.times(f64::from(lane.running) / 2.0);
         for (tier, place, entry) in candidates(lane, slots.is_some(), depth, now) {
-            let job = Job::new(lane, tier, place, entry);
+            let job = Job::new(lane, tier, place, entry, far_off);
             let index = *job_of.entry(place.ticket).or_insert(jobs.len());
             match jobs.get_mut(index) {
                 Some(known) => known.merge(&job),

@@ -105,8 +105,9 @@ pub struct Waits {
     pub flows: BTreeMap<Name, FlowWaits>,
     /// How many times longer the waits are with the current budgets.
     pub slowdown: f64,
-    /// When they began. What has passed since then has been waited.
-    pub since: Time,
+    /// When they began: what has passed since has been waited. Reports leave it out, or none would be like the last.
+    #[serde(skip)]
+    pub since: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -132,7 +133,8 @@ impl Waits {
         Self {
             shared: self.shared.as_ref().map(Curve::thinned),
             flows: flows.into_iter().take(REPORTED_FLOWS).map(thin).collect(),
-            ..*self
+            slowdown: self.slowdown,
+            since: None,
         }
     }
 }

@@ -14,7 +14,7 @@ use super::outcome::Outcome;
 use super::policy::{Levels, Policy};
 use super::scenario::{Behaviour, Modelled, Scenario};
 use crate::round::{Answer, Catalog, Command, Core, Facts, Published, Verdict, Write};
-use crate::ticket::{Action, Caller, Dispatch, NewTicket, Reply};
+use crate::ticket::{Action, Caller, Dispatch, NewTicket, Reply, Ticket};
 use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, Time, VersionId, When};
 use crate::workflow::{Version, Workflow};
 
@@ -216,11 +216,25 @@ impl<'a> Run<'a> {
         let modelled = &self.trial.scenario.workflows[ticket.version().id.0 as usize];
         delta.dispatches.iter().for_each(|dispatch| _ = self.dispatch(dispatch, modelled));
         delta.letters.into_iter().for_each(|letter| self.core.submit(Command::Letter(0, letter), None));
+        if delta.row_changed || ticket.head().is_at_risk(false) {
+            self.set_wake(&ticket);
+        }
         if !delta.row_changed {
             return;
         }
         self.judge.see(&ticket, self.now);
-        let wake = ticket.wake_at().filter(|_| !ticket.is_at_rest()).map(|at| at - EPOCH);
+        for (name, signal) in ticket.awaiting().filter_map(|name| modelled.signals.get_key_value(name)) {
+            if self.signalled.insert((id, name.clone())) {
+                let body = self.output(signal);
+                self.plan(self.now + signal.takes, Event::Signal(id, name.clone(), body));
+            }
+        }
+    }
+
+    /// Only a ticket's first warning is judged, so one that has had it can catch up on the rest at its next step.
+    fn set_wake(&mut self, ticket: &Ticket) {
+        let id = ticket.id();
+        let wake = ticket.wake_at().filter(|_| !ticket.is_at_rest() && !ticket.only_runs_late()).map(|at| at - EPOCH);
         let replaced = match wake {
             Some(at) => {
                 self.wakes.insert((at, id));
@@ -230,12 +244,6 @@ impl<'a> Run<'a> {
         };
         if let Some(at) = replaced.filter(|&at| Some(at) != wake) {
             self.wakes.remove(&(at, id));
-        }
-        for (name, signal) in ticket.awaiting().filter_map(|name| modelled.signals.get_key_value(name)) {
-            if self.signalled.insert((id, name.clone())) {
-                let body = self.output(signal);
-                self.plan(self.now + signal.takes, Event::Signal(id, name.clone(), body));
-            }
         }
     }
 

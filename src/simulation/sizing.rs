@@ -41,7 +41,7 @@ pub(super) fn size(base: &Trial, target: f64) -> Sizing {
         let outcome = Some(run(slots, most_missed)).filter(reaches);
         outcome.inspect(|outcome| on_time_share = outcome.on_time_share).is_some()
     };
-    let mut slots: Vec<_> = base.slots.iter().map(|(_, written)| (*written).max(1)).collect();
+    let mut slots: Vec<_> = base.slots.iter().map(|(_, written)| (*written).clamp(1, MOST_SLOTS)).collect();
     for doublings in 0.. {
         if is_enough(&slots) {
             break;

@@ -28,7 +28,7 @@ pub struct Swept {
 const REMOVE_PAGE: &str = "
     WITH page AS MATERIALIZED (
         SELECT id, xmin AS seen, finished_at, root FROM tickets
-        WHERE standing = $1 AND id > $2 AND id < $3 ORDER BY id LIMIT $5
+        WHERE standing = ANY (ARRAY[$1]) AND id > $2 AND id < $3 ORDER BY standing, id LIMIT $5
     ), unneeded AS MATERIALIZED (
         SELECT id, seen FROM page
         WHERE finished_at < $4

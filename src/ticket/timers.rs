@@ -11,6 +11,8 @@ use crate::workflow::{TaskIndex, WhenLate};
 const GRACE: Span = Span::from_secs(15);
 /// The forecast is reviewed when these shares of the time allowed have passed.
 const REVIEWS: [f64; 3] = [0.2, 0.45, 0.75];
+/// And at this one, if the ticket is still in a queue with no warning given.
+const LAST_REVIEW: f64 = 0.9;
 
 impl Ticket {
     /// Acts on all that is due.
@@ -70,6 +72,14 @@ impl Ticket {
         next
     }
 
+    /// Whether it is at risk, and its timers can only tell more of how it stands to its deadline.
+    pub fn only_runs_late(&self) -> bool {
+        self.head.is_at_risk(self.head.late)
+            && self.head.when_late != WhenLate::Fail
+            && self.index.expiries.is_empty()
+            && self.index.timers.iter().all(|(_, timer)| matches!(timer, Timer::TaskDeadline(_)))
+    }
+
     fn fire(&mut self, timer: Timer, cx: &mut Context) {
         match timer {
             Timer::Run(id) => match self.runs.get(&id).map(|run| &run.state) {
@@ -115,17 +125,20 @@ impl Ticket {
         let progress = self.progress();
         let forecast = cx.planner.forecast(&progress, cx.now);
         // A ticket in a queue moves up with it, and does not stand still until its task is overdue.
-        let moves_until = progress.front.iter().filter(|front| front.queued > 0).map(|front| front.due).min();
+        let moves =
+            |front: &&Front| front.queued > 0 && front.not_before.is_none() && self.head.status == Status::Running;
+        let moves_until = progress.front.iter().filter(moves).map(|front| front.due).min();
         self.set_forecast(Forecast { at_risk: forecast.at_risk || self.head.late, ..forecast }, cx.now);
         let Head { created_at, deadline, .. } = self.head;
         self.edit_head().review_at = deadline.and_then(|deadline| {
             let allowed = deadline - created_at;
             // When it would turn at risk by standing still, but not so soon that reviews pile up.
             let turning = (deadline - (forecast.finish_at - cx.now)).max(cx.now + allowed.times(0.05));
-            let turning = moves_until.map_or(turning, |until| until.max(turning));
-            // At round times, so that many tickets are reviewed in one commit.
-            let regular =
-                REVIEWS.iter().map(|&share| (created_at + allowed.times(share)).rounded_down(allowed.times(0.1)));
+            let turning =
+                moves_until.map_or(turning, |until| until.min(created_at + allowed.times(LAST_REVIEW)).max(turning));
+            // At round times, so that tickets are reviewed several to a commit, but never in a crowd.
+            let within = allowed.times(0.1).min(Span::from_secs(1));
+            let regular = REVIEWS.iter().map(|&share| (created_at + allowed.times(share)).rounded_down(within));
             regular.chain((!forecast.at_risk).then_some(turning)).filter(|&at| cx.now < at && at < deadline).min()
         });
     }

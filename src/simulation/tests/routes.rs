@@ -44,3 +44,15 @@ fn overload_is_foreseen_at_either_end_of_the_way() {
     assert_coped(run(&["tight", "roomy"], &[("tight", 8), ("roomy", 40)]));
     assert_coped(run(&["roomy", "tight"], &[("tight", 8), ("roomy", 40)]));
 }
+
+#[test]
+fn a_return_that_is_far_off_raises_no_false_alarm() {
+    let scenario = "
+workflows:
+  - {name: w, tasks: [{id: a, duration: 1s}, {id: nap, after: [a], sleep: 1h}, {id: b, after: [nap], duration: 1s}]}
+engines: [{name: e, slots: 10}]
+arrivals: [{workflow: w, count: 1100, deadline: 3702s}]
+";
+    let Outcome { total, forecast, .. } = load(scenario).unwrap().run(Policy::Hooke, QUIET);
+    assert!(total.on_time > 950 && forecast.flagged_but_on_time < 200, "{total:?} {forecast:?}");
+}

@@ -86,3 +86,16 @@ fn a_long_list_is_released_over_several_commits() {
     case.run_out();
     assert_eq!((case.ticket.status(), case.count(Happening::Succeeded)), (Status::Completed, 1100));
 }
+
+#[test]
+fn a_ticket_that_gets_no_slot_is_warned_of_before_it_is_late() {
+    for is_paused in [false, true] {
+        let mut case =
+            Case::new("deadline: 1h, tasks: [{id: a, duration: 2m}, {id: b, after: [a], duration: 5m}]", "{}");
+        if is_paused {
+            case.act(Action::Pause { stop_clock: false }).unwrap();
+        }
+        case.wait(span("57m"));
+        assert_eq!((case.count(Happening::AtRisk), case.view().summary.late), (1, false), "{is_paused}");
+    }
+}
