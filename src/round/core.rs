@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::cache::Cache;
 use super::{Catalog, Command, Facts, Needs, Notice, Snapshot};
@@ -56,7 +57,7 @@ pub(super) struct Unsettled<T> {
 
 pub(super) enum Outcome {
     /// Each ticket, and whether the command changed it.
-    Done(Vec<(TicketId, bool)>),
+    Done(SmallVec<[(TicketId, bool); 1]>),
     /// The ticket as a dry run would leave it, and whether that is a change.
     Tried(Arc<Ticket>, bool),
     Refused(Refusal),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
+use smallvec::smallvec;
 
 use super::cache::Cache;
 use super::core::{Outcome, Pending, batch_len};
@@ -132,7 +133,7 @@ impl<T> Deciding<'_, T> {
             return self.facts.absent.contains(&id).then_some(Outcome::Refused(Refusal::UnknownTicket(id)));
         };
         let before = ticket.unsealed_entries();
-        let result = transition(ticket, &mut cx).map(|()| vec![(id, ticket.unsealed_entries() > before)]);
+        let result = transition(ticket, &mut cx).map(|()| smallvec![(id, ticket.unsealed_entries() > before)]);
         self.post(id);
         Some(result.map_or_else(Outcome::Refused, Outcome::Done))
     }
@@ -247,7 +248,7 @@ impl<T> Deciding<'_, T> {
                     let (mut cx, cache) = self.core.context(self.now);
                     cache.insert(Ticket::create(id, admitted, &caller, Some(start.parent), &mut cx));
                     self.post(id);
-                    Outcome::Done(Vec::new())
+                    Outcome::Done(smallvec![])
                 }
                 Err(refusal) => Outcome::Refused(refusal),
             };
@@ -282,6 +283,7 @@ impl<T> Deciding<'_, T> {
         let Core { cache, catalog, unsettled, .. } = self.core;
         unsettled.touched.sort_unstable();
         unsettled.touched.dedup();
+        self.round.writes.reserve_exact(unsettled.touched.len());
         for &id in &unsettled.touched {
             let Some((ticket, delta)) = cache.seal(id) else { continue };
             let Some(delta) = delta else {

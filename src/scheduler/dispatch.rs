@@ -85,7 +85,7 @@ impl Pool {
         for picked in picks.into_iter().rev() {
             self.put_back(&picked, 1, now);
         }
-        place(runs, engines.of(&self.name), &mut self.records, now, &mut assigned.assignments);
+        place(&runs, engines.of(&self.name), &mut self.records, now, &mut assigned.assignments);
         is_done
     }
 

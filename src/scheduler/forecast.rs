@@ -1,5 +1,7 @@
 //! When a ticket will finish, from its remaining path and the queues ahead of it.
 
+use smallvec::SmallVec;
+
 use super::Scheduler;
 use super::lane::{Lane, Place, Tier};
 use super::outlook::Position;
@@ -28,8 +30,8 @@ impl Scheduler {
     /// the shortest path that is still possible ends after its deadline.
     pub fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast {
         let outlook = self.outlook(progress.version, now);
-        let positions: Vec<_> = progress.front.iter().map(|front| outlook.of(front.step)).collect();
-        let later_pools = outlook.later_pools(positions.iter().copied());
+        let positions: SmallVec<[_; 2]> = progress.front.iter().map(|front| outlook.of(front.step)).collect();
+        let later_pools = outlook.later_pools(&positions);
 
         let mut remaining = Remaining::default();
         for (front, position) in progress.front.iter().zip(&positions) {

@@ -36,6 +36,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 pub use engines::EngineSpec;
 pub use report::{EngineView, PoolReport, PoolView, QueuedView, SpringView};
@@ -63,7 +64,7 @@ pub struct Scheduler {
     pools: Pools,
     outlooks: Outlooks,
     /// The pools in which something has happened since they last had their turn.
-    stirred: Vec<Name>,
+    stirred: SmallVec<[Name; 4]>,
     /// When each of the others can go on by itself.
     alarms: BTreeSet<(Time, Name)>,
     /// The latest time that was given.
@@ -181,7 +182,7 @@ impl Scheduler {
                 cut_short.push(name.clone());
             }
         }
-        self.stirred.append(&mut cut_short);
+        self.stirred.extend(cut_short);
         assigned
     }
 

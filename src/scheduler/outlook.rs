@@ -56,8 +56,8 @@ impl Outlook {
         self.positions.get(step.task.0 as usize).filter(|_| !step.undo).copied().unwrap_or_default()
     }
 
-    pub fn later_pools(&self, positions: impl Iterator<Item = Position>) -> Vec<Name> {
-        let bits = positions.fold(0, |bits, position| bits | position.later_pools);
+    pub fn later_pools(&self, positions: &[Position]) -> Vec<Name> {
+        let bits = positions.iter().fold(0, |bits, position| bits | position.later_pools);
         self.pools.iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1).map(|(_, pool)| pool.clone()).collect()
     }
 

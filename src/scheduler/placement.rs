@@ -1,10 +1,15 @@
 //! Which engine gets a run.
 
+use smallvec::SmallVec;
+
 use super::engines::Engine;
 use super::lane::{Entry, Lane, LaneKey};
 use super::record::{Record, Records, TaskKey};
 use crate::ticket::{Assignment, Choice};
 use crate::value::{Span, TicketId, Time};
+
+/// Mostly, runs go out one or two at a time.
+type Few<T> = SmallVec<[T; 2]>;
 
 /// A run that has won a slot.
 pub struct Run {
@@ -37,20 +42,20 @@ struct Candidate<'a> {
 
 /// Gives each run an engine. There must be as many free slots as runs.
 pub fn place<'a>(
-    runs: Vec<Run>,
+    runs: &[Run],
     engines: impl Iterator<Item = &'a Engine>,
     records: &mut Records,
     now: Time,
     assignments: &mut Vec<Assignment>,
 ) {
     // Each engine, with the slots that these runs have taken.
-    let mut engines: Vec<_> = engines.map(|engine| (engine, 0)).collect();
-    let mut turns: Vec<_> = runs.iter().enumerate().collect();
+    let mut engines: Few<_> = engines.map(|engine| (engine, 0)).collect();
+    let mut turns: Few<_> = runs.iter().enumerate().collect();
     if engines.len() > 1 {
         turns.sort_by_key(|(_, run)| (!run.entry.is_retry(), run.slack > Span::ZERO, run.earliest_start));
     }
-    let mut placed = vec![None; runs.len()];
-    let mut candidates = Vec::new();
+    let mut placed = Few::from_elem(None, runs.len());
+    let mut candidates = Few::new();
     for (turn, run) in turns {
         let record = records.entry(run.task.clone()).or_default();
         candidates.clear();
@@ -78,7 +83,7 @@ fn candidate<'a>(index: usize, (engine, taken): (&'a Engine, u32), record: &Reco
     }
 }
 
-fn choose<'a>(run: &Run, candidates: &mut Vec<Candidate<'a>>, now: Time) -> Option<(Candidate<'a>, Choice)> {
+fn choose<'a>(run: &Run, candidates: &mut Few<Candidate<'a>>, now: Time) -> Option<(Candidate<'a>, Choice)> {
     let by_cost = |a: &Candidate, b: &Candidate| a.cost.total_cmp(&b.cost).then(a.load.total_cmp(&b.load));
     let by_load = |a: &Candidate, b: &Candidate| a.load.total_cmp(&b.load).then(a.cost.total_cmp(&b.cost));
     let fastest_of_all = candidates.iter().copied().min_by(by_cost)?;

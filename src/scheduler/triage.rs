@@ -7,7 +7,7 @@
 
 use std::collections::BinaryHeap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::flow::Flow;
 use super::lane::{Entry, Lane, LaneKey, Place, Tier};
@@ -87,8 +87,11 @@ impl Job {
 /// Moves entries between the tiers, given the flow's `slots` if they are too few. It weighs at most
 /// `depth` entries of each tier of each lane, and returns how many it did.
 pub fn triage(flow: &mut Flow, slots: Option<f64>, depth: usize, now: Time) -> usize {
-    let mut entries: Vec<(LaneKey, Tier, Place, usize)> = Vec::new();
-    let (mut jobs, mut job_of) = (Vec::<Job>::new(), FxHashMap::default());
+    let timely = flow.lanes.values().map(|lane| lane.tier(Tier::Timely).len().min(depth));
+    let room = if slots.is_some() { 2 * timely.sum::<usize>() } else { 0 };
+    let mut entries: Vec<(LaneKey, Tier, Place, usize)> = Vec::with_capacity(room);
+    let mut jobs = Vec::<Job>::with_capacity(room);
+    let mut job_of = FxHashMap::with_capacity_and_hasher(room, FxBuildHasher);
     let mut running = Span::ZERO;
     // Visits that no ticket has reached yet do not compete with today's.
     let far_off = flow.lanes.values().map(|lane| lane.position.return_work).min().unwrap_or_default();

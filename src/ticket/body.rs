@@ -168,27 +168,17 @@ impl Ticket {
     }
 
     pub(super) fn edit_run<R>(&mut self, id: RunId, edit: impl FnOnce(&mut Run) -> R) -> R {
-        let mut run = self.take_run(id).unwrap_or_default();
-        let result = edit(&mut run);
-        self.touch_run(id, &run, true);
-        self.runs.insert(id, run);
+        let Self { runs, index, unposted, draft, .. } = self;
+        let mut touch = |run: &Run, present| touch_run(id, run, present, index, unposted, draft);
+        let run = runs.entry(id).and_modify(|run| touch(run, false)).or_default();
+        let result = edit(run);
+        touch(run, true);
         result
     }
 
-    pub(super) fn take_run(&mut self, id: RunId) -> Option<Box<Run>> {
-        let run = self.runs.remove(&id)?;
-        self.touch_run(id, &run, false);
-        Some(run)
-    }
-
-    fn touch_run(&mut self, id: RunId, run: &Run, present: bool) {
-        self.index.set_run(id, run, present);
-        self.draft.touch(Cell::Run(id));
-        match run.state {
-            RunState::Queued => self.unposted.note(Place::of_queue(id.0)),
-            RunState::Open(_) => self.unposted.note(Place::of_attempt(run.serial)),
-            RunState::Listening { .. } => self.draft.row_changed = true,
-            _ => {}
+    pub(super) fn remove_run(&mut self, id: RunId) {
+        if let Some(run) = self.runs.remove(&id) {
+            touch_run(id, &run, false, &mut self.index, &mut self.unposted, &mut self.draft);
         }
     }
 
@@ -254,5 +244,17 @@ impl Ticket {
         self.runs.iter().for_each(|(id, run)| self.index.set_run(*id, run, true));
         let signals = self.early_signals.values().map(|signal| &signal.body);
         self.payload_bytes = self.payloads.values().chain(signals).map(Json::bytes).sum();
+    }
+}
+
+/// Notes a run as it was before a change, or as it is `present` after it.
+fn touch_run(id: RunId, run: &Run, present: bool, index: &mut Index, unposted: &mut Unposted, draft: &mut Delta) {
+    index.set_run(id, run, present);
+    draft.touch(Cell::Run(id));
+    match run.state {
+        RunState::Queued => unposted.note(Place::of_queue(id.0)),
+        RunState::Open(_) => unposted.note(Place::of_attempt(run.serial)),
+        RunState::Listening { .. } => draft.row_changed = true,
+        _ => {}
     }
 }

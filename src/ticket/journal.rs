@@ -5,6 +5,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::history::Entry;
 use super::posting::Place;
@@ -68,8 +69,8 @@ pub struct Delta {
     pub(super) renumberings: Vec<BTreeMap<TaskIndex, TaskIndex>>,
     /// In any order, and with repeats.
     pub(super) cells: Vec<Cell>,
-    /// Places whose work changed, and whether the store has a row for each.
-    pub(super) reposted: BTreeMap<Place, bool>,
+    /// Each change of work in turn: its place, and whether that held any before.
+    pub(super) reposted: SmallVec<[(Place, bool); 4]>,
 }
 
 /// Room for the cells of an ordinary step, which spares the list growing three times.
@@ -94,11 +95,19 @@ impl Delta {
 
     /// Rows of work to delete, before the new ones are inserted.
     pub fn old_work(&self) -> impl Iterator<Item = Place> {
-        self.reposted.iter().filter(|(_, stored)| **stored).map(|(place, _)| *place)
+        self.places().filter(|(_, stored)| *stored).map(|(place, _)| place)
     }
 
     pub fn new_work<'a>(&self, ticket: &'a Ticket) -> impl Iterator<Item = (Place, &'a Work)> {
-        self.reposted.keys().filter_map(|place| Some((*place, &ticket.posted.get(place)?.work)))
+        self.places().filter_map(|(place, _)| Some((place, &ticket.posted.get(&place)?.work)))
+    }
+
+    /// The places whose work changed, and whether the store has a row for each.
+    fn places(&self) -> impl Iterator<Item = (Place, bool)> {
+        let mut first = self.reposted.clone();
+        first.sort_by_key(|(place, _)| *place);
+        first.dedup_by_key(|(place, _)| *place);
+        first.into_iter()
     }
 }
 

@@ -72,7 +72,7 @@ impl Ticket {
                 Some(new) => self.posted.insert(place, new),
                 None => self.posted.remove(&place),
             };
-            self.draft.reposted.entry(place).or_insert(old.is_some());
+            self.draft.reposted.push((place, old.is_some()));
             let Some(old) = old else { return true };
             let new = self.posted.get(&place);
             let successor = new.filter(|new| same_lane(&old.work, &new.work)).map(|new| new.work.clone());

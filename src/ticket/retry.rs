@@ -86,7 +86,7 @@ impl Ticket {
     /// Forgets a task that has had no effect, so that it is entered afresh.
     pub(super) fn restart_task(&mut self, task: TaskIndex, phase: Phase) {
         for id in self.runs_of(Step::forward(task)).map(|(id, _)| id).collect::<Vec<_>>() {
-            self.take_run(id);
+            self.remove_run(id);
         }
         self.unpacked.remove(&task);
         let parts = Payload::Of(task, Part::Output)..=Payload::Of(task, Part::Result(u32::MAX));

@@ -95,7 +95,7 @@ fn a_ticket_that_gets_no_slot_is_warned_of_before_it_is_late() {
         if is_paused {
             case.act(Action::Pause { stop_clock: false }).unwrap();
         }
-        case.wait(span("57m"));
+        case.wait(span("59m"));
         assert_eq!((case.count(Happening::AtRisk), case.view().summary.late), (1, false), "{is_paused}");
     }
 }
