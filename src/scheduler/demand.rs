@@ -32,34 +32,27 @@ impl Measured<'_> {
     }
 }
 
-/// Lays out a flow's timely work, and tells each lane the slots that its own part of that needs.
-pub fn lay_out(flow: &mut Flow, now: Time, mut paced: impl FnMut(&mut Lane, f64)) -> Backlog {
+/// Sets each lane's demand: the greater of what arrives and of the pace that the backlog needs.
+pub fn measure(flow: &mut Flow, now: Time) -> Measured<'_> {
     let (mut backlog, mut groups) = (Backlog::default(), Vec::new());
+    let mut unlimited = 0.0;
     for lane in flow.lanes.values_mut() {
         lane.summarize(&mut groups);
+        let hold = lane.hold.full.secs_f64();
+        let arriving = lane.arrivals.rates().map(|(_, rate)| rate * hold).sum::<f64>();
         let (mut work, mut pace) = (0.0, 0.0_f64);
         for group in &groups {
             let due = due(lane, group, now);
-            work += group.runs * lane.hold.full.secs_f64();
+            work += group.runs * hold;
             pace = pace.max(work / due.window);
             // What waits for its interval does not press for a slot.
             if lane.interval.min.is_none() {
                 backlog.add(due);
             }
         }
-        paced(lane, pace);
-    }
-    backlog
-}
-
-/// Sets each lane's demand: the greater of what arrives and of the pace that the backlog needs.
-pub fn measure(flow: &mut Flow, now: Time) -> Measured<'_> {
-    let mut unlimited = 0.0;
-    let mut backlog = lay_out(flow, now, |lane, pace| {
-        let arriving = lane.arrivals.rates().map(|(_, rate)| rate * lane.hold.full.secs_f64()).sum::<f64>();
         lane.tension.timely = arriving.max(pace);
         unlimited += if lane.interval.min.is_none() { lane.tension.timely } else { 0.0 };
-    });
+    }
     // The backlog also brings the work of later tasks, which their lanes have yet to see.
     let scale = if unlimited > 0.0 { (backlog.pace() / unlimited).max(1.0) } else { 1.0 };
     let mut measured = Measured { flow, backlog, claim: Claim::default(), yielded: 0.0 };

@@ -1,6 +1,6 @@
 //! A review: measure every lane's demand, shorten budgets, stretch shares, and give up what cannot fit.
 
-use super::demand::{Measured, lay_out, least_part, measure};
+use super::demand::{Measured, least_part, measure};
 use super::engines::Engines;
 use super::flow::Share;
 use super::lane::Lane;
@@ -106,10 +106,6 @@ impl Pool {
             let grant = grants.get(index).copied();
             let room = stretch(measured, grant, precedence);
             cost += measured.backlog.len() + triage(measured.flow, room, (TRIAGE_DEPTH / lanes).max(4), now);
-            if room.is_some() {
-                // Nobody waits behind the tickets that have just stepped back.
-                measured.backlog = lay_out(measured.flow, now, |_, _| ());
-            }
             if grant.is_some() || measured.yielded > 0.0 {
                 let slots = grant.map_or(slots, |grant| grant.entitlement).max(0.01);
                 let timely = measured.backlog.curve(slots, &[], now);
