@@ -19,3 +19,20 @@ pub async fn holding<T>(
     }
     work.await
 }
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+
+    use tokio::sync::Semaphore;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_permit_is_given_up_while_the_work_goes_on() {
+        let room = Semaphore::new(1);
+        let needs_the_permit = pin!(room.acquire());
+        let work = holding(room.acquire().await.ok(), Duration::from_millis(1), needs_the_permit);
+        assert!(timeout(Duration::from_secs(60), work).await.is_ok());
+    }
+}
