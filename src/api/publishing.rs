@@ -52,15 +52,15 @@ impl Candidate {
     fn read(source: &[u8], format: Format) -> Result<Self, Problem> {
         let definition = Definition::parse(source, format).map_err(|error| match error {
             ParseError::Invalid(violations) => Problem::invalid_definition(violations),
-            ParseError::Malformed(why) if format == Format::Yaml && source.contains(&b'\n') => {
-                Problem::new(Code::Malformed, why)
-            }
-            ParseError::Malformed(why) if format == Format::Yaml => Problem::new(
-                Code::Malformed,
-                format!("{why} (it came as one line: `curl -d` drops line breaks, and `--data-binary` keeps them)"),
-            ),
             ParseError::Malformed(why) => {
-                Problem::new(Code::Malformed, format!("{why} (YAML needs `Content-Type: application/yaml`)"))
+                let advice = match format {
+                    Format::Json => " (YAML needs `Content-Type: application/yaml`)",
+                    Format::Yaml if source.contains(&b'\n') => "",
+                    Format::Yaml => {
+                        " (it came as one line: `curl -d` drops line breaks, and `--data-binary` keeps them)"
+                    }
+                };
+                Problem::new(Code::Malformed, why + advice)
             }
         })?;
         let workflow = Workflow::compile(&definition).map_err(Problem::invalid_definition)?;

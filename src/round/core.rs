@@ -17,7 +17,7 @@ use crate::workflow::{Evaluator, TaskIndex, Version};
 
 /// What each of the two queues may add to one commit. The command that crosses the line is still taken.
 const ROUND_WEIGHT: usize = 4 << 20;
-/// With more, the wait for the disk is no smaller a part of a round to speak of, and everyone waits longer.
+/// Enough to make the wait for the disk a small part of a round. More would only take memory and delay answers.
 const ROUND_COMMANDS: usize = 512;
 
 /// `T` stands for whoever waits for a command's answer.
