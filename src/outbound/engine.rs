@@ -35,7 +35,7 @@ impl Client {
             Err(broken @ Silence::Broken(_)) => Reply::Failed { status: None, message: broken.to_string() },
             Err(Silence::NotSent(cause)) => {
                 tracing::warn!(engine = &*engine.name, cause, "an engine cannot be reached");
-                Reply::Unreachable
+                Reply::Unreachable { message: cause }
             }
         }
     }

@@ -1,6 +1,7 @@
 //! One signed POST, and the bounded reading of its answer.
 
 use std::error::Error;
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -149,9 +150,13 @@ pub(super) fn describe(response: &Response, body: &[u8]) -> String {
 /// The innermost cause says the most. The URL stays out, as it may hold a credential.
 fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
-    let mut cause: &dyn Error = &error;
+    let mut cause: &(dyn Error + 'static) = &error;
     while let Some(deeper) = cause.source() {
         cause = deeper;
     }
-    cause.to_string()
+    match cause.downcast_ref::<io::Error>() {
+        // "connection refused", without the number that the system gives it.
+        Some(error) if error.kind() == io::ErrorKind::ConnectionRefused => error.kind().to_string(),
+        _ => cause.to_string(),
+    }
 }

@@ -119,12 +119,12 @@ async fn a_call_that_never_left_is_not_an_attempt() {
     let deaf = TcpSocket::new_v4().unwrap();
     deaf.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let mut engine = engine_at(deaf.local_addr().unwrap());
-    assert_eq!(call(&engine, PATIENT).await, Reply::Unreachable);
+    assert_eq!(call(&engine, PATIENT).await, Reply::Unreachable { message: "connection refused".into() });
 
     // The handshake gets no answer, so the timeout strikes while connecting.
     let _mute = deaf.listen(1).unwrap();
     engine.url.set_scheme("https").unwrap();
-    assert_eq!(call(&engine, Span::from_millis(50)).await, Reply::Unreachable);
+    assert_eq!(call(&engine, Span::from_millis(50)).await, Reply::Unreachable { message: "timed out".into() });
 }
 
 #[tokio::test]

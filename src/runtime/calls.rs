@@ -98,7 +98,8 @@ pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, dispatch: 
         let turn = turns.acquire().await.ok();
         let (meters, began) = (shared.meters.dispatched(&dispatch), shared.clock.now());
         let span = shared.config.spans.as_ref().and_then(|spans| Some((spans, spans.begin_call(&dispatch, began)?)));
-        let reply = holding(turn, TURN, pin!(call(&shared, engine, dispatch))).await.unwrap_or(Reply::Unreachable);
+        let reply = holding(turn, TURN, pin!(call(&shared, engine, dispatch))).await;
+        let reply = reply.unwrap_or_else(|| Reply::Unreachable { message: "the engine has been removed".into() });
         let ended = shared.clock.now();
         meters.called(&reply, (ended - began).to_std());
         if let Some((spans, span)) = span {

@@ -45,7 +45,7 @@ fn result_index(reply: &Reply) -> usize {
         Reply::Succeeded(_) => 0,
         Reply::Accepted => 1,
         Reply::Busy { .. } => 2,
-        Reply::Unreachable => 3,
+        Reply::Unreachable { .. } => 3,
         Reply::TimedOut => 4,
         Reply::Failed { .. } => 5,
         Reply::Rejected { .. } | Reply::Unusable { .. } => 6,

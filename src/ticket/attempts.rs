@@ -149,7 +149,7 @@ impl Ticket {
                 self.succeed_run(id, output.clone(), cx);
             }
             Reply::Busy { retry_after } => self.requeue(id, Ending::Busy { retry_after: *retry_after }, cx),
-            Reply::Unreachable => self.requeue(id, Ending::Unreachable, cx),
+            Reply::Unreachable { .. } => self.requeue(id, Ending::Unreachable, cx),
             Reply::TimedOut => self.time_out(id, cx),
             Reply::Failed { status, message } => {
                 // 408 says that the engine never got the whole request.

@@ -12,7 +12,10 @@ pub enum Reply {
         retry_after: Option<Span>,
     },
     /// Not taken: the call never left.
-    Unreachable,
+    Unreachable {
+        /// A short cause, such as "connection refused".
+        message: String,
+    },
     TimedOut,
     /// 408, other 5xx, or a broken connection, which has no status.
     Failed {

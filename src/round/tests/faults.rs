@@ -86,7 +86,12 @@ impl Simulation {
         }
         let (sender, call) = self.cluster.open.swap_remove(self.rng.usize(..self.cluster.open.len()));
         let attempt = call.job.attempt_id;
-        let failures = [Reply::Accepted, Reply::TimedOut, Reply::Unreachable, Reply::Busy { retry_after: None }];
+        let failures = [
+            Reply::Accepted,
+            Reply::TimedOut,
+            Reply::Unreachable { message: "connection refused".into() },
+            Reply::Busy { retry_after: None },
+        ];
         let failure = failures.get(self.rng.usize(..12)).filter(|_| may_fail).cloned();
         let reply = failure.unwrap_or(Reply::Succeeded(Json::of(&attempt)));
         if let Some(replica) = self.cluster.replicas.iter().position(|replica| replica.id == sender) {

@@ -46,7 +46,7 @@ fn a_reported_failure_can_be_repeated_and_keeps_a_nul() {
 #[test]
 fn refusals_and_lost_calls_use_up_no_attempt() {
     let mut case = Case::new("tasks: [{id: a, retry: {attempts: 1}}]", "{}");
-    for reply in [Reply::Busy { retry_after: None }, Reply::Unreachable] {
+    for reply in [Reply::Busy { retry_after: None }, Reply::Unreachable { message: "connection refused".into() }] {
         case.answer("a", reply);
         case.wait(span("1s"));
     }

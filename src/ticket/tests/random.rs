@@ -25,7 +25,13 @@ impl Case {
         match (rng.u8(..12), queued, signal) {
             (0..4, Some(work), _) => self.send(&work),
             (0..9, ..) if !self.open.is_empty() => {
-                let replies = [rejected(), broke(), Reply::TimedOut, Reply::Unreachable, Reply::Accepted];
+                let replies = [
+                    rejected(),
+                    broke(),
+                    Reply::TimedOut,
+                    Reply::Unreachable { message: "connection refused".into() },
+                    Reply::Accepted,
+                ];
                 let reply = replies.get(rng.usize(..24)).cloned().unwrap_or(Reply::Succeeded(json("{}")));
                 self.answer_call(rng.usize(..self.open.len()), &reply);
             }
