@@ -11,7 +11,7 @@ use serde::de::IntoDeserializer;
 use super::{Store, StoreError};
 use crate::round::{Catalog, Engine, Published, Secret, Subscription, Topic};
 use crate::value::{Name, Time, VersionId};
-use crate::workflow::{Definition, Format, Version, Workflow};
+use crate::workflow::{Version, Workflow};
 
 /// Compiled versions are kept up to this many tasks in all.
 const CACHED_TASKS: u64 = 100_000;
@@ -71,7 +71,7 @@ impl Store {
     async fn compile_version(&self, id: VersionId) -> Result<Arc<Version>, StoreError> {
         let query = sqlx::query_as("SELECT number, definition FROM versions WHERE id = $1").bind(id.0);
         let (number, definition): (i32, String) = query.fetch_one(&self.keyed).await?;
-        let compile = move || Workflow::compile(&Definition::parse(definition.as_bytes(), Format::Json).ok()?).ok();
+        let compile = move || Workflow::load(&definition).ok();
         let workflow = tokio::task::spawn_blocking(compile).await.ok().flatten();
         let workflow = workflow.ok_or_else(|| unreadable(format!("the version with id {} does not compile", id.0)))?;
         Ok(Arc::new(Version { id, number: number.cast_unsigned(), workflow }))

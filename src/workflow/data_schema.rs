@@ -44,10 +44,19 @@ struct Subschema {
 impl DataSchema {
     pub(super) fn compile(schema: &Json) -> Result<Self, String> {
         schema.check(MOST_BYTES).map_err(|error| format!("data_schema {error}"))?;
+        Self::build(schema, Outline::check)
+    }
+
+    /// That of a stored version, to which no limit applies.
+    pub(super) fn load(schema: &Json) -> Result<Self, String> {
+        Self::build(schema, |_| Ok(())).map_err(|cause| format!("the stored definition is damaged: {cause}"))
+    }
+
+    fn build(schema: &Json, admit: impl FnOnce(&Outline) -> Result<(), String>) -> Result<Self, String> {
         let schema: Value = serde_json::from_str(schema.text()).map_err(|error| format!("data_schema: {error}"))?;
         let outline = Outline::of(&schema)
             .map_err(|error| format!("data_schema must hold all that it refers to: {}", brief(&error.to_string())))?;
-        outline.check()?;
+        admit(&outline)?;
         // This engine matches in linear time, at the price of look-around and back-references.
         let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
         let validator = options.build(&schema).map_err(|error| describe("data_schema", &error))?;

@@ -2,9 +2,11 @@
 //!
 //! Bytes become a [`Definition`], which is what is stored and shown. [`Workflow::compile`] checks it
 //! and builds the graph that tickets run on. Either step refuses with every [`Violation`] that it finds.
+//! [`Workflow::load`] builds the same graph from what was stored, and checks no rule.
 
 #[cfg(test)]
 pub mod arbitrary;
+mod build;
 mod calls;
 mod compile;
 mod data_schema;

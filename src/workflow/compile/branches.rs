@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::formula::{Formula, Formulas};
 use super::pointer;
-use super::task::UNLINKED;
 use crate::workflow::ViolationCode::{AmbiguousBranch, FlowDirectionConflict};
+use crate::workflow::build::UNLINKED;
 use crate::workflow::violation::{Report, listing, quote};
 use crate::workflow::{Condition, Definition, EventIndex, Join, Task, TaskIndex, Workflow};
 

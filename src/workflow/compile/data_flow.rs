@@ -1,31 +1,14 @@
 //! Checks that expressions read only from tasks that are upstream.
 
-use super::pointer;
-use crate::workflow::violation::{Report, pointer_step, quote};
-use crate::workflow::{Condition, Expression, Task, TaskIndex, ViolationCode, Workflow};
+use super::expressions::{Field, expressions};
+use crate::workflow::violation::{Report, quote};
+use crate::workflow::{TaskIndex, ViolationCode, Workflow};
 
 /// An expression's reading of another task's output or budget.
 struct Read<'a> {
     source: TaskIndex,
     reader: TaskIndex,
     field: Field<'a>,
-}
-
-#[derive(Clone, Copy)]
-enum Field<'a> {
-    Named(&'static str),
-    Input(&'a str),
-    When(usize),
-}
-
-impl Field<'_> {
-    fn pointer(self, task: TaskIndex) -> String {
-        match self {
-            Self::Named(name) => pointer(task, name),
-            Self::Input(name) => pointer(task, format_args!("input/{}", pointer_step(name))),
-            Self::When(position) => pointer(task, format_args!("emits/{position}/when")),
-        }
-    }
 }
 
 pub fn check(workflow: &Workflow, stages: &[Vec<TaskIndex>], report: &mut Report) {
@@ -41,17 +24,6 @@ pub fn check(workflow: &Workflow, stages: &[Vec<TaskIndex>], report: &mut Report
             reads.iter().filter(unreached).for_each(|read| refuse(workflow, read, report));
         }
     }
-}
-
-fn expressions(task: &Task) -> impl Iterator<Item = (Field<'_>, &Expression)> {
-    let named = [("bypass_if", &task.bypass_if), ("for_each", &task.for_each)];
-    let named = named.into_iter().filter_map(|(name, expression)| Some((Field::Named(name), expression.as_ref()?)));
-    let inputs = task.input.iter().flatten().map(|(name, expression)| (Field::Input(name), expression));
-    let conditions = task.emits.iter().enumerate().filter_map(|(position, emit)| match &emit.condition {
-        Condition::When(expression) => Some((Field::When(position), expression)),
-        _ => None,
-    });
-    named.chain(inputs).chain(conditions)
 }
 
 /// The reads that a look at the reader's neighbours does not settle.

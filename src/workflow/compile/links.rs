@@ -1,4 +1,4 @@
-//! Joins tasks by their events, declared and private, and checks that each event has the right task on either side.
+//! Checks that each id names something, and that each event has the right task on either side.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -6,26 +6,27 @@ use super::{name, pointer};
 use crate::workflow::ViolationCode::{AmbiguousBranch, FlowDirectionConflict, TaskEventConflict};
 use crate::workflow::definition::{EventDefinition, EventKind, TaskDefinition};
 use crate::workflow::violation::{Report, listing, quote};
-use crate::workflow::{Condition, Definition, Emit, Event, EventIndex, Task, TaskIndex, Workflow};
+use crate::workflow::{Condition, Definition, EventIndex, Task, TaskIndex, Workflow};
 
-pub fn connect(definition: &Definition, workflow: &mut Workflow, report: &mut Report) {
+pub fn check(definition: &Definition, workflow: &Workflow, report: &mut Report) {
     let branches = workflow.tasks.iter().map(|task| has(task, |emit| matches!(emit, Condition::When(_)))).collect();
-    let mut linker = Linker { definition, workflow, report, branches, declared: Default::default(), uses: Vec::new() };
+    let mut checker =
+        Checker { definition, workflow, report, branches, declared: Default::default(), uses: Vec::new() };
     let tasks = || (0..).map(TaskIndex).zip(&definition.tasks);
-    definition.events.iter().for_each(|event| linker.declare(event));
-    tasks().for_each(|(task, written)| linker.use_events(task, written));
-    (0..).map(EventIndex).zip(&definition.events).for_each(|(event, written)| linker.link_event(event, written));
-    tasks().for_each(|(task, written)| linker.link_after(task, written));
-    tasks().for_each(|(task, written)| linker.close_ends(task, written));
+    definition.events.iter().for_each(|event| checker.declare(event));
+    tasks().for_each(|(task, written)| checker.use_events(task, written));
+    (0..).map(EventIndex).zip(&definition.events).for_each(|(event, written)| checker.check_event(event, written));
+    tasks().for_each(|(task, written)| checker.check_after(task, written));
+    tasks().for_each(|(task, written)| checker.check_way_on(task, written));
 }
 
 fn has(task: &Task, condition: impl Fn(&Condition) -> bool) -> bool {
     task.emits.iter().any(|emit| condition(&emit.condition))
 }
 
-struct Linker<'a> {
+struct Checker<'a> {
     definition: &'a Definition,
-    workflow: &'a mut Workflow,
+    workflow: &'a Workflow,
     report: &'a mut Report,
     /// By task: whether it has `when` emits.
     branches: Vec<bool>,
@@ -41,11 +42,7 @@ struct Uses {
     awaits: Vec<(TaskIndex, usize)>,
 }
 
-impl<'a> Linker<'a> {
-    fn task(&mut self, task: TaskIndex) -> &mut Task {
-        &mut self.workflow.tasks[task.0 as usize]
-    }
-
+impl<'a> Checker<'a> {
     fn id(&self, task: TaskIndex) -> &'a str {
         &self.definition.tasks[task.0 as usize].id
     }
@@ -53,16 +50,15 @@ impl<'a> Linker<'a> {
     fn declare(&mut self, written: &'a EventDefinition) {
         let index = EventIndex(self.uses.len() as u32);
         let pointer = |field| format!("/events/{}/{field}", index.0);
-        let id = name(&written.id, || pointer("id"), self.report);
+        let id = written.id.as_str();
+        name(id, || pointer("id"), self.report);
         if *self.declared.entry(&written.id).or_insert(index) != index {
-            self.report.invalid(pointer("id"), &[&id], format!("two events have the id {}; rename one", quote(&id)));
+            self.report.invalid(pointer("id"), &[id], format!("two events have the id {}; rename one", quote(id)));
         }
-        let fails_ticket = written.fail.unwrap_or_default();
-        if fails_ticket && written.kind != Some(EventKind::End) {
-            let message = format!("event {} has `fail: true`, which is for end events; add `kind: end`", quote(&id));
-            self.report.invalid(pointer("fail"), &[&id], message);
+        if written.fail == Some(true) && written.kind != Some(EventKind::End) {
+            let message = format!("event {} has `fail: true`, which is for end events; add `kind: end`", quote(id));
+            self.report.invalid(pointer("fail"), &[id], message);
         }
-        self.workflow.events.push(Event { id, private: false, fails_ticket, emitter: None, awaiter: None });
         self.uses.push(Uses::default());
     }
 
@@ -70,13 +66,11 @@ impl<'a> Linker<'a> {
         for (position, id) in self.distinct(task, "awaits", written.awaits.iter().map(String::as_str)) {
             if let Some(event) = self.event_named(id, task, "awaits", position) {
                 self.uses[event.0 as usize].awaits.push((task, position));
-                self.task(task).awaits.push(event);
             }
         }
         for (position, id) in self.distinct(task, "emits", written.emits.iter().map(|emit| emit.event())) {
             if let Some(event) = self.event_named(id, task, "emits", position) {
                 self.uses[event.0 as usize].emits.push((task, position));
-                self.task(task).emits[position].event = event;
             }
         }
     }
@@ -111,21 +105,14 @@ impl<'a> Linker<'a> {
         event
     }
 
-    fn link_event(&mut self, index: EventIndex, written: &EventDefinition) {
+    fn check_event(&mut self, index: EventIndex, written: &EventDefinition) {
         if self.declared[written.id.as_str()] != index {
             return;
         }
         let Uses { emits, awaits } = std::mem::take(&mut self.uses[index.0 as usize]);
         self.refuse_sharing(&written.id, &emits, "emit", "give each its own event, and await them with `join: any`");
         self.refuse_sharing(&written.id, &awaits, "await", "emit one event for each of them");
-        let (emitter, awaiter) = (emits.first().map(|used| used.0), awaits.first().map(|used| used.0));
-        self.check_direction(index, written, emitter, awaiter);
-        let event = &mut self.workflow.events[index.0 as usize];
-        (event.emitter, event.awaiter) = (emitter, awaiter);
-        // Where an event is shared, each sharer gets one edge: enough to tell what is upstream, and never quadratic.
-        let from_each = emits.iter().filter_map(|&(from, _)| Some((from, awaiter?)));
-        let to_each = awaits.iter().skip(1).filter_map(|&(to, _)| Some((emitter?, to)));
-        from_each.chain(to_each).for_each(|(from, to)| self.add_edge(from, to));
+        self.check_direction(index, written);
     }
 
     fn refuse_sharing(&mut self, event: &str, uses: &[(TaskIndex, usize)], verb: &str, advice: &str) {
@@ -136,13 +123,8 @@ impl<'a> Linker<'a> {
         self.report.add(TaskEventConflict, pointer(second, format_args!("{verb}s/{position}")), &nodes, message);
     }
 
-    fn check_direction(
-        &mut self,
-        index: EventIndex,
-        written: &EventDefinition,
-        emitter: Option<TaskIndex>,
-        awaiter: Option<TaskIndex>,
-    ) {
+    fn check_direction(&mut self, index: EventIndex, written: &EventDefinition) {
+        let (emitter, awaiter) = (self.workflow[index].emitter, self.workflow[index].awaiter);
         let kind = written.kind.unwrap_or_default();
         let way_in = match (kind, emitter) {
             (EventKind::Start, Some(_)) => Some("is a start event, yet is emitted; drop `kind: start` or the emit"),
@@ -167,7 +149,7 @@ impl<'a> Linker<'a> {
         }
     }
 
-    fn link_after(&mut self, task: TaskIndex, written: &'a TaskDefinition) {
+    fn check_after(&mut self, task: TaskIndex, written: &'a TaskDefinition) {
         for (position, id) in self.distinct(task, "after", written.after.iter().map(String::as_str)) {
             let (pointer, nodes) = (|| pointer(task, format_args!("after/{position}")), [&written.id, id]);
             let follows = || format!("task {} is after {}", quote(&written.id), quote(id));
@@ -183,47 +165,14 @@ impl<'a> Linker<'a> {
                 let message = format!("{}, which branches by `when`; {advice}", follows());
                 self.report.add(AmbiguousBranch, pointer(), &nodes, message);
             }
-            self.add_private_event(earlier, Some(earlier), Some(task));
-            self.add_edge(earlier, task);
         }
     }
 
-    /// Gives a task the private start and end events that it needs.
-    fn close_ends(&mut self, index: TaskIndex, written: &TaskDefinition) {
-        if written.awaits.is_empty() && written.after.is_empty() {
-            self.add_private_event(index, None, Some(index));
-        }
-        let task = self.task(index);
-        for neighbours in [&mut task.predecessors, &mut task.successors] {
-            neighbours.sort_unstable();
-            neighbours.dedup();
-        }
-        if has(task, |emit| matches!(emit, Condition::Always | Condition::Otherwise)) {
-            return;
-        }
-        if self.branches[index.0 as usize] {
+    fn check_way_on(&mut self, index: TaskIndex, written: &TaskDefinition) {
+        if !has(&self.workflow[index], |emit| matches!(emit, Condition::Always | Condition::Otherwise)) {
             let advice = "add an emit with `otherwise: true`, to an end event if nothing should follow";
             let message = format!("task {} leads nowhere if no `when` holds; {advice}", quote(&written.id));
             self.report.add(FlowDirectionConflict, pointer(index, "emits"), &[&written.id], message);
-        } else {
-            self.add_private_event(index, Some(index), None);
         }
-    }
-
-    fn add_private_event(&mut self, namesake: TaskIndex, emitter: Option<TaskIndex>, awaiter: Option<TaskIndex>) {
-        let event = EventIndex(self.workflow.events.len() as u32);
-        let id = self.workflow[namesake].id.clone();
-        self.workflow.events.push(Event { id, private: true, fails_ticket: false, emitter, awaiter });
-        if let Some(task) = emitter {
-            self.task(task).emits.push(Emit { event, condition: Condition::Always });
-        }
-        if let Some(task) = awaiter {
-            self.task(task).awaits.push(event);
-        }
-    }
-
-    fn add_edge(&mut self, from: TaskIndex, to: TaskIndex) {
-        self.task(from).successors.push(to);
-        self.task(to).predecessors.push(from);
     }
 }

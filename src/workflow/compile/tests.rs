@@ -49,6 +49,10 @@ fn defaults_follow_from_what_is_written() {
     assert_eq!(task("pool: p").retry, retry(8, 1_000, 60_000));
     assert_eq!(task("retry: {attempts: 2, backoff: 5m}").retry, retry(2, 300_000, 300_000));
     assert_eq!(task("retry: {max_backoff: 20ms}").retry, retry(8, 20, 20));
+    let minutes = |fields| task(fields).timeout.millis() / 60_000;
+    let timeouts = ["pool: p", "duration: 2m", "duration: 20m", "duration: {min: 1m, max: 4m}"];
+    assert_eq!(timeouts.map(minutes), [5, 5, 40, 8]);
+    assert_eq!(minutes("duration: {min: 1m, max: 4m}, timeout: 1m"), 1);
     assert_eq!(&*task("pool: p, undo: {task: u}").undo.unwrap().pool, "p");
 }
 
@@ -94,6 +98,7 @@ fn a_violation_says_where_and_how_to_mend_it() {
         ("{id: a, sleep: 1s, call: {workflow: x}}", "/tasks/0/call", "a", "a task of its own"),
         ("{id: a, retry: {attempts: 0}}", "/tasks/0/retry/attempts", "a", "write 1"),
         ("{id: a, interval: {min: 2s, max: 1s}}", "/tasks/0/interval", "a", "swap"),
+        ("{id: a, duration: 30m, timeout: 5m}", "/tasks/0/timeout", "a", "raise it"),
         ("{id: a, elasticity: -1}", "/tasks/0/elasticity", "a", "from 0"),
         ("{id: a, pool: p/q}", "/tasks/0/pool", "p/q", "only letters"),
         ("", "/tasks", "", "at least one task"),

@@ -1,4 +1,6 @@
 //! A workflow as users write it. The comments on these types are the help that editors show.
+//!
+//! Their serde form is what is stored. What users send is read by `read`, which finds every fault at once.
 
 mod document;
 mod fields;
@@ -33,7 +35,7 @@ pub enum ParseError {
 
 /// A workflow: an acyclic graph of tasks and events.
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Definition {
     /// 1 to 128 letters of any script, digits, `_` or `-`, as are all names and ids.
@@ -59,7 +61,7 @@ pub struct Definition {
 
 /// A link from the one task that emits it to the one task that awaits it.
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EventDefinition {
     /// Unique among the events.
@@ -84,7 +86,7 @@ pub enum EventKind {
 
 /// One step. An engine runs it, unless it has `signal`, `sleep` or `call`.
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TaskDefinition {
     /// Unique among the tasks. Engines receive it as `task`.
@@ -123,7 +125,7 @@ pub struct TaskDefinition {
     pub elasticity: Option<f64>,
     /// Its own deadline, from when it becomes ready. Missing it is reported, and the task goes on.
     pub deadline: Option<Span>,
-    /// The longest that one attempt may take. The default is 5m.
+    /// The longest that one attempt may take. The default is the greater of 5m and twice the longest `duration`.
     pub timeout: Option<Span>,
     /// How failed attempts are repeated.
     pub retry: Option<RetryDefinition>,
@@ -135,7 +137,7 @@ pub struct TaskDefinition {
 }
 
 /// An event's id, to fire it on success, or an event with a condition.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
 pub enum EmitDefinition {
     Plain(String),
@@ -144,7 +146,7 @@ pub enum EmitDefinition {
 
 /// An event with one of `when`, `otherwise` and `on_error`.
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BranchDefinition {
     /// The event's id.
@@ -158,7 +160,7 @@ pub struct BranchDefinition {
 }
 
 /// One duration, or a range within which the scheduler sets each budget.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(untagged, deny_unknown_fields)]
 pub enum DurationDefinition {
     Fixed(Span),
@@ -172,7 +174,7 @@ pub enum DurationDefinition {
 
 /// Bounds on the time between a task's dispatches.
 #[skip_serializing_none]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct IntervalDefinition {
     /// A hard rate limit: it goes out no more often than this.
@@ -183,7 +185,7 @@ pub struct IntervalDefinition {
 
 /// The pause before each new attempt doubles, with jitter.
 #[skip_serializing_none]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RetryDefinition {
     /// How many attempts in all. The default is 8.
@@ -197,7 +199,7 @@ pub struct RetryDefinition {
 
 /// A wait for a signal.
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SignalDefinition {
     /// The name under which it is sent.
@@ -209,7 +211,7 @@ pub struct SignalDefinition {
 }
 
 /// A child ticket, with the task's `input` as its data.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CallDefinition {
     /// The child runs on this workflow's default version.
@@ -218,7 +220,7 @@ pub struct CallDefinition {
 
 /// What is dispatched to take a task's effect back.
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UndoDefinition {
     /// The task name that the engine receives.

@@ -21,6 +21,11 @@ impl Definition {
         Json::of(&definition).check(limits::DEFINITION_BYTES).map_err(past_limit)?;
         Ok(definition)
     }
+
+    /// Reads a definition as it was stored, and applies no rule.
+    pub fn load(stored_json: &str) -> Result<Self, String> {
+        serde_json::from_str(stored_json).map_err(|error| format!("the stored definition is damaged: {error}"))
+    }
 }
 
 fn definition(place: &Place<'_>) -> Option<Definition> {

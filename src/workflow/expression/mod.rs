@@ -20,7 +20,7 @@ use std::collections::VecDeque;
 use self::evaluate::Evaluation;
 use self::fuel::Fuel;
 pub(super) use self::patterns::Patterns;
-use self::tree::{Node, Tree};
+use self::tree::Tree;
 use self::value::{Shape, Value};
 use super::violation::quote;
 use crate::value::{Json, Name, excerpt, limits};
@@ -28,7 +28,8 @@ use crate::value::{Json, Name, excerpt, limits};
 #[derive(Debug)]
 pub struct Expression {
     source: String,
-    tree: Box<Tree>,
+    /// Or else why it does not parse.
+    tree: Result<Box<Tree>, String>,
 }
 
 /// What an expression can see. It is asked only for what the expression names; `None` reads as null.
@@ -42,19 +43,18 @@ pub trait Scope {
 }
 
 impl Expression {
-    pub(super) fn compile(source: &str, has_item: bool, patterns: &mut Patterns) -> Result<Self, String> {
-        if source.len() > limits::EXPRESSION_BYTES {
-            let (bytes, limit) = (source.len(), limits::EXPRESSION_BYTES >> 10);
-            return Err(format!("an expression of {bytes} bytes is longer than the limit of {limit} KiB; shorten it"));
-        }
-        let tree = Tree::parse(source, has_item, patterns).map_err(|cause| format!("in {}: {cause}", quote(source)))?;
-        Ok(Self { source: source.into(), tree: Box::new(tree) })
+    /// One that does not parse is refused by [`Self::check`], and fails when it is evaluated.
+    pub(super) fn parse(source: &str, patterns: &mut Patterns) -> Self {
+        Self { source: source.into(), tree: Tree::parse(source, patterns).map(Box::new) }
     }
 
-    /// Stands in for an expression that did not compile, while the other rules are checked.
-    pub(super) fn refused(source: &str) -> Self {
-        let tree = Tree { root: Node::Constant(Value::NULL), tasks_read: Vec::new() };
-        Self { source: source.into(), tree: Box::new(tree) }
+    pub(super) fn check(&self, has_item: bool) -> Result<(), String> {
+        let cause = match &self.tree {
+            Ok(tree) if has_item || !tree.reads_item => return Ok(()),
+            Ok(_) => "`item` and `index` are known only in the `input` of a `for_each` task",
+            Err(cause) => cause,
+        };
+        Err(format!("in {}: {cause}", quote(&self.source)))
     }
 
     pub fn source(&self) -> &str {
@@ -63,7 +63,7 @@ impl Expression {
 
     /// The tasks whose output or budget it reads, each once.
     pub fn tasks_read(&self) -> &[Name] {
-        &self.tree.tasks_read
+        self.tree.as_ref().map_or(&[], |tree| &tree.tasks_read)
     }
 }
 
@@ -109,7 +109,8 @@ impl Evaluator {
     ) -> Result<T, String> {
         self.evaluations += 1;
         let fuel = Fuel::new(self.evaluations);
-        let value = Evaluation::new(scope, &mut self.documents, &fuel).evaluate(&expression.tree.root);
+        let tree = expression.tree.as_ref().map_err(String::clone);
+        let value = tree.and_then(|tree| Evaluation::new(scope, &mut self.documents, &fuel).evaluate(&tree.root));
         let result = value.and_then(|value| finish(value, &fuel));
         self.steps = self.steps.saturating_add(fuel.spent());
         result.map_err(|cause| {

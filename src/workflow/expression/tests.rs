@@ -28,7 +28,8 @@ impl Scope for Sample {
 }
 
 fn compile(source: &str) -> Result<Expression, String> {
-    Expression::compile(source, true, &mut Patterns::default())
+    let expression = Expression::parse(source, &mut Patterns::default());
+    expression.check(true).map(|()| expression)
 }
 
 fn evaluate(source: &str, data: &str) -> Result<String, String> {

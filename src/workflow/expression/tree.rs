@@ -10,7 +10,7 @@ use super::functions::Function;
 use super::number::Number;
 use super::patterns::Patterns;
 use super::value::{Shape, Value};
-use crate::value::{Name, excerpt};
+use crate::value::{Name, excerpt, limits};
 use crate::workflow::violation::{quote, suggestion};
 
 /// How deep brackets may nest.
@@ -24,6 +24,7 @@ const TYPES: [&str; 8] = ["bool", "int", "double", "string", "bytes", "list", "m
 pub struct Tree {
     pub root: Node,
     pub tasks_read: Vec<Name>,
+    pub reads_item: bool,
 }
 
 #[derive(Debug)]
@@ -79,18 +80,22 @@ pub enum Body {
 }
 
 impl Tree {
-    pub fn parse(source: &str, has_item: bool, patterns: &mut Patterns) -> Result<Self, String> {
+    pub fn parse(source: &str, patterns: &mut Patterns) -> Result<Self, String> {
+        if source.len() > limits::EXPRESSION_BYTES {
+            let (bytes, limit) = (source.len(), limits::EXPRESSION_BYTES >> 10);
+            return Err(format!("an expression of {bytes} bytes is longer than the limit of {limit} KiB; shorten it"));
+        }
         // The crate's default parser is many times slower, which tells on 20,000 expressions.
         let parser = PrattParser::new().max_recursion_depth(MOST_BRACKETS);
         let syntax = parser.parse(source).map_err(|errors| explain(source, &errors))?;
-        let mut builder = Builder { has_item, patterns, locals: Vec::new(), tasks_read: Vec::new(), depth: 0 };
+        let mut builder = Builder { reads_item: false, patterns, locals: Vec::new(), tasks_read: Vec::new(), depth: 0 };
         let root = builder.node(&syntax)?;
-        Ok(Self { root, tasks_read: builder.tasks_read })
+        Ok(Self { root, tasks_read: builder.tasks_read, reads_item: builder.reads_item })
     }
 }
 
 struct Builder<'a> {
-    has_item: bool,
+    reads_item: bool,
     patterns: &'a mut Patterns,
     locals: Vec<&'a str>,
     tasks_read: Vec<Name>,
@@ -138,14 +143,13 @@ impl<'a> Builder<'a> {
         Ok(*self.array([&entry.key, &entry.value])?)
     }
 
-    fn variable(&self, name: &str) -> Result<Node, String> {
+    fn variable(&mut self, name: &str) -> Result<Node, String> {
         let variable = match (self.locals.iter().rposition(|&local| local == name), name) {
             (Some(position), _) => Variable::Local(position),
             (_, "data") => Variable::Data,
             (_, "ticket") => Variable::Ticket,
-            (_, "item") if self.has_item => Variable::Item,
-            (_, "index") if self.has_item => Variable::Index,
-            (_, "item" | "index") => return Err(format!("`{name}` is known only in the `input` of a `for_each` task")),
+            (_, "item") => Variable::Item,
+            (_, "index") => Variable::Index,
             (_, "outputs" | "budgets") => {
                 return Err(format!("`{name}` must name its task, as in {name}.assess or {name}['risk-check']"));
             }
@@ -157,6 +161,7 @@ impl<'a> Builder<'a> {
                 return Err(format!("{} is not a variable{guess}; {advice}", quote(name)));
             }
         };
+        self.reads_item |= matches!(variable, Variable::Item | Variable::Index);
         Ok(Node::Variable(variable))
     }
 

@@ -1,0 +1,81 @@
+//! Joins tasks by their events, declared and private.
+
+use rustc_hash::FxHashMap;
+
+use super::UNLINKED;
+use crate::workflow::{Condition, Definition, Emit, Event, EventIndex, TaskIndex, Workflow};
+
+pub fn connect(definition: &Definition, workflow: &mut Workflow) {
+    let tasks = || (0..).map(TaskIndex).zip(&definition.tasks);
+    link_declared_events(definition, workflow);
+    for (task, written) in tasks() {
+        for id in &written.after {
+            if let Some(earlier) = workflow.task_named(id) {
+                add_private_event(workflow, earlier, Some(earlier), Some(task));
+            }
+        }
+    }
+    for (task, written) in tasks() {
+        if written.awaits.is_empty() && written.after.is_empty() {
+            add_private_event(workflow, task, None, Some(task));
+        }
+        if workflow[task].emits.iter().all(|emit| matches!(emit.condition, Condition::OnError)) {
+            add_private_event(workflow, task, Some(task), None);
+        }
+    }
+    link_neighbours(workflow);
+}
+
+fn link_declared_events(definition: &Definition, Workflow { tasks, events, .. }: &mut Workflow) {
+    let mut declared = FxHashMap::default();
+    for (index, written) in (0..).map(EventIndex).zip(&definition.events) {
+        declared.entry(written.id.as_str()).or_insert(index);
+        let (id, fails_ticket) = (written.id.as_str().into(), written.fail.unwrap_or_default());
+        events.push(Event { id, private: false, fails_ticket, emitter: None, awaiter: None });
+    }
+    for ((index, task), written) in (0..).map(TaskIndex).zip(tasks).zip(&definition.tasks) {
+        for &event in written.awaits.iter().filter_map(|id| declared.get(id.as_str())) {
+            events[event.0 as usize].awaiter.get_or_insert(index);
+            task.awaits.push(event);
+        }
+        for (emit, written) in task.emits.iter_mut().zip(&written.emits) {
+            if let Some(&event) = declared.get(written.event()) {
+                events[event.0 as usize].emitter.get_or_insert(index);
+                emit.event = event;
+            }
+        }
+    }
+}
+
+fn add_private_event(
+    workflow: &mut Workflow,
+    namesake: TaskIndex,
+    emitter: Option<TaskIndex>,
+    awaiter: Option<TaskIndex>,
+) {
+    let event = EventIndex(workflow.events.len() as u32);
+    let id = workflow[namesake].id.clone();
+    workflow.events.push(Event { id, private: true, fails_ticket: false, emitter, awaiter });
+    if let Some(task) = emitter {
+        workflow.tasks[task.0 as usize].emits.push(Emit { event, condition: Condition::Always });
+    }
+    if let Some(task) = awaiter {
+        workflow.tasks[task.0 as usize].awaits.push(event);
+    }
+}
+
+/// Where an event is shared, each sharer gets one edge: enough to tell what is upstream, and never quadratic.
+fn link_neighbours(workflow: &mut Workflow) {
+    let mut edges = Vec::new();
+    for (index, task) in workflow.indexed_tasks() {
+        edges.extend(task.awaits.iter().filter_map(|&event| Some((workflow[event].emitter?, index))));
+        let linked = task.emits.iter().filter(|emit| emit.event != UNLINKED);
+        edges.extend(linked.filter_map(|emit| Some((index, workflow[emit.event].awaiter?))));
+    }
+    edges.sort_unstable();
+    edges.dedup();
+    for (from, to) in edges {
+        workflow.tasks[from.0 as usize].successors.push(to);
+        workflow.tasks[to.0 as usize].predecessors.push(from);
+    }
+}

@@ -1,0 +1,84 @@
+//! One task, with its defaults filled in.
+
+use super::UNLINKED;
+use crate::value::Span;
+use crate::workflow::definition::{
+    BranchDefinition, DurationDefinition, EmitDefinition, RetryDefinition, TaskDefinition,
+};
+use crate::workflow::expression::Patterns;
+use crate::workflow::{Bounds, Condition, Emit, Expression, Interval, Kind, Retry, Task, Undo};
+
+const DEFAULT_POOL: &str = "default";
+const LEAST_DEFAULT_TIMEOUT: Span = Span::from_secs(300);
+const DEFAULT_RETRY: Retry = Retry { attempts: 8, backoff: Span::from_secs(1), max_backoff: Span::from_secs(60) };
+
+/// The task, not yet linked to any other.
+pub fn build(written: &TaskDefinition, patterns: &mut Patterns) -> Task {
+    let mut expression = |source: &str| Expression::parse(source, patterns);
+    let pool = written.pool.as_deref().unwrap_or(DEFAULT_POOL);
+    let duration = written.duration.map(bounds);
+    let interval = written.interval.map_or_else(Interval::default, |it| Interval { min: it.min, max: it.max });
+    let longest = duration.map_or(Span::ZERO, |bounds| bounds.max);
+    let emits = written.emits.iter().map(|emit| Emit { event: UNLINKED, condition: condition(emit, &mut expression) });
+    Task {
+        id: written.id.as_str().into(),
+        kind: kind(written, pool),
+        awaits: Vec::new(),
+        emits: emits.collect(),
+        predecessors: Vec::new(),
+        successors: Vec::new(),
+        join: written.join.unwrap_or_default(),
+        bypass_if: written.bypass_if.as_deref().map(&mut expression),
+        input: (written.input.as_ref())
+            .map(|input| input.iter().map(|(name, source)| (name.clone(), expression(source))).collect()),
+        for_each: written.for_each.as_deref().map(expression),
+        duration,
+        interval,
+        elasticity: written.elasticity.unwrap_or_else(|| elasticity(duration, interval)),
+        deadline: written.deadline,
+        timeout: written.timeout.unwrap_or(LEAST_DEFAULT_TIMEOUT.max(longest + longest)),
+        retry: retry(written.retry.unwrap_or_default()),
+        undo: (written.undo.as_ref())
+            .map(|undo| Undo { task: undo.task.as_str().into(), pool: undo.pool.as_deref().unwrap_or(pool).into() }),
+    }
+}
+
+fn kind(written: &TaskDefinition, pool: &str) -> Kind {
+    match written {
+        TaskDefinition { signal: Some(signal), .. } => {
+            let name = signal.name.as_str().into();
+            Kind::Signal { name, timeout: signal.timeout, early: signal.early.unwrap_or(true) }
+        }
+        TaskDefinition { sleep: Some(span), .. } => Kind::Sleep(*span),
+        TaskDefinition { call: Some(call), .. } => Kind::Call { workflow: call.workflow.as_str().into() },
+        _ => Kind::Engine { pool: pool.into() },
+    }
+}
+
+fn condition(emit: &EmitDefinition, expression: impl FnOnce(&str) -> Expression) -> Condition {
+    match emit {
+        EmitDefinition::Branch(BranchDefinition { when: Some(source), .. }) => Condition::When(expression(source)),
+        EmitDefinition::Branch(BranchDefinition { otherwise: Some(true), .. }) => Condition::Otherwise,
+        EmitDefinition::Branch(BranchDefinition { on_error: Some(true), .. }) => Condition::OnError,
+        _ => Condition::Always,
+    }
+}
+
+fn bounds(written: DurationDefinition) -> Bounds {
+    let (DurationDefinition::Range { min, max } | DurationDefinition::Fixed(min @ max)) = written;
+    Bounds { min, max }
+}
+
+fn elasticity(duration: Option<Bounds>, interval: Interval) -> f64 {
+    let give = |min: Span, max: Span| if max > Span::ZERO { 1.0 - min.secs_f64() / max.secs_f64() } else { 0.0 };
+    let in_duration = duration.map_or(0.0, |bounds| give(bounds.min, bounds.max));
+    let in_interval = interval.max.map_or(1.0, |max| give(interval.min.unwrap_or_default(), max));
+    in_duration.max(in_interval)
+}
+
+fn retry(written: RetryDefinition) -> Retry {
+    // A default gives way to the bound that is written.
+    let max_backoff = written.max_backoff.unwrap_or(DEFAULT_RETRY.max_backoff.max(written.backoff.unwrap_or_default()));
+    let backoff = written.backoff.unwrap_or(DEFAULT_RETRY.backoff.min(max_backoff));
+    Retry { attempts: written.attempts.unwrap_or(DEFAULT_RETRY.attempts), backoff, max_backoff }
+}

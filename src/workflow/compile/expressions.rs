@@ -1,0 +1,47 @@
+//! The rules that each expression must meet by itself.
+
+use super::pointer;
+use crate::workflow::violation::{Report, pointer_step, quote};
+use crate::workflow::{Condition, Expression, Task, TaskIndex, Workflow};
+
+/// Where in a task an expression stands.
+#[derive(Clone, Copy)]
+pub enum Field<'a> {
+    BypassIf,
+    ForEach,
+    Input(&'a str),
+    When(usize),
+}
+
+impl Field<'_> {
+    pub fn pointer(self, task: TaskIndex) -> String {
+        match self {
+            Self::BypassIf => pointer(task, "bypass_if"),
+            Self::ForEach => pointer(task, "for_each"),
+            Self::Input(name) => pointer(task, format_args!("input/{}", pointer_step(name))),
+            Self::When(position) => pointer(task, format_args!("emits/{position}/when")),
+        }
+    }
+}
+
+pub fn expressions(task: &Task) -> impl Iterator<Item = (Field<'_>, &Expression)> {
+    let named = [(Field::BypassIf, &task.bypass_if), (Field::ForEach, &task.for_each)];
+    let named = named.into_iter().filter_map(|(field, expression)| Some((field, expression.as_ref()?)));
+    let inputs = task.input.iter().flatten().map(|(name, expression)| (Field::Input(name), expression));
+    let conditions = task.emits.iter().enumerate().filter_map(|(position, emit)| match &emit.condition {
+        Condition::When(expression) => Some((Field::When(position), expression)),
+        _ => None,
+    });
+    named.chain(inputs).chain(conditions)
+}
+
+pub fn check(workflow: &Workflow, report: &mut Report) {
+    for (index, task) in workflow.indexed_tasks() {
+        for (field, expression) in expressions(task) {
+            let has_item = task.for_each.is_some() && matches!(field, Field::Input(_));
+            if let Err(fault) = expression.check(has_item) {
+                report.invalid(field.pointer(index), &[&task.id], format!("task {}: {fault}", quote(&task.id)));
+            }
+        }
+    }
+}
