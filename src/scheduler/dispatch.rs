@@ -5,12 +5,13 @@
 //! the earliest deadline.
 
 use super::Assigned;
-use super::engines::Engines;
+use super::engines::{Engine, Engines};
 use super::flow::Class;
 use super::lane::{Entry, Lane, LaneKey, Place, Rank, Tier};
 use super::placement::{Run, place};
 use super::pool::Pool;
 use super::queue::Queue;
+use crate::ticket::Choice;
 use crate::value::{Name, Span, TicketId, Time};
 use crate::workflow::Interval;
 
@@ -42,7 +43,8 @@ impl Pool {
     /// When a run could next go out, unless that takes new work or the end of an attempt.
     pub fn next_dispatch(&self, engines: &Engines, now: Time) -> Option<Time> {
         let ready_at = self.queue.ready_at(now)?;
-        Some(engines.of(&self.name).filter_map(|engine| engine.free_at(now)).min()?.max(ready_at))
+        let free_at = |engine| self.probe(engine, now).map(|probe| probe.at).or_else(|| engine.free_at(now));
+        Some(engines.of(&self.name).filter_map(free_at).min()?.max(ready_at))
     }
 
     /// Assigns up to `quota` runs, and leaves the books as they were. Returns whether that was all it could do.
@@ -54,12 +56,15 @@ impl Pool {
         loaded: &dyn Fn(TicketId) -> bool,
         assigned: &mut Assigned,
     ) -> bool {
+        self.queue.open_gates(now);
+        if self.send_probe(engines, now, loaded, assigned) {
+            return false;
+        }
         let want = self.want(engines, now);
         if want == 0 {
             return true;
         }
         self.review_if_due(engines, now);
-        self.queue.open_gates(now);
         let (mut picks, mut runs, mut demotions) = (Vec::new(), Vec::new(), MOST_DEMOTIONS);
         let mut is_done = want <= quota;
         while runs.len() < want.min(quota) {
@@ -87,6 +92,29 @@ impl Pool {
         }
         place(&runs, engines.of(&self.name), &mut self.records, now, &mut assigned.assignments);
         is_done
+    }
+
+    /// Assigns a probe that is due, or asks for its ticket. Returns whether there was one.
+    fn send_probe(
+        &mut self,
+        engines: &mut Engines,
+        now: Time,
+        loaded: &dyn Fn(TicketId) -> bool,
+        assigned: &mut Assigned,
+    ) -> bool {
+        let due = |engine: &Engine| {
+            Some((self.probe(engine, now).filter(|probe| probe.at <= now)?, engine.spec.name.clone()))
+        };
+        let Some((probe, engine)) = engines.of(&self.name).find_map(due) else { return false };
+        if !loaded(probe.rank.ticket) {
+            assigned.wanted.push(probe.rank.ticket);
+        } else if let Some(((_, run), engine)) =
+            self.pick(probe.workflow, probe.rank, now).zip(engines.named_mut(&engine))
+        {
+            engine.books.health.end_rest();
+            assigned.assignments.push(run.assign(engine, Choice::Trial, &mut self.records));
+        }
+        true
     }
 
     /// The next ticket, and those that are likely to follow.

@@ -1,18 +1,14 @@
-//! Each engine's books: the slots in use, the load that it reports, and when it rests.
+//! Each engine's books: the slots in use, the load that it reports, and when it can be called.
 //!
-//! An engine is *healthy* until it cannot be reached, or lets several different tickets down in a row.
-//! It then *rests*, for twice as long each time, and is *probed* with one attempt at a time until one
-//! is accepted. `Retry-After` is obeyed whatever else happens.
+//! `Retry-After` is obeyed whatever its [`Health`] says.
 
 use rustc_hash::FxHashMap;
 
-use crate::ticket::Ending;
+use super::health::{Failure, Health};
+use super::record::TaskKey;
+use crate::ticket::{Ending, Open};
 use crate::value::{Name, Span, TicketId, Time};
 
-/// How many different tickets must be let down in a row before the engine is blamed.
-const STREAK: usize = 3;
-const FIRST_REST: Span = Span::from_millis(250);
-const LONGEST_REST: Span = Span::from_secs(5);
 /// How long a probe has the engine to itself, and how long a refusal counts against it.
 const DOUBT: Span = Span::from_secs(1);
 /// A heartbeat may still count attempts that ended this recently.
@@ -43,11 +39,9 @@ pub struct Books {
     /// Slots that are busy with work that the books do not show, and until when that is believed.
     claimed: (u32, Time),
     refused_until: Time,
-    /// The different tickets that it has let down since it last took one.
-    streak: Vec<TicketId>,
-    /// Rests since it last took a ticket.
-    rests: u32,
-    rest_until: Time,
+    pub health: Health,
+    /// The error of the attempt that is about to be closed.
+    pub error: Option<Name>,
     probe_until: Time,
     pub retry_after: Time,
 }
@@ -58,7 +52,7 @@ impl Engine {
     }
 
     pub fn rests_until(&self) -> Time {
-        self.books.rest_until.max(self.books.retry_after)
+        self.books.health.rest_until().max(self.books.retry_after)
     }
 
     /// The slots that Hooke can count on.
@@ -73,12 +67,18 @@ impl Engine {
 
     /// The first time at which it has a free slot, unless that takes an attempt to end.
     pub fn free_at(&self, now: Time) -> Option<Time> {
-        let awake = now.max(self.rests_until()).max(self.books.probe_until);
-        [awake, awake.max(self.books.claimed.1)].into_iter().find(|&at| self.free(at) > 0)
+        self.free_but_for_rest_at(now.max(self.books.health.rest_until()))
+    }
+
+    /// The same, if its rest were ended.
+    pub fn free_but_for_rest_at(&self, now: Time) -> Option<Time> {
+        let awake = now.max(self.books.retry_after).max(self.books.probe_until);
+        let has_room = |&at: &Time| self.spec.slots.saturating_sub(self.claimed(at)) > self.books.running;
+        [awake, awake.max(self.books.claimed.1)].into_iter().find(has_room).filter(|_| !self.spec.draining)
     }
 
     pub fn is_recovering(&self) -> bool {
-        self.books.rests > 0
+        self.books.health.is_recovering()
     }
 
     /// Whether it has lately said that it is busier than the books show.
@@ -108,65 +108,49 @@ impl Engine {
         }
     }
 
-    pub fn close(&mut self, ticket: TicketId, ending: Option<Ending>, now: Time) {
+    pub fn close(&mut self, task: &TaskKey, ticket: TicketId, attempt: &Open, ending: Option<Ending>, now: Time) {
         let books = &mut self.books;
         if books.running >= books.peak.0 || now - books.peak.1 > HEARTBEAT_LAG {
             books.peak = (books.running, now);
         }
         books.running = books.running.saturating_sub(1);
         books.probe_until = Time::default();
-        match ending {
-            Some(Ending::Succeeded | Ending::Rejected) => self.took_a_ticket(),
-            Some(Ending::Failed) => self.let_down(ticket, now),
-            Some(Ending::Busy { retry_after }) => self.refused(ticket, retry_after, now),
-            Some(Ending::Unreachable) => self.rest(now),
-            Some(Ending::Lost) | None => {}
+        let noted = books.error.take();
+        let Some(ending) = ending else { return };
+        let in_general = match ending {
+            Ending::Succeeded | Ending::Rejected => return self.took(task, ticket, now),
+            Ending::Lost => return,
+            Ending::Failed => "the attempt failed",
+            Ending::Busy { .. } => "busy",
+            Ending::Unreachable => "no connection",
+        };
+        let error = noted.unwrap_or_else(|| in_general.into());
+        let failure = Failure { task, ticket, started_at: attempt.started_at, ending, error };
+        books.health.failed(&failure, books.running > 0, now);
+        if let Ending::Busy { retry_after } = ending {
+            self.refused(retry_after, now);
         }
     }
 
-    pub fn took_a_ticket(&mut self) {
+    pub fn took(&mut self, task: &TaskKey, ticket: TicketId, now: Time) {
         let books = &mut self.books;
-        books.streak.clear();
-        books.rests = 0;
-        (books.rest_until, books.probe_until, books.refused_until) = Default::default();
+        books.health.worked(task, ticket, now);
+        (books.probe_until, books.refused_until) = Default::default();
     }
 
     fn claimed(&self, now: Time) -> u32 {
         if now < self.books.claimed.1 { self.books.claimed.0 } else { 0 }
     }
 
-    fn refused(&mut self, ticket: TicketId, retry_after: Option<Span>, now: Time) {
+    fn refused(&mut self, retry_after: Option<Span>, now: Time) {
         if let Some(wait) = retry_after.filter(|&wait| wait > Span::ZERO) {
             self.books.retry_after = self.books.retry_after.max(now + wait);
             return;
         }
         self.books.refused_until = now + DOUBT;
-        self.let_down(ticket, now);
         // One refusal may be the ticket's fault. Two say that the engine is full with what it has.
-        if self.books.streak.len() > 1 {
+        if self.books.health.tickets_let_down() > 1 {
             self.books.claimed = (self.spec.slots.saturating_sub(self.books.running.max(1)), now + DOUBT);
-        }
-    }
-
-    fn let_down(&mut self, ticket: TicketId, now: Time) {
-        let streak = &mut self.books.streak;
-        if streak.contains(&ticket) {
-            return;
-        }
-        streak.push(ticket);
-        if streak.len() >= STREAK {
-            // One more ticket, other than the last, is enough for the next rest.
-            streak.remove(0);
-            self.rest(now);
-        }
-    }
-
-    fn rest(&mut self, now: Time) {
-        let books = &mut self.books;
-        // The attempts that were open when a rest began do not prolong it.
-        if now >= books.rest_until {
-            books.rest_until = now + FIRST_REST.times(f64::from(1 << books.rests.min(8))).min(LONGEST_REST);
-            books.rests = books.rests.saturating_add(1);
         }
     }
 }
@@ -211,6 +195,11 @@ impl Engines {
 
     pub fn of(&self, pool: &str) -> std::slice::Iter<'_, Engine> {
         self.all[self.by_pool.get(pool).cloned().unwrap_or_default()].iter()
+    }
+
+    /// Those of a pool that are not draining.
+    pub fn usable(&self, pool: &str) -> impl Iterator<Item = &Engine> {
+        self.of(pool).filter(|engine| !engine.spec.draining)
     }
 
     /// The healthy slots of a pool.

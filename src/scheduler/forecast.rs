@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::Scheduler;
 use super::lane::{Lane, Place, Tier};
+use super::outage::GRACE;
 use super::outlook::Position;
 use super::record::{Estimate, TaskKey};
 use super::waits::{Turn, Waits};
@@ -15,7 +16,7 @@ use crate::workflow::{Kind, WhenLate};
 #[derive(Clone, Copy, Default)]
 struct Remaining {
     time: Estimate,
-    /// It has no engine, or has been given up: it gets no slot until something changes.
+    /// Its pool is down, or it has been given up: it gets no slot until something changes.
     is_stuck: bool,
 }
 
@@ -64,18 +65,28 @@ impl Scheduler {
         let ticket = if has_visit_left { TicketId::default() } else { progress.ticket };
         let turn = (front.due + position.visit_path.full, ticket);
         let waited = self.waits(pool, now).map(|waits| wait(waits, progress, turn, now)).unwrap_or_default();
+        let is_held_up = self.is_held_up(progress, front, pool, now);
         if front.queued == 0 {
             let time = if has_visit_left { waited + position.after } else { Estimate::default() };
-            return unhindered.max(Remaining { time, is_stuck: false });
+            return unhindered.max(Remaining { time, is_stuck: is_held_up });
         }
 
-        let usable = || self.engines.of(pool).filter(|engine| !engine.spec.draining);
+        let usable = || self.engines.usable(pool);
         let awake = usable().map(|engine| (engine.rests_until() - now).max(Span::ZERO)).min();
         let slots = usable().map(|engine| f64::from(engine.spec.slots)).sum::<f64>().max(1.0);
         let start = self.start_of_queued(progress, front, &task, pool, now);
         let time = start.time.max(held_back).max(waited + Estimate::exactly(awake.unwrap_or_default()));
         let own = position.own.times((f64::from(front.queued) / slots).ceil());
-        Remaining { time: time + own + position.after, is_stuck: start.is_stuck || awake.is_none() }
+        Remaining { time: time + own + position.after, is_stuck: start.is_stuck || is_held_up }
+    }
+
+    /// Whether a step waits in a pool that is down, or is only out as a probe.
+    fn is_held_up(&self, progress: &Progress, front: &Front, pool: &str, now: Time) -> bool {
+        let Some(since) = self.outage(pool, now) else { return false };
+        let created_at = progress.ticket.issued_at();
+        // The warning must not come too late for a short deadline.
+        let grace = progress.deadline.map_or(GRACE, |deadline| GRACE.min((deadline - created_at).times(0.25)));
+        now - created_at >= grace && (front.queued > 0 || front.running_since.is_some_and(|started| started >= since))
     }
 
     /// How long a queued step is held up by its interval, or by having yielded.

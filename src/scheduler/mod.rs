@@ -17,10 +17,13 @@ mod dispatch;
 mod engines;
 mod flow;
 mod forecast;
+mod health;
 mod lane;
+mod outage;
 mod outlook;
 mod placement;
 mod pool;
+mod probe;
 mod queue;
 mod record;
 mod report;
@@ -39,9 +42,11 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use engines::EngineSpec;
+pub use health::Trouble;
 pub use report::{EngineView, PoolReport, PoolView, QueuedView, SpringView};
 
 use self::engines::Engines;
+use self::outage::Outages;
 use self::outlook::{Outlook, Outlooks};
 use self::pool::Pool;
 use self::record::{Record, TaskKey};
@@ -67,6 +72,8 @@ pub struct Scheduler {
     stirred: SmallVec<[Name; 4]>,
     /// When each of the others can go on by itself.
     alarms: BTreeSet<(Time, Name)>,
+    /// The pools that have tickets to forecast again.
+    unsettled: BTreeSet<Name>,
     /// The latest time that was given.
     now: Time,
 }
@@ -100,7 +107,7 @@ impl Scheduler {
         self.recount();
         for name in self.pools.owned.keys().cloned().collect::<Vec<_>>() {
             if let Some(pool) = self.pools.owned.get_mut(&name) {
-                pool.engines_changed(&self.engines);
+                pool.engines_changed(&self.engines, now);
             }
             self.stir(&name, now);
         }
@@ -110,8 +117,12 @@ impl Scheduler {
     pub fn adopt(&mut self, pool: Name, report: Option<PoolReport>, now: Time) {
         self.release(&pool);
         self.pools.heard.remove(&pool);
+        let outages = Outages::inherited(report.as_ref().map(|report| report.outages.clone()));
         let records = report.map(|report| report.hand_over(&mut self.engines)).unwrap_or_default();
-        self.pools.owned.insert(pool.clone(), Pool::new(pool, records, now));
+        let mut adopted = Pool::new(pool.clone(), records, outages, now);
+        adopted.engines_changed(&self.engines, now);
+        self.pools.owned.insert(pool.clone(), adopted);
+        self.stir(&pool, now);
     }
 
     /// Enters a stored row into the books of an adopted pool. It does not count as an arrival.
@@ -147,6 +158,15 @@ impl Scheduler {
         }
     }
 
+    /// Says in a few words why an attempt on an engine has failed. The change that ends it must be applied next.
+    pub fn note_error(&mut self, engine: &str, error: &str) {
+        if let Some(engine) =
+            self.engines.named_mut(engine).filter(|engine| self.pools.owned.contains_key(&engine.spec.pool))
+        {
+            engine.books.error = Some(error.into());
+        }
+    }
+
     /// Fills free slots with at most `most` runs, shared fairly between the pools.
     ///
     /// A pool whose rightful next ticket is not `loaded` stops there, and names the tickets that it wants.
@@ -168,12 +188,17 @@ impl Scheduler {
         let mut cut_short = Vec::new();
         for (turn, name) in turns.iter().enumerate() {
             let Some(pool) = self.pools.owned.get_mut(name) else { continue };
+            pool.watch_for_outage(&self.engines, now);
+            if pool.outages.next_stale().is_some() {
+                self.unsettled.insert(name.clone());
+            }
             let quota = (most - assigned.assignments.len()).div_ceil(turns.len() - turn);
             if quota == 0 {
                 self.stirred.push(name.clone());
             } else if pool.dispatch(&mut self.engines, now, quota, loaded, &mut assigned) {
                 pool.stirred = false;
-                let alarm = pool.next_dispatch(&self.engines, now).filter(|&at| at > now);
+                let alarms = [pool.next_dispatch(&self.engines, now), pool.next_watch(&self.engines, now)];
+                let alarm = alarms.into_iter().flatten().filter(|&at| at > now).min();
                 if let Some(old) = std::mem::replace(&mut pool.alarm, alarm) {
                     self.alarms.remove(&(old, name.clone()));
                 }
@@ -186,11 +211,14 @@ impl Scheduler {
         assigned
     }
 
-    /// When [`Self::assign`] could next have something to do without any other input.
+    /// When [`Self::assign`] could next have something to do, or a forecast become stale, without any other input.
     pub fn next_wake(&self) -> Option<Time> {
         let stirred = self.stirred.iter().filter_map(|name| self.pools.owned.get(name));
         let alarm = self.alarms.first().map(|(at, _)| *at);
-        stirred.filter_map(|pool| pool.next_dispatch(&self.engines, self.now)).chain(alarm).min()
+        let stale = self.stale_times().filter(|&at| at > self.now);
+        let wakes = stirred
+            .flat_map(|pool| [pool.next_dispatch(&self.engines, self.now), pool.next_watch(&self.engines, self.now)]);
+        wakes.flatten().chain(alarm).chain(stale).min()
     }
 
     pub fn open_attempts(&self) -> impl Iterator<Item = (TicketId, &Open)> {
@@ -212,7 +240,7 @@ impl Scheduler {
         let Some((task, pool)) = TaskKey::routed(&version.workflow, step) else { return WaitingFor::NoEngine };
         let interval = version.workflow[step.task].interval.min.filter(|_| !step.undo);
         let last_dispatch = self.pools.record(pool, &task).and_then(|record| record.last_dispatch);
-        if self.engines.of(pool).all(|engine| engine.spec.draining || engine.is_resting(now)) {
+        if self.engines.usable(pool).all(|engine| engine.is_resting(now)) || self.outage(pool, now).is_some() {
             WaitingFor::NoEngine
         } else if last_dispatch.zip(interval).is_some_and(|(last, interval)| now < last + interval) {
             WaitingFor::Interval

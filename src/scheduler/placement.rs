@@ -27,6 +27,15 @@ impl Run {
         let (earliest_start, slack) = (lane.position.earliest_start, lane.position.slack);
         Self { ticket, lane: lane.key, task: lane.task.clone(), entry, earliest_start, slack, budget_ms }
     }
+
+    /// Gives it to an engine, and counts that in its task's record.
+    pub fn assign(&self, engine: &Engine, choice: Choice, records: &mut Records) -> Assignment {
+        let (engine, record) = (engine.spec.name.clone(), records.entry(self.task.clone()).or_default());
+        record.dispatches += 1;
+        record.engines.entry(engine.clone()).or_default().last_tried = record.dispatches;
+        let (version, step) = self.lane;
+        Assignment { ticket: self.ticket, version, step, engine, budget_ms: self.budget_ms, choice }
+    }
 }
 
 /// An engine as one run sees it.
@@ -62,11 +71,7 @@ pub fn place<'a>(
         candidates.extend(engines.iter().enumerate().map(|(index, &books)| candidate(index, books, record, now)));
         let Some((chosen, choice)) = choose(run, &mut candidates, now) else { break };
         engines[chosen.index].1 += 1;
-        let engine = chosen.engine.spec.name.clone();
-        record.dispatches += 1;
-        record.engines.entry(engine.clone()).or_default().last_tried = record.dispatches;
-        let (version, step) = run.lane;
-        placed[turn] = Some(Assignment { ticket: run.ticket, version, step, engine, budget_ms: run.budget_ms, choice });
+        placed[turn] = Some(run.assign(chosen.engine, choice, records));
     }
     assignments.extend(placed.into_iter().flatten());
 }

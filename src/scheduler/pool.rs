@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::engines::Engines;
 use super::lane::{Entry, Lane, Place, Tier};
+use super::outage::Outages;
 use super::outlook::Position;
 use super::queue::Queue;
 use super::record::{Record, Records, TaskKey};
@@ -20,6 +21,7 @@ pub struct Pool {
     pub queue: Queue,
     pub records: Records,
     pub review: Review,
+    pub outages: Outages,
     /// The slot time that yielded work has been promised and not yet had.
     pub owed_to_yielded: Span,
     pub stirred: bool,
@@ -38,13 +40,23 @@ pub struct Booking<'a> {
     pub is_news: bool,
 }
 
+impl Booking<'_> {
+    fn task(&self) -> TaskKey {
+        let workflow = &self.version.workflow;
+        // After a migration, an open attempt may belong to a task that no engine runs any more.
+        let name = self.step.route(workflow).map_or(&workflow[self.step.task].id, |(name, _)| name);
+        TaskKey { workflow: workflow.name.clone(), task: name.clone() }
+    }
+}
+
 impl Pool {
-    pub fn new(name: Name, records: Records, now: Time) -> Self {
+    pub fn new(name: Name, records: Records, outages: Outages, now: Time) -> Self {
         Self {
             name,
             queue: Queue::default(),
             records,
             review: Review::pending(now),
+            outages,
             owed_to_yielded: Span::ZERO,
             stirred: false,
             alarm: None,
@@ -65,7 +77,8 @@ impl Pool {
         self.attempts.is_empty() && self.queue.entries() == 0
     }
 
-    pub fn engines_changed(&mut self, engines: &Engines) {
+    pub fn engines_changed(&mut self, engines: &Engines, now: Time) {
+        self.outages.set_served(engines.usable(&self.name).next().is_some(), now);
         self.records.values_mut().for_each(|record| record.engines.retain(|name, _| engines.exists(name)));
         self.review.expire();
     }
@@ -73,6 +86,9 @@ impl Pool {
     /// Enters a change. If it frees a slot in another pool, returns that pool.
     pub fn book(&mut self, booking: &Booking, engines: &mut Engines, now: Time) -> Option<Name> {
         self.review.count_change(self.is_idle(), now);
+        if booking.is_news {
+            self.outages.note(booking);
+        }
         let WorkChange { old, new, .. } = booking.change;
         match (old.as_ref().map(|work| &work.state), new.as_ref().map(|work| &work.state)) {
             (_, Some(WorkState::Open(open))) => self.open(booking, open.clone(), engines, now),
@@ -88,12 +104,8 @@ impl Pool {
     }
 
     fn open_lane(&mut self, booking: &Booking, now: Time) {
-        let (version, step) = (booking.version, booking.step);
-        let workflow = &version.workflow;
-        // After a migration, an open attempt may belong to a task that no engine runs any more.
-        let name = step.route(workflow).map_or(&workflow[step.task].id, |(name, _)| name);
-        let task = TaskKey { workflow: workflow.name.clone(), task: name.clone() };
-        let mut lane = Lane::new(version, step, task.clone(), booking.position, now);
+        let task = booking.task();
+        let mut lane = Lane::new(booking.version, booking.step, task.clone(), booking.position, now);
         self.forget_old_records();
         let record = self.records.entry(task).or_default();
         record.duration_ms = lane.duration.map(|bounds| (bounds.min.millis(), bounds.max.millis()));
@@ -146,7 +158,7 @@ impl Pool {
         let engine = engines.named_mut(&open.engine);
         match self.attempts.insert((booking.change.ticket, open.serial, booking.version.id), open) {
             Some(before) if is_accepted && before.sender.is_some() => {
-                engine.into_iter().for_each(|e| e.took_a_ticket())
+                engine.into_iter().for_each(|engine| engine.took(&booking.task(), booking.change.ticket, now))
             }
             Some(_) => {}
             None => {
@@ -172,7 +184,7 @@ impl Pool {
             }
         });
         let engine = engines.named_mut(&open.engine)?;
-        engine.close(ticket, ending, now);
+        engine.close(&booking.task(), ticket, &open, ending, now);
         (engine.spec.pool != self.name).then(|| engine.spec.pool.clone())
     }
 }

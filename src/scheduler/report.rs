@@ -8,7 +8,9 @@ use utoipa::ToSchema;
 
 use super::Scheduler;
 use super::engines::{Engine, Engines};
+use super::health::{Health, Trouble};
 use super::lane::{Lane, Rank, Tension, Tier};
+use super::outage::{OutageReport, latest};
 use super::pool::Pool;
 use super::record::{Record, Records, TaskKey};
 use super::waits::Waits;
@@ -34,11 +36,20 @@ pub struct PoolView {
     pub ready: u64,
     /// Whether more is asked than fits even with the shortest budgets.
     pub overloaded: bool,
+    /// Whether it has no engine that works: none is registered, or each is draining or in trouble.
+    #[serde(default)]
+    #[schema(required)]
+    pub down: bool,
+    /// Since when it has been down, if that is known.
+    pub down_since: Option<Rfc3339>,
     /// One per task of each workflow, for the 512 that were dispatched last.
     pub springs: Vec<SpringView>,
     pub engines: Vec<EngineView>,
     /// The first 20 entries of the queue.
     pub queue: Vec<QueuedView>,
+    /// While it is down, tickets that may be backing off from it, and so are in none of its books.
+    #[serde(skip)]
+    pub absent: Vec<TicketId>,
 }
 
 /// One task of one workflow, as a spring.
@@ -75,6 +86,8 @@ pub struct EngineView {
     pub running: u32,
     /// Whether it gets no work for now, after `Retry-After` or failures.
     pub resting: bool,
+    /// Null unless its calls have been failing for more than a moment, with none taken in between.
+    pub trouble: Option<Trouble>,
     /// What it was running by its last heartbeat.
     pub reported: Option<u32>,
     /// Its learned execution plus transfer time, as a mean over the tasks that it has run.
@@ -105,6 +118,8 @@ pub struct PoolReport {
     /// The engines that have asked not to be called until a time.
     retry_after: Vec<(Name, Time)>,
     waits: Waits,
+    #[serde(default)]
+    pub(super) outages: OutageReport,
 }
 
 impl PoolReport {
@@ -123,6 +138,11 @@ impl PoolReport {
                 engine.books.retry_after = engine.books.retry_after.max(until);
             }
         }
+        for view in self.view.engines {
+            if let Some(engine) = engines.named_mut(&view.name) {
+                engine.books.health = Health::inherited(view.trouble);
+            }
+        }
         self.records.into_iter().collect()
     }
 }
@@ -132,6 +152,18 @@ pub struct Heard {
     view: PoolView,
     pub records: Records,
     pub waits: Waits,
+}
+
+impl Heard {
+    /// Since when no engine has worked, of those that are known here.
+    pub fn down_since(&self, engines: &Engines) -> Option<Time> {
+        let mut usable = engines.usable(&self.view.name).peekable();
+        if usable.peek().is_none() {
+            return self.view.down_since.map(|since| since.0);
+        }
+        let reported = |engine: &Engine| self.view.engines.iter().find(|view| view.name == engine.spec.name);
+        latest(usable.map(|engine| Some(reported(engine)?.trouble.as_ref()?.since.0)))
+    }
 }
 
 impl Scheduler {
@@ -156,12 +188,14 @@ impl Scheduler {
             records: records.iter().map(abridge).collect(),
             retry_after: asked.map(|engine| (engine.spec.name.clone(), engine.books.retry_after)).collect(),
             waits: if shows_load { pool.review.waits.abridged() } else { Waits::default() },
+            outages: pool.outages.report(),
         })
     }
 
     /// Takes note of a pool that is owned elsewhere.
     pub fn hear(&mut self, report: PoolReport) {
-        let PoolReport { view, records, waits, .. } = report;
+        let PoolReport { mut view, records, waits, outages, .. } = report;
+        view.absent = outages.absent;
         if !self.owns(&view.name) {
             self.pools.heard.insert(view.name.clone(), Heard { view, records: records.into_iter().collect(), waits });
         }
@@ -171,9 +205,12 @@ impl Scheduler {
     pub fn pool(&mut self, name: &str, now: Time) -> PoolView {
         if let Some(pool) = self.pools.owned.get_mut(name) {
             pool.review_for_report(&self.engines, now);
-            return pool.view(&pool.foremost_records(), true, &self.engines, now);
+            let view = pool.view(&pool.foremost_records(), true, &self.engines, now);
+            return PoolView { absent: pool.outages.report().absent, ..view };
         }
         // Which engines there are is known here, and sooner than from a report.
+        let down_since = self.pools.heard.get(name).and_then(|heard| heard.down_since(&self.engines)).map(Rfc3339);
+        let down = down_since.is_some() || self.engines.usable(name).next().is_none();
         let heard = self.pools.heard.get(name).map(|heard| heard.view.clone()).unwrap_or_default();
         let known: FxHashMap<_, _> = heard.engines.iter().map(|view| (&view.name, view)).collect();
         let show = |engine: &Engine| match known.get(&engine.spec.name) {
@@ -181,7 +218,7 @@ impl Scheduler {
             None => engine_view(engine, &[], now),
         };
         let engines = self.engines.of(name).map(show).collect();
-        PoolView { name: name.into(), slots: slots(&self.engines, name), engines, ..heard }
+        PoolView { name: name.into(), slots: slots(&self.engines, name), down, down_since, engines, ..heard }
     }
 }
 
@@ -202,15 +239,19 @@ impl Pool {
         let spring = |&(task, record)| spring_view(task, record, tensions.get(task).map_or(&[], Vec::as_slice));
         let mut springs: Vec<_> = records.iter().map(spring).collect();
         springs.sort_by(|a, b| (&a.workflow, &a.task).cmp(&(&b.workflow, &b.task)));
+        let down_since = self.down_since(engines, now).map(Rfc3339);
         PoolView {
             name: self.name.clone(),
             slots: slots(engines, &self.name),
             running: self.open_attempts().len() as u64,
             ready: self.queue.runs(),
             overloaded: shows_load && self.review.is_overloaded,
+            down: down_since.is_some(),
+            down_since,
             springs,
             engines: engines.of(&self.name).map(|engine| engine_view(engine, records, now)).collect(),
             queue: self.first_entries(),
+            absent: Vec::new(),
         }
     }
 
@@ -246,7 +287,7 @@ fn keep_first<T, K: Ord>(items: &mut Vec<T>, count: usize, key: impl Fn(&T) -> K
 }
 
 fn slots(engines: &Engines, pool: &str) -> u64 {
-    engines.of(pool).filter(|engine| !engine.spec.draining).map(|engine| u64::from(engine.spec.slots)).sum()
+    engines.usable(pool).map(|engine| u64::from(engine.spec.slots)).sum()
 }
 
 fn rounded(figure: f64) -> f64 {
@@ -280,6 +321,7 @@ fn engine_view(engine: &Engine, records: &[(&TaskKey, &Record)], now: Time) -> E
         slots: engine.spec.slots,
         running: engine.books.running,
         resting: engine.is_resting(now),
+        trouble: engine.books.health.trouble(now).cloned(),
         reported: engine.books.reported.map(|(running, _)| running),
         time_ms: (!times.is_empty()).then(|| rounded(1e3 * times.iter().sum::<f64>() / times.len() as f64)),
     }

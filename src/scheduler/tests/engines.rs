@@ -92,7 +92,9 @@ fn retry_after_is_obeyed_even_by_the_next_owner() {
     successor.scheduler.adopt(POOL.into(), bench.scheduler.report(POOL, bench.now), bench.now);
     for mut bench in [bench, successor] {
         bench.arrive(&plain, minutes(5));
-        assert_eq!((bench.dispatch(), bench.scheduler.next_wake()), (vec![], Some(bench.now + minutes(1))));
+        let until = bench.now + minutes(1);
+        bench.pass(ms(5_000));
+        assert_eq!((bench.dispatch(), bench.scheduler.next_wake()), (vec![], Some(until)));
         assert_eq!(bench.scheduler.waiting_for(&plain, Step::forward(TaskIndex(0)), bench.now), WaitingFor::NoEngine);
     }
 }
@@ -101,10 +103,12 @@ fn retry_after_is_obeyed_even_by_the_next_owner() {
 fn an_unreachable_engine_rests_ever_longer_and_is_probed() {
     let (mut bench, plain) = (Bench::new(&[("a", 4)]), version(1, "w", "[{id: t}]"));
     bench.arrive_as(&plain, minutes(5), |queued| queued.runs = 100);
+    bench.pass(outage::GRACE);
     let mut rounds = Vec::new();
     for _ in 0..7 {
         let sent = bench.dispatch().len();
         bench.end(Ending::Unreachable);
+        assert_eq!(bench.propose(), []);
         let rest = bench.scheduler.next_wake().unwrap() - bench.now;
         rounds.push((sent, rest.millis()));
         bench.pass(rest);

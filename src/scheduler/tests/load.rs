@@ -93,6 +93,7 @@ fn risk_is_judged_on_the_shortest_path_and_the_finish_on_the_longest() {
 fn no_engine_or_a_rate_limit_puts_a_ticket_at_risk() {
     let (mut bench, plain) = (Bench::new(&[]), version(1, "w", "[{id: t}]"));
     let stranded = bench.arrive(&plain, minutes(60));
+    bench.pass(outage::GRACE);
     assert!(bench.forecast(stranded).at_risk);
 
     let (mut bench, limited) = (Bench::new(&[("a", 4)]), version(1, "w", "[{id: t, interval: {min: 1m}}]"));

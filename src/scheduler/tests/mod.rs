@@ -3,6 +3,7 @@
 mod engines;
 mod load;
 mod order;
+mod outages;
 mod reports;
 
 use super::*;
