@@ -61,6 +61,15 @@ impl Own {
         api.runtime.callback(self.attempt, callback).await?;
         Ok(Json(Receipt { attempt_id: self.attempt }))
     }
+
+    /// Notes a body that is refused with the attempt. Few engines look at the answer, and the attempt would
+    /// otherwise end as a timeout that nobody can explain.
+    async fn noting_refusal<T>(&self, api: &Api, body: Result<T, Problem>) -> Result<T, Problem> {
+        if let Err(problem) = &body {
+            api.runtime.callback(self.attempt, Callback::Refused(problem.detail().into())).await.ok();
+        }
+        body
+    }
 }
 
 /// Complete an attempt
@@ -71,7 +80,7 @@ impl Own {
     responses((status = 200, description = "The output counts.", body = Receipt),
               (status = 409, description = "The attempt has ended or been replaced.")))]
 async fn complete_attempt(State(api): State<Api>, own: Own, body: Body) -> Reply<Receipt> {
-    let (output, _place) = api.room.payload(body).await?;
+    let (output, _place) = own.noting_refusal(&api, api.room.payload(body).await).await?;
     own.report(&api, Callback::Complete(output)).await
 }
 
@@ -81,7 +90,8 @@ async fn complete_attempt(State(api): State<Api>, own: Own, body: Body) -> Reply
     responses((status = 200, description = "The failure counts.", body = Receipt),
               (status = 409, description = "The attempt has ended or been replaced.")))]
 async fn fail_attempt(State(api): State<Api>, own: Own, body: Body) -> Reply<Receipt> {
-    let (AttemptFailure { error, retry }, _place) = api.room.object(body, Limit::SETTINGS).await?;
+    let (AttemptFailure { error, retry }, _place) =
+        own.noting_refusal(&api, api.room.object(body, Limit::SETTINGS).await).await?;
     let error = serde_json::from_str(error.text()).unwrap_or_else(|_| error.text().into());
     own.report(&api, Callback::Fail { error, retry: retry == Some(true) }).await
 }

@@ -9,9 +9,7 @@ use smallvec::SmallVec;
 use super::cache::Cache;
 use super::{Catalog, Command, Facts, Needs, Notice, Snapshot};
 use crate::scheduler::{EngineSpec, PoolReport, Scheduler};
-use crate::ticket::{
-    Forecast, Message, NewTicket, Outlook, Planner, Progress, Refusal, Step, Stored, Ticket, WorkChange,
-};
+use crate::ticket::{Forecast, Message, NewTicket, Outlook, Planner, Progress, Refusal, Stored, Ticket, WorkChange};
 use crate::value::{AttemptId, Name, ReplicaId, Span, TicketId, TicketIds, Time, VersionId};
 use crate::workflow::{Evaluator, TaskIndex, Version};
 
@@ -194,8 +192,8 @@ impl<T> Core<T> {
     pub fn snapshot(&mut self, ticket: Arc<Ticket>, now: Time) -> Snapshot {
         let mut outlook = Outlook { now, ..Outlook::default() };
         if !ticket.status().is_finished() {
-            outlook.forecast = Some(self.scheduler.forecast(&ticket.progress(), now));
-            let why = |task| (task, self.scheduler.waiting_for(ticket.version(), Step::forward(task), now));
+            outlook.forecast = Some(self.scheduler.forecast(&ticket.progress(now), now));
+            let why = |(task, version, step)| (task, self.scheduler.waiting_for(version, step, now));
             outlook.waiting_for = ticket.queued_tasks().map(why).collect();
         }
         Snapshot { ticket, outlook }

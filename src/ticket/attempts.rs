@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::history::Happening;
 use super::state::{Attempt, Custody, Phase, Run, RunId, RunState};
 use super::{Assignment, Callback, Context, Ending, Failure, FailureCode, Input, Refusal, Reply, Step, Ticket, Trace};
-use crate::value::{AttemptId, Name, ReplicaId, Rfc3339, Span, TicketId, excerpt, limits};
-use crate::workflow::Retry;
+use crate::value::{AttemptId, Name, ReplicaId, Rfc3339, Span, TicketId, Time, excerpt, limits};
+use crate::workflow::{Retry, TaskIndex};
 
 /// For calls that no engine took. It is short, because the scheduler rests an engine that keeps refusing.
 const AFTER_REFUSAL: Retry =
@@ -87,6 +87,7 @@ impl Ticket {
                 pool: pool.clone(),
                 started_at: cx.now,
                 custody: Custody::Sender(cx.replica),
+                refused_callback: None,
             });
             run.attempts = run.attempts.saturating_add(1);
             run.serial = attempt_id.serial;
@@ -156,6 +157,9 @@ impl Ticket {
                 let unknown = *status != Some(408);
                 self.fail_attempt(id, failure(FailureCode::AttemptFailed, *status, message), unknown, cx);
             }
+            Reply::Rejected { status: Some(409), message } if self.runs.get(&id).is_some_and(|run| run.unknown) => {
+                self.still_in_progress(id, message, cx);
+            }
             Reply::Rejected { status, message } => {
                 self.reject(id, failure(FailureCode::EngineRejected, *status, message), cx);
             }
@@ -172,13 +176,19 @@ impl Ticket {
             let repeated = |run: &Run| match callback {
                 Callback::Complete(_) => run.serial == serial && run.state == RunState::Succeeded,
                 Callback::Fail { .. } => run.reported_failed.contains(&serial),
-                Callback::Heartbeat => false,
+                Callback::Heartbeat | Callback::Refused(_) => false,
             };
             return if self.runs.values().any(|run| repeated(run)) { Ok(()) } else { Err(Refusal::AttemptReplaced) };
         };
         match callback {
             Callback::Complete(output) => self.answer(serial, &Reply::Succeeded(output.clone()), cx),
+            Callback::Heartbeat if self.is_called_off(id.task()) => {
+                self.give_up_attempt(id, cx);
+                self.conclude(cx);
+                return Err(Refusal::AttemptReplaced);
+            }
             Callback::Heartbeat => self.accept(id, cx),
+            Callback::Refused(cause) => self.note_refused_callback(id, cause, cx.now),
             Callback::Fail { error, retry } => {
                 self.edit_run(id, |run| {
                     run.reported_failed.insert(0, serial);
@@ -204,9 +214,50 @@ impl Ticket {
         }
     }
 
+    /// Whether the ticket has no more use for a result of the task.
+    fn is_called_off(&self, task: TaskIndex) -> bool {
+        let passed = self.tasks.get(&task).is_some_and(|state| state.passed.is_some());
+        self.phase(task) != Phase::Undoing && (passed || self.head.undo_ends_in.is_some())
+    }
+
+    /// The engine is told to stop, so nobody will learn how far it got.
+    fn give_up_attempt(&mut self, id: RunId, cx: &mut Context) {
+        self.close(id, Ending::Lost);
+        self.record_run(Happening::AttemptLost, id, cx.now).detail = Some("it was called off".into());
+        self.edit_run(id, |run| (run.unknown, run.effect) = (true, true));
+        self.try_again(id, None, cx);
+    }
+
+    /// An engine that drops repeats answers 409 while it still works on an attempt that Hooke has given up.
+    /// It is asked again and again, and each `timeout` that passes in this way uses one attempt.
+    fn still_in_progress(&mut self, id: RunId, message: &str, cx: &mut Context) {
+        let since = self.edit_run(id, |run| *run.in_progress_since.get_or_insert(cx.now));
+        if cx.now - since < self.timeout(id) {
+            return self.requeue(id, Ending::Rejected, cx);
+        }
+        let message = format!("the engine still answers 409 after {}: {message}", self.timeout(id));
+        self.fail_attempt(id, Failure { status: Some(409), ..Failure::new(FailureCode::Timeout, message) }, true, cx);
+    }
+
+    /// The attempt stays open, since the engine may yet send a callback that is right.
+    fn note_refused_callback(&mut self, id: RunId, cause: &str, now: Time) {
+        let cause = excerpt(cause, limits::ERROR_BYTES);
+        let is_first = self.edit_run(id, |run| match &mut run.state {
+            RunState::Open(attempt) => attempt.refused_callback.replace(cause.into()).is_none(),
+            _ => false,
+        });
+        if is_first {
+            self.record_run(Happening::CallbackRefused, id, now).detail = Some(cause.into());
+        }
+    }
+
+    fn timeout(&self, id: RunId) -> Span {
+        self.definition(id.0).map_or(Span::ZERO, |task| task.timeout)
+    }
+
     /// Starts the timeout, or starts it again.
     fn accept(&mut self, id: RunId, cx: &mut Context) {
-        let until = cx.now + self.definition(id.0).map_or(Span::ZERO, |task| task.timeout);
+        let until = cx.now + self.timeout(id);
         let before = self.edit_run(id, |run| match &mut run.state {
             RunState::Open(attempt) => Some(std::mem::replace(&mut attempt.custody, Custody::Timer(until))),
             _ => None,
@@ -226,6 +277,7 @@ impl Ticket {
         let (what, detail) = match ending {
             Ending::Lost => (Happening::AttemptLost, "its sender died or lost the database"),
             Ending::Unreachable => (Happening::NotTaken, "no connection"),
+            Ending::Rejected => (Happening::NotTaken, "an earlier attempt is still at work"),
             _ => (Happening::NotTaken, "the engine is busy"),
         };
         self.record_run(what, id, cx.now).detail = Some(detail.into());
@@ -235,13 +287,18 @@ impl Ticket {
             run.refusals
         });
         // In every other case the engine rests, so the run can keep its place in the queue.
-        let backs_off = ending == Ending::Busy { retry_after: None };
+        let backs_off = matches!(ending, Ending::Busy { retry_after: None } | Ending::Rejected);
         self.try_again(id, backs_off.then(|| backoff(AFTER_REFUSAL, refusals, cx.rng)), cx);
     }
 
     pub(super) fn time_out(&mut self, id: RunId, cx: &mut Context) {
-        let timeout = self.definition(id.0).map_or(Span::ZERO, |task| task.timeout);
-        self.fail_attempt(id, Failure::new(FailureCode::Timeout, format!("no result within {timeout}")), true, cx);
+        let mut message = format!("no result within {}", self.timeout(id));
+        if let Some(RunState::Open(Attempt { refused_callback: Some(cause), .. })) =
+            self.runs.get(&id).map(|run| &run.state)
+        {
+            message += &format!("; the engine called back, but was refused: {cause}");
+        }
+        self.fail_attempt(id, Failure::new(FailureCode::Timeout, message), true, cx);
     }
 
     fn fail_attempt(&mut self, id: RunId, failure: Failure, unknown: bool, cx: &mut Context) {
@@ -249,7 +306,7 @@ impl Ticket {
         self.record_run(Happening::AttemptFailed, id, cx.now).error = Some(failure.clone().into());
         let failures = self.edit_run(id, |run| {
             (run.unknown, run.effect) = (run.unknown | unknown, run.effect | unknown);
-            (run.refusals, run.error) = (0, Some(failure.clone().into()));
+            (run.refusals, run.in_progress_since, run.error) = (0, None, Some(failure.clone().into()));
             run.attempts.saturating_sub(run.forgiven)
         });
         match self.definition(id.0).map(|task| task.retry).filter(|retry| failures < retry.attempts) {
@@ -265,11 +322,10 @@ impl Ticket {
     }
 
     fn try_again(&mut self, id: RunId, after: Option<Span>, cx: &mut Context) {
-        let passed = self.tasks.get(&id.task()).is_some_and(|state| state.passed.is_some());
-        let wanted = self.phase(id.task()) == Phase::Undoing || (self.head.undo_ends_in.is_none() && !passed);
+        let called_off = self.is_called_off(id.task());
         self.edit_run(id, |run| {
             run.state = match after {
-                _ if !wanted => RunState::Abandoned,
+                _ if called_off => RunState::Abandoned,
                 Some(pause) => RunState::Backoff(cx.now + pause),
                 None => RunState::Queued,
             }

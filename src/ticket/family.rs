@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::history::Happening;
-use super::state::{Parent, Phase, RunId, RunState};
+use super::state::{Parent, Phase, Run, RunId, RunState};
 use super::{Action, Caller, Context, Failure, FailureCode, NewTicket, Patch, Status, Step, Ticket, Trace};
 use crate::value::{Json, Name, TicketId, Time, When, limits};
 use crate::workflow::TaskIndex;
@@ -29,6 +29,10 @@ pub enum Message {
         order: Order,
     },
     Report(Report),
+    /// A child that had failed is under way again.
+    Resumed {
+        child: TicketId,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,7 +83,7 @@ impl Letter {
         let (recipient, heard) = match self.message {
             Message::Start(ref start) => (start.parent.ticket, start.parent.heard),
             Message::Order { parent, serial, order: Order::Retry | Order::Undo } => (parent, serial),
-            Message::Order { .. } | Message::Report(_) => return None,
+            Message::Order { .. } | Message::Report(_) | Message::Resumed { .. } => return None,
         };
         let result = Err(Failure::new(FailureCode::ChildLost, cause));
         Some(Self { recipient, message: Message::Report(Report { child: self.recipient, heard, result, owes: false }) })
@@ -89,7 +93,7 @@ impl Letter {
         match &self.message {
             Message::Start(start) => start.data.bytes(),
             Message::Report(Report { result: Ok(output), .. }) => output.bytes(),
-            Message::Order { .. } | Message::Report(_) => 0,
+            Message::Order { .. } | Message::Report(_) | Message::Resumed { .. } => 0,
         }
     }
 }
@@ -172,6 +176,7 @@ impl Ticket {
             Message::Start(_) => {}
             Message::Order { serial, order, .. } => self.obey(*serial, *order, cx),
             Message::Report(report) => self.take_report(report, cx),
+            Message::Resumed { child } => self.follow_child(*child, cx),
         }
         self.conclude(cx);
     }
@@ -208,6 +213,34 @@ impl Ticket {
                 Report { child: self.id, heard: parent.heard, result: self.result(), owes: self.owes_compensation() };
             self.write(parent.ticket, Message::Report(report));
         }
+    }
+
+    pub(super) fn report_resumption(&mut self) {
+        if let Some(parent) = self.head.parent {
+            self.write(parent.ticket, Message::Resumed { child: self.id });
+        }
+    }
+
+    /// Waits again for a child whose failure had failed this ticket, and goes on if nothing else has failed.
+    fn follow_child(&mut self, child: TicketId, cx: &mut Context) {
+        let undo = self.head.undo_ends_in.is_some();
+        let is_obstacle = |id: RunId, run: &Run| {
+            let is_handled = !undo && self.tasks.get(&id.task()).is_some_and(|state| state.passed.is_some());
+            run.state == RunState::Failed && id.0.undo == undo && !is_handled && self.definition(id.0).is_some()
+        };
+        let obstacles = self.runs_where(is_obstacle);
+        let has_child = |id: &&RunId| self.runs.get(id).is_some_and(|run| run.child == Some(child));
+        let Some(&id) = obstacles.iter().find(has_child) else { return };
+        self.edit_run(id, |run| (run.state, run.error) = (RunState::Child, None));
+        if obstacles.len() > 1 {
+            return;
+        }
+        let action = match self.head.error.as_ref().map(|error| error.code) {
+            Some(FailureCode::CompensationFailed) => Action::Undo,
+            Some(FailureCode::ChildFailed) if self.failed_tasks().all(|task| task == id.task()) => Action::Retry,
+            _ => return,
+        };
+        self.act(&action, &child.to_string().into(), cx).ok();
     }
 
     fn result(&self) -> Result<Json, Failure> {

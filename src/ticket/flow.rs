@@ -56,7 +56,10 @@ impl Ticket {
         let definition = &version.workflow[task];
         let items = match self.bypass_or_items(task, definition, cx) {
             Ok(Entrance::Run { items }) => items,
+            Ok(Entrance::Again) => return self.run_again(task, cx),
             Ok(Entrance::Bypass) => {
+                // Runs from before a retry stay on record, since they may have to be compensated.
+                self.abandon_runs(Step::forward(task));
                 self.record_task(Happening::TaskBypassed, task, cx.now);
                 return self.pass(task, Phase::Bypassed, Passage::Onward(Vec::new()), cx);
             }
@@ -70,10 +73,13 @@ impl Ticket {
 
     fn bypass_or_items(&self, task: TaskIndex, definition: &Task, cx: &mut Context) -> Result<Entrance, Failure> {
         let scope = TaskScope::new(self, task);
-        if let Some(condition) = &definition.bypass_if
+        if let Some(condition) = definition.bypass_if.as_ref().filter(|_| !self.has_worked(task))
             && cx.evaluator.test(condition, &scope).map_err(expression_failed)?
         {
             return Ok(Entrance::Bypass);
+        }
+        if self.has_runs(task) {
+            return Ok(Entrance::Again);
         }
         let Some(list) = &definition.for_each else { return Ok(Entrance::Run { items: None }) };
         Ok(Entrance::Run { items: Some(cx.evaluator.list(list, &scope).map_err(expression_failed)?) })
@@ -291,7 +297,11 @@ impl Ticket {
 
 enum Entrance {
     Bypass,
-    Run { items: Option<Vec<Json>> },
+    /// It has failed before, and is being retried.
+    Again,
+    Run {
+        items: Option<Vec<Json>>,
+    },
 }
 
 pub(super) fn expression_failed(message: String) -> Failure {

@@ -61,6 +61,7 @@ pub enum Happening {
     Dispatched,
     Accepted,
     NotTaken,
+    CallbackRefused,
     AttemptLost,
     AttemptFailed,
     Waiting,

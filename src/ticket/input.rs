@@ -97,7 +97,7 @@ impl Scope for TaskScope<'_> {
 impl Ticket {
     /// The output of a task that succeeded.
     pub(super) fn output(&self, task: TaskIndex) -> Option<&Json> {
-        self.part(task, Part::Output).filter(|_| self.phase(task) != Phase::Failed)
+        self.part(task, Part::Output).filter(|_| !matches!(self.phase(task), Phase::Failed | Phase::Bypassed))
     }
 
     /// The budget of the task's last item.

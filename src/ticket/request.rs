@@ -83,8 +83,13 @@ pub enum Action {
 #[derive(Clone, Debug)]
 pub enum Callback {
     Complete(Json),
-    Fail { error: String, retry: bool },
+    Fail {
+        error: String,
+        retry: bool,
+    },
     Heartbeat,
+    /// It sent something that could not be taken, for this reason.
+    Refused(String),
 }
 
 /// Why a request changed nothing.
@@ -112,7 +117,7 @@ pub enum Refusal {
     NotAwaited { name: Name, why: &'static str },
     #[error("the migration would break the ticket")]
     UnsafeMigration(Vec<Violation>),
-    #[error("this attempt has ended or been replaced")]
+    #[error("this attempt has ended, or has been replaced or called off; stop working on it")]
     AttemptReplaced,
     #[error("tickets[{index}]: {refusal}")]
     InBatch { index: usize, refusal: Box<Refusal> },

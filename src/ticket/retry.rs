@@ -36,31 +36,42 @@ impl Ticket {
         self.record_by(Happening::Retried, actor, cx.now);
         self.reopen(Status::Running, cx.now);
         self.edit_head().error = None;
-        self.retry_failed_tasks(cx);
-        if self.head.status == Status::Running {
-            self.go_on(cx);
-        }
+        self.report_resumption();
+        self.enable_failed_tasks();
+        self.go_on(cx);
         Ok(())
     }
 
-    pub(super) fn retry_failed_tasks(&mut self, cx: &mut Context) {
+    /// The tasks that have failed the ticket.
+    pub(super) fn failed_tasks(&self) -> impl Iterator<Item = TaskIndex> {
         let failed = self.tasks.iter().filter(|(_, state)| state.phase == Phase::Failed && state.passed.is_none());
-        let failed: Vec<_> = failed.filter(|(_, state)| state.retired.is_none()).map(|(task, _)| *task).collect();
-        for task in failed {
-            // An earlier one may have failed again at once.
-            if matches!(self.head.status, Status::Running | Status::Paused) {
-                self.retry_task(task, cx);
+        failed.filter(|(_, state)| state.retired.is_none()).map(|(task, _)| *task)
+    }
+
+    /// They are then entered as if for the first time, except that those with runs go on with [`Self::run_again`].
+    pub(super) fn enable_failed_tasks(&mut self) {
+        for task in self.failed_tasks().collect::<Vec<_>>() {
+            if self.has_runs(task) {
+                self.edit_task(task, |state| (state.phase, state.error) = (Phase::Enabled, None));
+            } else {
+                self.restart_task(task, Phase::Enabled);
             }
         }
     }
 
-    fn retry_task(&mut self, task: TaskIndex, cx: &mut Context) {
+    pub(super) fn has_runs(&self, task: TaskIndex) -> bool {
+        self.runs_of(Step::forward(task)).next().is_some()
+    }
+
+    /// Whether every run of a task has succeeded.
+    pub(super) fn has_worked(&self, task: TaskIndex) -> bool {
+        self.has_runs(task) && self.tasks.get(&task).is_some_and(|state| state.left == 0)
+    }
+
+    pub(super) fn run_again(&mut self, task: TaskIndex, cx: &mut Context) {
         let step = Step::forward(task);
-        if self.runs_of(step).next().is_none() {
-            return self.restart_task(task, Phase::Enabled);
-        }
         // If only its emits failed, a patch or a migration may have mended them, and its work stands.
-        let worked = self.tasks.get(&task).is_some_and(|state| state.left == 0);
+        let worked = self.has_worked(task);
         // Work that can be compensated is never done twice, since it would be undone only once.
         let repeatable = !self.owes_for(task);
         let start_over = worked && repeatable && self.decide(task, cx).is_err();

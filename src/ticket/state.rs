@@ -53,7 +53,7 @@ impl Status {
 /// What holds for the ticket as a whole. An ordinary step leaves it as it is.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Head {
     pub workflow: Name,
     pub version: u32,
@@ -103,7 +103,17 @@ impl Head {
 
     pub(super) fn is_late(&self, now: Time) -> bool {
         let clock = self.finished_at.or(self.clock_stopped_at).unwrap_or(now);
-        self.late || self.deadline.is_some_and(|deadline| clock > deadline)
+        self.late || self.running_deadline().is_some_and(|deadline| clock > deadline)
+    }
+
+    /// The deadline, while it counts. Compensation has none, so a ticket stays as late as it was when it turned back.
+    pub(super) fn running_deadline(&self) -> Option<Time> {
+        self.deadline.filter(|_| self.undo_ends_in.is_none())
+    }
+
+    /// How far deadlines and timers would move if a stopped clock started again now.
+    pub(super) fn time_stopped(&self, now: Time) -> Span {
+        self.clock_stopped_at.map_or(Span::ZERO, |stopped_at| (now - stopped_at).max(Span::ZERO))
     }
 }
 
@@ -138,7 +148,7 @@ pub(super) enum Phase {
 /// A task that nothing has reached yet has no state.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct TaskState {
     pub phase: Phase,
     /// Kept only while some awaited events are known and others are not.
@@ -217,7 +227,7 @@ impl RunId {
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Run {
     pub state: RunState,
     /// Used up or open.
@@ -250,6 +260,8 @@ pub(super) struct Run {
     /// The last few attempts that ended by `/fail`, whose repeats are no conflict.
     #[serde(skip_serializing_if = "is_default")]
     pub reported_failed: Vec<u32>,
+    /// Since when its engine has been answering that an earlier attempt is still at work.
+    pub in_progress_since: Option<Time>,
 }
 
 impl Run {
@@ -257,6 +269,7 @@ impl Run {
     pub fn renew(&mut self) -> Option<Box<Failure>> {
         self.effect |= self.state == RunState::Succeeded;
         (self.state, self.forgiven, self.refusals) = (RunState::Queued, self.attempts, 0);
+        self.in_progress_since = None;
         if !self.unknown {
             self.key = None;
         }
@@ -289,10 +302,13 @@ pub(super) enum RunState {
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Attempt {
     pub pool: Name,
     pub started_at: Time,
     pub custody: Custody,
+    /// Why the engine's last callback was refused.
+    pub refused_callback: Option<Box<str>>,
 }
 
 /// Who notices if an attempt never ends.

@@ -3,7 +3,7 @@
 use super::history::Happening;
 use super::index::Timer;
 use super::state::{Phase, RunId, RunState};
-use super::{Context, Failure, FailureCode, Forecast, Front, Head, Progress, Status, Step, Ticket};
+use super::{Context, Failure, FailureCode, Forecast, Front, Progress, Status, Step, Ticket};
 use crate::value::{Json, Span, Time};
 use crate::workflow::{TaskIndex, WhenLate};
 
@@ -63,7 +63,7 @@ impl Ticket {
         let must_act = (!head.late && !head.status.is_finished()) || (moves_on && head.when_late == WhenLate::Fail);
         let mut next = self.index.timers.first().copied();
         for (at, timer) in
-            [(head.deadline.filter(|_| must_act), Timer::TicketDeadline), (head.review_at, Timer::Review)]
+            [(head.running_deadline().filter(|_| must_act), Timer::TicketDeadline), (head.review_at, Timer::Review)]
         {
             if let Some(at) = at.filter(|&at| next.is_none_or(|(first, _)| at < first)) {
                 next = Some((at, timer));
@@ -94,7 +94,7 @@ impl Ticket {
             Timer::TaskDeadline(task) => self.report_if_late(task, cx.now),
             Timer::TicketDeadline => {
                 self.mark_late(cx.now);
-                if self.head.when_late == WhenLate::Fail && self.head.status != Status::Undoing {
+                if self.head.when_late == WhenLate::Fail {
                     self.fail(Failure::new(FailureCode::DeadlineMissed, "the deadline passed"), cx);
                 }
             }
@@ -122,14 +122,14 @@ impl Ticket {
     }
 
     fn review(&mut self, cx: &mut Context) {
-        let progress = self.progress();
+        let progress = self.progress(cx.now);
         let forecast = cx.planner.forecast(&progress, cx.now);
         // A ticket in a queue moves up with it, and does not stand still until its task is overdue.
         let moves =
             |front: &&Front| front.queued > 0 && front.not_before.is_none() && self.head.status == Status::Running;
         let moves_until = progress.front.iter().filter(moves).map(|front| front.due).min();
         self.set_forecast(Forecast { at_risk: forecast.at_risk || self.head.late, ..forecast }, cx.now);
-        let Head { created_at, deadline, .. } = self.head;
+        let (created_at, deadline) = (self.head.created_at, self.head.running_deadline());
         self.edit_head().review_at = deadline.and_then(|deadline| {
             let allowed = deadline - created_at;
             // When it would turn at risk by standing still, but not so soon that reviews pile up.
@@ -150,21 +150,23 @@ impl Ticket {
         }
     }
 
-    pub fn progress(&self) -> Progress<'_> {
+    /// With a stopped clock, as it would stand if the clock started again now.
+    pub fn progress(&self, now: Time) -> Progress<'_> {
+        let stopped = self.head.time_stopped(now);
         let undo = self.head.undo_ends_in.is_some();
         let tasks = self.index.active.iter().chain(&self.index.enabled).filter(|&&task| !self.is_retired(task));
         Progress {
             ticket: self.id,
             version: &self.version,
-            deadline: self.head.deadline,
+            deadline: self.head.running_deadline().map(|deadline| deadline + stopped),
             when_late: self.head.when_late,
-            front: tasks.filter_map(|&task| self.front(Step { task, undo })).collect(),
+            front: tasks.filter_map(|&task| self.front(Step { task, undo }, stopped)).collect(),
         }
     }
 
-    fn front(&self, step: Step) -> Option<Front> {
+    fn front(&self, step: Step, stopped: Span) -> Option<Front> {
         let state = self.tasks.get(&step.task)?;
-        let due = state.due.unwrap_or(self.head.due());
+        let due = state.due.unwrap_or(self.head.due()) + stopped;
         let queued = if step.undo { 0 } else { state.unreleased() };
         let mut front = Front { step, due, queued, running_since: None, not_before: None };
         for (_, run) in self.runs_of(step) {
@@ -174,9 +176,11 @@ impl Ticket {
                     front.queued += 1;
                     front.not_before = front.not_before.max(Some(*until));
                 }
-                RunState::Sleeping(until) => front.not_before = front.not_before.max(Some(*until)),
+                RunState::Sleeping(until) => front.not_before = front.not_before.max(Some(*until + stopped)),
                 RunState::Open(attempt) => front.running_since = front.running_since.max(Some(attempt.started_at)),
-                RunState::Listening { .. } | RunState::Child => front.running_since = state.ready_at,
+                RunState::Listening { .. } | RunState::Child => {
+                    front.running_since = state.ready_at.map(|at| at + stopped)
+                }
                 RunState::Succeeded | RunState::Failed | RunState::Abandoned => {}
             }
         }
@@ -185,8 +189,11 @@ impl Ticket {
 
     /// Moves deadlines and timers on by the time that the clock stood still.
     pub(super) fn restart_clock(&mut self, now: Time) {
-        let Some(stopped_at) = self.head.clock_stopped_at else { return };
-        let shift = |time: Time| time + (now - stopped_at);
+        if self.head.clock_stopped_at.is_none() {
+            return;
+        }
+        let stopped = self.head.time_stopped(now);
+        let shift = |time: Time| time + stopped;
         let head = self.edit_head();
         (head.clock_stopped_at, head.deadline) = (None, head.deadline.map(shift));
         for task in self.index.active.clone() {

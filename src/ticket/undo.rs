@@ -50,6 +50,9 @@ impl Ticket {
     /// Stops everything that moves the ticket forward. What engines and children have in hand settles by itself.
     pub(super) fn turn_back(&mut self, ends_in: Status, now: Time) {
         self.restart_clock(now);
+        if self.head.is_late(now) {
+            self.mark_late(now);
+        }
         self.edit_head().undo_ends_in = Some(ends_in);
         self.reopen(Status::Undoing, now);
         self.order_children(Order::Cancel);
@@ -103,7 +106,8 @@ impl Ticket {
         owed.filter(|(task, _)| self.owes_for(**task)).map(|(task, state)| (state.rank, *task))
     }
 
-    pub(super) fn owes_compensation(&self) -> bool {
+    /// Whether it has done something, or may have, that an `undo` would compensate.
+    pub fn owes_compensation(&self) -> bool {
         self.owed_tasks().next().is_some()
     }
 
@@ -143,8 +147,11 @@ impl Ticket {
 
     fn resume_compensation(&mut self, now: Time) {
         self.reopen(Status::Undoing, now);
+        self.report_resumption();
+        for task in self.index.active.clone() {
+            self.edit_task(task, |state| state.error = None);
+        }
         for id in self.runs_where(|id, run| id.0.undo && run.state == RunState::Failed) {
-            self.edit_task(id.task(), |state| state.error = None);
             self.edit_run(id, Run::renew);
             self.ask_child(id, Order::Undo);
         }

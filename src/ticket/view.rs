@@ -1,6 +1,7 @@
 //! A ticket as the API shows it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -9,7 +10,7 @@ use utoipa::ToSchema;
 use super::state::{Phase, RunState, TaskState};
 use super::{Failure, Forecast, Head, Status, Step, Ticket, WaitingFor};
 use crate::value::{Json, Name, Rfc3339, TicketId, Time};
-use crate::workflow::TaskIndex;
+use crate::workflow::{TaskIndex, Version};
 
 /// A ticket without its tasks.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -147,14 +148,14 @@ impl Ticket {
         Summary::new(self.id, self.head.clone(), self.data.clone(), now)
     }
 
-    /// The tasks that wait in a queue.
-    pub fn queued_tasks(&self) -> impl Iterator<Item = TaskIndex> {
-        self.index
-            .active
-            .iter()
-            .copied()
-            .filter(|&task| self.queued(Step::forward(task)).is_some())
-            .filter(|&task| Step::forward(task).route(&self.version.workflow).is_some())
+    /// The tasks that wait in a queue, or whose compensation does, each with the step as the scheduler knows it.
+    pub fn queued_tasks(&self) -> impl Iterator<Item = (TaskIndex, &Arc<Version>, Step)> {
+        let undo = self.head.undo_ends_in.is_some();
+        self.index.active.iter().filter_map(move |&task| {
+            self.queued(Step { task, undo })?;
+            let (version, step) = self.origin(Step { task, undo })?;
+            step.route(&version.workflow).map(|_| (task, version, step))
+        })
     }
 
     pub fn view(&self, outlook: &Outlook) -> TicketView {
@@ -177,14 +178,16 @@ impl Ticket {
     fn task_view(&self, task: TaskIndex, state: &TaskState, outlook: &Outlook) -> TaskView {
         let runs = || self.runs_of(Step::forward(task)).map(|(_, run)| run);
         let count = |wanted: fn(&RunState) -> bool| runs().filter(|run| wanted(&run.state)).count() as u32;
+        // While a task is being compensated, it is the compensation that waits, runs or fails.
+        let current = || self.runs_of(Step { task, undo: state.phase == Phase::Undoing }).map(|(_, run)| run);
         let under_way = |state: &RunState| {
             matches!(state, RunState::Open(_) | RunState::Child | RunState::Listening { .. } | RunState::Sleeping(_))
         };
         let status = match state.phase {
             Phase::Waiting | Phase::Enabled => self.unreached(),
-            Phase::Active if count(under_way) == 0 => TaskStatus::Ready,
             Phase::Undoing if self.head.status.is_finished() => TaskStatus::Failed,
-            Phase::Active | Phase::Undoing => TaskStatus::Running,
+            Phase::Active | Phase::Undoing if current().any(|run| under_way(&run.state)) => TaskStatus::Running,
+            Phase::Active | Phase::Undoing => TaskStatus::Ready,
             Phase::Succeeded => TaskStatus::Succeeded,
             Phase::Failed => TaskStatus::Failed,
             Phase::Skipped => TaskStatus::Skipped,
@@ -192,7 +195,8 @@ impl Ticket {
             Phase::Cancelled => TaskStatus::Cancelled,
             Phase::Undone => TaskStatus::Undone,
         };
-        let backs_off = || (count(|state| matches!(state, RunState::Backoff(_))) > 0).then_some(WaitingFor::Backoff);
+        let backs_off =
+            || current().any(|run| matches!(run.state, RunState::Backoff(_))).then_some(WaitingFor::Backoff);
         TaskView {
             status,
             waiting_for: match status {
@@ -203,7 +207,7 @@ impl Ticket {
             engine: runs().next_back().and_then(|run| run.engine.clone()),
             budget_ms: self.budget_ms(task),
             output: self.output(task).cloned(),
-            error: state.error.clone().or_else(|| runs().find_map(|run| run.error.clone())),
+            error: state.error.clone().or_else(|| current().find_map(|run| run.error.clone())),
             deadline: state.deadline.map(Rfc3339),
             started_at: state.started_at.map(Rfc3339),
             finished_at: state.finished_at.map(Rfc3339),

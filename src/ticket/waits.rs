@@ -5,7 +5,7 @@ use super::journal::Cell;
 use super::request::check_key;
 use super::state::{EarlySignal, Phase, RunId, RunState};
 use super::{Context, Refusal, Status, Step, Ticket};
-use crate::value::{Json, Name, Span, limits};
+use crate::value::{Json, Name, Span, Time, limits};
 use crate::workflow::{Kind, TaskIndex};
 
 /// A long `for_each` is released over several rounds, so that no commit grows with it.
@@ -53,6 +53,19 @@ impl Ticket {
         }
     }
 
+    /// After a migration: a wait gets the timeout that it lacked, or loses one. A timeout under way keeps its time.
+    pub(super) fn follow_signal_timeouts(&mut self, now: Time) {
+        let start = self.head.clock_stopped_at.unwrap_or(now);
+        for id in self.index.listening.values().flatten().copied().collect::<Vec<_>>() {
+            let Some(&Kind::Signal { timeout, .. }) = self.definition(id.0).map(|task| &task.kind) else { continue };
+            self.edit_run(id, |run| {
+                if let RunState::Listening { until, .. } = &mut run.state {
+                    *until = timeout.map(|timeout| until.unwrap_or(start + timeout));
+                }
+            });
+        }
+    }
+
     pub fn may_signal(&self) -> Result<(), Refusal> {
         // A failed ticket still takes signals, since `retry` may resume it.
         if self.head.undo_ends_in.is_some() || self.head.status == Status::Completed {
@@ -97,7 +110,12 @@ impl Ticket {
 
     fn longest_listening(&self, name: &str) -> Option<RunId> {
         let since = |id: &&RunId| self.tasks.get(&id.task()).and_then(|state| state.ready_at);
-        self.index.listening.get(name)?.iter().min_by_key(since).copied()
+        // A wait that began before a migration answers to its new name too.
+        let is_renamed = |id: &&RunId| matches!(self.definition(id.0).map(|task| &task.kind), Some(Kind::Signal { name: new, .. }) if new == name);
+        match self.index.listening.get(name) {
+            Some(listeners) => listeners.iter().min_by_key(since).copied(),
+            None => self.index.listening.values().flatten().filter(is_renamed).min_by_key(since).copied(),
+        }
     }
 
     fn check_early(&self, signal: &EarlySignal) -> Result<(), Refusal> {

@@ -160,3 +160,28 @@ fn a_new_deadline_or_none_reaches_a_child_that_missed_the_old_one() {
         assert_eq!(family.statuses(), [Status::Completed; 2], "{patch}");
     }
 }
+
+#[test]
+fn a_parent_goes_on_when_the_last_of_its_failed_children_is_retried() {
+    let mut family = Family::new("[{id: sub, for_each: '[1, 2]', call: {workflow: child}, input: {n: item}}]");
+    family.run("ship");
+    let children = family.cluster.tickets_of("child");
+    family.act_on(children[0], Action::Retry);
+    family.run("");
+    assert_eq!(family.statuses(), [Status::Failed, Status::Completed, Status::Failed]);
+    family.act_on(children[1], Action::Retry);
+    assert_eq!(family.statuses(), [Status::Running, Status::Completed, Status::Running]);
+    family.run("");
+    assert_eq!(family.statuses(), [Status::Completed; 3]);
+}
+
+#[test]
+fn a_parent_goes_on_when_its_childs_compensation_is_resumed() {
+    let mut family = Family::new(CALL);
+    family.act(Action::Cancel);
+    family.run("release");
+    assert_eq!(family.statuses(), [Status::Failed; 2]);
+    family.act_on_child(Action::Undo);
+    family.run("");
+    assert_eq!(family.statuses(), [Status::Cancelled; 2]);
+}

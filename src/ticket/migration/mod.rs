@@ -94,12 +94,13 @@ impl Ticket {
 
     fn take_up_new_version(&mut self, cx: &mut Context) {
         self.replan(cx);
+        self.follow_signal_timeouts(cx.now);
         if self.head.status == Status::Failed {
             self.edit_head().outcome = self.outcome();
             return;
         }
         // Only a task that an earlier migration dropped, and this one brings back, can be failed here.
-        self.retry_failed_tasks(cx);
+        self.enable_failed_tasks();
         let failing_end = self.fired_ends().find(|&event| self.version.workflow[event].fails_ticket);
         if let Some(event) = failing_end {
             self.fail(self.failing_end(event), cx);
@@ -194,6 +195,10 @@ impl<'a> Trial<'a> {
             return false;
         }
         self.new.abandon_runs(Step::forward(old));
+        if state.phase == Phase::Enabled && state.started_at.is_some() {
+            // It had failed, and was about to be tried again.
+            self.new.edit_task(old, |state| state.phase = Phase::Failed);
+        }
         state.started_at.is_some()
     }
 

@@ -148,3 +148,56 @@ fn a_ticket_whose_every_way_is_skipped_fails() {
     case.succeed("a b");
     assert_eq!(case.error_code(), Some(FailureCode::FlowDirectionConflict));
 }
+
+fn conflict() -> Reply {
+    Reply::Rejected { status: Some(409), message: "in progress".into() }
+}
+
+#[test]
+fn a_409_after_an_unknown_result_is_asked_again_until_the_timeouts_are_used_up() {
+    let definition = "tasks: [{id: a, timeout: 1m, retry: {attempts: 3, backoff: 1s}}]";
+    let mut case = Case::new(definition, "{}");
+    case.answer("a", conflict());
+    assert_eq!(case.error_code(), Some(FailureCode::EngineRejected), "nothing was unknown");
+
+    for (conflicts, error) in [(10, None), (100, Some(FailureCode::Timeout))] {
+        let mut case = Case::new(definition, "{}");
+        case.answer("a", Reply::TimedOut);
+        for _ in 0..conflicts {
+            case.wait(span("5s"));
+            if case.error_code().is_none() {
+                case.answer("a", conflict());
+            }
+        }
+        case.run_out();
+        assert_eq!(case.error_code(), error);
+        assert!(case.sent.iter().all(|call| call.idempotency_key() == case.sent[0].idempotency_key()));
+    }
+}
+
+#[test]
+fn a_heartbeat_after_a_cancel_is_refused_and_the_work_is_compensated() {
+    let mut case = Case::new("tasks: [{id: a, undo: {task: back}}]", "{}");
+    let heartbeat = |case: &mut Case| {
+        let serial = case.sent.last().unwrap().job.attempt_id.serial;
+        case.apply(|ticket, cx| ticket.call_back(serial, &Callback::Heartbeat, cx))
+    };
+    case.answer("a", Reply::Accepted);
+    case.act(Action::Cancel).unwrap();
+    assert_eq!(heartbeat(&mut case), Err(Refusal::AttemptReplaced));
+    case.answer("back", Reply::Accepted);
+    assert_eq!((heartbeat(&mut case), case.work.len()), (Ok(()), 1));
+}
+
+#[test]
+fn a_timeout_names_the_callback_that_was_refused() {
+    let mut case = Case::new("tasks: [{id: a, timeout: 1m, retry: {attempts: 1}}]", "{}");
+    case.answer("a", Reply::Accepted);
+    for _ in 0..3 {
+        let serial = case.sent[0].job.attempt_id.serial;
+        case.apply(|ticket, cx| ticket.call_back(serial, &Callback::Refused("not JSON".into()), cx)).unwrap();
+    }
+    case.wait(span("1m"));
+    assert!(case.task("a").error.unwrap().message.ends_with("was refused: not JSON"));
+    assert_eq!(case.count(Happening::CallbackRefused), 1);
+}

@@ -129,3 +129,56 @@ fn a_deadline_patched_while_the_clock_stands_moves_only_by_the_rest_of_the_pause
     case.act(Action::Resume).unwrap();
     assert_eq!(case.ticket.head.deadline, Some(case.world.now + span("4h")));
 }
+
+#[test]
+fn retry_bypasses_a_task_whose_condition_now_holds_and_still_compensates_it() {
+    let tasks = "{id: charge, bypass_if: has(data.paid), retry: {attempts: 1}, undo: {task: refund}}";
+    let mut case = Case::new(&format!("tasks: [{tasks}, {{id: ship, after: [charge]}}]"), "{}");
+    case.answer("charge", Reply::TimedOut);
+    case.patch(r#"{"data":{"paid":true}}"#).unwrap();
+    case.act(Action::Retry).unwrap();
+    case.run_out();
+    assert_eq!((case.task("charge").status, case.ticket.status()), (TaskStatus::Bypassed, Status::Completed));
+    case.act(Action::Undo).unwrap();
+    case.run_out();
+    assert_eq!(case.calls(), "charge ship refund");
+}
+
+#[test]
+fn compensation_leaves_lateness_as_it_was() {
+    for (before, action, late) in
+        [("1s", Action::Undo, false), ("1s", Action::Cancel, false), ("2h", Action::Undo, true)]
+    {
+        let mut case = Case::new("deadline: 1h, tasks: [{id: a, undo: {task: back}}, {id: b, after: [a]}]", "{}");
+        case.succeed("a");
+        case.wait(span(before));
+        case.answer("b", if matches!(action, Action::Undo) { Reply::Succeeded(json("1")) } else { rejected() });
+        case.wait(span("2h"));
+        case.act(action).unwrap();
+        assert_eq!(case.view().summary.forecast.at_risk, late);
+        case.wait(span("2h"));
+        case.run_out();
+        assert_eq!((case.view().summary.late, case.count(Happening::Late)), (late, usize::from(late)));
+    }
+}
+
+#[test]
+fn a_stopped_clock_brings_the_deadline_no_nearer() {
+    let mut case = Case::new("deadline: 1h, tasks: [{id: a, sleep: 10m}]", "{}");
+    case.act(Action::Pause { stop_clock: true }).unwrap();
+    case.wait(span("5h"));
+    let progress = case.ticket.progress(case.world.now);
+    assert_eq!(progress.deadline, Some(case.world.now + span("1h")));
+    assert_eq!(progress.front[0].not_before, Some(case.world.now + span("10m")));
+}
+
+#[test]
+fn a_compensation_that_waits_says_so() {
+    let mut case = Case::new("tasks: [{id: a, undo: {task: back, pool: other}}]", "{}");
+    case.succeed("a");
+    case.act(Action::Undo).unwrap();
+    assert_eq!((case.task("a").status, case.ticket.queued_tasks().count()), (TaskStatus::Ready, 1));
+    case.answer("back", broke());
+    let task = case.task("a");
+    assert_eq!((task.waiting_for, task.error.unwrap().status), (Some(WaitingFor::Backoff), Some(500)));
+}

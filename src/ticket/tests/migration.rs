@@ -158,3 +158,22 @@ fn a_rename_meant_for_another_version_runs_nothing_again() {
     case.run_out();
     assert_eq!(case.calls(), "a b c");
 }
+
+#[test]
+fn a_wait_gains_or_loses_its_timeout_and_answers_to_its_new_name() {
+    let waiting = |signal: &str| format!("tasks: [{{id: a, signal: {{{signal}}}}}]");
+    let cases = [
+        ("name: go", "name: go, timeout: 1h", Some(START + span("90m"))),
+        ("name: go, timeout: 1h", "name: go, timeout: 9h", Some(START + span("1h"))),
+        ("name: go, timeout: 1h", "name: start", None),
+    ];
+    for (before, after, fails_at) in cases {
+        let mut case = Case::new(&waiting(before), "{}");
+        case.wait(span("30m"));
+        case.act(Action::Migrate(Migration::new(version(2, &waiting(after)), BTreeMap::new()).unwrap())).unwrap();
+        case.wait(span("24h"));
+        assert_eq!(case.ticket.head.finished_at, fails_at);
+        case.signal("start", "1", None).ok();
+        assert_eq!(case.ticket.status() == Status::Completed, fails_at.is_none());
+    }
+}
