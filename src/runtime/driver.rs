@@ -89,6 +89,9 @@ impl Driver {
         let mut joined = Some(joined);
         while !abort.is_cancelled() {
             let Err(interruption) = self.serve(&mut joined, &abort).await else { return };
+            if let Interruption::Store(StoreError::Schema(cause)) = &interruption {
+                return tracing::error!(%cause, "this replica cannot go on");
+            }
             if self.shared.connected.swap(false, Relaxed) {
                 tracing::warn!(cause = %interruption, "reconnecting to the database");
             } else {

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
+use super::schema::FORMAT;
 use super::{Session, Standing, StoreError};
 use crate::round::{Round, Verdict, Write};
-use crate::ticket::{Letter, WorkState};
+use crate::ticket::{Letter, Status, WorkState};
 use crate::value::{TicketId, Time};
 
 /// A unique violation, a serialisation failure and a deadlock: another replica got there first.
@@ -19,7 +20,7 @@ macro_rules! row {
     };
 }
 
-row!(TicketRow = "tickets" {
+row!(TicketRow = "ticket_write" {
     id: i64,
     finished_at: Option<i64>,
     wake_at: Option<i64>,
@@ -30,11 +31,12 @@ row!(TicketRow = "tickets" {
     key: Option<String>,
     labels: Option<Vec<String>>,
     awaiting: Option<Vec<String>>,
+    owes_compensation: bool,
     head: String,
     data: Option<String>,
 });
-row!(JournalRow = "journal" { ticket: i64, revision: i32, changes: String, history: Option<String> });
-row!(WorkRow = "work" { ticket: i64, place: i32, pool: String, engine: Option<String>, body: String });
+row!(JournalRow = "journal_write" { ticket: i64, revision: i32, changes: String, history: Option<String> });
+row!(WorkRow = "work_write" { ticket: i64, place: i32, pool: String, engine: Option<String>, body: String });
 row!(Mark = "ticket_mark" { ticket: i64, number: i64 });
 row!(NoticeRow = "new_notice" { ticket: i64, revision: i32, pool: String, body: String });
 row!(MessageRow = "new_message" { ticket: i64, recipient: i64, body: String });
@@ -58,20 +60,22 @@ impl Session {
     /// After an error nobody knows whether the round was committed.
     pub async fn commit(&mut self, round: &Round) -> Result<Verdict, StoreError> {
         let rows = Rows::of(round)?;
-        let commit = sqlx::query_scalar("SELECT commit_round($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)")
-            .bind(self.replica.0)
-            .bind(self.number)
-            .bind(round.catalog_revision)
-            .bind(rows.created)
-            .bind(rows.entries)
-            .bind(rows.changed)
-            .bind(rows.checks)
-            .bind(rows.old_work)
-            .bind(rows.new_work)
-            .bind(rows.notices)
-            .bind(rows.read_messages)
-            .bind(rows.sent_messages)
-            .bind(rows.webhooks);
+        let commit =
+            sqlx::query_scalar("SELECT commit_round($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)")
+                .bind(self.replica.0)
+                .bind(self.number)
+                .bind(round.catalog_revision)
+                .bind(FORMAT)
+                .bind(rows.created)
+                .bind(rows.entries)
+                .bind(rows.changed)
+                .bind(rows.checks)
+                .bind(rows.old_work)
+                .bind(rows.new_work)
+                .bind(rows.notices)
+                .bind(rows.read_messages)
+                .bind(rows.sent_messages)
+                .bind(rows.webhooks);
         // All rows are fetched so that the answer ends with the commit's own success.
         let answer: Result<Vec<Option<Vec<i64>>>, _> = commit.fetch_all(&mut self.connection).await;
         match answer.map(|mut rows| rows.pop().flatten()) {
@@ -155,6 +159,7 @@ impl TicketRow {
             key: head.key.clone(),
             labels: unless_empty(head.labels.iter().map(|(name, value)| format!("{name}={value}")).collect()),
             awaiting: unless_empty(ticket.awaiting().map(ToString::to_string).collect()),
+            owes_compensation: head.status == Status::Failed && ticket.owes_compensation(),
             head: text(head)?,
             data: delta.data_changed.then(|| ticket.data().text().to_owned()),
         })

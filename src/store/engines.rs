@@ -23,7 +23,11 @@ pub struct EngineSettings {
 
 macro_rules! select_engines {
     ($rest:literal) => {
-        concat!("SELECT engines.*, running, at AS heard_at FROM engines LEFT JOIN heartbeats ON engine = name ", $rest)
+        concat!(
+            "SELECT name, url, pool, slots, secret, draining, running, at AS heard_at
+             FROM engines LEFT JOIN heartbeats ON engine = name ",
+            $rest
+        )
     };
 }
 

@@ -25,7 +25,7 @@ pub struct KeyRow {
 
 impl Store {
     pub async fn add_key(&self, name: &str, role: Role, hash: &[u8]) -> Result<KeyRow, StoreError> {
-        let sql = "INSERT INTO api_keys (id, name, role, hash) VALUES (gen_random_uuid(), $1, $2, $3) RETURNING *";
+        let sql = "INSERT INTO api_keys (id, name, role, hash) VALUES (gen_random_uuid(), $1, $2, $3) RETURNING id, name, role, created_at";
         Ok(sqlx::query_as(sql).bind(name).bind(role).bind(hash).fetch_one(&self.pool).await?)
     }
 
@@ -37,15 +37,21 @@ impl Store {
     }
 
     pub async fn key_with_hash(&self, hash: &[u8]) -> Result<Option<KeyRow>, StoreError> {
-        Ok(sqlx::query_as("SELECT * FROM api_keys WHERE hash = $1").bind(hash).fetch_optional(&self.pool).await?)
+        Ok(sqlx::query_as("SELECT id, name, role, created_at FROM api_keys WHERE hash = $1")
+            .bind(hash)
+            .fetch_optional(&self.pool)
+            .await?)
     }
 
     pub async fn keys(&self, after: &str, limit: usize) -> Result<Vec<KeyRow>, StoreError> {
-        let sql = "SELECT * FROM api_keys WHERE id > $1 ORDER BY id LIMIT $2";
+        let sql = "SELECT id, name, role, created_at FROM api_keys WHERE id > $1 ORDER BY id LIMIT $2";
         Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
     }
 
     pub async fn remove_key(&self, id: &str) -> Result<Option<KeyRow>, StoreError> {
-        Ok(sqlx::query_as("DELETE FROM api_keys WHERE id = $1 RETURNING *").bind(id).fetch_optional(&self.pool).await?)
+        Ok(sqlx::query_as("DELETE FROM api_keys WHERE id = $1 RETURNING id, name, role, created_at")
+            .bind(id)
+            .fetch_optional(&self.pool)
+            .await?)
     }
 }

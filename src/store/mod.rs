@@ -1,4 +1,6 @@
 //! All SQL.
+//!
+//! Statements name the columns that they return: a prepared `SELECT *` fails once a later release adds a column.
 
 mod catalog;
 mod census;
@@ -12,6 +14,7 @@ mod leases;
 mod news;
 pub mod private;
 pub mod retention;
+mod schema;
 mod search;
 mod session;
 mod standing;
@@ -27,6 +30,7 @@ pub use hints::{Hint, HintListener};
 pub use keys::{KeyRow, Role};
 pub use leases::{PoolLease, Roll};
 pub use news::{News, Since};
+pub use schema::SchemaError;
 pub use search::{Found, Search};
 pub use session::Session;
 pub use standing::Standing;
@@ -37,9 +41,8 @@ pub use workflows::{NewVersion, VersionRow, WorkflowRow};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgPool};
+use sqlx::{AssertSqlSafe, ConnectOptions, Executor, PgPool};
 
 /// Short enough that a write is refused within five seconds while the database is away.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -52,7 +55,7 @@ const SETTINGS: &str = "
     DO $$ BEGIN IF pg_is_in_recovery() THEN RAISE 'the server is a standby'; END IF; END $$;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
     SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals);
-    SET default_transaction_isolation = 'read committed'; SET jit = off;";
+    SET search_path = hooke; SET default_transaction_isolation = 'read committed'; SET jit = off;";
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -67,10 +70,8 @@ pub struct Store {
 pub enum StoreError {
     #[error("the database is unavailable: {0}")]
     Database(sqlx::Error),
-    #[error("the schema cannot be migrated: {0}")]
-    Migration(MigrateError),
-    #[error("the database's schema (version {0}) is newer than this Hooke; run the release that migrated it")]
-    NewerSchema(i64),
+    #[error(transparent)]
+    Schema(#[from] SchemaError),
     #[error("a stored value cannot be read: {0}")]
     Unreadable(String),
 }
@@ -99,12 +100,7 @@ impl Store {
     pub async fn open(options: PgConnectOptions) -> Result<Self, StoreError> {
         // Not through a pool, which would report only that it timed out.
         let connecting = tokio::time::timeout(FIRST_CONNECT_TIMEOUT, options.connect());
-        let mut connection = connecting.await.map_err(|_| StoreError::silence())??;
-        sqlx::migrate!().run(&mut connection).await.map_err(|error| match error {
-            MigrateError::VersionMissing(version) => StoreError::NewerSchema(version),
-            other => StoreError::Migration(other),
-        })?;
-        connection.close().await?;
+        schema::prepare(connecting.await.map_err(|_| StoreError::silence())??).await?;
         let (pool, keyed) = (pool(options.clone(), 8, ""), pool(options, 6, session::KEYED_SETTINGS));
         Ok(Self { pool, keyed, versions: catalog::version_cache().into() })
     }

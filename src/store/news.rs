@@ -13,7 +13,7 @@ const MOST_WAKES: i64 = 1_000;
 
 /// Dead rows gather at both ends of the timer index, so it is only ever searched between bounds.
 const NEWS: &str = "
-    SELECT now, (SELECT catalog_revision FROM installation WHERE single),
+    SELECT now, (SELECT (catalog_revision, format) FROM installation WHERE single),
         ARRAY(SELECT (pool, id, revision, body) FROM inbox
               WHERE pool = ANY (ARRAY(SELECT name FROM pools WHERE owner = $1)) ORDER BY pool, id LIMIT $2),
         ARRAY(SELECT id FROM tickets WHERE wake_at BETWEEN $3 AND now ORDER BY wake_at LIMIT $4),
@@ -49,15 +49,17 @@ pub struct News {
 }
 
 type NoticeRow = (String, i64, i32, String);
-type NewsRow = (i64, i64, Vec<NoticeRow>, Vec<i64>, Option<i64>, Vec<(i64, i64, String)>, Vec<(String, i32, i64)>);
+type NewsRow =
+    (i64, (i64, i32), Vec<NoticeRow>, Vec<i64>, Option<i64>, Vec<(i64, i64, String)>, Vec<(String, i32, i64)>);
 
 impl Session {
     pub async fn news(&mut self, since: Since) -> Result<News, StoreError> {
         let query = sqlx::query_as(NEWS).bind(self.replica.0).bind(MOST_NOTICES as i64);
         let query = query.bind(since.timers.map(Time::micros)).bind(MOST_WAKES);
         let query = query.bind(since.letters).bind(since.heartbeats.micros());
-        let (now, catalog_revision, notices, due, next_wake, letters, heartbeats): NewsRow =
+        let (now, (catalog_revision, format), notices, due, next_wake, letters, heartbeats): NewsRow =
             query.fetch_one(&mut self.connection).await?;
+        super::schema::check_format(format)?;
         let letters = letters.into_iter().map(|(row, recipient, body)| {
             Ok((row, Letter { recipient: TicketId(recipient), message: serde_json::from_str(&body)? }))
         });

@@ -22,16 +22,16 @@ pub struct Swept {
     pub removed: i64,
 }
 
-/// A child goes only after its root has gone, since `retry` and `undo` on the root reach down to it.
+/// A failed ticket stays until what it has done is compensated. A child goes only after its root has gone, since `retry` and `undo` on the root reach down to it.
 /// A row that a round has changed since this statement began (`xmin`) or is changing (the lock) stays:
 /// it may be running again, and has a journal entry that cannot be seen from here.
 const REMOVE_PAGE: &str = "
     WITH page AS MATERIALIZED (
-        SELECT id, xmin AS seen, finished_at, root FROM tickets
+        SELECT id, xmin AS seen, finished_at, root, owes_compensation FROM tickets
         WHERE standing = ANY (ARRAY[$1]) AND id > $2 AND id < $3 ORDER BY standing, id LIMIT $5
     ), unneeded AS MATERIALIZED (
         SELECT id, seen FROM page
-        WHERE finished_at < $4
+        WHERE finished_at < $4 AND NOT owes_compensation
             AND (root IS NULL OR (SELECT true FROM tickets WHERE id = page.root) IS NULL)
             AND (SELECT true FROM work WHERE ticket = page.id LIMIT 1) IS NULL
             AND id <> ALL (ARRAY(SELECT ticket FROM inbox WHERE ticket < $3))

@@ -11,11 +11,12 @@ pub struct SubscriptionRow {
     pub secret: String,
 }
 
-const BY_NAME: &str = "SELECT * FROM subscriptions WHERE name = $1";
+const BY_NAME: &str = "SELECT name, url, events, workflow, secret FROM subscriptions WHERE name = $1";
 
 impl Store {
     pub async fn subscriptions(&self, after: &str, limit: usize) -> Result<Vec<SubscriptionRow>, StoreError> {
-        let sql = "SELECT * FROM subscriptions WHERE name > $1 ORDER BY name LIMIT $2";
+        let sql =
+            "SELECT name, url, events, workflow, secret FROM subscriptions WHERE name > $1 ORDER BY name LIMIT $2";
         Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
     }
 

@@ -35,7 +35,7 @@ pub struct NewVersion<'a> {
 macro_rules! select_versions {
     ($more:literal, $rest:literal) => {
         concat!(
-            "SELECT workflows.*, number, published_at, published_by",
+            "SELECT name, newest_version, default_version, number, published_at, published_by",
             $more,
             " FROM workflows JOIN versions ON workflow = name WHERE name = $1 AND ",
             $rest
@@ -45,12 +45,15 @@ macro_rules! select_versions {
 
 impl Store {
     pub async fn workflows(&self, after: &str, limit: usize) -> Result<Vec<WorkflowRow>, StoreError> {
-        let sql = "SELECT * FROM workflows WHERE name > $1 ORDER BY name LIMIT $2";
+        let sql = "SELECT name, newest_version, default_version FROM workflows WHERE name > $1 ORDER BY name LIMIT $2";
         Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
     }
 
     pub async fn workflow(&self, name: &str) -> Result<Option<WorkflowRow>, StoreError> {
-        Ok(sqlx::query_as("SELECT * FROM workflows WHERE name = $1").bind(name).fetch_optional(&self.pool).await?)
+        Ok(sqlx::query_as("SELECT name, newest_version, default_version FROM workflows WHERE name = $1")
+            .bind(name)
+            .fetch_optional(&self.pool)
+            .await?)
     }
 
     /// Oldest first.
@@ -101,7 +104,8 @@ impl CatalogChange {
     }
 
     pub async fn set_default(&mut self, name: &str, number: u32) -> Result<WorkflowRow, StoreError> {
-        let sql = "UPDATE workflows SET default_version = $2 WHERE name = $1 RETURNING *";
+        let sql =
+            "UPDATE workflows SET default_version = $2 WHERE name = $1 RETURNING name, newest_version, default_version";
         Ok(sqlx::query_as(sql).bind(name).bind(i64::from(number)).fetch_one(&mut *self.0).await?)
     }
 }

@@ -9,6 +9,7 @@ mod docs;
 mod engines;
 mod faults;
 mod private_database;
+mod released;
 mod replicas;
 mod retention;
 mod tickets;

@@ -65,9 +65,7 @@ async fn a_newer_schema_is_refused() {
         INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)
         VALUES (9999, 'from a later release', true, '', 0)";
     service.database().execute(from_the_future).await;
-    let mut older = Service::spawn(&["--database-url", &service.database().url()]);
-    assert!(!older.exited().await.success());
-    assert!(older.log().contains("newer"), "{}", older.log());
+    Service::refuses(&service.database().url(), "newer").await;
 }
 
 #[tokio::test]

@@ -63,3 +63,20 @@ async fn a_cancelled_ticket_stays_while_its_attempt_is_open() {
     callback.post("/complete", json!(1)).await.expect(200);
     gone(&service, &id).await;
 }
+
+#[tokio::test]
+async fn a_failed_ticket_stays_until_it_is_compensated() {
+    let status = |call: crate::harness::Call| if call.body["task"] == "pay" { 400 } else { 200 };
+    let engine = Endpoint::start(move |call| async move { axum::http::StatusCode::from_u16(status(call)).unwrap() });
+    let (service, engine) = (service().await, engine.await);
+    let tasks = json!([{"id": "book", "undo": {"task": "unbook"}}, {"id": "pay", "after": ["book"]}]);
+    service.publish(json!({"name": "order", "tasks": tasks})).await;
+    service.publish(chain("plain", &["pay"])).await;
+    service.register("engine", &engine, 2).await;
+    let owed = text(&service.run("order", json!({}), "failed").await["id"]);
+    gone(&service, &service.create("plain", json!({})).await).await;
+
+    swept(&service).await;
+    service.post(&format!("/v1/tickets/{owed}/undo"), json!({})).await.expect(200);
+    gone(&service, &owed).await;
+}

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use hooke::store::private::PrivatePostgres;
 use rustix::process::{Pid, Signal, kill_process};
-use sqlx::ConnectOptions;
+use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection};
 use tempfile::TempDir;
 
 pub struct Database {
@@ -26,13 +26,17 @@ impl Database {
         self.folder.path().join("postgres/.s.PGSQL.5432")
     }
 
-    pub async fn execute(&self, sql: &'static str) {
-        sqlx::raw_sql(sql).execute(&mut self.server.options().connect().await.unwrap()).await.unwrap();
+    pub async fn connect(&self) -> PgConnection {
+        self.server.options().connect().await.unwrap()
+    }
+
+    pub async fn execute(&self, sql: impl Into<String>) {
+        sqlx::raw_sql(AssertSqlSafe(sql.into())).execute(&mut self.connect().await).await.unwrap();
     }
 
     /// Runs a query for one `bigint`.
-    pub async fn number(&self, sql: &'static str) -> i64 {
-        sqlx::query_scalar(sql).fetch_one(&mut self.server.options().connect().await.unwrap()).await.unwrap()
+    pub async fn number(&self, sql: impl Into<String>) -> i64 {
+        sqlx::query_scalar(AssertSqlSafe(sql.into())).fetch_one(&mut self.connect().await).await.unwrap()
     }
 
     /// Ends the server at once, with no checkpoint. It comes back by itself, through recovery.

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 pub use api::{ADMIN_KEY, Api};
 pub use browser::Browser;
 pub use database::{Database, signal_postmaster};
-pub use endpoint::Endpoint;
+pub use endpoint::{Call, Endpoint};
 pub use service::{Service, free_address};
 
 /// Only a test that is failing waits this long.

@@ -42,6 +42,13 @@ impl Service {
         service
     }
 
+    /// It must not start on the database at `url`, and must say `why`.
+    pub async fn refuses(url: &str, why: &str) {
+        let mut service = Self::spawn(&["--database-url", url]);
+        assert!(!service.exited().await.success());
+        assert!(service.log().contains(why), "{}", service.log());
+    }
+
     /// Starts the process, and waits for nothing.
     pub fn spawn(flags: &[&str]) -> Self {
         let address = free_address();

@@ -1,0 +1,148 @@
+//! Makes a database fit for this release: checks it, and creates, moves or migrates the schema `hooke`.
+
+use sqlx::migrate::{Migrate, MigrateError, Migrator};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
+
+use super::StoreError;
+
+/// The newest stored format that this release reads, and the one that it writes.
+pub const FORMAT: i32 = 2;
+
+static MIGRATOR: Migrator = sqlx::migrate!();
+
+/// What format 1 created, in whichever schema came first on the search path.
+const FORMAT_1_OBJECTS: [(&str, &[&str]); 3] = [
+    (
+        "TABLE",
+        &[
+            "installation",
+            "workflows",
+            "versions",
+            "engines",
+            "subscriptions",
+            "api_keys",
+            "heartbeats",
+            "replicas",
+            "pools",
+            "tickets",
+            "ticket_tags",
+            "journal",
+            "work",
+            "inbox",
+            "messages",
+            "deliveries",
+        ],
+    ),
+    ("TYPE", &["ticket_mark", "new_notice", "new_message", "new_delivery"]),
+    ("FUNCTION", &["now_micros", "revise_catalog", "index_tags", "commit_round"]),
+];
+
+/// Why Hooke will not start on a database.
+#[derive(Debug, thiserror::Error)]
+pub enum SchemaError {
+    #[error(
+        "the database's encoding is {0}, which cannot hold all text; \
+         Hooke needs one made with CREATE DATABASE … ENCODING 'UTF8' TEMPLATE template0"
+    )]
+    Encoding(String),
+    #[error(
+        "the schema \"hooke\" cannot be created ({0}); have an administrator run CREATE SCHEMA hooke AUTHORIZATION …"
+    )]
+    NoSchema(sqlx::Error),
+    #[error("the schema cannot be migrated: {0}")]
+    Migration(MigrateError),
+    #[error("the database's schema (version {0}) is newer than this Hooke; run the release that migrated it")]
+    NewerSchema(i64),
+    #[error("the database holds format {0}, which is newer than this Hooke's {FORMAT}; run the release that wrote it")]
+    NewerFormat(i32),
+    #[error("replicas of Hooke 0.1 are running on this database; stop them all before this upgrade")]
+    OldReplicas,
+    #[error(
+        "the schemas {0} and hooke each hold an installation of Hooke, and a database can have only one; \
+         move one to another database, or drop it"
+    )]
+    TwoInstallations(String),
+}
+
+pub(super) fn check_format(stored: i32) -> Result<(), SchemaError> {
+    if stored > FORMAT { Err(SchemaError::NewerFormat(stored)) } else { Ok(()) }
+}
+
+/// Replicas that start together take turns. The lock goes with the connection.
+pub(super) async fn prepare(mut connection: PgConnection) -> Result<(), StoreError> {
+    let encoding: String = sqlx::query_scalar("SHOW server_encoding").fetch_one(&mut connection).await?;
+    if encoding != "UTF8" {
+        return Err(SchemaError::Encoding(encoding).into());
+    }
+    connection.lock().await.map_err(SchemaError::Migration)?;
+    let format_1 = find_format_1(&mut connection).await?;
+
+    // One transaction, so that an upgrade that fails leaves the database as the last release had it.
+    let mut upgrade = connection.begin().await?;
+    create_schema(&mut upgrade).await?;
+    upgrade.execute("SET search_path = hooke").await?;
+    if let Some(schema) = format_1 {
+        move_format_1(&mut upgrade, &schema).await?;
+    }
+    MIGRATOR.run_direct(None, &mut *upgrade, false).await.map_err(|error| match error {
+        MigrateError::VersionMissing(version) => SchemaError::NewerSchema(version),
+        other => SchemaError::Migration(other),
+    })?;
+    check_format(sqlx::query_scalar("SELECT format FROM installation").fetch_one(&mut *upgrade).await?)?;
+    upgrade.commit().await?;
+    Ok(connection.close().await?)
+}
+
+/// The quoted name of the schema on the search path that holds an installation in format 1.
+async fn find_format_1(connection: &mut PgConnection) -> Result<Option<String>, StoreError> {
+    const FIND: &str = "
+        SELECT quote_ident(name) FROM unnest(current_schemas(false)) WITH ORDINALITY AS path (name, position)
+        WHERE EXISTS (
+            SELECT FROM pg_proc JOIN pg_namespace ON pg_namespace.oid = pronamespace
+            WHERE nspname = name AND proname = 'commit_round'
+                AND proargnames[1:4] = '{replica, its_session, its_catalog, created}'
+        )
+        ORDER BY position LIMIT 1";
+    Ok(sqlx::query_scalar(FIND).fetch_optional(connection).await?)
+}
+
+async fn create_schema(connection: &mut PgConnection) -> Result<(), StoreError> {
+    // `IF NOT EXISTS` would need the right to create it even if it exists.
+    if sqlx::query("SELECT FROM pg_namespace WHERE nspname = 'hooke'").fetch_optional(&mut *connection).await?.is_none()
+    {
+        connection.execute("CREATE SCHEMA hooke").await.map_err(SchemaError::NoSchema)?;
+    }
+    Ok(())
+}
+
+async fn move_format_1(connection: &mut PgConnection, from: &str) -> Result<(), StoreError> {
+    // Every replica holds an advisory lock that is named after this table.
+    const REPLICAS_RUN: &str = "
+        SELECT EXISTS (
+            SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid = ($1 || '.replicas')::regclass
+                AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+        )";
+    if sqlx::query_scalar(REPLICAS_RUN).bind(from).fetch_one(&mut *connection).await? {
+        return Err(SchemaError::OldReplicas.into());
+    }
+    if from == "hooke" {
+        return Ok(());
+    }
+    if sqlx::query_scalar("SELECT to_regclass('hooke.installation') IS NOT NULL").fetch_one(&mut *connection).await? {
+        return Err(SchemaError::TwoInstallations(from.into()).into());
+    }
+    let mut statements = String::new();
+    for (kind, names) in FORMAT_1_OBJECTS {
+        statements.extend(names.iter().map(|name| format!("ALTER {kind} {from}.{name} SET SCHEMA hooke;")));
+    }
+    // The old list of migrations stays, and gains one that Hooke 0.1 does not know. That release then refuses to
+    // start, where it would otherwise set up an empty installation beside this one.
+    statements += &format!(
+        "CREATE TABLE hooke._sqlx_migrations (LIKE {from}._sqlx_migrations INCLUDING ALL);
+         INSERT INTO hooke._sqlx_migrations SELECT * FROM {from}._sqlx_migrations WHERE version IN (1, 2);
+         INSERT INTO {from}._sqlx_migrations (version, description, success, checksum, execution_time)
+         VALUES (3, 'Hooke has moved to the schema hooke', true, '', 0) ON CONFLICT DO NOTHING"
+    );
+    connection.execute(AssertSqlSafe(statements)).await?;
+    Ok(())
+}
