@@ -15,7 +15,8 @@ use sqlx::{ConnectOptions, Connection};
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep};
 
-use super::{PrivateError, at, programs};
+use super::programs::Programs;
+use super::{PrivateError, at};
 
 const USER: &str = "hooke";
 const PORT: u16 = 5432;
@@ -64,12 +65,12 @@ impl Cluster {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             read => Some(read.map_err(at(&version_file))?),
         };
-        let programs = programs::find(version.as_deref().map(str::trim), data_dir).await?;
+        let programs = Programs::find(version.as_deref().map(str::trim), data_dir).await?;
         if version.is_none() {
             create(&path, &programs).await?;
         }
         let folder = Folder::open(&path).await.map_err(at(&path))?;
-        Ok(Self { folder, programs, log: data_dir.join("postgres.log") })
+        Ok(Self { folder, programs: programs.bin, log: data_dir.join("postgres.log") })
     }
 
     pub fn options(&self) -> PgConnectOptions {
@@ -161,17 +162,17 @@ impl Cluster {
 }
 
 /// Builds the cluster aside and renames it, so that an interrupted first start leaves no half of one.
-async fn create(path: &Path, programs: &Path) -> Result<(), PrivateError> {
+async fn create(path: &Path, programs: &Programs) -> Result<(), PrivateError> {
     let draft = path.with_extension("new");
     let _ = fs::remove_dir_all(&draft);
     fs::DirBuilder::new().mode(0o700).create(&draft).map_err(at(&draft))?;
     let folder = Folder::open(&draft).await.map_err(at(&draft))?;
-    let initdb = programs.join("initdb");
+    let initdb = programs.bin.join("initdb");
     let arguments = ["--username", USER, "--auth=trust", "--encoding=UTF8", "--no-locale"];
     let child = folder.spawn(&initdb, |command| command.args(arguments).stderr(Stdio::piped()).kill_on_drop(true));
     let output = child.map_err(at(&initdb))?.wait_with_output().await.map_err(at(&initdb))?;
     if !output.status.success() {
-        return Err(PrivateError::Start(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
+        return Err(programs.unfit(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
     }
     let finish = || {
         let mut settings = File::options().append(true).open(draft.join("postgresql.conf"))?;

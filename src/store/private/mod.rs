@@ -22,6 +22,7 @@ use tokio::time::sleep;
 use self::cluster::Cluster;
 
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
+const INSTALL: &str = "install PostgreSQL (`apt install postgresql`, `brew install postgresql`) or set DATABASE_URL";
 
 #[derive(Debug, thiserror::Error)]
 pub enum PrivateError {
@@ -29,11 +30,14 @@ pub enum PrivateError {
     InUse(PathBuf),
     #[error("{} cannot be used: {cause}", .path.display())]
     File { path: PathBuf, cause: io::Error },
-    #[error(
-        "{wanted} is not installed and could not be downloaded ({cause}); install it \
-         (`apt install postgresql`, `brew install postgresql`) or set DATABASE_URL"
-    )]
+    #[error("{wanted} is not installed and could not be downloaded ({cause}); {INSTALL}")]
     NotInstalled { wanted: String, cause: String },
+    #[error(
+        "the PostgreSQL that was downloaded to {} cannot run on this machine ({cause}); add what it lacks, \
+         or {INSTALL}. It is downloaded again only if that folder is removed",
+        .folder.display()
+    )]
+    Unfit { folder: PathBuf, cause: String },
     #[error("the private PostgreSQL did not start: {0}")]
     Start(String),
 }
