@@ -17,6 +17,7 @@ use crate::console;
 use crate::runtime::{Config, Runtime};
 use crate::store::Store;
 use crate::store::private::PrivatePostgres;
+use crate::store::url::connect_options;
 use crate::value::Span;
 
 pub(super) const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
@@ -99,9 +100,7 @@ async fn with_database(
     let mut signals = Signals::listen()?;
     let listener = server::listen(&args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     if let Some(url) = args.database_url() {
-        let is_postgres = ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme));
-        ensure!(is_postgres, "the database URL must start with postgres://");
-        let database = url.parse().context("the database URL cannot be read")?;
+        let database = connect_options(&url, variable)?;
         return serve(args, telemetry, database, listener, &mut signals, companion).await;
     }
     let private = PrivatePostgres::start(args.data_dir.as_deref().unwrap_or(Path::new("hooke-data"))).await?;

@@ -21,6 +21,7 @@ mod standing;
 mod subscriptions;
 mod tickets;
 mod upkeep;
+pub mod url;
 mod workflows;
 
 pub use census::{Census, Count, Recent};
