@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
+use opentelemetry::KeyValue;
 use opentelemetry_otlp::{SpanExporter, WithExportConfig};
 use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector};
 use opentelemetry_sdk::trace::{BatchSpanProcessor, SpanProcessor};
 use tracing_subscriber::EnvFilter;
 
 use super::{given, variable};
-use crate::runtime::Spans;
+use crate::runtime::{Sampler, Spans};
 
 /// In seconds. Tasks take from a millisecond to hours, and tickets up to days.
 const BUCKETS: [f64; 16] =
@@ -54,7 +56,9 @@ impl Telemetry {
     }
 
     pub fn stop(self) {
-        if let Some(Err(error)) = self.spans.map(|spans| spans.0.shutdown_with_timeout(LAST_SPANS)) {
+        if let Some(Err(error)) =
+            self.spans.and_then(|spans| spans.processor).map(|processor| processor.shutdown_with_timeout(LAST_SPANS))
+        {
             tracing::warn!(%error, "the last spans were not exported");
         }
     }
@@ -86,7 +90,44 @@ fn start_metrics() -> Result<PrometheusHandle> {
     Ok(handle)
 }
 
+/// OpenTelemetry's keywords are not case-sensitive.
+fn keyword(name: &str) -> Option<String> {
+    variable(name).map(|value| value.to_ascii_lowercase())
+}
+
 fn start_spans(args: &Args) -> Result<Option<Spans>> {
+    if keyword("OTEL_SDK_DISABLED").as_deref() == Some("true") {
+        return Ok(None);
+    }
+    let sampler = sampler(keyword("OTEL_TRACES_SAMPLER").as_deref(), variable("OTEL_TRACES_SAMPLER_ARG").as_deref());
+    Ok(Some(Spans { processor: start_exporter(args)?, sampler }))
+}
+
+/// A value that cannot be used gets a warning and the default, as the OpenTelemetry specification asks.
+fn sampler(name: Option<&str>, argument: Option<&str>) -> Sampler {
+    let name = name.unwrap_or("parentbased_always_on");
+    let (parent_based, root) = name.strip_prefix("parentbased_").map_or((false, name), |root| (true, root));
+    let ratio = match root {
+        "always_on" => 1.0,
+        "always_off" => 0.0,
+        "traceidratio" => {
+            argument.unwrap_or("1").parse().ok().filter(|ratio| (0.0..=1.0).contains(ratio)).unwrap_or_else(|| {
+                tracing::warn!(argument, "OTEL_TRACES_SAMPLER_ARG is not a number from 0 to 1; taking 1");
+                1.0
+            })
+        }
+        _ => {
+            tracing::warn!(name, "OTEL_TRACES_SAMPLER is not supported; taking parentbased_always_on");
+            return sampler(None, None);
+        }
+    };
+    Sampler { parent_based, ratio }
+}
+
+fn start_exporter(args: &Args) -> Result<Option<Arc<dyn SpanProcessor>>> {
+    if keyword("OTEL_TRACES_EXPORTER").as_deref() == Some("none") {
+        return Ok(None);
+    }
     let is_set = |name| variable(name).is_some();
     let exporter = SpanExporter::builder().with_http();
     let exporter = match given(args.otlp_endpoint.as_deref()) {
@@ -95,7 +136,33 @@ fn start_spans(args: &Args) -> Result<Option<Spans>> {
         None => return Ok(None),
     };
     let mut processor = BatchSpanProcessor::builder(exporter.build()?).build();
-    let name = variable("OTEL_SERVICE_NAME").unwrap_or_else(|| "hooke".into());
-    processor.set_resource(&Resource::builder().with_service_name(name).build());
-    Ok(Some(Spans(Arc::new(processor))))
+    // Of the three sources of the service's name, each overrides those before it.
+    let resource = (Resource::builder_empty().with_service_name("hooke"))
+        .with_detectors(&[Box::new(TelemetryResourceDetector), Box::new(EnvResourceDetector::new())])
+        .with_attributes(variable("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name)));
+    processor.set_resource(&resource.build());
+    Ok(Some(Arc::new(processor)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sampler_variables_mean_what_the_specification_says() {
+        for (name, argument, parent_based, ratio) in [
+            (None, Some("0.5"), true, 1.0),
+            (Some("always_on"), None, false, 1.0),
+            (Some("always_off"), None, false, 0.0),
+            (Some("traceidratio"), Some("0.25"), false, 0.25),
+            (Some("traceidratio"), None, false, 1.0),
+            (Some("parentbased_always_off"), Some("0.5"), true, 0.0),
+            (Some("parentbased_traceidratio"), Some("0.5"), true, 0.5),
+            (Some("parentbased_traceidratio"), Some("-1"), true, 1.0),
+            (Some("parentbased_traceidratio"), Some("NaN"), true, 1.0),
+            (Some("xray"), None, true, 1.0),
+        ] {
+            assert_eq!(sampler(name, argument), Sampler { parent_based, ratio }, "{name:?} {argument:?}");
+        }
+    }
 }

@@ -90,14 +90,15 @@ impl Calls {
     }
 }
 
-pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, dispatch: Dispatch) {
+pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, mut dispatch: Dispatch) {
     let (shared, attempt) = (shared.clone(), dispatch.job.attempt_id);
     shared.calls.in_flight.lock().insert(attempt);
     tokio::spawn(async move {
         let turns = shared.calls.turns(&dispatch.pool);
         let turn = turns.acquire().await.ok();
         let (meters, began) = (shared.meters.dispatched(&dispatch), shared.clock.now());
-        let span = shared.config.spans.as_ref().and_then(|spans| Some((spans, spans.begin_call(&dispatch, began)?)));
+        let span =
+            shared.config.spans.as_ref().and_then(|spans| Some((spans, spans.begin_call(&mut dispatch, began)?)));
         let reply = holding(turn, TURN, pin!(call(&shared, engine, dispatch))).await;
         let reply = reply.unwrap_or_else(|| Reply::Unreachable { message: "the engine has been removed".into() });
         let ended = shared.clock.now();

@@ -35,7 +35,7 @@ pub use self::bulk::{BulkRefusal, MigrationReport, RetryReport};
 pub use self::handle::{Created, Error, Handle};
 pub use self::meters::MOST_LABELS;
 pub use self::permits::holding;
-pub use self::spans::Spans;
+pub use self::spans::{Sampler, Spans};
 
 use self::calls::Calls;
 use self::clock::Clock;

@@ -8,24 +8,52 @@ use std::time::SystemTime;
 
 use opentelemetry::trace::{SpanContext, SpanKind, Status as SpanStatus, TraceFlags, TraceState};
 use opentelemetry::{InstrumentationScope, KeyValue};
-use opentelemetry_sdk::trace::{SpanData, SpanProcessor};
+use opentelemetry_sdk::trace::{SamplingDecision, ShouldSample, SpanData, SpanProcessor};
 
 use super::meters::result_name;
 use crate::round::Write;
 use crate::ticket::{Dispatch, Happening, Reply, Trace};
-use crate::value::Time;
+use crate::value::{TicketId, Time};
 
-/// Where finished spans go.
 #[derive(Clone, Debug)]
-pub struct Spans(pub Arc<dyn SpanProcessor>);
+pub struct Spans {
+    /// Where finished spans go. Without it none is made, but engines still learn what `sampler` has decided.
+    pub processor: Option<Arc<dyn SpanProcessor>>,
+    pub sampler: Sampler,
+}
+
+/// Decides which traces are recorded. It goes by the trace alone, so replicas agree and nothing is stored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sampler {
+    /// Whether a caller's own decision stands.
+    pub parent_based: bool,
+    /// The part of the other traces that is recorded.
+    pub ratio: f64,
+}
+
+impl Sampler {
+    /// Sets the trace's sampled flag.
+    pub(super) fn decide(self, trace: &mut Trace) {
+        // A trace that Hooke began has its first ticket's id in its upper half.
+        let first = TicketId((trace.trace_id >> 64) as i64);
+        if self.parent_based && Trace::of_ticket(first, None).trace_id != trace.trace_id {
+            return;
+        }
+        let by_ratio = opentelemetry_sdk::trace::Sampler::TraceIdRatioBased(self.ratio);
+        let decision = by_ratio.should_sample(None, trace.trace_id.into(), "", &SpanKind::Internal, &[], &[]).decision;
+        trace.flags = TraceFlags::new(trace.flags).with_sampled(decision == SamplingDecision::RecordAndSample).to_u8();
+    }
+}
 
 impl Spans {
     /// Writes the ticket's span, if this write finishes it.
     pub(super) fn written(&self, Write { ticket, delta }: &Write) {
-        let head = ticket.head();
+        let (head, Some(processor)) = (ticket.head(), &self.processor) else { return };
         let ends = |what| matches!(what, Happening::Completed | Happening::Failed | Happening::Cancelled);
         let Some(end) = delta.history.iter().rfind(|entry| ends(entry.what)) else { return };
-        let (own, parent) = (Trace::of_ticket(ticket.id(), head.trace), head.trace.map_or(0, |caller| caller.span_id));
+        let (mut own, parent) =
+            (Trace::of_ticket(ticket.id(), head.trace), head.trace.map_or(0, |caller| caller.span_id));
+        self.sampler.decide(&mut own);
         let Some(span) = begin(own, parent, format!("ticket {}", head.workflow), head.created_at) else { return };
         let attributes = vec![
             KeyValue::new("hooke.ticket.id", ticket.id().to_string()),
@@ -36,14 +64,23 @@ impl Spans {
         ];
         let status = if end.what == Happening::Failed { SpanStatus::error("failed") } else { SpanStatus::Unset };
         let parent_span_is_remote = head.trace.is_some() && head.parent.is_none();
-        self.0.on_end(SpanData { end_time: system_time(end.at.0), attributes, status, parent_span_is_remote, ..span });
+        processor.on_end(SpanData {
+            end_time: system_time(end.at.0),
+            attributes,
+            status,
+            parent_span_is_remote,
+            ..span
+        });
     }
 
+    /// Also marks the call's trace as sampled or not, for its engine.
     pub(super) fn begin_call(
         &self,
-        Dispatch { engine, pool, trace, job, .. }: &Dispatch,
+        Dispatch { engine, pool, trace, job, .. }: &mut Dispatch,
         now: Time,
     ) -> Option<Box<SpanData>> {
+        self.sampler.decide(trace);
+        self.processor.as_ref()?;
         let parent = Trace::of_ticket(job.ticket.id, None).span_id;
         let span = begin(*trace, parent, format!("task {}", job.task), now)?;
         let mut attributes = vec![
@@ -62,11 +99,13 @@ impl Spans {
         if !matches!(reply, Reply::Succeeded(_) | Reply::Accepted) {
             span.status = SpanStatus::error(result_name(reply));
         }
-        self.0.on_end(SpanData { end_time: system_time(now), ..span });
+        if let Some(processor) = &self.processor {
+            processor.on_end(SpanData { end_time: system_time(now), ..span });
+        }
     }
 }
 
-/// None if the caller has chosen not to sample this trace.
+/// None if the trace is not sampled.
 fn begin(own: Trace, parent: u64, name: String, start: Time) -> Option<SpanData> {
     let flags = TraceFlags::new(own.flags);
     flags.is_sampled().then(|| SpanData {
@@ -88,4 +127,39 @@ fn begin(own: Trace, parent: u64, name: String, start: Time) -> Option<SpanData>
 
 fn system_time(time: Time) -> SystemTime {
     SystemTime::UNIX_EPOCH + (time - Time::default()).to_std()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_sampled(sampler: Sampler, mut trace: Trace) -> bool {
+        sampler.decide(&mut trace);
+        trace.flags & 1 == 1
+    }
+
+    #[test]
+    fn a_ratio_holds_for_tickets_and_their_children_go_with_them() {
+        let sampler = Sampler { parent_based: true, ratio: 0.1 };
+        let first = TicketId::first_at(Time::from_micros(1_800_000_000_000_000)).0;
+        for stride in [1, 1 << 12, 1 << 22, 1000 << 22] {
+            let roots = (0..10_000).map(|n| Trace::of_ticket(TicketId(first + n * stride), None));
+            let sampled = roots.filter(|&root| {
+                let child = Trace::of_ticket(TicketId(1), Some(root));
+                assert_eq!(is_sampled(sampler, child), is_sampled(sampler, root));
+                is_sampled(sampler, root)
+            });
+            let count = sampled.count();
+            assert!((850..1150).contains(&count), "{count} of 10,000, {stride} apart");
+        }
+    }
+
+    #[test]
+    fn a_caller_decides_only_for_a_parent_based_sampler() {
+        for (flags, ratio) in [("01", 0.0), ("00", 1.0)] {
+            let trace = format!("00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-{flags}").parse().unwrap();
+            assert_eq!(is_sampled(Sampler { parent_based: true, ratio }, trace), flags == "01");
+            assert_eq!(is_sampled(Sampler { parent_based: false, ratio }, trace), ratio == 1.0);
+        }
+    }
 }

@@ -9,7 +9,7 @@ use reqwest::Method;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Endpoint, Service, chain, text};
+use crate::harness::{Database, Endpoint, Service, chain, text};
 
 #[tokio::test]
 async fn metrics_count_what_happened_and_cover_the_alerts() {
@@ -84,4 +84,33 @@ async fn a_trace_follows_a_ticket_from_its_caller_through_a_child_to_the_engine(
     }
     assert_eq!(engine.calls()[0].header("traceparent"), format!("00-{TRACE}-{parent}-01"));
     assert_eq!(spans.len(), 3);
+}
+
+#[tokio::test]
+async fn the_standard_variables_decide_what_is_exported_and_what_engines_are_told() {
+    let database = Database::start().await;
+    let engine = Endpoint::succeeding().await;
+    for (index, (variable, value, exported, flags)) in [
+        ("OTEL_TRACES_SAMPLER", "parentbased_traceidratio", 2, "-01"),
+        ("OTEL_TRACES_SAMPLER", "ALWAYS_OFF", 0, "-00"),
+        ("OTEL_SDK_DISABLED", "True", 0, "-01"),
+        ("OTEL_TRACES_EXPORTER", "none", 0, "-01"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let (url, spans) = collector().await;
+        let mut service =
+            Service::spawn_in(&[(variable, value)], &["--database-url", &database.url(), "--otlp-endpoint", &url]);
+        service.ready().await;
+        if index == 0 {
+            service.register("engine", &engine, 1).await;
+            service.publish(chain("flow", &["a"])).await;
+        }
+        service.run("flow", json!({}), "completed").await;
+        service.signal(Signal::TERM);
+        service.exited().await;
+        assert!(engine.call(index).await.header("traceparent").ends_with(flags), "{variable}={value}");
+        assert_eq!(spans.lock().unwrap().len(), exported, "{variable}={value}");
+    }
 }

@@ -51,12 +51,17 @@ impl Service {
 
     /// Starts the process, and waits for nothing.
     pub fn spawn(flags: &[&str]) -> Self {
+        Self::spawn_in(&[], flags)
+    }
+
+    pub fn spawn_in(environment: &[(&str, &str)], flags: &[&str]) -> Self {
         let address = free_address();
         let log = NamedTempFile::new().unwrap();
         let append = || File::options().append(true).open(&log).unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_hooke"));
         command.args(["serve", "--listen", &address]).args(flags);
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("HOOKE_ADMIN_KEY", ADMIN_KEY);
+        command.envs(environment.iter().copied());
         let process = command.stdin(Stdio::null()).stdout(append()).stderr(append()).spawn().unwrap();
         Self { api: Api::new(&format!("http://{address}"), ADMIN_KEY), command, process, log, database: None }
     }
