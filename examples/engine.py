@@ -5,9 +5,14 @@ import hmac
 import json
 import os
 import time
+import traceback
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KEY = base64.b64decode(os.environ["ENGINE_SECRET"].removeprefix("whsec_"))
+
+
+def work(call: dict) -> object:
+    return {"done": call["task"]}  # Your work goes here, on call["input"].
 
 
 class Engine(BaseHTTPRequestHandler):
@@ -24,11 +29,19 @@ class Engine(BaseHTTPRequestHandler):
         if not self.is_from_hooke(body):
             self.send_error(401, "The signature does not verify with ENGINE_SECRET")
             return
-        call = json.loads(body)
-        output = {"done": call["task"]}  # Your work goes here, on call["input"].
-        self.send_response(200)
+        try:
+            output = json.dumps(work(json.loads(body)), allow_nan=False).encode()
+        except Exception as error:  # noqa: BLE001
+            traceback.print_exc()
+            self.answer(500, repr(error).encode())  # Hooke tries again, as the task's `retry` says.
+        else:
+            self.answer(200, output)
+
+    def answer(self, status: int, body: bytes) -> None:
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))  # So that half an answer cannot pass for a whole one.
         self.end_headers()
-        self.wfile.write(json.dumps(output).encode())
+        self.wfile.write(body)
 
 
 ThreadingHTTPServer.request_queue_size = 128  # Hooke opens a connection for each slot.

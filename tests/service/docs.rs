@@ -1,13 +1,33 @@
 //! The walk-throughs in the docs, run as they are written.
 
-use serde_json::{Value, json};
+use std::process::Stdio;
 
-use crate::harness::{ADMIN_KEY, Service, free_address};
+use serde_json::{Value, json};
+use tokio::net::TcpStream;
+
+use crate::harness::{ADMIN_KEY, Service, free_address, text, until};
 
 /// The shell blocks of a page that call the API.
 fn api_calls(page: &str) -> String {
     let blocks = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
     blocks.filter(|block| block.lines().any(|line| line.starts_with("api "))).collect()
+}
+
+#[tokio::test]
+async fn the_example_engine_reports_its_own_crash() {
+    let (service, address) = (Service::start().await, free_address());
+    let engine = service.put("/v1/engines/one", json!({"url": format!("http://{address}"), "slots": 1})).await;
+    let script = include_str!("../../examples/engine.py").replace(r#"call["task"]"#, r#"eval(call["input"]["data"])"#);
+    let mut python = tokio::process::Command::new("python3");
+    python.args(["-c", &script]).env("ENGINE_SECRET", text(&engine.expect(201)["secret"]));
+    let _engine =
+        python.env("PORT", address.rsplit(':').next().unwrap()).stderr(Stdio::null()).kill_on_drop(true).spawn();
+    until("the engine listens", async || TcpStream::connect(&address).await.is_ok()).await;
+    service.publish(json!({"name": "flow", "tasks": [{"id": "a", "retry": {"attempts": 1}}]})).await;
+    for (work, cause) in [("1 / 0", "ZeroDivisionError"), ("{1}", "not JSON serializable")] {
+        let ticket = service.run("flow", json!(work), "failed").await;
+        assert!(text(&ticket["error"]["message"]).contains(cause), "{ticket}");
+    }
 }
 
 #[tokio::test]
