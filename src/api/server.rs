@@ -31,7 +31,10 @@ use tower_http::catch_panic::CatchPanicLayer;
 use super::{Code, Problem};
 use crate::value::{TicketId, excerpt};
 
-/// For a request's head, the idle time before it included, and for a client to take bytes of an answer.
+/// For a request's head, the idle time before it included. Load balancers commonly reuse a connection
+/// that has been idle for up to 60 s, and answer 502 if it is closed under them.
+const KEEP_ALIVE: Duration = Duration::from_secs(75);
+/// For a client to take bytes of an answer.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(30);
 const HEAD_BYTES: usize = 64 << 10;
 const MOST_CONNECTIONS: u64 = 30_000;
@@ -98,7 +101,7 @@ async fn converse(mut stream: TcpStream, router: Router, closing: CancellationTo
     });
     let mut connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(CLIENT_PATIENCE)
+        .header_read_timeout(KEEP_ALIVE)
         .max_buf_size(HEAD_BYTES)
         .serve_connection(TokioIo::new(&mut stream), service);
     let Some(ended) = closing.run_until_cancelled(&mut connection).await else {
