@@ -17,6 +17,8 @@ pub mod simulation;
 
 pub mod store;
 
+pub mod bodies;
+
 pub mod outbound;
 
 pub mod runtime;

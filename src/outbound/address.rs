@@ -2,10 +2,9 @@
 
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
-const URL_BYTES: usize = 2048;
+pub(super) const URL_BYTES: usize = 2048;
 /// EC2's metadata service, whose IPv6 address is outside the link-local range.
 const EC2_METADATA: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254);
 
@@ -40,19 +39,7 @@ fn is_link_local(address: IpAddr) -> bool {
     }
 }
 
-/// Filters inside the resolver, so the address that was checked is the one that is dialled.
-pub(super) struct GuardedResolver;
-
-impl Resolve for GuardedResolver {
-    fn resolve(&self, name: Name) -> Resolving {
-        Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            Ok(Box::new(callable(found)?.into_iter()) as Addrs)
-        })
-    }
-}
-
-fn callable(found: impl Iterator<Item = SocketAddr>) -> Result<Vec<SocketAddr>, &'static str> {
+pub(super) fn callable(found: impl Iterator<Item = SocketAddr>) -> Result<Vec<SocketAddr>, &'static str> {
     let kept: Vec<_> = found.filter(|address| !is_link_local(address.ip())).collect();
     if kept.is_empty() { Err("the name has only link-local addresses, which are never called") } else { Ok(kept) }
 }

@@ -1,20 +1,17 @@
 //! Calls an engine, and says what its answer means.
 
-use std::time::{Duration, UNIX_EPOCH};
-
-use reqwest::header::{HeaderName, RETRY_AFTER};
+use reqwest::header::HeaderName;
 use reqwest::{RequestBuilder, Response};
 use tokio::time::Instant;
 
-use super::exchange::{Client, Message, Silence, describe, read, remark};
+use super::exchange::{Client, Message, Silence, describe, read, remark, rest_asked};
+use crate::bodies::without_bom;
 use crate::round::Engine;
 use crate::ticket::Reply;
 use crate::value::{AttemptId, Json, Span, Time, limits};
 
 /// How long calls are also signed with the secret that a rotation replaced.
 const ROTATION_OVERLAP: Span = Span::from_secs(24 * 3600);
-/// So that one mistaken header does not take an engine out for days.
-const LONGEST_REST: Span = Span::from_secs(3600);
 
 #[derive(Debug)]
 pub struct EngineCall {
@@ -61,10 +58,7 @@ impl Client {
         let message = || format!("the engine {}", describe(&response, &remark));
         Ok(match status {
             202 => Reply::Accepted,
-            429 | 503 => {
-                let header = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-                Reply::Busy { retry_after: header.and_then(|text| retry_after(text, now)) }
-            }
+            429 | 503 => Reply::Busy { retry_after: rest_asked(&response, now) },
             408 | 500..=599 => Reply::Failed { status: Some(status), message: message() },
             _ => Reply::Rejected { status: Some(status), message: message() },
         })
@@ -74,23 +68,10 @@ impl Client {
 async fn output(response: &mut Response, deadline: Instant) -> Result<Reply, Silence> {
     let mut body = Vec::new();
     read(response, &mut body, limits::PAYLOAD_BYTES, deadline).await?;
-    Ok(match Json::from_body(&body) {
+    Ok(match Json::from_body(without_bom(&body)) {
         Ok(output) => Reply::Succeeded(output),
         Err(fault) => {
             Reply::Unusable { message: format!("the output {fault}; the engine {}", describe(response, &body)) }
         }
     })
-}
-
-/// Reads `Retry-After`, which is seconds or a date.
-pub(super) fn retry_after(text: &str, now: Time) -> Option<Span> {
-    let rest = match text.parse::<f64>() {
-        Ok(seconds) if seconds >= 0.0 => Span::from_secs_f64(seconds),
-        Ok(_) => return None,
-        Err(_) => {
-            let since_epoch: Duration = httpdate::parse_http_date(text).ok()?.duration_since(UNIX_EPOCH).ok()?;
-            Time::default() + Span::from(since_epoch) - now
-        }
-    };
-    Some(rest.clamp(Span::ZERO, LONGEST_REST))
 }

@@ -4,30 +4,37 @@ use std::error::Error;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
-use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Body, RequestBuilder, Response};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-use super::address::{GuardedResolver, names_link_local};
+use super::address::{URL_BYTES, names_link_local};
+use super::redaction::redact;
+use super::resolver::Resolver;
 use super::signature::sign;
 use crate::round::Secret;
-use crate::value::{Time, excerpt, limits};
+use crate::value::{Span, Time, excerpt, limits};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Common servers close an idle connection after two seconds or more. Giving it up before they do
 /// avoids sending a call into a connection that is being closed, which would cost an attempt.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
 /// How long a body is waited for once the status has said all that matters.
 const REMARK_TIMEOUT: Duration = Duration::from_millis(250);
+/// More than is kept, so that a token that the cut would split is still seen whole and hidden.
+const REMARK_BYTES: usize = limits::ERROR_BYTES + URL_BYTES;
+/// So that one mistaken `Retry-After` does not stop all calls for days.
+const LONGEST_REST: Span = Span::from_secs(3600);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
+    resolver: Resolver,
 }
 
 /// What is signed.
@@ -50,12 +57,16 @@ pub(super) enum Silence {
 
 impl Client {
     pub fn new() -> reqwest::Result<Self> {
+        Self::with_resolver(Resolver::system())
+    }
+
+    pub(super) fn with_resolver(resolver: Resolver) -> reqwest::Result<Self> {
         let builder = || {
             reqwest::Client::builder()
                 .user_agent(concat!("hooke/", env!("CARGO_PKG_VERSION")))
                 .redirect(reqwest::redirect::Policy::none())
                 .no_proxy()
-                .dns_resolver(GuardedResolver)
+                .dns_resolver(resolver.clone())
                 .http1_only()
                 .tcp_nodelay(true)
                 .connect_timeout(CONNECT_TIMEOUT)
@@ -65,7 +76,7 @@ impl Client {
             tracing::warn!(cause = root_cause(error), "without CA certificates only http:// URLs can be called");
             builder().tls_certs_only([]).build()
         })?;
-        Ok(Self { http })
+        Ok(Self { http, resolver })
     }
 
     /// Sends `message`, with the headers that `more` adds, and waits for the head of the answer.
@@ -79,6 +90,10 @@ impl Client {
     ) -> Result<Response, Silence> {
         if names_link_local(url) {
             return Err(Silence::NotSent("the address is link-local".into()));
+        }
+        // Beforehand, or it would count towards the time to connect.
+        if let Some(name) = url.domain() {
+            self.resolver.addresses(name, deadline).await.map_err(|cause| Silence::NotSent(cause.into()))?;
         }
         let timestamp = (message.at.micros() / 1_000_000).to_string();
         let signature = sign(secrets, &message.id, &timestamp, &message.body);
@@ -133,18 +148,35 @@ pub(super) async fn read(
 pub(super) async fn remark(response: &mut Response, deadline: Instant) -> Vec<u8> {
     let mut body = Vec::new();
     // The status stands, however the body ends.
-    let _ = read(response, &mut body, limits::ERROR_BYTES, deadline.min(Instant::now() + REMARK_TIMEOUT)).await;
+    let _ = read(response, &mut body, REMARK_BYTES, deadline.min(Instant::now() + REMARK_TIMEOUT)).await;
     body
 }
 
 /// The status and the start of the body, for people.
 pub(super) fn describe(response: &Response, body: &[u8]) -> String {
-    let start = String::from_utf8_lossy(&body[..body.len().min(limits::ERROR_BYTES)]);
+    let start = redact(&String::from_utf8_lossy(&body[..body.len().min(REMARK_BYTES)]), response.url());
     let status = response.status().as_u16();
     match excerpt(start.trim(), limits::ERROR_BYTES) {
         "" => format!("answered {status}"),
         start => format!("answered {status}: {start}"),
     }
+}
+
+pub(super) fn rest_asked(response: &Response, now: Time) -> Option<Span> {
+    retry_after(response.headers().get(RETRY_AFTER)?.to_str().ok()?, now)
+}
+
+/// Reads `Retry-After`, which is seconds or a date.
+pub(super) fn retry_after(text: &str, now: Time) -> Option<Span> {
+    let rest = match text.parse::<f64>() {
+        Ok(seconds) if seconds >= 0.0 => Span::from_secs_f64(seconds),
+        Ok(_) => return None,
+        Err(_) => {
+            let since_epoch: Duration = httpdate::parse_http_date(text).ok()?.duration_since(UNIX_EPOCH).ok()?;
+            Time::default() + Span::from(since_epoch) - now
+        }
+    };
+    Some(rest.clamp(Span::ZERO, LONGEST_REST))
 }
 
 /// The innermost cause says the most. The URL stays out, as it may hold a credential.

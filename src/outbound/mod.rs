@@ -1,11 +1,13 @@
 //! Signed calls to engines and subscribers.
 //!
-//! Nothing here retries or remembers: a call is made once, ends within its timeout whatever the
+//! Nothing here retries: a call is made once, ends within its timeout whatever the
 //! other side does, and comes back as a verdict.
 
 mod address;
 mod engine;
 mod exchange;
+mod redaction;
+mod resolver;
 mod signature;
 mod subscriber;
 #[cfg(test)]
@@ -14,4 +16,6 @@ mod tests;
 pub use address::check_url;
 pub use engine::EngineCall;
 pub use exchange::Client;
+pub use redaction::HIDDEN;
 pub use signature::{check_secret, new_secret};
+pub use subscriber::Declined;

@@ -4,21 +4,37 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::exchange::{Client, Message, describe, remark};
+use super::exchange::{Client, Message, describe, remark, rest_asked};
 use crate::round::Subscription;
-use crate::value::Time;
+use crate::value::{Span, Time};
+
+/// What happened to a webhook that was not accepted.
+#[derive(Debug)]
+pub struct Declined {
+    pub cause: String,
+    pub retry_after: Option<Span>,
+}
 
 impl Client {
     /// How long a subscriber has to answer.
     pub const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(8);
 
-    /// Any 2xx accepts the webhook. The error says what happened instead.
-    pub async fn call_subscriber(&self, to: &Subscription, id: String, body: Vec<u8>, now: Time) -> Result<(), String> {
+    /// Any 2xx accepts the webhook.
+    pub async fn call_subscriber(
+        &self,
+        to: &Subscription,
+        id: String,
+        body: Vec<u8>,
+        now: Time,
+    ) -> Result<(), Declined> {
         let deadline = Instant::now() + Self::WEBHOOK_TIMEOUT;
         let message = Message { id, at: now, body };
         let sent = self.post(&to.url, std::iter::once(&to.secret), message, std::convert::identity, deadline).await;
-        let mut response = sent.map_err(|silence| silence.to_string())?;
+        let mut response = sent.map_err(|silence| Declined { cause: silence.to_string(), retry_after: None })?;
         let remark = remark(&mut response, deadline).await;
-        if response.status().is_success() { Ok(()) } else { Err(describe(&response, &remark)) }
+        if response.status().is_success() {
+            return Ok(());
+        }
+        Err(Declined { cause: describe(&response, &remark), retry_after: rest_asked(&response, now) })
     }
 }

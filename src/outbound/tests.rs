@@ -1,10 +1,13 @@
 //! Against engines that write raw bytes, so that they can break every rule of HTTP.
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinHandle;
 
-use super::engine::retry_after;
+use super::exchange::{CONNECT_TIMEOUT, retry_after};
+use super::resolver::Resolver;
 use super::*;
 use crate::round::Engine;
 use crate::ticket::Reply;
@@ -27,16 +30,16 @@ fn engine_at(address: std::net::SocketAddr) -> Engine {
 }
 
 /// An engine for one call, and the request that it got.
-async fn engine(answer: &str, then: Then) -> (Engine, JoinHandle<String>) {
+async fn engine(answer: impl AsRef<[u8]>, then: Then) -> (Engine, JoinHandle<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (engine, answer) = (engine_at(listener.local_addr().unwrap()), answer.to_owned());
+    let (engine, answer) = (engine_at(listener.local_addr().unwrap()), answer.as_ref().to_vec());
     let request = tokio::spawn(async move {
         let (mut stream, _) = listener.accept().await.unwrap();
         let mut request = Vec::new();
         while !request.ends_with(b"{}") {
             request.push(stream.read_u8().await.unwrap());
         }
-        stream.write_all(answer.as_bytes()).await.unwrap();
+        stream.write_all(&answer).await.unwrap();
         match then {
             Then::HangUp => {}
             Then::Stall => drop(stream.read_u8().await),
@@ -48,14 +51,18 @@ async fn engine(answer: &str, then: Then) -> (Engine, JoinHandle<String>) {
 }
 
 async fn call(engine: &Engine, timeout: Span) -> Reply {
+    call_through(&Client::new().unwrap(), engine, timeout).await
+}
+
+async fn call_through(client: &Client, engine: &Engine, timeout: Span) -> Reply {
     let attempt = AttemptId { ticket: TicketId(1), serial: 2 };
     let (idempotency_key, traceparent) = ("key".into(), "trace".into());
     let call = EngineCall { attempt, idempotency_key, traceparent, body: b"{}".into(), timeout, now: NOW };
-    Client::new().unwrap().call_engine(engine, call).await
+    client.call_engine(engine, call).await
 }
 
 async fn reply_to(answer: &str, then: Then) -> Reply {
-    call(&engine(&format!("HTTP/1.1 {answer}"), then).await.0, PATIENT).await
+    call(&engine(format!("HTTP/1.1 {answer}"), then).await.0, PATIENT).await
 }
 
 #[tokio::test]
@@ -88,6 +95,51 @@ async fn an_unusable_output_names_its_fault() {
     }
     let largest = format!("200 \r\n\r\n\"{}\"", "x".repeat(limits::PAYLOAD_BYTES - 2));
     assert!(matches!(reply_to(&largest, Then::HangUp).await, Reply::Succeeded(_)));
+}
+
+#[tokio::test]
+async fn an_answer_is_decoded_and_limited_by_its_decoded_size() {
+    let reply_to_gzip = async |status: u16, body: &[u8]| {
+        let mut answer = format!("HTTP/1.1 {status} \r\ncontent-encoding: gzip\r\n\r\n").into_bytes();
+        if !body.is_empty() {
+            let mut encoder = GzEncoder::new(&mut answer, Compression::fast());
+            std::io::Write::write_all(&mut encoder, body).unwrap();
+            encoder.finish().unwrap();
+        }
+        call(&engine(answer, Then::HangUp).await.0, PATIENT).await
+    };
+    let output = |json: &str| Reply::Succeeded(json.parse().unwrap());
+    assert_eq!(reply_to("200 \r\n\r\n\u{feff}[1]", Then::HangUp).await, output("[1]"));
+    assert_eq!(reply_to_gzip(200, "\u{feff}[2]".as_bytes()).await, output("[2]"));
+    assert_eq!(reply_to_gzip(200, b"").await, output("null"));
+    assert_eq!(reply_to_gzip(204, b"").await, output("null"));
+    let message = "the engine answered 400: no".into();
+    assert_eq!(reply_to_gzip(400, b"no").await, Reply::Rejected { status: Some(400), message });
+    let reply = reply_to_gzip(200, &vec![b'1'; limits::PAYLOAD_BYTES + 1]).await;
+    assert!(matches!(&reply, Reply::Unusable { message } if message.contains("1 MiB")), "{reply:?}");
+}
+
+#[tokio::test]
+async fn an_answer_that_quotes_the_url_does_not_give_away_its_token() {
+    let padding = "x".repeat(limits::ERROR_BYTES - "hunter".len());
+    for answer in
+        ["404 \r\n\r\nCannot POST /?key=hunter2", "200 \r\n\r\n<p>hunter2", &format!("500 \r\n\r\n{padding}hunter2")]
+    {
+        let reply = format!("{:?}", reply_to(answer, Then::HangUp).await);
+        assert!(reply.contains(HIDDEN) && !reply.contains("hunter"), "{reply}");
+    }
+}
+
+#[tokio::test]
+async fn a_lookup_may_take_longer_than_connecting() {
+    let client = Client::with_resolver(Resolver::new(std::sync::Arc::new(|_| {
+        Box::pin(async {
+            tokio::time::sleep(CONNECT_TIMEOUT.mul_f64(1.1)).await;
+            Ok(vec![([127, 0, 0, 1], 0).into()])
+        })
+    })));
+    let (engine, _) = engine("HTTP/1.1 202 \r\n\r\n", Then::HangUp).await;
+    assert_eq!(call_through(&client.unwrap(), &engine, PATIENT).await, Reply::Accepted);
 }
 
 #[tokio::test]

@@ -13,8 +13,9 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
-use crate::outbound::Client;
+use crate::outbound::{Client, Declined};
 use crate::round::{Catalog, Subscription};
 use crate::store::deliveries::{Delivery, Outcome, Room};
 use crate::store::{Store, StoreError};
@@ -77,13 +78,14 @@ struct Window {
     deliveries: usize,
     bytes: usize,
     failures_in_a_row: usize,
-    rests_until: Option<Instant>,
+    /// Nothing is sent to this URL until then. A subscription that has moved starts afresh.
+    rest: Option<(Url, Instant)>,
 }
 
 struct EndedCall {
-    subscription: Name,
+    to: Subscription,
     bytes: usize,
-    failure: Option<String>,
+    failure: Option<Declined>,
     outcome: Outcome,
 }
 
@@ -92,9 +94,8 @@ impl Courier {
         self.settle().await?;
         let by_name: HashMap<&str, _> = subscriptions.iter().map(|to| (&*to.name, to)).collect();
         self.windows.retain(|name, window| window.deliveries > 0 || by_name.contains_key(&**name));
-        let rooms: Vec<_> = (subscriptions.iter())
-            .filter_map(|to| self.windows.entry(to.name.clone()).or_default().room(&to.name))
-            .collect();
+        let rooms: Vec<_> =
+            (subscriptions.iter()).filter_map(|to| self.windows.entry(to.name.clone()).or_default().room(to)).collect();
         if rooms.is_empty() {
             return Ok(());
         }
@@ -110,15 +111,20 @@ impl Courier {
 
     fn ended(&mut self, call: EndedCall) {
         self.outcomes.push(call.outcome);
-        let Some(window) = self.windows.get_mut(&call.subscription) else { return };
+        let Some(window) = self.windows.get_mut(&call.to.name) else { return };
         window.deliveries -= 1;
         window.bytes -= call.bytes;
-        window.failures_in_a_row = if call.failure.is_some() { window.failures_in_a_row + 1 } else { 0 };
+        let Some(Declined { cause, retry_after }) = call.failure else { return window.failures_in_a_row = 0 };
+        window.failures_in_a_row += 1;
         // A subscriber that is down is offered one window a second, however long its backlog.
-        window.rests_until = (window.failures_in_a_row >= WINDOW_DELIVERIES).then(|| Instant::now() + POLL_INTERVAL);
+        let is_down = window.failures_in_a_row >= WINDOW_DELIVERIES;
+        if let Some(rest) = retry_after.map(Span::to_std).max(is_down.then_some(POLL_INTERVAL)) {
+            let until = window.rests_until(&call.to.url).into_iter().fold(Instant::now() + rest, Instant::max);
+            window.rest = Some((call.to.url, until));
+        }
         if window.failures_in_a_row.is_power_of_two() {
-            let (subscription, in_a_row) = (&*call.subscription, window.failures_in_a_row);
-            tracing::warn!(subscription, in_a_row, cause = call.failure, "a webhook was not accepted");
+            let (subscription, in_a_row) = (&*call.to.name, window.failures_in_a_row);
+            tracing::warn!(subscription, in_a_row, cause, "a webhook was not accepted");
         }
     }
 
@@ -145,10 +151,14 @@ impl Courier {
 }
 
 impl Window {
-    fn room<'a>(&self, subscription: &'a str) -> Option<Room<'a>> {
-        let rests = self.rests_until.is_some_and(|until| Instant::now() < until);
+    fn rests_until(&self, url: &Url) -> Option<Instant> {
+        self.rest.as_ref().filter(|(resting, _)| resting == url).map(|&(_, until)| until)
+    }
+
+    fn room<'a>(&self, to: &'a Subscription) -> Option<Room<'a>> {
+        let rests = self.rests_until(&to.url).is_some_and(|until| Instant::now() < until);
         let (deliveries, bytes) = (WINDOW_DELIVERIES - self.deliveries, WINDOW_BYTES.saturating_sub(self.bytes));
-        (!rests && deliveries > 0 && bytes > 0).then_some(Room { subscription, deliveries, bytes })
+        (!rests && deliveries > 0 && bytes > 0).then_some(Room { subscription: &to.name, deliveries, bytes })
     }
 }
 
@@ -156,15 +166,16 @@ async fn send(client: Client, to: Subscription, delivery: Delivery) -> EndedCall
     let Delivery { id, webhook_id, attempts, created_at, claimed_at, body, .. } = delivery;
     let (bytes, began) = (body.len(), Instant::now());
     let failure = client.call_subscriber(&to, webhook_id, body.into_bytes(), claimed_at).await.err();
-    let retry_in = failure.as_ref().and_then(|cause| {
+    let retry_in = failure.as_ref().and_then(|Declined { cause, retry_after }| {
         let backoff = backoff(attempts, claimed_at - created_at);
         if backoff.is_none() {
             tracing::error!(subscription = &*to.name, attempts, cause, "gave up on a webhook");
         }
         // Counted from the call's start, so that the first retry is prompt after a timeout too.
-        backoff.map(|backoff| backoff.times(1.0 - fastrand::f64() / 4.0) - began.elapsed().into())
+        let wait = backoff?.times(1.0 - fastrand::f64() / 4.0) - began.elapsed().into();
+        Some(retry_after.map_or(wait, |asked| wait.max(asked)))
     });
-    EndedCall { subscription: to.name, bytes, failure, outcome: Outcome { id, retry_in } }
+    EndedCall { to, bytes, failure, outcome: Outcome { id, retry_in } }
 }
 
 /// The wait after this many attempts, or none if it is time to give up.

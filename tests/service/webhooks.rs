@@ -59,3 +59,21 @@ async fn a_silent_subscriber_holds_up_no_other_and_its_backlog_goes_with_it() {
     assert!(service.delete("/v1/subscriptions/a-silent").await.status < 300);
     until("its backlog has gone", async || service.database().number(BACKLOG).await == 0).await;
 }
+
+#[tokio::test]
+async fn retry_after_holds_back_all_of_a_subscribers_webhooks_until_it_moves() {
+    const POSTPONED: &str = "SELECT count(*) FROM deliveries WHERE due_at > now_micros() + 500e6";
+    let service = service().await;
+    let busy = Endpoint::start(async |_| (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "600")])).await;
+    let (prompt, moved) = (Endpoint::succeeding().await, Endpoint::succeeding().await);
+    subscribe(&service, "busy", &busy).await;
+    subscribe(&service, "prompt", &prompt).await;
+    service.run("flow", json!({}), "completed").await;
+    until("the webhook is postponed", async || service.database().number(POSTPONED).await == 1).await;
+
+    let second = service.run("flow", json!({}), "completed").await;
+    prompt.call(1).await;
+    service.put("/v1/subscriptions/busy", json!({"url": moved.url, "events": ["ticket.completed"]})).await.expect(200);
+    assert_eq!(moved.call(0).await.body["data"]["ticket"]["id"], second["id"]);
+    assert_eq!(busy.count(), 1);
+}

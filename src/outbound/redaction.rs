@@ -1,0 +1,48 @@
+//! Keeps the tokens in a URL out of error texts, which viewers read.
+//!
+//! Servers like to quote what they were asked for, as in `Cannot POST /hooks/T0KEN`.
+
+use url::Url;
+use url::form_urlencoded::parse;
+
+/// Stands in for what is not shown.
+pub const HIDDEN: &str = "***";
+const SHORTEST_TOKEN: usize = 6;
+const LONGEST_WORD: usize = 15;
+
+/// Hides the path and the query of `url`, and each piece of them that may be a token, with or without its escapes.
+pub(super) fn redact(text: &str, url: &Url) -> String {
+    let (path, query) = (url.path(), url.query().unwrap_or_default());
+    let pieces = [path, query].into_iter().flat_map(|part| part.split(['/', '&', '=']));
+    let spellings = pieces.flat_map(|piece| parse(piece.as_bytes()).map(|(decoded, _)| decoded).chain([piece.into()]));
+    let mut secrets: Vec<_> = spellings.filter(|piece| may_be_token(piece)).collect();
+    secrets.extend([path, query].into_iter().filter(|part| part.len() > 1).map(Into::into));
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    secrets.iter().fold(text.to_owned(), |text, secret| text.replace(&**secret, HIDDEN))
+}
+
+/// To hide a word such as `payments` wherever it stands would garble the message.
+fn may_be_token(piece: &str) -> bool {
+    let is_word = piece.len() <= LONGEST_WORD && piece.bytes().all(|byte| byte.is_ascii_lowercase());
+    piece.len() >= SHORTEST_TOKEN && !is_word
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tokens_go_in_any_spelling_and_words_stay() {
+        let url = Url::parse("https://a/v1/payments/T0KEN-1?code=s3cret%3D%3D&v=2").unwrap();
+        for (text, shown) in [
+            ("Cannot POST /v1/payments/T0KEN-1", "Cannot POST ***"),
+            ("no /v1/payments/T0KEN-1?code=s3cret%3D%3D&v=2 here", "no ***?*** here"),
+            (r"\/v1\/payments\/T0KEN-1?code=s3cret%3D%3D&amp;v=2", r"\/v1\/payments\/***?code=***&amp;v=2"),
+            ("s3cret== has expired", "*** has expired"),
+            ("payments v1 is down, code 2", "payments v1 is down, code 2"),
+        ] {
+            assert_eq!(redact(text, &url), shown);
+        }
+        assert_eq!(redact("a/b", &Url::parse("https://a/").unwrap()), "a/b");
+    }
+}
