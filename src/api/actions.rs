@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
-use super::extract::{NoQuery, Path};
+use super::extract::Path;
 use super::tickets::TicketPath;
 use super::workflows::WorkflowPath;
 use super::{Admin, Api, Client, Problem, Reply, check_name};
@@ -66,7 +66,7 @@ macro_rules! plain_action {
         #[utoipa::path(post, path = $path, tag = "tickets", security(("key" = ["client"])), params(TicketPath),
             responses((status = 200, description = "The ticket, as changed.", body = TicketView),
                       (status = 409, description = "The ticket's `state` does not allow it.")))]
-        async fn $handler(State(api): State<Api>, by: Client, Path(path): Path<TicketPath>, _: NoQuery) -> Reply<TicketView> {
+        async fn $handler(State(api): State<Api>, by: Client, Path(path): Path<TicketPath>) -> Reply<TicketView> {
             api.act(&by, path.id, $action).await.map(Json)
         }
     };
@@ -102,17 +102,16 @@ plain_action! {
 ///
 /// Nothing more goes out. Open attempts finish, and their results are kept.
 #[utoipa::path(post, path = "/v1/tickets/{id}/pause", tag = "tickets", security(("key" = ["client"])), params(TicketPath),
-    request_body = Option<Pause>,
+    request_body(content = Option<Pause>, example = json!({"stop_clock": true})),
     responses((status = 200, description = "The ticket, as changed.", body = TicketView),
               (status = 409, description = "The ticket's `state` does not allow it.")))]
 async fn pause_ticket(
     State(api): State<Api>,
     by: Client,
     Path(path): Path<TicketPath>,
-    _: NoQuery,
     body: Body,
 ) -> Reply<TicketView> {
-    let Pause { stop_clock } = api.room.optional(body).await?;
+    let Pause { stop_clock } = api.room.optional(body, Limit::SETTINGS).await?;
     api.act(&by, path.id, Action::Pause { stop_clock }).await.map(Json)
 }
 
@@ -120,14 +119,14 @@ async fn pause_ticket(
 ///
 /// A new deadline reorders its queued tasks at once.
 #[utoipa::path(patch, path = "/v1/tickets/{id}", tag = "tickets", security(("key" = ["client"])), params(TicketPath),
-    request_body(content((Patch = "application/json"), (Patch = "application/merge-patch+json"))),
+    request_body(content((Patch = "application/json", example = json!({"deadline": "30m"})),
+                         (Patch = "application/merge-patch+json", example = json!({"labels": {"team": "eu"}})))),
     responses((status = 200, description = "The ticket, as changed.", body = TicketView),
               (status = 409, description = "The ticket's `state` does not allow it.")))]
 async fn patch_ticket(
     State(api): State<Api>,
     by: Client,
     Path(path): Path<TicketPath>,
-    _: NoQuery,
     body: Body,
 ) -> Reply<TicketView> {
     let (patch, _place) = api.room.object(body, Limit::TICKET).await?;
@@ -147,7 +146,6 @@ async fn signal_ticket(
     State(api): State<Api>,
     by: Client,
     Path(SignalPath { id, name }): Path<SignalPath>,
-    _: NoQuery,
     headers: HeaderMap,
     body: Body,
 ) -> Reply<TicketView> {
@@ -163,11 +161,6 @@ async fn signal_ticket(
 /// For use after an outage. If it is interrupted, repeat it.
 #[utoipa::path(post, path = "/v1/workflows/{name}/retry", tag = "workflows", security(("key" = ["admin"])),
     params(WorkflowPath), responses((status = 200, description = "How many were retried.", body = RetryReport)))]
-async fn retry_workflow(
-    State(api): State<Api>,
-    by: Admin,
-    Path(path): Path<WorkflowPath>,
-    _: NoQuery,
-) -> Reply<RetryReport> {
+async fn retry_workflow(State(api): State<Api>, by: Admin, Path(path): Path<WorkflowPath>) -> Reply<RetryReport> {
     api.retry_workflow(&by, &path.name).await.map(Json)
 }

@@ -33,7 +33,7 @@ pub struct Principal {
 
 /// Proof that the caller has at least the role of this rank.
 #[derive(Clone, Debug)]
-pub struct Allowed<const RANK: u8>(Name);
+pub struct Allowed<const RANK: u8>(Principal);
 
 pub type Viewer = Allowed<{ Role::Viewer as u8 }>;
 pub type Client = Allowed<{ Role::Client as u8 }>;
@@ -41,7 +41,11 @@ pub type Admin = Allowed<{ Role::Admin as u8 }>;
 
 impl<const RANK: u8> Allowed<RANK> {
     pub fn name(&self) -> &Name {
-        &self.0
+        &self.0.name
+    }
+
+    pub(super) fn role(&self) -> Role {
+        self.0.role
     }
 }
 
@@ -51,7 +55,7 @@ impl Principal {
             let needed = if RANK == Role::Admin as u8 { "admin" } else { "client or admin" };
             return Err(Problem::new(Code::Forbidden, format!("this needs a key with the role {needed}")));
         }
-        Ok(Allowed(self.name.clone()))
+        Ok(Allowed(self.clone()))
     }
 }
 

@@ -10,6 +10,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
 use super::{Api, Code, Problem};
+use crate::bodies::without_bom;
 use crate::runtime::holding;
 use crate::value::{Json, limits};
 
@@ -27,6 +28,8 @@ const LONGEST_READ: Duration = Duration::from_secs(60);
 pub struct Limit(usize, &'static str, usize);
 
 impl Limit {
+    /// Too little to need room, as it is read before its sender is known.
+    pub const NOTHING: Self = Self::of("this body", FREE_BYTES);
     pub const SETTINGS: Self = Self::of("this body", limits::PAYLOAD_BYTES);
     pub const PAYLOAD: Self = Self::of("a payload", limits::PAYLOAD_BYTES);
     pub const BATCH: Self = Self::of("a batch", limits::BATCH_BYTES);
@@ -71,9 +74,9 @@ impl Room {
         Ok((parse(&bytes)?, place))
     }
 
-    pub async fn optional<T: DeserializeOwned + Default>(&self, body: Body) -> Result<T, Problem> {
-        let (bytes, _place) = self.read(body, Limit::SETTINGS).await?;
-        if matches!(bytes.trim_ascii(), b"" | b"null") { Ok(T::default()) } else { parse(&bytes) }
+    pub async fn optional<T: DeserializeOwned + Default>(&self, body: Body, limit: Limit) -> Result<T, Problem> {
+        let (bytes, _place) = self.read(body, limit).await?;
+        if matches!(without_bom(&bytes).trim_ascii(), b"" | b"null") { Ok(T::default()) } else { parse(&bytes) }
     }
 
     /// Reads any JSON value, as a signal or an output.
@@ -125,10 +128,6 @@ impl Place<'_> {
 fn too_slow() -> Problem {
     let (pause, all) = (LONGEST_PAUSE.as_secs(), LONGEST_READ.as_secs());
     Problem::new(Code::TooSlow, format!("a body must arrive within {all} s, with no pause of {pause} s"))
-}
-
-fn without_bom(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {

@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use axum::Router;
-use axum::http::header;
+use axum::http::{Method, header};
 use axum::routing::get;
 use utoipa::OpenApi as _;
 use utoipa::openapi::path::{Operation, ParameterIn};
@@ -13,32 +13,27 @@ use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
 use utoipa::openapi::{Content, Header, ObjectBuilder, OpenApi, Ref, RefOr, Response, Type};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
+use super::calls::Calls;
 use super::problem::{Details, MEDIA_TYPE};
 use super::{Api, Code, JSON};
-use crate::round::Webhook;
 use crate::value::Json;
 
 const PATH: &str = "/openapi.json";
 
 #[derive(utoipa::OpenApi)]
 #[openapi(
-    info(
-        title = "Hooke",
-        description = "Hooke runs service tickets through versioned workflows and gets them done by their deadlines.\n\n\
-            Publish a workflow, register an engine, and create a ticket. A 2xx answer to a write means that it is \
-            committed. Every refusal is an RFC 9457 problem with a stable `code`."
-    ),
+    info(title = "Hooke", description = include_str!("introduction.md")),
     tags(
+        (name = "engines", description = "HTTP endpoints that execute tasks."),
         (name = "workflows", description = "Immutable, numbered graphs of tasks and events."),
         (name = "tickets", description = "Business cases, each moving through one version of a workflow."),
-        (name = "engines", description = "HTTP endpoints that execute tasks."),
         (name = "attempts", description = "Callbacks from engines that answered a call with 202."),
         (name = "pools", description = "The engines that can run the same tasks, and the load on them."),
         (name = "subscriptions", description = "Signed, durable webhooks."),
         (name = "keys", description = "Who may do what."),
         (name = "operations", description = "Probes and metrics."),
     ),
-    components(schemas(Details, Webhook))
+    components(schemas(Details))
 )]
 struct Base;
 
@@ -49,17 +44,33 @@ const BEARERS: [(&str, &str); 3] = [
 ];
 
 pub fn openapi() -> OpenApi {
-    let mut document = Base::openapi().merge_from(super::routes().into_openapi());
+    let mut calls = Calls::openapi();
+    let webhooks = std::mem::take(&mut calls.paths);
+    let mut document = Base::openapi().merge_from(super::routes().into_openapi()).merge_from(calls);
+    document.webhooks = Some(webhooks);
     let components = document.components.get_or_insert_default();
     for (name, description) in BEARERS {
         let scheme = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(description));
         components.add_security_scheme(name, SecurityScheme::Http(scheme.build()));
     }
-    for item in document.paths.paths.values_mut() {
-        let operations = [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete];
-        operations.into_iter().flatten().for_each(add_refusals);
-    }
+    operations(&mut document).for_each(|(_, _, operation)| add_refusals(operation));
     document
+}
+
+pub(super) fn operations(document: &mut OpenApi) -> impl Iterator<Item = (&str, Method, &mut Operation)> {
+    document.paths.paths.iter_mut().flat_map(|(path, item)| {
+        let methods = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
+        let operations = [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete];
+        methods
+            .into_iter()
+            .zip(operations)
+            .filter_map(|(method, operation)| Some((path.as_str(), method, operation.as_mut()?)))
+    })
+}
+
+pub(super) fn has_parameter_in(operation: &Operation, place: &ParameterIn) -> bool {
+    let mut parameters = operation.parameters.iter().flatten();
+    parameters.any(|parameter| matches!(parameter, RefOr::T(parameter) if parameter.parameter_in == *place))
 }
 
 pub(super) fn pages() -> Router<Api> {
@@ -72,15 +83,12 @@ pub(super) fn pages() -> Router<Api> {
 }
 
 fn add_refusals(operation: &mut Operation) {
-    let in_path = |parameter: &RefOr<_>| {
-        matches!(parameter, RefOr::T(utoipa::openapi::path::Parameter { parameter_in: ParameterIn::Path, .. }))
-    };
     let (guarded, has_body) = (operation.security.is_some(), operation.request_body.is_some());
     let refusals = [
         (has_body, Code::Malformed, "The body cannot be parsed."),
         (guarded, Code::Unauthorized, "The bearer is missing or unknown."),
         (guarded, Code::Forbidden, "The key's role does not allow this."),
-        (operation.parameters.iter().flatten().any(in_path), Code::NotFound, "Something that it names does not exist."),
+        (has_parameter_in(operation, &ParameterIn::Path), Code::NotFound, "Something that it names does not exist."),
         (has_body, Code::TooSlow, "The body came too slowly."),
         (has_body, Code::PastLimit, "The request is past a limit, which `detail` names."),
         (guarded, Code::Invalid, "A field or parameter is unknown or has a value that cannot be used."),

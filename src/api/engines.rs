@@ -10,10 +10,10 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::auth::{bearer, hash};
 use super::body::Limit;
-use super::extract::{NoQuery, Path, Query};
+use super::extract::{Path, Query};
 use super::{Admin, Api, Code, Page, Paging, Problem, Reply, Viewer, Written, check_name, endpoint, promptly, time};
 use crate::outbound;
-use crate::store::{EngineRow, EngineSettings, StoreError};
+use crate::store::{EngineRow, EngineSettings, Role, StoreError};
 use crate::value::Rfc3339;
 
 const MOST_SLOTS: i32 = 1_000_000;
@@ -29,7 +29,7 @@ pub fn routes() -> OpenApiRouter<Api> {
 #[into_params(parameter_in = Path)]
 struct EnginePath {
     /// The engine's name.
-    #[param(example = "risk-1")]
+    #[param(example = "worker-1")]
     name: String,
 }
 
@@ -43,7 +43,7 @@ struct Registration {
     #[schema(minimum = 1, maximum = 1_000_000, example = 8)]
     slots: i32,
     /// Its pool, which is `default` if none is given.
-    #[schema(example = "risk")]
+    #[schema(example = "default")]
     pool: Option<String>,
     /// `whsec_` and then 24 to 64 bytes in base64. Without it, a new engine gets one made and a known one keeps its own.
     secret: Option<String>,
@@ -52,7 +52,7 @@ struct Registration {
 #[derive(Serialize, ToSchema)]
 pub struct Engine {
     pub name: String,
-    /// Any credentials in it are hidden.
+    /// Credentials in it show as `***`, and so do its path and query to all but admins.
     pub url: String,
     pub pool: String,
     pub slots: i32,
@@ -79,13 +79,13 @@ struct Load {
     running: i32,
 }
 
-impl From<EngineRow> for Engine {
-    fn from(row: EngineRow) -> Self {
+impl Engine {
+    fn shown(row: EngineRow, to: Role) -> Self {
         let EngineSettings { url, pool, slots, secret: _ } = row.settings;
         let heartbeat = row.running.zip(row.heard_at).map(|(running, at)| Heartbeat { running, at: time(at) });
         Self {
             name: row.name,
-            url: endpoint::shown_url(url),
+            url: endpoint::shown_url(&url, to),
             pool,
             slots,
             draining: row.draining,
@@ -96,9 +96,12 @@ impl From<EngineRow> for Engine {
 }
 
 impl Api {
-    pub async fn engines(&self, _: &Viewer, paging: &Paging) -> Result<Page<Engine>, Problem> {
+    pub async fn engines(&self, by: &Viewer, paging: &Paging) -> Result<Page<Engine>, Problem> {
         let (after, rows) = paging.window()?;
-        paging.page(promptly(self.store.engines(after, rows)).await?, |engine| engine.name.clone())
+        let rows = promptly(self.store.engines(after, rows)).await?;
+        paging.page(rows.into_iter().map(|row| Engine::shown(row, by.role())).collect(), |engine: &Engine| {
+            engine.name.clone()
+        })
     }
 
     async fn register(&self, by: &Admin, name: String, given: Registration) -> Result<Written<Engine>, Problem> {
@@ -122,7 +125,7 @@ impl Api {
         let secret = known.is_none().then(|| settings.secret.clone());
         let (running, heard_at) = known.map_or((None, None), |known| (known.running, known.heard_at));
         let row = EngineRow { name, settings, draining: false, running, heard_at };
-        Ok(Written { created: secret.is_some(), value: Engine { secret, ..row.into() } })
+        Ok(Written { created: secret.is_some(), value: Engine { secret, ..Engine::shown(row, by.role()) } })
     }
 
     async fn drain(&self, name: &str) -> Result<Option<EngineRow>, StoreError> {
@@ -151,16 +154,16 @@ impl Api {
 
 /// Register or update an engine
 ///
+/// Hooke posts it the tasks of its pool, as **Run a task** under **Webhooks** describes.
 /// An update keeps the engine's open attempts. Giving another secret rotates it: for a while, calls are signed with both.
 #[utoipa::path(put, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["admin"])), params(EnginePath),
-    request_body = Registration,
+    request_body(content = Registration, example = json!({"url": "http://127.0.0.1:9000/tasks", "slots": 8})),
     responses((status = 201, description = "It was registered. This answer alone shows `secret`.", body = Engine),
               (status = 200, description = "It was updated.", body = Engine)))]
 async fn put_engine(
     State(api): State<Api>,
     by: Admin,
     Path(EnginePath { name }): Path<EnginePath>,
-    _: NoQuery,
     body: Body,
 ) -> Result<Written<Engine>, Problem> {
     let (registration, _) = api.room.object(body, Limit::SETTINGS).await?;
@@ -177,9 +180,9 @@ async fn list_engines(State(api): State<Api>, by: Viewer, Query(paging): Query<P
 /// Read an engine
 #[utoipa::path(get, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["viewer"])), params(EnginePath),
     responses((status = 200, description = "The engine.", body = Engine)))]
-async fn get_engine(State(api): State<Api>, _: Viewer, Path(EnginePath { name }): Path<EnginePath>) -> Reply<Engine> {
+async fn get_engine(State(api): State<Api>, by: Viewer, Path(EnginePath { name }): Path<EnginePath>) -> Reply<Engine> {
     let engine = promptly(api.store.engine(&name)).await?;
-    Ok(Json(engine.ok_or_else(|| Problem::not_found("engine", &name))?.into()))
+    Ok(Json(Engine::shown(engine.ok_or_else(|| Problem::not_found("engine", &name))?, by.role())))
 }
 
 /// Drain and remove an engine
@@ -191,17 +194,17 @@ async fn delete_engine(
     State(api): State<Api>,
     by: Admin,
     Path(EnginePath { name }): Path<EnginePath>,
-    _: NoQuery,
 ) -> Result<(StatusCode, Json<Engine>), Problem> {
     let engine = api.revise(api.drain(&name)).await?.ok_or_else(|| Problem::not_found("engine", &name))?;
     tracing::info!(by = %by.name(), engine = name, "draining an engine");
-    Ok((StatusCode::ACCEPTED, Json(engine.into())))
+    Ok((StatusCode::ACCEPTED, Json(Engine::shown(engine, by.role()))))
 }
 
 /// Report an engine's load
 ///
 /// Optional. Hooke compares the figure with its own books, and sends less to an engine that is busier than it knew.
-#[utoipa::path(post, path = "/v1/engines/{name}/heartbeat", tag = "engines", params(EnginePath), request_body = Load,
+#[utoipa::path(post, path = "/v1/engines/{name}/heartbeat", tag = "engines", params(EnginePath),
+    request_body(content = Load, example = json!({"running": 3})),
     security(("engine_secret" = []), ("key" = ["admin"])),
     responses((status = 204, description = "The load was recorded.")))]
 async fn report_load(

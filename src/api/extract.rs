@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use axum::extract::FromRequestParts;
+use axum::http::Uri;
 use axum::http::request::Parts;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{Code, Problem};
@@ -29,13 +29,16 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for FormQuery<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let query = parts.uri.query().unwrap_or_default();
-        if query.contains("%00") {
-            return Err(Problem::new(Code::Invalid, "the query holds a NUL character"));
-        }
-        let pairs = serde_html_form::Deserializer::from_bytes(query.as_bytes());
-        Ok(Self(serde_path_to_error::deserialize(pairs)?))
+        read_query(&parts.uri).map(Self)
     }
+}
+
+pub(super) fn read_query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Problem> {
+    let query = uri.query().unwrap_or_default();
+    if query.contains("%00") {
+        return Err(Problem::new(Code::Invalid, "the query holds a NUL character"));
+    }
+    Ok(serde_path_to_error::deserialize(serde_html_form::Deserializer::from_bytes(query.as_bytes()))?)
 }
 
 pub struct Query<T>(pub T);
@@ -43,20 +46,13 @@ pub struct Query<T>(pub T);
 impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         let query = parts.uri.query().unwrap_or_default();
         // Taking `dry_run=` as absent would turn an unset shell variable into a real run.
         let is_blank = |(name, value): &(Cow<str>, Cow<str>)| value.is_empty() && name != "cursor";
         if let Some((name, _)) = url::form_urlencoded::parse(query.as_bytes()).find(is_blank) {
             return Err(Problem::invalid(&name, "it has no value"));
         }
-        FormQuery::from_request_parts(parts, state).await.map(|FormQuery(value)| Self(value))
+        read_query(&parts.uri).map(Self)
     }
 }
-
-/// For writes that take no parameters: to ignore `?dry_run=true` would do what the caller meant not to.
-pub type NoQuery = Query<Nothing>;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Nothing {}

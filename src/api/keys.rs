@@ -10,7 +10,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::auth::{hash, new_key};
 use super::body::Limit;
-use super::extract::{NoQuery, Path, Query};
+use super::extract::{Path, Query};
 use super::{Admin, Api, Page, Paging, Problem, Reply, Written, check_name, promptly, time};
 use crate::store::{KeyRow, Role, Store, StoreError};
 use crate::value::Rfc3339;
@@ -54,9 +54,10 @@ pub async fn make_first_admin_key(store: &Store) -> Result<Option<String>, Store
 /// Make a key
 ///
 /// The key is shown once, and stored as a hash. It works at once on every replica.
-#[utoipa::path(post, path = "/v1/keys", tag = "keys", security(("key" = ["admin"])), request_body = NewKey,
+#[utoipa::path(post, path = "/v1/keys", tag = "keys", security(("key" = ["admin"])),
+    request_body(content = NewKey, example = json!({"name": "helpdesk", "role": "client"})),
     responses((status = 201, description = "The key was made.", body = Key)))]
-async fn create_key(State(api): State<Api>, by: Admin, _: NoQuery, body: Body) -> Result<Written<Key>, Problem> {
+async fn create_key(State(api): State<Api>, by: Admin, body: Body) -> Result<Written<Key>, Problem> {
     let (NewKey { name, role }, _) = api.room.object(body, Limit::SETTINGS).await?;
     check_name("name", &name)?;
     let key = new_key();
@@ -81,12 +82,7 @@ async fn list_keys(State(api): State<Api>, _: Admin, Query(paging): Query<Paging
 #[utoipa::path(delete, path = "/v1/keys/{id}", tag = "keys", security(("key" = ["admin"])),
     params(("id" = String, Path, description = "The key's id.")),
     responses((status = 204, description = "The key was deleted.")))]
-async fn delete_key(
-    State(api): State<Api>,
-    by: Admin,
-    Path(id): Path<String>,
-    _: NoQuery,
-) -> Result<StatusCode, Problem> {
+async fn delete_key(State(api): State<Api>, by: Admin, Path(id): Path<String>) -> Result<StatusCode, Problem> {
     let row = promptly(api.store.remove_key(&id)).await?.ok_or_else(|| Problem::not_found("key", &id))?;
     tracing::info!(by = %by.name(), id, name = row.name, "deleted a key");
     Ok(StatusCode::NO_CONTENT)

@@ -27,7 +27,7 @@ pub fn routes() -> OpenApiRouter<Api> {
 #[serde(deny_unknown_fields)]
 pub struct TicketMigration {
     /// The version to move to.
-    #[schema(minimum = 1, example = 2)]
+    #[schema(minimum = 1, example = 1)]
     pub version: u32,
     /// From the old id of a task to its new one. Other tasks match by id.
     #[schema(value_type = Option<BTreeMap<String, String>>)]
@@ -38,7 +38,7 @@ pub struct TicketMigration {
 #[serde(deny_unknown_fields)]
 pub struct WorkflowMigration {
     /// The version to move to.
-    #[schema(minimum = 1, example = 2)]
+    #[schema(minimum = 1, example = 1)]
     pub version: u32,
     /// Move only the tickets on this version.
     #[schema(minimum = 1)]
@@ -89,7 +89,8 @@ impl Api {
 ///
 /// Moves a running, paused or failed ticket to another version, atomically. Finished tasks never run again.
 #[utoipa::path(post, path = "/v1/tickets/{id}/migrate", tag = "tickets", security(("key" = ["client"])),
-    params(TicketPath, Rehearsal), request_body = TicketMigration,
+    params(TicketPath, Rehearsal),
+    request_body(content = TicketMigration, example = json!({"version": 1})),
     responses((status = 200, description = "The ticket, on its new version.", body = TicketView),
               (status = 409, description = "The move is unsafe, as `violations` says, or the ticket's `state` forbids it.")))]
 async fn migrate_ticket(
@@ -107,7 +108,8 @@ async fn migrate_ticket(
 ///
 /// Moves its running and paused tickets, each atomically. If it is interrupted, repeat it.
 #[utoipa::path(post, path = "/v1/workflows/{name}/migrate", tag = "workflows", security(("key" = ["admin"])),
-    params(WorkflowPath, Rehearsal), request_body = WorkflowMigration,
+    params(WorkflowPath, Rehearsal),
+    request_body(content = WorkflowMigration, example = json!({"version": 1})),
     responses((status = 200, description = "How many moved, and why others did not.", body = MigrationReport)))]
 async fn migrate_workflow(
     State(api): State<Api>,

@@ -9,6 +9,7 @@ mod actions;
 mod attempts;
 mod auth;
 mod body;
+mod calls;
 mod document;
 mod endpoint;
 mod engines;
@@ -25,6 +26,7 @@ mod search;
 pub mod server;
 mod subscriptions;
 mod tickets;
+mod undeclared;
 mod workflows;
 
 use std::ops::Deref;
@@ -34,6 +36,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::Body;
 use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
+use axum::middleware::map_request_with_state;
 use axum::response::{IntoResponse, Response};
 use metrics_exporter_prometheus::PrometheusHandle;
 use serde::Serialize;
@@ -97,7 +100,10 @@ impl Api {
     }
 
     pub fn router(&self) -> Router {
-        Router::from(routes())
+        let (operations, document) = routes().split_for_parts();
+        let declarations = Arc::new(undeclared::Declarations::of(document));
+        operations
+            .route_layer(map_request_with_state((self.clone(), declarations), undeclared::refuse))
             .merge(document::pages())
             .fallback(async |uri: Uri| Problem::nothing_at(&uri))
             .method_not_allowed_fallback(async |method: Method, uri: Uri| {

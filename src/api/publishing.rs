@@ -9,12 +9,21 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
-use super::extract::{NoQuery, Path, Query};
+use super::extract::{Path, Query};
 use super::workflows::WorkflowPath;
 use super::{Admin, Api, Code, Problem, Reply, WorkflowSummary, WorkflowVersion, Written};
 use crate::store::{CatalogChange, NewVersion, VersionRow, WorkflowRow};
 use crate::value;
 use crate::workflow::{Definition, Format, ParseError, Plan, Workflow, call_cycle};
+
+const YAML_EXAMPLE: &str = "\
+name: refund
+deadline: 1h
+tasks:
+  - {id: assess, duration: {min: 50ms, max: 400ms}}
+  - {id: approve, after: [assess], signal: {name: decision}, bypass_if: data.amount < 500}
+  - {id: pay, after: [approve]}
+";
 
 pub fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new().routes(routes!(publish_workflow)).routes(routes!(set_default_version))
@@ -141,8 +150,10 @@ async fn refuse_call_cycle(change: &mut CatalogChange, workflow: &Workflow) -> R
 #[utoipa::path(post, path = "/v1/workflows", tag = "workflows", security(("key" = ["admin"])), params(Publication),
     request_body(content(
         (Definition = "application/json", example = json!({"name": "refund", "deadline": "1h", "tasks": [
-            {"id": "assess", "duration": {"min": "50ms", "max": "400ms"}}, {"id": "pay", "after": ["assess"]}]})),
-        (Definition = "application/yaml"))),
+            {"id": "assess", "duration": {"min": "50ms", "max": "400ms"}},
+            {"id": "approve", "after": ["assess"], "signal": {"name": "decision"}, "bypass_if": "data.amount < 500"},
+            {"id": "pay", "after": ["approve"]}]})),
+        (Definition = "application/yaml", example = json!(YAML_EXAMPLE)))),
     responses((status = 201, description = "A version was made.", body = WorkflowVersion),
               (status = 200, description = "It equals the newest version, or this was a dry run.", body = WorkflowVersion),
               (status = 409, description = "`base_version` is not the newest version.")))]
@@ -165,13 +176,13 @@ async fn publish_workflow(
 ///
 /// Sets the version that new tickets get. Running tickets stay on their own.
 #[utoipa::path(put, path = "/v1/workflows/{name}/default", tag = "workflows", security(("key" = ["admin"])),
-    params(WorkflowPath), request_body = DefaultVersion,
+    params(WorkflowPath),
+    request_body(content = DefaultVersion, example = json!({"version": 1})),
     responses((status = 200, description = "The default version was set.", body = WorkflowSummary)))]
 async fn set_default_version(
     State(api): State<Api>,
     by: Admin,
     Path(WorkflowPath { name }): Path<WorkflowPath>,
-    _: NoQuery,
     body: Body,
 ) -> Reply<WorkflowSummary> {
     let (DefaultVersion { version }, _) = api.room.object(body, Limit::SETTINGS).await?;

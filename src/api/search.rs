@@ -45,8 +45,10 @@ pub struct TicketFilter {
     /// The name of a signal that they wait for: an approver's inbox.
     pub awaiting: Option<String>,
     /// Created at this time or later.
+    #[param(value_type = Option<String>, format = DateTime)]
     pub created_after: Option<Rfc3339>,
     /// Created before this time.
+    #[param(value_type = Option<String>, format = DateTime)]
     pub created_before: Option<Rfc3339>,
     /// The most tickets on the page. A page of large tickets holds fewer.
     #[param(minimum = 1, maximum = 1000, default = 100)]

@@ -9,10 +9,10 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
-use super::extract::{NoQuery, Path, Query};
+use super::extract::{Path, Query};
 use super::{Admin, Api, Page, Paging, Problem, Reply, Viewer, Written, check_name, endpoint, promptly};
 use crate::round::Topic;
-use crate::store::{StoreError, SubscriptionRow};
+use crate::store::{Role, StoreError, SubscriptionRow};
 
 pub fn routes() -> OpenApiRouter<Api> {
     let one = routes!(put_subscription, get_subscription, delete_subscription);
@@ -31,7 +31,7 @@ struct SubscriptionPath {
 #[serde(deny_unknown_fields)]
 struct NewSubscription {
     /// Where webhooks are posted.
-    #[schema(example = "http://127.0.0.1:9000/hooks")]
+    #[schema(example = "http://127.0.0.1:9001/hooks")]
     url: String,
     #[schema(min_items = 1)]
     events: Vec<Topic>,
@@ -44,7 +44,7 @@ struct NewSubscription {
 #[derive(Serialize, ToSchema)]
 struct Subscription {
     name: String,
-    /// Any credentials in it are hidden.
+    /// Credentials in it show as `***`, and so do its path and query to all but admins.
     url: String,
     #[schema(value_type = Vec<Topic>)]
     events: Vec<String>,
@@ -54,9 +54,9 @@ struct Subscription {
     secret: Option<String>,
 }
 
-impl From<SubscriptionRow> for Subscription {
-    fn from(SubscriptionRow { name, url, events, workflow, secret: _ }: SubscriptionRow) -> Self {
-        Self { name, url: endpoint::shown_url(url), events, workflow, secret: None }
+impl Subscription {
+    fn shown(SubscriptionRow { name, url, events, workflow, secret: _ }: SubscriptionRow, to: Role) -> Self {
+        Self { name, url: endpoint::shown_url(&url, to), events, workflow, secret: None }
     }
 }
 
@@ -87,7 +87,7 @@ impl Api {
             tracing::info!(by = %by.name(), subscription = row.name, "subscribed");
         }
         let secret = known.is_none().then(|| row.secret.clone());
-        Ok(Written { created: secret.is_some(), value: Subscription { secret, ..row.into() } })
+        Ok(Written { created: secret.is_some(), value: Subscription { secret, ..Subscription::shown(row, by.role()) } })
     }
 
     async fn unsubscribe(&self, name: &str) -> Result<bool, StoreError> {
@@ -102,14 +102,14 @@ impl Api {
 /// Each webhook, `{type, timestamp, data: {ticket, task?}}`, is committed with the change that it reports,
 /// signed as Standard Webhooks says, and sent until it gets a 2xx.
 #[utoipa::path(put, path = "/v1/subscriptions/{name}", tag = "subscriptions", security(("key" = ["admin"])),
-    params(SubscriptionPath), request_body = NewSubscription,
+    params(SubscriptionPath),
+    request_body(content = NewSubscription, example = json!({"url": "http://127.0.0.1:9001/hooks", "events": ["ticket.late"], "workflow": "refund"})),
     responses((status = 201, description = "It was made. This answer alone shows `secret`.", body = Subscription),
               (status = 200, description = "It was changed.", body = Subscription)))]
 async fn put_subscription(
     State(api): State<Api>,
     by: Admin,
     Path(SubscriptionPath { name }): Path<SubscriptionPath>,
-    _: NoQuery,
     body: Body,
 ) -> Result<Written<Subscription>, Problem> {
     let (subscription, _) = api.room.object(body, Limit::SETTINGS).await?;
@@ -121,11 +121,13 @@ async fn put_subscription(
     responses((status = 200, description = "A page of subscriptions, by name.", body = Page<Subscription>)))]
 async fn list_subscriptions(
     State(api): State<Api>,
-    _: Viewer,
+    by: Viewer,
     Query(paging): Query<Paging>,
 ) -> Reply<Page<Subscription>> {
     let (after, rows) = paging.window()?;
-    paging.page(promptly(api.store.subscriptions(after, rows)).await?, |row| row.name.clone()).map(Json)
+    let rows = promptly(api.store.subscriptions(after, rows)).await?;
+    let shown = rows.into_iter().map(|row| Subscription::shown(row, by.role())).collect();
+    paging.page(shown, |subscription: &Subscription| subscription.name.clone()).map(Json)
 }
 
 /// Read a subscription
@@ -133,11 +135,11 @@ async fn list_subscriptions(
     params(SubscriptionPath), responses((status = 200, description = "The subscription.", body = Subscription)))]
 async fn get_subscription(
     State(api): State<Api>,
-    _: Viewer,
+    by: Viewer,
     Path(SubscriptionPath { name }): Path<SubscriptionPath>,
 ) -> Reply<Subscription> {
     let row = promptly(api.store.subscription(&name)).await?;
-    Ok(Json(row.ok_or_else(|| Problem::not_found("subscription", &name))?.into()))
+    Ok(Json(Subscription::shown(row.ok_or_else(|| Problem::not_found("subscription", &name))?, by.role())))
 }
 
 /// Delete a subscription
@@ -149,7 +151,6 @@ async fn delete_subscription(
     State(api): State<Api>,
     by: Admin,
     Path(SubscriptionPath { name }): Path<SubscriptionPath>,
-    _: NoQuery,
 ) -> Result<StatusCode, Problem> {
     if !api.revise(api.unsubscribe(&name)).await? {
         return Err(Problem::not_found("subscription", &name));

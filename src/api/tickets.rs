@@ -15,7 +15,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
-use super::extract::{NoQuery, Path, Query};
+use super::extract::{Path, Query};
 use super::{Api, Client, JSON, Problem, Reply, Viewer, Written};
 use crate::round::Snapshot;
 use crate::runtime::Created;
@@ -144,14 +144,15 @@ async fn create_ticket(
 /// Create many tickets
 ///
 /// All are made, or none. A request whose `key` has been used in the same way gives the ticket that it made then.
-#[utoipa::path(post, path = "/v1/tickets/batch", tag = "tickets", security(("key" = ["client"])), request_body = Batch,
+#[utoipa::path(post, path = "/v1/tickets/batch", tag = "tickets", security(("key" = ["client"])),
+    request_body(content = Batch, example = json!({"tickets": [{"workflow": "refund", "data": {"amount": 120}},
+                                                               {"workflow": "refund", "data": {"amount": 900}}]})),
     responses((status = 201, description = "All of the tickets exist.", body = Tickets),
               (status = 404, description = "A workflow or its version does not exist."),
               (status = 409, description = "A different request has used one of the keys.")))]
 async fn create_tickets(
     State(api): State<Api>,
     by: Client,
-    _: NoQuery,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Tickets, Problem> {

@@ -1,4 +1,4 @@
-use reqwest::Method;
+use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use crate::harness::{Api, Endpoint, Service, chain, text, until};
@@ -74,6 +74,27 @@ async fn secrets_are_shown_once() {
     }
     seen += &service.log();
     assert_eq!(secrets.iter().find(|secret| seen.contains(*secret)), None);
+}
+
+#[tokio::test]
+async fn a_viewer_sees_no_token_of_a_url() {
+    let service = Service::start().await;
+    let endpoint = Endpoint::start(async |_| (StatusCode::NOT_FOUND, "Cannot POST /hooks/hunter2?key=hunter3")).await;
+    let url = format!("{}hooks/hunter2?key=hunter3", endpoint.url);
+    service.put("/v1/engines/one", json!({"url": url, "slots": 1})).await.expect(201);
+    service.put("/v1/subscriptions/one", json!({"url": url, "events": ["ticket.failed"]})).await.expect(201);
+    service.publish(chain("flow", &["a"])).await;
+    let ticket = format!("tickets/{}", text(&service.run("flow", json!({}), "failed").await["id"]));
+    until("the webhook has been refused", async || service.log().contains("not accepted")).await;
+
+    let viewer = Api::new(&service.url, &text(&make_key(&service, "viewer").await["key"]));
+    let mut seen = service.log();
+    let history = format!("{ticket}/history");
+    for path in ["engines", "engines/one", "subscriptions", "subscriptions/one", "pools", &ticket, &history] {
+        seen += &viewer.get(&format!("/v1/{path}")).await.expect(200).to_string();
+    }
+    assert!(seen.contains("Cannot POST ***") && !seen.contains("hunter"), "{seen}");
+    assert_eq!(service.get("/v1/engines/one").await.expect(200)["url"], url);
 }
 
 #[tokio::test]

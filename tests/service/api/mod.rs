@@ -2,6 +2,7 @@
 
 mod catalog;
 mod demo;
+mod document;
 mod keys;
 mod lists;
 mod refusals;

@@ -1,0 +1,77 @@
+//! Refuses a body or a query on an operation that declares none.
+//!
+//! A handler checks only what it reads, so without this `cancel` with `{"dry_run": true}` would cancel.
+//! Going by the OpenAPI document covers every route, and none has to remember to ask.
+
+use std::sync::Arc;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::Method;
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use utoipa::openapi::OpenApi;
+use utoipa::openapi::path::ParameterIn;
+
+use super::body::Limit;
+use super::document::{has_parameter_in, operations};
+use super::extract::read_query;
+use super::{Api, Code, Problem};
+
+/// What each method of each route takes.
+pub struct Declarations(FxHashMap<String, Vec<(Method, Takes)>>);
+
+#[derive(Clone, Copy)]
+struct Takes {
+    body: bool,
+    query: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Nothing {}
+
+impl Declarations {
+    pub fn of(mut document: OpenApi) -> Self {
+        let mut routes = FxHashMap::<_, Vec<_>>::default();
+        for (path, method, operation) in operations(&mut document) {
+            // Monitors add a query to a probe to get past caches, and a refusal would have the replica restarted.
+            let is_probe = operation.security.is_none();
+            let query = is_probe || has_parameter_in(operation, &ParameterIn::Query);
+            routes
+                .entry(path.to_owned())
+                .or_default()
+                .push((method, Takes { body: operation.request_body.is_some(), query }));
+        }
+        Self(routes)
+    }
+
+    fn takes(&self, request: &Request) -> Option<Takes> {
+        let methods = self.0.get(request.extensions().get::<MatchedPath>()?.as_str())?;
+        let asked = if request.method() == Method::HEAD { &Method::GET } else { request.method() };
+        methods.iter().find(|(method, _)| method == asked).map(|&(_, takes)| takes)
+    }
+}
+
+pub async fn refuse(
+    State((api, declarations)): State<(Api, Arc<Declarations>)>,
+    mut request: Request,
+) -> Result<Request, Problem> {
+    let Some(takes) = declarations.takes(&request) else { return Ok(request) };
+    if !takes.query && request.uri().query().is_some() {
+        let Nothing {} = read_query(request.uri())?;
+    }
+    if !takes.body && !request.body().is_end_stream() {
+        // Boxed, so that the future of every request does not carry a reader's worth of state.
+        Box::pin(expect_nothing(&api, std::mem::take(request.body_mut()))).await?;
+    }
+    Ok(request)
+}
+
+/// Many clients cannot send a POST without a body, so `null` and `{}` pass.
+async fn expect_nothing(api: &Api, body: Body) -> Result<(), Problem> {
+    match api.room.optional(body, Limit::NOTHING).await {
+        Err(problem) if problem.code() == Code::PastLimit => Err(Problem::new(Code::Invalid, "this takes no body")),
+        read => read.map(|Nothing {}| ()),
+    }
+}
