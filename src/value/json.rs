@@ -3,8 +3,10 @@
 use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
+use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use serde_with::{Map, Same, de::DeserializeAsWrap};
 use utoipa::ToSchema;
 
 use super::limits;
@@ -90,12 +92,13 @@ impl Json {
         Ok(())
     }
 
-    /// The members, if this is an object.
+    /// The members, if this is an object and no name has half of a surrogate pair, which a `String` cannot hold.
     pub fn members(&self) -> Option<IndexMap<String, Self>> {
         self.text().starts_with('{').then(|| serde_json::from_str(self.text()).ok())?
     }
 
     /// Spells it out piece by piece, the same whatever its spacing, escapes and order of members.
+    /// What has half of a surrogate pair is spelled as it came. Stored fingerprints depend on every byte of this.
     pub fn canonical(&self, write: &mut impl FnMut(&str)) {
         if let Some(members) = self.members() {
             write("{");
@@ -120,15 +123,49 @@ impl Json {
 
     /// Applies a JSON merge patch (RFC 7396). Working on text keeps the digits of every number.
     pub fn merged(&self, patch: &Self) -> Self {
-        let Some(changes) = patch.members() else { return patch.clone() };
-        let members = self.members().unwrap_or_default();
-        let mut members: IndexMap<_, _> = members.into_iter().map(|(name, value)| (name, Some(value))).collect();
-        for (name, change) in changes {
-            let member = members.entry(name).or_default();
+        let Some(changes) = patch.spelled_members() else { return patch.clone() };
+        let members = self.spelled_members().into_iter().flatten();
+        let mut members: IndexMap<_, _> =
+            members.map(|(name, (spelling, value))| (name, (spelling, Some(value)))).collect();
+        for (name, (spelling, change)) in changes {
+            let (_, member) = members.entry(name).or_insert((spelling, None));
             *member = (!change.is_null()).then(|| member.take().unwrap_or_else(Self::null).merged(&change));
         }
-        members.retain(|_, member| member.is_some());
-        Self::of(&members)
+        let kept = members.values().filter_map(|(name, value)| Some([name.get(), value.as_ref()?.text()].join(":")));
+        let text = format!("{{{}}}", kept.collect::<Vec<_>>().join(","));
+        text.parse().expect("names and values that are JSON make an object that is JSON")
+    }
+
+    /// The members of any object, each with its name as it was written.
+    fn spelled_members(&self) -> Option<IndexMap<MemberName, (&RawValue, Self)>> {
+        let members: DeserializeAsWrap<Vec<(&RawValue, Self)>, Map<Same, Same>> =
+            serde_json::from_str(self.text()).ok()?;
+        let named = |(name, value): (_, Self)| Some((MemberName::of(name)?, (name, value)));
+        members.into_inner().into_iter().map(named).collect()
+    }
+}
+
+/// A name without its escapes. As bytes it can hold half of a surrogate pair, which JSON allows.
+#[derive(PartialEq, Eq, Hash)]
+struct MemberName(Vec<u8>);
+
+impl MemberName {
+    fn of(spelling: &RawValue) -> Option<Self> {
+        struct Bytes;
+
+        impl de::Visitor<'_> for Bytes {
+            type Value = MemberName;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<MemberName, E> {
+                Ok(MemberName(bytes.into()))
+            }
+        }
+
+        spelling.deserialize_bytes(Bytes).ok()
     }
 }
 
@@ -156,6 +193,23 @@ mod tests {
         let patch = r#"{"gone":null,"deep":{"y":2.50},"new":{"a":null}}"#.parse().unwrap();
         let merged = r#"{"price":1.10,"deep":{"x":123456789012345678901234567890,"y":2.50},"new":{}}"#;
         assert_eq!(data.merged(&patch).text(), merged);
+    }
+
+    #[test]
+    fn a_merge_patch_takes_half_of_a_surrogate_pair_as_any_other_character() {
+        let data: Json = r#"{"keep":1,"x\ud83d":{"\udc00\n":"\ud83d"},"x\ud83e":2,"\u00e9":3}"#.parse().unwrap();
+        let merged = |patch: &str| data.merged(&patch.parse().unwrap()).text().to_owned();
+        assert_eq!(merged(r#"{"n":4}"#), data.text().replace("3}", r#"3,"n":4}"#));
+        assert_eq!(merged(r#"{"x\uD83D":null,"é":5}"#), r#"{"keep":1,"x\ud83e":2,"\u00e9":5}"#);
+        assert_eq!(merged(r#"{"x\ud83d":{"a":null,"b":1}}"#), data.text().replace(r#"d"}"#, r#"d","b":1}"#));
+    }
+
+    #[test]
+    fn the_canonical_spelling_is_that_of_stored_fingerprints() {
+        let json: Json = r#"{"b": ["\u00e9", 1.10, "\uD83D"], "a": {"x\ud83d": 1, "k": 2}}"#.parse().unwrap();
+        let mut spelling = String::new();
+        json.canonical(&mut |piece| spelling += piece);
+        assert_eq!(spelling, r#"{"a"{"x\ud83d": 1, "k": 2};"b"["é";1.10;"\uD83D";;;"#);
     }
 
     #[test]
