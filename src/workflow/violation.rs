@@ -77,18 +77,16 @@ impl Report {
     }
 }
 
-/// The known name that is most like `unknown`, with its likeness from 0 to 1.
-pub(super) fn nearest<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> Option<(&'a str, f64)> {
+/// The known name that is most like `unknown`, if any is much like it.
+pub(super) fn nearest<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    const LEAST_LIKENESS: f64 = 0.8;
     let unknown = excerpt(unknown, NAME_BYTES).to_lowercase();
     let rated = known.map(|name| (name, strsim::jaro_winkler(&unknown, &excerpt(name, NAME_BYTES).to_lowercase())));
-    rated.max_by(|a, b| a.1.total_cmp(&b.1))
+    rated.filter(|&(_, likeness)| likeness > LEAST_LIKENESS).max_by(|a, b| a.1.total_cmp(&b.1)).map(|(name, _)| name)
 }
 
 pub(super) fn suggestion<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> String {
-    match nearest(unknown, known) {
-        Some((name, likeness)) if likeness > 0.8 => format!(" (did you mean {}?)", quote(name)),
-        _ => String::new(),
-    }
+    nearest(unknown, known).map(|name| format!(" (did you mean {}?)", quote(name))).unwrap_or_default()
 }
 
 /// Users' text in backticks, cut short, with nothing left in it that a terminal or a log would act on.

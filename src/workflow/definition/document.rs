@@ -5,6 +5,7 @@ use std::fmt;
 use serde::de::{self, MapAccess, SeqAccess};
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
+use serde_saphyr::granit_parser::Parser;
 
 use super::{Format, ParseError};
 use crate::value::{Json, JsonError, excerpt, limits};
@@ -54,8 +55,6 @@ impl Document {
         let most_nodes = limits::DEFINITION_BYTES / 4;
         let options = serde_saphyr::options! {
             strict_booleans: true,
-            // Or else an unquoted `when: !data.done` would be read as a tag on nothing.
-            reject_unsupported_tags: true,
             with_snippet: false,
             budget: serde_saphyr::budget! {
                 max_nodes: most_nodes,
@@ -65,12 +64,13 @@ impl Document {
                 enforce_alias_anchor_ratio: false,
             },
         };
-        serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        let document = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
             let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let line = error.location().and_then(|at| text.lines().nth((at.line() as usize).checked_sub(1)?));
             let (cause, advice) = (excerpt(&cause, limits::ERROR_BYTES), line.map(advise).unwrap_or_default());
             ParseError::Malformed(format!("the definition is not YAML: {cause}{advice}"))
-        })
+        })?;
+        refuse_tags(text).map(|()| document)
     }
 
     /// What this is, to finish "… but is".
@@ -84,6 +84,23 @@ impl Document {
             Self::Map(_) => "a map".into(),
         }
     }
+}
+
+/// YAML takes the start of an unquoted `! data.ok` or `!data.ok` for a tag, and leaves it out of the value.
+/// Only the tags that name one of JSON's types are sure to be meant as tags.
+fn refuse_tags(text: &str) -> Result<(), ParseError> {
+    const MEANT: [&str; 7] = ["!!str", "!!int", "!!float", "!!bool", "!!seq", "!!map", "!!merge"];
+    let mut events = text.contains('!').then(|| Parser::new_from_str(text)).into_iter().flatten();
+    events.try_for_each(|event| {
+        let (event, span) =
+            event.map_err(|error| ParseError::Malformed(format!("the definition is not YAML: {error}")))?;
+        let Some(tag) = event.tag().map(|tag| tag.original()).filter(|tag| !MEANT.contains(&tag.as_str())) else {
+            return Ok(());
+        };
+        let (line, tag) = (span.tag_start().unwrap_or(span.start).line(), quote(&tag));
+        let advice = "an expression or a text that starts with `!` must be in quotes";
+        Err(ParseError::Malformed(format!("YAML reads {tag} in line {line} of the definition as a tag; {advice}")))
+    })
 }
 
 /// Shows a faulty line of YAML, in which a look-alike character is then plain to see.

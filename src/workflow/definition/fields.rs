@@ -10,7 +10,7 @@ use super::Format;
 use super::document::Document;
 use crate::value::{Json, Span, excerpt};
 use crate::workflow::Violation;
-use crate::workflow::violation::{Report, listing, nearest, pointer_step, quote};
+use crate::workflow::violation::{Report, nearest, pointer_step, quote};
 
 /// With a fault in one of these, what was read is not the graph that was meant.
 const GRAPH_FIELDS: [&str; 14] = [
@@ -259,20 +259,19 @@ impl Fields<'_> {
     }
 
     fn refuse_unknown(&self) {
-        const LISTED_IN_FULL: usize = 8;
         // A few faults to a map say all that there is to say, and each costs a search.
         let unknown = self.members.iter().filter(|(name, _)| !self.known.contains(&name.as_str())).take(32);
         for (name, value) in unknown {
             // What other workflow formats call it.
             let meant =
                 if ["depends_on", "dependsOn", "needs", "requires"].contains(&name.as_str()) { "after" } else { name };
-            let nearest = nearest(meant, self.known.iter().copied()).map_or("", |(nearest, _)| nearest);
-            let (field, owner) = (quote(name), self.place.path());
-            let mut message = format!("unknown field {field} in {owner}; the nearest known field is `{nearest}`");
-            if (2..=LISTED_IN_FULL).contains(&self.known.len()) {
-                message += &format!(", of {}", listing(&self.known));
-            }
-            self.place.child(Step::Field(name), value).report(nearest, message);
+            let nearest = nearest(meant, self.known.iter().copied());
+            let advice = match nearest {
+                Some(nearest) => format!("the nearest known field is `{nearest}`"),
+                None => format!("the known fields are `{}`", self.known.join("`, `")),
+            };
+            let message = format!("unknown field {} in {}; {advice}", quote(name), self.place.path());
+            self.place.child(Step::Field(name), value).report(nearest.unwrap_or_default(), message);
         }
     }
 }

@@ -94,6 +94,21 @@ fn every_fault_is_listed_with_its_path() {
 }
 
 #[test]
+fn a_field_is_offered_only_if_it_is_near() {
+    let found = faults("{name: w, tasks: [{id: a, retry: {colour: red}, owner: me}]}", Format::Yaml);
+    assert!(found[0].ends_with("the known fields are `attempts`, `backoff`, `max_backoff`"), "{found:?}");
+    assert!(found[1].contains("the known fields are `id`"), "{found:?}");
+}
+
+#[test]
+fn an_exclamation_mark_that_is_no_tag_is_kept() {
+    let (definition, _) =
+        accepted("name: w # !\ntasks:\n- id: !!str 7\n  bypass_if: '! data.a'\n  input: {x: data.a != 1}");
+    let task = &definition.tasks[0];
+    assert_eq!((task.id.as_str(), task.bypass_if.as_deref()), ("7", Some("! data.a")));
+}
+
+#[test]
 fn a_misspelt_link_is_not_blamed_on_the_graph() {
     let yaml = "{name: w, events: [{id: x}], tasks: [{id: a, emits: [x]}, {id: b, awiats: [x]}]}";
     assert_eq!(faults(yaml, Format::Yaml).len(), 1);
@@ -104,6 +119,15 @@ fn what_could_be_misread_is_refused() {
     let task = |line: &str| format!("name: w\ntasks:\n- id: a\n  {line}\n");
     let cases = [
         (task("bypass_if: !data.done"), "must be in quotes"),
+        (task("bypass_if: ! data.done"), "`!` in line 4"),
+        (task("bypass_if: ! (data.a || data.b)"), "must be in quotes"),
+        (task("bypass_if: !\n    data.done"), "`!` in line 4"),
+        (task("bypass_if: ! 'a' in data"), "must be in quotes"),
+        (task("bypass_if: !!data.done"), "must be in quotes"),
+        (task("bypass_if: !data.a && data.b"), "must be in quotes"),
+        (task("bypass_if: !bool true"), "must be in quotes"),
+        (task("input: {x: ! data.done}"), "must be in quotes"),
+        (task("description: !important note"), "must be in quotes"),
         (task("bypass_if: data.a ? true : false"), "must be in quotes"),
         (task("bypass_if:"), "but is empty"),
         (task("after: [007]"), "text in quotes"),
