@@ -1,4 +1,4 @@
-//! Reads each input as an expression, a duration and a definition, and uses whatever is accepted.
+//! Reads each input as an expression, a duration and a definition, sent or stored, and uses whatever is accepted.
 //!
 //! ```sh
 //! mkdir -p fuzz/corpus/definition
@@ -16,7 +16,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         if let Ok(span) = text.parse::<Span>() {
             assert_eq!(span.to_string().parse(), Ok(span));
         }
-        let task = TaskDefinition { id: "a".into(), bypass_if: Some(text.into()), ..TaskDefinition::default() };
+        if let Ok(workflow) = Workflow::load(text) {
+            run(&workflow);
+        }
+        let input = Some([("x".into(), text.into())].into());
+        let task = TaskDefinition { id: "a".into(), input, ..TaskDefinition::default() };
         exercise(&Definition { name: "w".into(), tasks: vec![task], ..Definition::default() });
     }
     for format in [Format::Json, Format::Yaml] {
@@ -29,10 +33,16 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn exercise(definition: &Definition) {
-    let Ok(workflow) = Workflow::compile(definition) else { return };
-    assert!(!Plan::of(&workflow).critical_path.is_empty());
+    match (Workflow::compile(definition), Workflow::load(Json::of(definition).text())) {
+        (_, Ok(workflow)) => run(&workflow),
+        (published, Err(cause)) => assert!(published.is_err(), "{cause}"),
+    }
+}
+
+fn run(workflow: &Workflow) {
+    assert!(!Plan::of(workflow).critical_path.is_empty());
     for format in [Drawing::Svg, Drawing::Dot, Drawing::Mermaid] {
-        draw(&workflow, format);
+        draw(workflow, format);
     }
     if let Some(schema) = &workflow.data_schema {
         let _ = schema.check(&Sample.data());

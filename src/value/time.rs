@@ -120,6 +120,15 @@ impl Span {
         Self((micros + 0.5_f64.copysign(micros)) as i64)
     }
 
+    /// Reads a duration of either sign and any length.
+    pub fn parse_signed(text: &str) -> Result<SignedDuration, String> {
+        let refuse = |why: &str| format!("{:?} {why}", excerpt(text, 64));
+        let span: jiff::Span =
+            (text.trim().parse()).map_err(|_| refuse("is not a duration such as 150ms, 4h, 1h 30m, 2d or PT4H"))?;
+        (span.to_duration(SpanRelativeTo::days_are_24_hours()))
+            .map_err(|_| refuse("has months or years, which vary in length; use days"))
+    }
+
     /// A negative span becomes zero.
     pub fn to_std(self) -> std::time::Duration {
         std::time::Duration::from_micros(self.0.max(0).unsigned_abs())
@@ -143,10 +152,7 @@ impl FromStr for Span {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let refuse = |why: &str| format!("{:?} {why}", excerpt(text, 64));
-        let span: jiff::Span =
-            (text.trim().parse()).map_err(|_| refuse("is not a duration such as 150ms, 4h, 1h 30m, 2d or PT4H"))?;
-        let duration = (span.to_duration(SpanRelativeTo::days_are_24_hours()))
-            .map_err(|_| refuse("has months or years, which vary in length; use days"))?;
+        let duration = Self::parse_signed(text)?;
         match i64::try_from(duration.as_micros()).map(Self) {
             _ if duration.is_negative() => Err(refuse("is negative")),
             Ok(span) if span <= limits::SPAN => Ok(span),

@@ -16,6 +16,7 @@ mod drawing;
 mod expression;
 mod graph;
 mod plan;
+mod schema_fields;
 mod violation;
 
 pub use calls::call_cycle;

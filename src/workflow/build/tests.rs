@@ -20,6 +20,9 @@ fn what_publishing_refuses_still_loads() {
     let tasks = [
         json!({"id": "a", "duration": "30m", "timeout": "5m"}),
         json!({"id": "a", "bypass_if": "data.n >"}),
+        json!({"id": "a", "bypass_if": "duration('5months') > duration('1h')"}),
+        json!({"id": "a", "bypass_if": "data.other"}),
+        json!({"id": "a", "for_each": "'text'"}),
         json!({"id": "a", "input": {"x": "outputs.a"}}),
         json!({"id": "a b", "retry": {"attempts": 0}}),
     ];

@@ -1,8 +1,10 @@
 //! The rules that each expression must meet by itself.
 
 use super::pointer;
+use crate::workflow::expression::{Checker, Purpose};
+use crate::workflow::schema_fields::SchemaFields;
 use crate::workflow::violation::{Report, pointer_step, quote};
-use crate::workflow::{Condition, Expression, Task, TaskIndex, Workflow};
+use crate::workflow::{Condition, Definition, Expression, Task, TaskIndex, Workflow};
 
 /// Where in a task an expression stands.
 #[derive(Clone, Copy)]
@@ -35,11 +37,17 @@ pub fn expressions(task: &Task) -> impl Iterator<Item = (Field<'_>, &Expression)
     named.chain(inputs).chain(conditions)
 }
 
-pub fn check(workflow: &Workflow, report: &mut Report) {
+pub fn check(definition: &Definition, workflow: &Workflow, report: &mut Report) {
+    let sound_schema = definition.data_schema.as_ref().filter(|_| workflow.data_schema.is_some());
+    let mut checker = Checker::new(sound_schema.and_then(SchemaFields::of));
     for (index, task) in workflow.indexed_tasks() {
         for (field, expression) in expressions(task) {
-            let has_item = task.for_each.is_some() && matches!(field, Field::Input(_));
-            if let Err(fault) = expression.check(has_item) {
+            let purpose = match field {
+                Field::BypassIf | Field::When(_) => Purpose::Condition,
+                Field::ForEach => Purpose::Items,
+                Field::Input(_) => Purpose::Input { has_item: task.for_each.is_some() },
+            };
+            if let Err(fault) = expression.check(purpose, &mut checker) {
                 report.invalid(field.pointer(index), &[&task.id], format!("task {}: {fault}", quote(&task.id)));
             }
         }

@@ -29,7 +29,7 @@ impl Workflow {
         let (workflow, stages) = build(definition, data_schema);
         name(&definition.name, || "/name".into(), &mut report);
         check_tasks(definition, &workflow, &mut report);
-        expressions::check(&workflow, &mut report);
+        expressions::check(definition, &workflow, &mut report);
         links::check(definition, &workflow, &mut report);
         stages.iter().for_each(|stage| order::refuse_cycle(&workflow, stage, &mut report));
         branches::check(definition, &workflow, &mut report);

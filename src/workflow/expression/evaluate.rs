@@ -5,17 +5,18 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::fuel::Fuel;
-use super::functions::{field, key};
-use super::tree::{Body, Loop, Node, Variable};
+use super::patterns::Pattern;
+use super::scope::{Documents, Scope};
+use super::tree::{Body, Entry, Loop, Node, Variable};
 use super::value::{Shape, Value};
-use super::{Documents, Scope};
 use crate::workflow::violation::quote;
 
 /// What it costs to set an error aside, which took its time to put into words.
 const STEPS_PER_ERROR: usize = 16;
 
 pub struct Evaluation<'a> {
-    scope: &'a dyn Scope,
+    /// None for a constant.
+    scope: Option<&'a dyn Scope>,
     documents: &'a mut Documents,
     fuel: &'a Fuel,
     /// What the scope has answered, so that it is asked once however often a loop goes round.
@@ -25,7 +26,12 @@ pub struct Evaluation<'a> {
 
 impl<'a> Evaluation<'a> {
     pub fn new(scope: &'a dyn Scope, documents: &'a mut Documents, fuel: &'a Fuel) -> Self {
-        Self { scope, documents, fuel, variables: Vec::new(), locals: Vec::new() }
+        Self { scope: Some(scope), documents, fuel, variables: Vec::new(), locals: Vec::new() }
+    }
+
+    /// For a part that lies within `outer` loops, and reads no variable from outside itself.
+    pub fn of_constant(outer: usize, documents: &'a mut Documents, fuel: &'a Fuel) -> Self {
+        Self { scope: None, documents, fuel, variables: Vec::new(), locals: vec![Value::NULL; outer] }
     }
 
     pub fn evaluate(&mut self, node: &'a Node) -> Result<Value, String> {
@@ -33,18 +39,30 @@ impl<'a> Evaluation<'a> {
         match node {
             Node::Constant(value) => Ok(value.clone()),
             Node::Variable(variable) => Ok(self.variable(variable)),
-            Node::Field(owner, name) => field(self.evaluate(owner)?.shape(self.fuel)?, name),
-            Node::Has(owner, name) => self.has(owner, name).map(truth),
-            Node::List(items) => Ok(Shape::List(self.each(items)?.into()).into()),
+            Node::Field { owner, name, is_optional } => self.field(owner, name, *is_optional),
+            Node::Has(owner, name) => {
+                let owner = self.evaluate(owner)?;
+                Ok(self.member(owner.shape(self.fuel)?, name)?.is_some().into())
+            }
+            Node::List(items) => {
+                let items = items.iter().filter_map(|item| self.entry(item).transpose());
+                Ok(Shape::List(items.collect::<Result<_, _>>()?).into())
+            }
             Node::Map(entries) => self.map(entries),
-            Node::Logic { deciding, operands } => self.decide(*deciding, operands.iter(), Self::test).map(truth),
+            Node::Logic { deciding, operands } => self.decide(*deciding, operands.iter(), Self::test).map(Value::from),
             Node::Conditional(parts) => {
                 let [test, yes, no] = &**parts;
                 let branch = if self.test(test)? { yes } else { no };
                 self.evaluate(branch)
             }
+            Node::Fallback { unwraps, operands } => match self.optional(&operands[0])? {
+                Some(value) if *unwraps => Ok(value),
+                None if *unwraps => self.evaluate(&operands[1]),
+                None => self.optional(&operands[1]).map(Value::from),
+                present => Ok(present.into()),
+            },
             Node::Loop(fold) => self.fold(fold),
-            Node::Matches(text, pattern) => self.matches(text, pattern).map(truth),
+            Node::Matches(text, pattern) => self.matches(text, pattern).map(Value::from),
             Node::Call(function, operands) => function.apply(&self.each(operands)?, self.fuel),
         }
     }
@@ -61,44 +79,61 @@ impl<'a> Evaluation<'a> {
         if let Some((_, value)) = self.variables.iter().find(|(known, _)| *known == variable) {
             return value.clone();
         }
-        let value = match variable {
-            Variable::Local(position) => return self.locals[*position].clone(),
-            Variable::Data => Some(self.documents.value_of(self.scope.data())),
-            Variable::Output(task) => self.scope.output(task).map(|output| self.documents.value_of(output)),
-            Variable::Ticket => Some(Value::of(self.scope.ticket())),
-            Variable::Item => self.scope.item().map(|(_, item)| Value::of(item)),
-            Variable::Index => self.scope.item().map(|(index, _)| Value::int(index)),
-            Variable::Budget(task) => self.scope.budget_ms(task).map(Value::int),
+        let value = match (variable, self.scope) {
+            (Variable::Local(position), _) => return self.locals[*position].clone(),
+            (_, None) => None,
+            (Variable::Data, Some(scope)) => Some(self.documents.value_of(scope.data())),
+            (Variable::Output(task), Some(scope)) => scope.output(task).map(|output| self.documents.value_of(output)),
+            (Variable::Ticket, Some(scope)) => Some(Value::of(scope.ticket())),
+            (Variable::Item, Some(scope)) => scope.item().map(|(_, item)| Value::of(item)),
+            (Variable::Index, Some(scope)) => scope.item().map(|(index, _)| Value::int(index)),
+            (Variable::Budget(task), Some(scope)) => scope.budget_ms(task).map(Value::int),
         };
         let value = value.unwrap_or(Value::NULL);
         self.variables.push((variable, value.clone()));
         value
     }
 
-    /// Null has no fields, so that `has(outputs.a.b)` can be asked of a task that was skipped.
-    fn has(&mut self, owner: &'a Node, name: &str) -> Result<bool, String> {
+    /// A field of an optional is optional too.
+    fn field(&mut self, owner: &'a Node, name: &str, is_optional: bool) -> Result<Value, String> {
         match self.evaluate(owner)?.shape(self.fuel)? {
-            Shape::Map(members) => Ok(members.contains_key(name)),
-            Shape::Null => Ok(false),
-            other => field(other, name).map(|_| true),
+            owner if is_optional || matches!(owner, Shape::Optional(_)) => self.member(owner, name).map(Value::from),
+            owner => self.fuel.spend_on_bytes(name.len()).and_then(|()| owner.field(name)),
         }
     }
 
-    fn matches(&mut self, text: &'a Node, pattern: &regex::Regex) -> Result<bool, String> {
+    fn member(&self, owner: &Shape, name: &str) -> Result<Option<Value>, String> {
+        self.fuel.spend_on_bytes(name.len())?;
+        owner.present(self.fuel)?.map_or(Ok(None), |owner| owner.member(name))
+    }
+
+    fn optional(&mut self, node: &'a Node) -> Result<Option<Value>, String> {
+        match self.evaluate(node)?.shape(self.fuel)? {
+            Shape::Optional(value) => Ok(value.as_deref().cloned()),
+            other => Err(format!("expected an optional, such as data.?note, but got {}", other.types())),
+        }
+    }
+
+    fn entry(&mut self, entry: &'a Entry) -> Result<Option<Value>, String> {
+        if entry.is_optional { self.optional(&entry.value) } else { self.evaluate(&entry.value).map(Some) }
+    }
+
+    fn matches(&mut self, text: &'a Node, pattern: &Pattern) -> Result<bool, String> {
         match self.evaluate(text)?.shape(self.fuel)? {
-            Shape::Text(text) => self.fuel.spend(text.len() / 2).map(|()| pattern.is_match(text)),
-            other => Err(format!("`matches` takes a string, but got {}", other.type_name())),
+            Shape::Text(text) => pattern.is_match(text, self.fuel),
+            other => Err(format!("`matches` takes a string, but got {}", other.types())),
         }
     }
 
-    fn map(&mut self, entries: &'a [[Node; 2]]) -> Result<Value, String> {
+    fn map(&mut self, entries: &'a [(Node, Entry)]) -> Result<Value, String> {
         let mut members = IndexMap::with_capacity(entries.len());
-        for [name, value] in entries {
-            let name = key(self.evaluate(name)?.shape(self.fuel)?, self.fuel)?;
+        for (name, entry) in entries {
+            let name = self.evaluate(name)?.shape(self.fuel)?.key()?.into_owned();
+            self.fuel.spend_on_bytes(name.len())?;
             if members.contains_key(&name) {
                 return Err(format!("the key {} is given twice", quote(&name)));
             }
-            members.insert(name, self.evaluate(value)?);
+            members.extend(self.entry(entry)?.map(|value| (name, value)));
         }
         Ok(Shape::Map(Arc::new(members)).into())
     }
@@ -129,15 +164,18 @@ impl<'a> Evaluation<'a> {
     }
 
     fn fold(&mut self, fold: &'a Loop) -> Result<Value, String> {
-        let items = self.items(&fold.range)?;
+        let items = match fold.body {
+            Body::Optional { .. } => self.optional(&fold.range)?.into_iter().collect(),
+            _ => self.items(&fold.range)?,
+        };
         let passes = |this: &mut Self, item: &Value, test| this.with(item, |this| this.test(test));
         match &fold.body {
             Body::Quantifier { deciding, test } => {
-                self.decide(*deciding, items.iter(), |this, item| passes(this, item, test)).map(truth)
+                self.decide(*deciding, items.iter(), |this, item| passes(this, item, test)).map(Value::from)
             }
             Body::ExistsOne(test) => {
                 let count: Result<usize, _> = items.iter().map(|item| passes(self, item, test).map(usize::from)).sum();
-                Ok(truth(count? == 1))
+                Ok((count? == 1).into())
             }
             Body::Collect { test, element } => {
                 let mut list = Vec::new();
@@ -148,6 +186,15 @@ impl<'a> Evaluation<'a> {
                 }
                 Ok(Shape::List(list.into()).into())
             }
+            Body::Sort(key) => {
+                let keys = items.iter().map(|item| self.with(item, |this| this.evaluate(key)));
+                Value::sorted(&items, &keys.collect::<Result<Vec<_>, _>>()?, self.fuel)
+            }
+            Body::Optional { wraps, element } => match items.first() {
+                Some(item) if *wraps => self.with(item, |this| this.evaluate(element)).map(|it| Some(it).into()),
+                Some(item) => self.with(item, |this| this.optional(element)).map(Value::from),
+                None => Ok(None.into()),
+            },
         }
     }
 
@@ -160,11 +207,7 @@ impl<'a> Evaluation<'a> {
                 self.fuel.spend_on_bytes(members.keys().map(String::len).sum())?;
                 Ok(members.keys().map(Value::text).collect())
             }
-            other => Err(format!("expected a list or a map, but got {}", other.type_name())),
+            other => Err(format!("expected a list or a map, but got {}", other.types())),
         }
     }
-}
-
-pub fn truth(truth: bool) -> Value {
-    Shape::Bool(truth).into()
 }

@@ -1,27 +1,34 @@
 //! CEL expressions over a ticket.
 //!
-//! The `cel` crate parses them and supplies the functions on scalars. The walk over the tree is ours, because
+//! The `cel` crate only parses them. The walk over the tree and the functions are ours, because
 //! expressions run inside the scheduler's loop and on users' documents. It meters every step and every byte,
 //! so one ticket cannot stall the others. It reads JSON only as far as it must, and hands on the very text
 //! that it was given. And it keeps maps in order, so the same expression always gives the same input.
 
+mod check;
 mod evaluate;
 mod fuel;
 mod functions;
 mod number;
+mod parse;
 mod patterns;
+mod re2;
+mod scope;
 #[cfg(test)]
 mod tests;
+mod time;
 mod tree;
+mod types;
 mod value;
 
-use std::collections::VecDeque;
-
+pub(super) use self::check::{Checker, Purpose};
 use self::evaluate::Evaluation;
 use self::fuel::Fuel;
 pub(super) use self::patterns::Patterns;
+use self::scope::Documents;
+pub use self::scope::Scope;
 use self::tree::Tree;
-use self::value::{Shape, Value};
+use self::value::Value;
 use super::violation::quote;
 use crate::value::{Json, Name, excerpt, limits};
 
@@ -32,29 +39,16 @@ pub struct Expression {
     tree: Result<Box<Tree>, String>,
 }
 
-/// What an expression can see. It is asked only for what the expression names; `None` reads as null.
-pub trait Scope {
-    fn data(&self) -> Json;
-    fn ticket(&self) -> Json;
-    fn output(&self, task: &str) -> Option<Json>;
-    fn budget_ms(&self, task: &str) -> Option<i64>;
-    /// The index and the item, in a run of a `for_each` task.
-    fn item(&self) -> Option<(u32, Json)>;
-}
-
 impl Expression {
     /// One that does not parse is refused by [`Self::check`], and fails when it is evaluated.
     pub(super) fn parse(source: &str, patterns: &mut Patterns) -> Self {
         Self { source: source.into(), tree: Tree::parse(source, patterns).map(Box::new) }
     }
 
-    pub(super) fn check(&self, has_item: bool) -> Result<(), String> {
-        let cause = match &self.tree {
-            Ok(tree) if has_item || !tree.reads_item => return Ok(()),
-            Ok(_) => "`item` and `index` are known only in the `input` of a `for_each` task",
-            Err(cause) => cause,
-        };
-        Err(format!("in {}: {cause}", quote(&self.source)))
+    /// Why it can never serve its purpose, if that can be told without a ticket.
+    pub(super) fn check(&self, purpose: Purpose, checker: &mut Checker) -> Result<(), String> {
+        let checked = self.tree.as_ref().map_err(String::clone).and_then(|tree| checker.check(&tree.root, purpose));
+        checked.map_err(|cause| format!("in {}: {cause}", quote(&self.source)))
     }
 
     pub fn source(&self) -> &str {
@@ -92,13 +86,7 @@ impl Evaluator {
 
     /// The items of a `for_each`, within its limit.
     pub fn list(&mut self, expression: &Expression, scope: &dyn Scope) -> Result<Vec<Json>, String> {
-        self.run(expression, scope, |value, fuel| match value.shape(fuel)? {
-            Shape::List(items) if items.len() > limits::FOR_EACH_ITEMS => {
-                Err(format!("{} items are more than the limit of {}", items.len(), limits::FOR_EACH_ITEMS))
-            }
-            Shape::List(items) => items.iter().map(|item| item.to_json(fuel)).collect(),
-            other => Err(format!("expected a list, but got {}", other.type_name())),
-        })
+        self.run(expression, scope, |value, fuel| value.to_items(fuel))
     }
 
     fn run<T>(
@@ -117,25 +105,5 @@ impl Evaluator {
             let half = limits::ERROR_BYTES / 2 - 16;
             format!("`{}` failed: {}", excerpt(&expression.source, half), excerpt(&cause, half))
         })
-    }
-}
-
-/// The documents used last, as far as they have been read, so that the items of a `for_each` share that work.
-#[derive(Default)]
-struct Documents(VecDeque<(Json, Value)>);
-
-impl Documents {
-    const MOST: usize = 8;
-    const MOST_BYTES: usize = limits::COLLECTED_BYTES + 2 * limits::PAYLOAD_BYTES;
-
-    fn value_of(&mut self, json: Json) -> Value {
-        let known = self.0.iter().position(|(known, _)| known.is_clone_of(&json));
-        let value = known.and_then(|at| self.0.remove(at)).map_or_else(|| Value::of(json.clone()), |(_, value)| value);
-        self.0.push_front((json, value.clone()));
-        while self.0.len() > Self::MOST || self.0.iter().map(|(json, _)| json.bytes()).sum::<usize>() > Self::MOST_BYTES
-        {
-            self.0.pop_back();
-        }
-        value
     }
 }

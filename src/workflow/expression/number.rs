@@ -30,17 +30,34 @@ impl Number {
         }
     }
 
-    pub fn as_index(self) -> Option<usize> {
+    /// `2.0` is as whole as `2`.
+    pub fn whole(self) -> Result<i128, String> {
         match self {
-            Self::Int(int) => int.try_into().ok(),
-            Self::Double(double) => (double >= 0.0 && double.fract() == 0.0).then_some(double as usize),
+            Self::Int(int) => Ok(int),
+            Self::Double(double) if double.fract() == 0.0 && double.abs() < i64::MAX as f64 => Ok(double as i128),
+            Self::Double(_) => Err(format!("expected a whole number, but got {self}")),
         }
     }
 
+    pub fn as_index(self) -> Option<usize> {
+        self.whole().ok()?.try_into().ok()
+    }
+
+    /// By their exact values. None if one is NaN.
     pub fn compare(self, other: Self) -> Option<Ordering> {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) => Some(a.cmp(&b)),
-            _ => self.as_f64().partial_cmp(&other.as_f64()),
+            (Self::Double(a), Self::Double(b)) => a.partial_cmp(&b),
+            // A double that an integer rounds to is whole, so the tie can be settled between integers.
+            (Self::Int(a), Self::Double(b)) => Some((a as f64).partial_cmp(&b)?.then(a.cmp(&(b as i128)))),
+            (Self::Double(_), Self::Int(_)) => other.compare(self).map(Ordering::reverse),
+        }
+    }
+
+    pub fn negated(self) -> Result<Self, String> {
+        match self {
+            Self::Int(_) => Self::Int(0).apply(Arithmetic::Subtract, self),
+            Self::Double(double) => Ok(Self::Double(-double)),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Values: computed ones, and parts of JSON documents that are read one level at a time.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -8,9 +9,11 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 use super::fuel::Fuel;
-use super::functions;
 use super::number::Number;
+use super::time::{Duration, Timestamp};
+use super::types::{self, Types};
 use crate::value::{Json, JsonError, limits};
+use crate::workflow::violation::quote;
 
 #[derive(Clone, Debug)]
 pub enum Value {
@@ -26,8 +29,10 @@ pub enum Shape {
     Text(Arc<String>),
     List(Arc<[Value]>),
     Map(Arc<IndexMap<String, Value>>),
-    /// Bytes, a timestamp or a duration, which only the `cel` crate looks into.
-    Other(cel::Value),
+    Bytes(Arc<[u8]>),
+    Timestamp(Timestamp),
+    Duration(Duration),
+    Optional(Option<Arc<Value>>),
 }
 
 /// One value within a document.
@@ -43,6 +48,24 @@ pub struct Fragment {
 impl From<Shape> for Value {
     fn from(shape: Shape) -> Self {
         Self::Computed(shape)
+    }
+}
+
+macro_rules! from_scalars {
+    ($($type:ty => $variant:ident),*) => {$(
+        impl From<$type> for Value {
+            fn from(scalar: $type) -> Self {
+                Shape::$variant(scalar).into()
+            }
+        }
+    )*};
+}
+
+from_scalars!(bool => Bool, Number => Number, Timestamp => Timestamp, Duration => Duration);
+
+impl From<Option<Self>> for Value {
+    fn from(value: Option<Self>) -> Self {
+        Shape::Optional(value.map(Arc::new)).into()
     }
 }
 
@@ -64,6 +87,31 @@ impl Value {
         Shape::Number(Number::Int(int.into())).into()
     }
 
+    pub fn count(count: usize) -> Self {
+        Self::int(count as u64)
+    }
+
+    /// Pays for each item as it comes.
+    pub fn list(items: impl IntoIterator<Item = Self>, fuel: &Fuel) -> Result<Self, String> {
+        let items = items.into_iter().map(|item| fuel.spend(1).map(|()| item));
+        Ok(Shape::List(items.collect::<Result<_, _>>()?).into())
+    }
+
+    /// `items` in the order of their `keys`. Those with equal keys keep their order.
+    pub fn sorted(items: &[Self], keys: &[Self], fuel: &Fuel) -> Result<Self, String> {
+        let keys = keys.iter().map(|key| fuel.spend(1).and_then(|()| key.shape(fuel)));
+        let keys = keys.collect::<Result<Vec<_>, _>>()?;
+        let rounds = keys.len().max(1).ilog2() as usize + 1;
+        fuel.spend(keys.len() * rounds)?;
+        fuel.spend_on_bytes(keys.iter().map(|key| key.bytes()).sum::<usize>().saturating_mul(rounds))?;
+        if let Some(odd) = keys.iter().find(|key| key.compare(keys[0]).is_none()) {
+            return Err(format!("{} and {} cannot be put in order", keys[0].types(), odd.types()));
+        }
+        let mut pairs: Vec<_> = keys.into_iter().zip(items).collect();
+        pairs.sort_by(|(a, _), (b, _)| a.compare(b).unwrap_or(std::cmp::Ordering::Equal));
+        Self::list(pairs.into_iter().map(|(_, item)| item.clone()), fuel)
+    }
+
     pub fn text(text: impl Into<String>) -> Self {
         Shape::Text(Arc::new(text.into())).into()
     }
@@ -78,7 +126,7 @@ impl Value {
     pub fn truth(&self, fuel: &Fuel) -> Result<bool, String> {
         match self.shape(fuel)? {
             Shape::Bool(truth) => Ok(*truth),
-            other => Err(format!("expected true or false, but got {}", other.type_name())),
+            other => Err(format!("expected true or false, but got {}", other.types())),
         }
     }
 
@@ -96,8 +144,16 @@ impl Value {
                     fuel.spend_on_bytes(a.keys().map(String::len).sum())?;
                     a.iter().all(|(name, a)| b.get(name).map(|b| pending.push((a, b))).is_some())
                 }
-                (Shape::Null, Shape::Null) => true,
-                (a, b) => a.compare(b, fuel)?.is_some_and(|order| order.is_eq()),
+                (Shape::Optional(Some(a)), Shape::Optional(Some(b))) => {
+                    fuel.spend(1)?;
+                    pending.push((a, b));
+                    true
+                }
+                (Shape::Null, Shape::Null) | (Shape::Optional(None), Shape::Optional(None)) => true,
+                (a, b) => {
+                    fuel.spend_on_bytes(a.bytes().min(b.bytes()))?;
+                    a.compare(b).is_some_and(|order| order.is_eq())
+                }
             };
             if !equal {
                 return Ok(false);
@@ -114,6 +170,17 @@ impl Value {
         Ok(json)
     }
 
+    /// The items of a `for_each`, within its limit.
+    pub fn to_items(&self, fuel: &Fuel) -> Result<Vec<Json>, String> {
+        match self.shape(fuel)? {
+            Shape::List(items) if items.len() > limits::FOR_EACH_ITEMS => {
+                Err(format!("{} items are more than the limit of {}", items.len(), limits::FOR_EACH_ITEMS))
+            }
+            Shape::List(items) => items.iter().map(|item| item.to_json(fuel)).collect(),
+            other => Err(format!("expected a list, but got {}", other.types())),
+        }
+    }
+
     fn write(&self, out: &mut String, depth: usize, fuel: &Fuel) -> Result<(), String> {
         let start = out.len();
         match self {
@@ -124,7 +191,10 @@ impl Value {
             Self::Computed(Shape::Bool(truth)) => *out += &truth.to_string(),
             Self::Computed(Shape::Number(number)) => *out += &number.to_string(),
             Self::Computed(Shape::Text(text)) => *out += Json::of(text).text(),
-            Self::Computed(Shape::Other(other)) => *out += Json::of(&functions::as_text(other)?).text(),
+            Self::Computed(Shape::Optional(_)) => return Err("the result holds an optional; use orValue".into()),
+            Self::Computed(other @ (Shape::Bytes(_) | Shape::Timestamp(_) | Shape::Duration(_))) => {
+                *out += Json::of(&other.spelling()?).text();
+            }
             Self::Computed(Shape::List(items)) => {
                 return Self::write_all(['[', ']'], items.iter().map(|item| (None, item)), out, depth, fuel);
             }
@@ -165,18 +235,20 @@ fn past_limit(error: JsonError) -> String {
 }
 
 impl Shape {
-    pub fn type_name(&self) -> &'static str {
+    /// Its one type.
+    pub fn types(&self) -> Types {
         match self {
-            Self::Null => "null",
-            Self::Bool(_) => "bool",
-            Self::Number(Number::Int(_)) => "int",
-            Self::Number(Number::Double(_)) => "double",
-            Self::Text(_) => "string",
-            Self::List(_) => "list",
-            Self::Map(_) => "map",
-            Self::Other(cel::Value::Timestamp(_)) => "timestamp",
-            Self::Other(cel::Value::Duration(_)) => "duration",
-            Self::Other(_) => "bytes",
+            Self::Null => types::NULL,
+            Self::Bool(_) => types::BOOL,
+            Self::Number(Number::Int(_)) => types::INT,
+            Self::Number(Number::Double(_)) => types::DOUBLE,
+            Self::Text(_) => types::STRING,
+            Self::List(_) => types::LIST,
+            Self::Map(_) => types::MAP,
+            Self::Bytes(_) => types::BYTES,
+            Self::Timestamp(_) => types::TIMESTAMP,
+            Self::Duration(_) => types::DURATION,
+            Self::Optional(_) => types::OPTIONAL,
         }
     }
 
@@ -184,22 +256,86 @@ impl Shape {
     pub fn bytes(&self) -> usize {
         match self {
             Self::Text(text) => text.len(),
-            Self::Other(cel::Value::Bytes(bytes)) => bytes.len(),
+            Self::Bytes(bytes) => bytes.len(),
             _ => 0,
         }
     }
 
     /// None for values that have no order between them.
-    pub fn compare(&self, other: &Self, fuel: &Fuel) -> Result<Option<std::cmp::Ordering>, String> {
-        fuel.spend_on_bytes(self.bytes().min(other.bytes()))?;
-        Ok(match (self, other) {
+    pub fn compare(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        match (self, other) {
             (Self::Bool(a), Self::Bool(b)) => Some(a.cmp(b)),
             (Self::Number(a), Self::Number(b)) => a.compare(*b),
             (Self::Text(a), Self::Text(b)) => Some(a.cmp(b)),
-            (Self::Other(cel::Value::Bytes(a)), Self::Other(cel::Value::Bytes(b))) => Some(a.cmp(b)),
-            (Self::Other(a), Self::Other(b)) => a.partial_cmp(b),
+            (Self::Bytes(a), Self::Bytes(b)) => Some(a.cmp(b)),
+            (Self::Timestamp(a), Self::Timestamp(b)) => Some(a.cmp(b)),
+            (Self::Duration(a), Self::Duration(b)) => Some(a.cmp(b)),
             _ => None,
+        }
+    }
+
+    /// A scalar as text.
+    pub fn spelling(&self) -> Result<Cow<'_, str>, String> {
+        Ok(match self {
+            Self::Text(text) => text.as_str().into(),
+            Self::Bytes(bytes) => str::from_utf8(bytes).map_err(|_| "the bytes are not UTF-8 text")?.into(),
+            Self::Bool(truth) => truth.to_string().into(),
+            Self::Number(Number::Int(int)) => int.to_string().into(),
+            Self::Number(Number::Double(double)) => double.to_string().into(),
+            Self::Timestamp(timestamp) => timestamp.to_string().into(),
+            Self::Duration(duration) => duration.to_string().into(),
+            other => return Err(format!("{} cannot be written as text", other.types())),
         })
+    }
+
+    /// Keys are strings, as in JSON. A whole number or a bool stands for its spelling.
+    pub fn key(&self) -> Result<Cow<'_, str>, String> {
+        match self {
+            Self::Text(_) | Self::Bool(_) => self.spelling(),
+            Self::Number(number) => Ok(number.whole()?.to_string().into()),
+            other => Err(format!("a key must be a string, but is {}", other.types())),
+        }
+    }
+
+    pub fn member(&self, name: &str) -> Result<Option<Value>, String> {
+        match self {
+            Self::Map(members) => Ok(members.get(name).cloned()),
+            other => Err(format!("{} has no field {}", other.types(), quote(name))),
+        }
+    }
+
+    /// A member that must be there.
+    pub fn field(&self, name: &str) -> Result<Value, String> {
+        self.member(name)?.ok_or_else(|| format!("no such key: {}; test for it with has()", quote(name)))
+    }
+
+    /// An item or a member, if it is there.
+    pub fn get(&self, index: &Self) -> Result<Option<Value>, String> {
+        match (self, index) {
+            (Self::List(items), Self::Number(index)) => {
+                Ok(usize::try_from(index.whole()?).ok().and_then(|index| items.get(index).cloned()))
+            }
+            _ => self.member(&index.key()?),
+        }
+    }
+
+    /// An item or a member that must be there.
+    pub fn at(&self, index: &Self) -> Result<Value, String> {
+        match (self, index) {
+            (Self::List(items), Self::Number(number)) => {
+                self.get(index)?.ok_or_else(|| format!("a list of {} has no item at index {number}", items.len()))
+            }
+            _ => self.field(&index.key()?),
+        }
+    }
+
+    /// What `has` and `.?` look into. Null is absent, so that they can be asked of a task that was skipped.
+    pub fn present(&self, fuel: &Fuel) -> Result<Option<&Self>, String> {
+        let shape = match self {
+            Self::Optional(value) => value.as_ref().map(|value| value.shape(fuel)).transpose()?,
+            other => Some(other),
+        };
+        Ok(shape.filter(|shape| !matches!(shape, Self::Null)))
     }
 }
 
@@ -213,9 +349,10 @@ impl Fragment {
         let shape = match self.shape.get() {
             Some(shape) => shape,
             None => {
-                let shape = self.read().map_err(|error| {
-                    fuel.spend_on_bytes(self.range.len()).err().unwrap_or(format!("a value cannot be read: {error}"))
-                })?;
+                // The document is JSON, so only an escape that stands for no character can be at fault.
+                let cause = "a string or a key has half of a surrogate pair, such as \\ud83d, and cannot be read";
+                let shape =
+                    self.read().map_err(|_| fuel.spend_on_bytes(self.range.len()).err().unwrap_or(cause.into()))?;
                 self.shape.get_or_init(|| shape)
             }
         };

@@ -1,3 +1,6 @@
+mod checks;
+mod functions;
+
 use super::*;
 
 const DATA: &str = r#"{"price": 1.10, "qty": 3, "big": 123456789012345678901234567890, "text": "é\u0000",
@@ -29,7 +32,7 @@ impl Scope for Sample {
 
 fn compile(source: &str) -> Result<Expression, String> {
     let expression = Expression::parse(source, &mut Patterns::default());
-    expression.check(true).map(|()| expression)
+    expression.check(Purpose::Input { has_item: true }, &mut Checker::new(None)).map(|()| expression)
 }
 
 fn evaluate(source: &str, data: &str) -> Result<String, String> {
@@ -108,7 +111,7 @@ fn mistakes_are_refused_when_compiled() {
         ("startsWith('a')", "not called in this way"),
         ("data.text.matches(data.pattern)", "written out"),
         ("data.text.matches('(')", "unclosed group"),
-        (r"data.text.matches(r'\w{500}')", "too large"),
+        (r"data.text.matches(r'\pL{500}')", "too large"),
         (&(0..65).map(|n| format!("data.s.matches('{n}')")).collect::<Vec<_>>().join("||"), "limit of 64"),
         ("data.n = 1", "column"),
         ("Message{a: 1}", "write a map"),
@@ -182,6 +185,14 @@ fn time_and_memory_are_capped() {
         ("data.n.all(a, data.n.all(b, data.absent)) || true", "steps"),
         ("data.n.map(a, data.text.contains('y'))", "steps"),
         ("data.n.map(a, 2 in data.n)", "steps"),
+        ("data.text.replace('x', data.text)", "steps"),
+        ("data.n.map(a, '').join(data.text)", "steps"),
+        ("data.text.split('') + data.text.split('')", "steps"),
+        ("data.n.map(a, data.text).sort()", "steps"),
+        ("data.n.map(a, data.n).flatten()", "steps"),
+        ("lists.range(size(data.n)).distinct()", "steps"),
+        ("lists.range(size(data.n) * 1000000000000)", "steps"),
+        ("data.text.matches('[xy]{900}z')", "steps"),
         (&doubled("'ab'", "x + x"), "steps"),
         (&doubled("[1]", "x + x"), "steps"),
         (&format!("{}.map(x, x == x)", doubled("1", "[x, x]")), "steps"),

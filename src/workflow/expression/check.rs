@@ -1,0 +1,235 @@
+//! Finds, before any ticket runs, the parts of an expression that can never work.
+//!
+//! Parts without variables are evaluated. Of the others only the possible types are known, and the place in `data`
+//! that they stand for. Where that leaves any doubt, the part is accepted.
+
+use cel::common::ast::operators as op;
+
+use super::evaluate::Evaluation;
+use super::fuel::Fuel;
+use super::functions::Function;
+use super::scope::Documents;
+use super::time::zone;
+use super::tree::{Body, Entry, Loop, Node, Variable};
+use super::types::*;
+use super::value::{Shape, Value};
+use crate::workflow::schema_fields::{SchemaFields, Step};
+use crate::workflow::violation::{listing, quote};
+
+const TICKET_FIELDS: [&str; 7] = ["id", "key", "workflow", "version", "labels", "created_at", "deadline"];
+/// What the constants of one definition may take. Those that come after it are left to their tickets.
+const MOST_STEPS: usize = 5_000_000;
+
+/// What an expression's result is for.
+#[derive(Clone, Copy, Debug)]
+pub enum Purpose {
+    Condition,
+    Items,
+    Input { has_item: bool },
+}
+
+/// Checks the expressions of one definition.
+pub struct Checker {
+    schema: Option<SchemaFields>,
+    steps: usize,
+}
+
+/// What is known of a part's value.
+#[derive(Clone)]
+struct Known {
+    types: Types,
+    constant: Option<Value>,
+    /// The way to it from `data`.
+    path: Option<Vec<Step>>,
+}
+
+impl From<Types> for Known {
+    fn from(types: Types) -> Self {
+        Self { types, constant: None, path: None }
+    }
+}
+
+impl Known {
+    fn expect(self, wanted: Types) -> Result<Self, String> {
+        match self.types {
+            types if types.overlaps(wanted) => Ok(self),
+            OPTIONAL => Err("this gives an optional; end it with .orValue(…)".into()),
+            types => Err(format!("expected {wanted}, but this gives {types}")),
+        }
+    }
+
+    /// Something within it. All that is within `data` is JSON.
+    fn within(&self, step: Step) -> Self {
+        let path = self.path.as_ref().map(|path| [path, &[step][..]].concat());
+        Self { types: if path.is_some() && self.types != OPTIONAL { JSON } else { ANY }, constant: None, path }
+    }
+}
+
+impl Checker {
+    pub(in crate::workflow) fn new(schema: Option<SchemaFields>) -> Self {
+        Self { schema, steps: 0 }
+    }
+
+    pub(super) fn check(&mut self, root: &Node, purpose: Purpose) -> Result<(), String> {
+        let has_item = matches!(purpose, Purpose::Input { has_item: true });
+        let known = Walk { checker: self, has_item, locals: Vec::new() }.node(root)?;
+        let Known { constant, .. } = known.expect(match purpose {
+            Purpose::Condition => BOOL,
+            Purpose::Items => LIST,
+            Purpose::Input { .. } => JSON.or(BYTES).or(TIMESTAMP).or(DURATION),
+        })?;
+        let written = constant.and_then(|value| match purpose {
+            Purpose::Items => self.metered(|fuel| value.to_items(fuel).map(drop)),
+            _ => self.metered(|fuel| value.to_json(fuel).map(drop)),
+        });
+        written.unwrap_or(Ok(()))
+    }
+
+    fn metered<T>(&mut self, work: impl FnOnce(&Fuel) -> T) -> Option<T> {
+        let fuel = Fuel::new(0);
+        let result = (self.steps < MOST_STEPS).then(|| work(&fuel));
+        self.steps = self.steps.saturating_add(fuel.spent());
+        result
+    }
+}
+
+struct Walk<'a> {
+    checker: &'a mut Checker,
+    has_item: bool,
+    locals: Vec<Known>,
+}
+
+impl Walk<'_> {
+    fn node(&mut self, node: &Node) -> Result<Known, String> {
+        if let Some(value) = self.constant(node).transpose()? {
+            return Ok(Known { types: value.shape(&Fuel::new(0))?.types(), constant: Some(value), path: None });
+        }
+        Ok(match node {
+            Node::Constant(_) => ANY.into(),
+            Node::Variable(variable) => self.variable(variable)?,
+            Node::Field { owner, name, is_optional } => self.field(owner, name, *is_optional)?,
+            Node::Has(owner, name) => self.field(owner, name, true).map(|_| BOOL.into())?,
+            Node::List(items) => self.entries(items).map(|()| LIST.into())?,
+            Node::Map(entries) => {
+                entries.iter().try_for_each(|(key, _)| self.typed(key, KEY).map(drop))?;
+                self.entries(entries.iter().map(|(_, entry)| entry)).map(|()| MAP.into())?
+            }
+            Node::Logic { operands, .. } => {
+                self.typed(&operands[0], BOOL).and(self.typed(&operands[1], BOOL)).map(|_| BOOL.into())?
+            }
+            Node::Conditional(parts) => {
+                self.typed(&parts[0], BOOL)?;
+                self.node(&parts[1])?.types.or(self.node(&parts[2])?.types).into()
+            }
+            Node::Fallback { unwraps, operands } => {
+                let path = self.typed(&operands[0], OPTIONAL)?.path;
+                let other = self.typed(&operands[1], if *unwraps { ANY } else { OPTIONAL })?;
+                // An empty list adds no items to those that the data may have.
+                let is_empty = matches!(&operands[1], Node::List(it) if it.is_empty());
+                Known { path: path.filter(|_| is_empty), ..if *unwraps { ANY } else { other.types }.into() }
+            }
+            Node::Loop(fold) => self.fold(fold)?,
+            Node::Matches(text, _) => self.typed(text, STRING).map(|_| BOOL.into())?,
+            Node::Call(function, operands) => self.call(function, operands)?,
+        })
+    }
+
+    fn typed(&mut self, node: &Node, wanted: Types) -> Result<Known, String> {
+        self.node(node)?.expect(wanted)
+    }
+
+    fn constant(&mut self, node: &Node) -> Option<Result<Value, String>> {
+        let outer = self.locals.len();
+        node.is_constant(outer).then(|| {
+            let mut documents = Documents::default();
+            self.checker.metered(|fuel| Evaluation::of_constant(outer, &mut documents, fuel).evaluate(node))
+        })?
+    }
+
+    fn variable(&self, variable: &Variable) -> Result<Known, String> {
+        Ok(match variable {
+            Variable::Item | Variable::Index if !self.has_item => {
+                return Err("`item` and `index` are known only in the `input` of a `for_each` task".into());
+            }
+            Variable::Data => Known { path: Some(Vec::new()), ..JSON.into() },
+            Variable::Item | Variable::Output(_) => JSON.into(),
+            Variable::Ticket => MAP.into(),
+            Variable::Index => INT.into(),
+            Variable::Budget(_) => INT.or(NULL).into(),
+            Variable::Local(position) => self.locals[*position].clone(),
+        })
+    }
+
+    fn field(&mut self, owner: &Node, name: &str, is_optional: bool) -> Result<Known, String> {
+        if matches!(owner, Node::Variable(Variable::Ticket)) && !TICKET_FIELDS.contains(&name) {
+            return Err(format!("`ticket` has no field {}, only {}", quote(name), listing(&TICKET_FIELDS)));
+        }
+        let owner = self.node(owner)?;
+        if !owner.types.overlaps(MAP.or(OPTIONAL).or(if is_optional { NULL } else { MAP })) {
+            return Err(format!("{} has no field {}", owner.types, quote(name)));
+        }
+        let field = owner.within(Step::Field(name.into()));
+        if let Some((schema, path)) = self.checker.schema.as_ref().zip(field.path.as_ref()) {
+            schema.check(path)?;
+        }
+        Ok(if is_optional || owner.types == OPTIONAL { Known { types: OPTIONAL, ..field } } else { field })
+    }
+
+    fn entries<'a>(&mut self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<(), String> {
+        let mut entries = entries.into_iter();
+        entries.try_for_each(|entry| self.typed(&entry.value, if entry.is_optional { OPTIONAL } else { ANY }).map(drop))
+    }
+
+    fn fold(&mut self, Loop { range, body }: &Loop) -> Result<Known, String> {
+        let is_optional = matches!(body, Body::Optional { .. });
+        let range = self.typed(range, if is_optional { OPTIONAL } else { LIST.or(MAP) })?;
+        self.locals.push(if is_optional {
+            Known { types: ANY, constant: None, ..range.clone() }
+        } else {
+            range.within(Step::Item)
+        });
+        let own = Variable::Local(self.locals.len() - 1);
+        let same_items = Known { path: range.path, ..LIST.into() };
+        let result = match body {
+            Body::Quantifier { test, .. } | Body::ExistsOne(test) => self.typed(test, BOOL).map(|_| BOOL.into())?,
+            Body::Collect { test, element } => {
+                test.iter().try_for_each(|test| self.typed(test, BOOL).map(drop))?;
+                self.node(element)?;
+                if matches!(element, Node::Variable(variable) if *variable == own) { same_items } else { LIST.into() }
+            }
+            Body::Sort(key) => self.node(key).map(|_| same_items)?,
+            Body::Optional { wraps, element } => {
+                self.typed(element, if *wraps { ANY } else { OPTIONAL }).map(|_| OPTIONAL.into())?
+            }
+        };
+        self.locals.pop();
+        Ok(result)
+    }
+
+    fn call(&mut self, function: &Function, operands: &[Node]) -> Result<Known, String> {
+        let operands = operands.iter().map(|operand| self.node(operand)).collect::<Result<Vec<_>, _>>()?;
+        let types = function.result(&operands.iter().map(|operand| operand.types).collect::<Vec<_>>())?;
+        for constant in operands.iter().skip(1).filter_map(|operand| operand.constant.as_ref()) {
+            check_argument(function.name, constant.shape(&Fuel::new(0))?)?;
+        }
+        Ok(match (function.name, operands.as_slice()) {
+            (op::INDEX, [owner, _]) if owner.types != OPTIONAL => owner.within(Step::Item),
+            (op::INDEX | op::OPT_INDEX, [owner, _]) => Known { types: OPTIONAL, ..owner.within(Step::Item) },
+            _ => types.into(),
+        })
+    }
+}
+
+/// Refuses an argument with which a function fails whatever its first operand is.
+fn check_argument(function: &str, argument: &Shape) -> Result<(), String> {
+    match (function, argument) {
+        (op::DIVIDE | op::MODULO, Shape::Number(divisor)) if divisor.as_f64() == 0.0 => Err("division by zero".into()),
+        ("substring" | "slice" | "charAt" | "indexOf" | "lastIndexOf" | op::INDEX, Shape::Number(position))
+            if position.as_index().is_none() =>
+        {
+            Err(format!("{position} is no position; they count from 0, and the last is size() - 1"))
+        }
+        (_, Shape::Text(name)) if function.starts_with("get") => zone(name).map(drop),
+        _ => Ok(()),
+    }
+}
