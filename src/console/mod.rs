@@ -1,10 +1,12 @@
 //! The web console: pages rendered on the server, from the same operations that the API offers.
 //!
-//! It keeps no state. A session is a sealed cookie, which any replica can open. A live page fetches
+//! A session is a sealed cookie, which any replica can open. A live page fetches
 //! itself again and merges the answer in (`assets/live.js`); all else works without script.
 
 mod layout;
 mod migration;
+mod once;
+mod outage;
 mod overview;
 mod parts;
 mod pools;
@@ -27,6 +29,7 @@ use axum::routing::{MethodRouter, get, post};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tower_http::csrf::CsrfLayer;
 
+use self::once::Outcomes;
 use self::session::Seal;
 use self::visit::Trouble;
 use crate::api::{Api, Code, Problem};
@@ -47,6 +50,8 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 struct Console {
     api: Api,
     seal: Arc<Seal>,
+    ticket_forms: Arc<Outcomes<()>>,
+    bulk_forms: Arc<Outcomes<workflow::Report>>,
 }
 
 /// `secret` must be the same on every replica.
@@ -60,6 +65,7 @@ pub fn router(api: Api, secret: &[u8]) -> Router {
         .route("/console/sign-out", post(session::sign_out))
         .route("/console/pools", get(pools::list))
         .route("/console/pools/{name}", get(pools::show))
+        .route("/console/pools/{name}/tickets", get(pools::tickets))
         .route("/console/tickets", get(tickets::list))
         .route("/console/tickets/{id}", get(ticket::show).post(ticket::act))
         .route("/console/workflows", get(workflow::list))
@@ -70,7 +76,12 @@ pub fn router(api: Api, secret: &[u8]) -> Router {
         .route("/console/{*rest}", get(async || Trouble::from(Problem::new(Code::NotFound, "there is no such page"))))
         .route_layer(CsrfLayer::new())
         .route_layer(map_response(protect))
-        .with_state(Console { api, seal: Seal::new(secret).into() })
+        .with_state(Console {
+            api,
+            seal: Seal::new(secret).into(),
+            ticket_forms: Arc::default(),
+            bulk_forms: Arc::default(),
+        })
 }
 
 fn asset(media_type: &'static str, text: &'static str) -> MethodRouter<Console> {

@@ -7,12 +7,12 @@ use maud::{Markup, html};
 use super::layout::{Frame, Section};
 use super::parts::{self, Tone, card, tile};
 use super::visit::{Answer, Visit};
-use super::{pools, ticket, words};
+use super::{outage, pools, ticket, words};
 use crate::api::{Code, Paging, Problem};
 use crate::scheduler::PoolView;
 use crate::store::{Census, Count, Recent};
 use crate::ticket::{Status, Summary};
-use crate::value::{Span, Time};
+use crate::value::{Span, Time, limits};
 
 const SHOWN_POOLS: usize = 8;
 const COLUMNS: i64 = 60;
@@ -29,10 +29,14 @@ const FATES: [(Tone, &str); 5] = [
 pub async fn show(visit: Visit) -> Answer {
     let census = visit.api.census(&visit.viewer).await?;
     let endangered = endangered(&visit, &census).await?;
-    let mut pools = visit.api.pools(&visit.viewer, &Paging::default()).await?.items;
+    let mut pools =
+        visit.api.pools(&visit.viewer, &Paging { limit: Some(limits::PAGE_ITEMS), cursor: None }).await?.items;
     pools.sort_by_key(|pool| Reverse(pools::pressure(pool)));
     let content = html! {
         (headline(&census, &pools))
+        @for pool in pools.iter().filter(|pool| outage::is_troubled(pool)).take(SHOWN_POOLS) {
+            (outage::notice(pool, visit.now))
+        }
         (tiles(&census))
         @if !endangered.is_empty() { (watch_list(&endangered)) }
         div #load.columns.even {
@@ -78,10 +82,19 @@ fn figure(count: Count) -> String {
 fn headline(census: &Census, pools: &[PoolView]) -> Markup {
     let are =
         |count: Count| format!("{} {}", figure(count), if count.at_least == 1 { "ticket is" } else { "tickets are" });
+    let down: Vec<_> = pools.iter().filter(|pool| outage::is_out(pool)).collect();
+    let missed = (census.missed_lately.at_least > 0).then(|| {
+        let subject =
+            if census.missed_lately.at_least == 1 { "ticket has missed its" } else { "tickets have missed their" };
+        format!("{} {subject} deadline", figure(census.missed_lately))
+    });
     let (tone, verdict) = match (census.at_risk.at_least, census.late.at_least) {
+        (0, 0) if down.len() > 1 => (Tone::Bad, format!("{} pools are down", down.len())),
+        (0, 0) if let [pool] = down[..] => (Tone::Bad, format!("The pool {} is down", pool.name)),
+        (0, 0) if let Some(missed) = &missed => (Tone::Bad, missed.clone()),
         (0, 0) if census.recent.is_empty() => (Tone::Idle, "No tickets yet".into()),
         (0, 0) => (Tone::Good, "Deadlines are holding".into()),
-        (_, 0) => (Tone::Warn, format!("{} at risk", are(census.at_risk))),
+        (_, 0) => (if down.is_empty() { Tone::Warn } else { Tone::Bad }, format!("{} at risk", are(census.at_risk))),
         (0, _) => (Tone::Bad, format!("{} late", are(census.late))),
         _ => (Tone::Bad, format!("{} late, and {} more at risk", are(census.late), figure(census.at_risk))),
     };
@@ -92,7 +105,9 @@ fn headline(census: &Census, pools: &[PoolView]) -> Markup {
                 h1.verdict.(tone) { (verdict) }
                 p.faint {
                     @for (pool, trouble) in &troubled { "The pool " (parts::pool_link(&pool.name)) " " (trouble) ". " }
-                    @if census.recent.is_empty() {
+                    @if let Some(missed) = &missed {
+                        "In the last 15 minutes, " a href="/console/tickets?deadline=late" { (missed) } "."
+                    } @else if census.recent.is_empty() {
                         "Publish a workflow, register an engine and create a ticket through " a href="/docs/" { "the API" } "."
                     } @else if troubled.is_empty() {
                         "Every task gets its full time."
@@ -141,7 +156,10 @@ fn watch_list(tickets: &[Endangered]) -> Markup {
     };
     let table =
         html! { div.held.folding { (parts::table(&["Ticket", "Workflow", "Deadline", "Forecast", "Why"], rows)) } };
-    let all = html! { a href="/console/tickets?deadline=at_risk" { "All at risk" } };
+    let all = html! {
+        a href="/console/tickets?deadline=at_risk" { "All at risk" }
+        a href="/console/tickets?deadline=late&status=unfinished" { "All late" }
+    };
     card("endangered", "Likely to miss their deadlines", all, table)
 }
 

@@ -108,6 +108,8 @@ pub fn field(name: &str, control: Markup) -> Markup {
 }
 
 /// A button that opens a form. Each of the form's buttons names an `action`.
+///
+/// A popover lets clicks beside it through to the page, so a backdrop covers that and takes them.
 pub fn dialog(id: &str, opener: &str, title: &str, fields: Markup) -> Markup {
     html! {
         div id={ "offer-" (id) } {
@@ -119,8 +121,13 @@ pub fn dialog(id: &str, opener: &str, title: &str, fields: Markup) -> Markup {
                 }
                 (fields)
             }
+            input.backdrop type="button" popovertarget=(id) popovertargetaction="hide" tabindex="-1" aria-hidden="true";
         }
     }
+}
+
+pub fn hidden(name: &str, value: impl Render) -> Markup {
+    html! { input type="hidden" name=(name) value=(value); }
 }
 
 pub fn more(text: &str, href: Option<String>) -> Markup {
@@ -146,8 +153,8 @@ pub fn standing(ticket: &Summary) -> (Tone, &'static str) {
         _ if ticket.late => (Tone::Bad, "late"),
         _ if ticket.forecast.at_risk => (Tone::Warn, "at risk"),
         Status::Completed => (Tone::Good, "on time"),
-        Status::Failed | Status::Cancelled => (Tone::Idle, "stopped"),
-        Status::Running | Status::Paused | Status::Undoing => (Tone::Good, "on track"),
+        Status::Failed | Status::Cancelled | Status::Undoing => (Tone::Idle, "stopped"),
+        Status::Running | Status::Paused => (Tone::Good, "on track"),
     }
 }
 

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::layout::{Frame, Section};
 use super::parts::{self, Tone, badge, card, empty, meter, tile};
 use super::visit::{Answer, Given, Visit};
-use super::{spring, words};
+use super::{outage, spring, tickets, words};
 use crate::api::{FormQuery, Paging, Path};
 use crate::scheduler::{PoolView, SpringView};
 use crate::value::Time;
@@ -19,10 +19,12 @@ pub enum Pressure {
     Compressed,
     Overloaded,
     Stranded,
+    Down,
 }
 
 pub fn pressure(pool: &PoolView) -> Pressure {
     match pool.slots {
+        _ if outage::is_out(pool) && pool.slots > 0 => Pressure::Down,
         0 if pool.ready == 0 => Pressure::Unused,
         _ if pool.ready > 0 && (pool.slots == 0 || pool.engines.iter().all(|engine| engine.resting)) => {
             Pressure::Stranded
@@ -43,6 +45,7 @@ impl Pressure {
             Self::Compressed => (Tone::Warn, "compressed"),
             Self::Overloaded => (Tone::Bad, "overloaded"),
             Self::Stranded => (Tone::Bad, "no engine"),
+            Self::Down => (Tone::Bad, "down"),
         }
     }
 }
@@ -56,6 +59,7 @@ pub fn trouble(pool: &PoolView) -> Option<String> {
             Some(format!("has {slots} for a demand of {demand:.0}, and shortens budgets to keep up"))
         }
         Pressure::Overloaded => Some("is asked for more than fits, even with the shortest budgets".into()),
+        Pressure::Down => Some("has no engine that works".into()),
         Pressure::Stranded => {
             Some(format!("has {} queued and no engine to take work", words::counted(pool.ready, "run")))
         }
@@ -71,6 +75,7 @@ pub async fn list(visit: Visit, paging: Given<FormQuery<Paging>>) -> Answer {
     let next = page.next_cursor.map(|cursor| parts::link("/console/pools", [("cursor", &*cursor)]));
     let content = html! {
         header.heading { div { h1 { "Pools" } p.faint { "Each is a set of engines that can run the same tasks." } } }
+        @for pool in &page.items { (outage::notice(pool, visit.now)) }
         section.card { (table(&page.items)) (parts::more("More pools", next)) }
     };
     Ok(Frame { title: "Pools", section: Some(Section::Pools), live: true }.around(Some(&visit.principal), content))
@@ -118,13 +123,14 @@ pub async fn show(visit: Visit, name: Given<Path<String>>) -> Answer {
     let (tone, state) = pressure(&pool).shown();
     let granted = pool.springs.iter().fold(0.0, |sum, spring| sum + spring.load);
     let content = html! {
-        header.heading {
+        header #heading.heading {
             div {
                 h1 { span.faint { "Pool " } (pool.name) " " (badge(tone, state)) }
                 p.faint { "It " (trouble(&pool).as_deref().unwrap_or("gives every task its full time")) "." }
             }
         }
-        div.tiles {
+        (outage::notice(&pool, visit.now))
+        div #figures.tiles {
             (tile("Slots in use", Tone::Busy, words::number(pool.running), format!("of {}", words::number(pool.slots))))
             (tile("Demand", tone, format!("{:.1}", demand(&pool)), "slots, with full budgets"))
             (tile("Granted", Tone::Idle, format!("{granted:.1}"), "slots, with the current budgets"))
@@ -132,11 +138,28 @@ pub async fn show(visit: Visit, name: Given<Path<String>>) -> Answer {
         }
         (card("springs", "Springs", "Under load a task is given less time, down to its minimum", springs(&pool)))
         div.columns.even {
-            (card("engines", "Engines", "", engines(&pool)))
-            (card("queue", "Head of the queue", "", queue(&pool, visit.now)))
+            (card("engines", "Engines", "", engines(&pool, visit.now)))
+            (card("queue", "Head of the queue", html! { a href=(tickets_path(&pool)) { "All its tickets" } }, queue(&pool, visit.now)))
         }
     };
     Ok(Frame { title: &pool.name, section: Some(Section::Pools), live: true }.around(Some(&visit.principal), content))
+}
+
+pub fn tickets_path(pool: &PoolView) -> String {
+    format!("/console/pools/{}/tickets", pool.name)
+}
+
+pub async fn tickets(visit: Visit, name: Given<Path<String>>, paging: Given<FormQuery<Paging>>) -> Answer {
+    let pool = visit.api.pool(&visit.viewer, &name?.0).await?;
+    let page = visit.api.pool_tickets(&visit.viewer, &pool, &paging?.0).await?;
+    let link_from = |cursor: &str| parts::link(&tickets_path(&pool), [("cursor", cursor)]);
+    let title = format!("Tickets {} {}", if pool.down { "held up in" } else { "in" }, pool.name);
+    let content = html! {
+        header.heading { div { h1 { (title) } p.faint { "Each has a task that waits or runs there. Newest first." } } }
+        (outage::notice(&pool, visit.now))
+        section.card.folding { (tickets::results(&page, link_from, visit.now)) }
+    };
+    Ok(Frame { title: &title, section: Some(Section::Pools), live: false }.around(Some(&visit.principal), content))
 }
 
 fn springs(pool: &PoolView) -> Markup {
@@ -148,7 +171,7 @@ fn springs(pool: &PoolView) -> Markup {
     }
 }
 
-fn engines(pool: &PoolView) -> Markup {
+fn engines(pool: &PoolView, now: Time) -> Markup {
     if pool.engines.is_empty() {
         return empty("No engine is registered in this pool.");
     }
@@ -157,7 +180,10 @@ fn engines(pool: &PoolView) -> Markup {
             tr {
                 td {
                     (engine.name)
-                    @if engine.resting { " " (badge(Tone::Warn, "resting")) }
+                    @if let Some(trouble) = &engine.trouble {
+                        " " (badge(Tone::Bad, "failing"))
+                        div.faint { (trouble.error) ", since " (words::relative(trouble.since.0, now)) }
+                    } @else if engine.resting { " " (badge(Tone::Warn, "resting")) }
                     @if let Some(reported) = engine.reported { div.faint { "reports " (reported) " running" } }
                 }
                 td { (in_use(Tone::Busy, engine.running.into(), engine.slots.into())) }

@@ -63,7 +63,7 @@ pub async fn ask(query: Given<FormQuery<SignIn>>) -> Answer {
     Ok(page(&query?.0.next, None).into_response())
 }
 
-pub async fn sign_in(State(Console { api, seal }): State<Console>, headers: HeaderMap, body: Body) -> Answer {
+pub async fn sign_in(State(Console { api, seal, .. }): State<Console>, headers: HeaderMap, body: Body) -> Answer {
     let SignIn { key, next } = api.form(body).await?;
     if let Err(problem) = api.authenticate(key.trim()).await {
         return Ok((problem.code().status(), page(&next, Some(&problem))).into_response());
@@ -94,7 +94,7 @@ fn page(next: &str, problem: Option<&Problem>) -> impl IntoResponse + use<> {
                 @if let Some(problem) = problem {
                     p.notice.bad role="alert" { (words::sentence(problem.detail())) }
                 }
-                input type="hidden" name="next" value=(next);
+                (parts::hidden("next", next))
                 (parts::field("Key", html! {
                     input type="password" name="key" required autofocus autocomplete="current-password";
                 }))

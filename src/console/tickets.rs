@@ -47,7 +47,8 @@ impl Search {
         let (late, at_risk) = match self.deadline.as_str() {
             "" => (None, None),
             "late" => (Some(true), None),
-            "at_risk" => (None, Some(true)),
+            // To the API a late ticket is at risk too. The console counts and names the two apart.
+            "at_risk" => (Some(false), Some(true)),
             _ => return Err(Problem::invalid("deadline", "it is either late or at_risk")),
         };
         Ok(TicketFilter {
@@ -85,7 +86,7 @@ pub async fn list(visit: Visit, search: Given<FormQuery<Search>>) -> Answer {
         header.heading { div { h1 { "Tickets" } p.faint { "Newest first." } } }
         (form(&search, &workflows))
         @match &found {
-            Ok(page) => section.card.folding { (results(page, &search, visit.now)) },
+            Ok(page) => section.card.folding { (results(page, |cursor| search.link_from(cursor), visit.now)) },
             Err(problem) => (parts::refusal(problem)),
         }
     };
@@ -118,8 +119,8 @@ fn form(search: &Search, workflows: &[WorkflowSummary]) -> Markup {
     }
 }
 
-fn results(page: &Page<Summary>, search: &Search, now: Time) -> Markup {
-    if page.items.is_empty() {
+pub fn results(page: &Page<Summary>, link_from: impl Fn(&str) -> String, now: Time) -> Markup {
+    if page.items.is_empty() && page.next_cursor.is_none() {
         return parts::empty("No ticket matches.");
     }
     let rows = html! {
@@ -143,6 +144,6 @@ fn results(page: &Page<Summary>, search: &Search, now: Time) -> Markup {
     };
     html! {
         (parts::table(&["Ticket", "Workflow", "Status", "Deadline", "Created", "Error or labels"], rows))
-        (parts::more("Older tickets", page.next_cursor.as_deref().map(|cursor| search.link_from(cursor))))
+        (parts::more("Older tickets", page.next_cursor.as_deref().map(link_from)))
     }
 }

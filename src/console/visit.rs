@@ -25,7 +25,7 @@ pub struct Visit {
 impl FromRequestParts<Console> for Visit {
     type Rejection = Trouble;
 
-    async fn from_request_parts(parts: &mut Parts, Console { api, seal }: &Console) -> Result<Self, Trouble> {
+    async fn from_request_parts(parts: &mut Parts, Console { api, seal, .. }: &Console) -> Result<Self, Trouble> {
         let signed_out = || Trouble::SignedOut { next: parts.uri.path_and_query().map(ToString::to_string) };
         let key = seal.key(&parts.headers, api.now()).ok_or_else(signed_out)?;
         let principal = match api.authenticate(&key).await {

@@ -42,6 +42,9 @@ pub struct PoolView {
     pub down: bool,
     /// Since when it has been down, if that is known.
     pub down_since: Option<Rfc3339>,
+    /// While it is down, the path that lists the tickets which it holds up.
+    #[schema(example = "/v1/pools/default/tickets")]
+    pub held_up: Option<String>,
     /// One per task of each workflow, for the 512 that were dispatched last.
     pub springs: Vec<SpringView>,
     pub engines: Vec<EngineView>,
@@ -248,6 +251,7 @@ impl Pool {
             overloaded: shows_load && self.review.is_overloaded,
             down: down_since.is_some(),
             down_since,
+            held_up: None,
             springs,
             engines: engines.of(&self.name).map(|engine| engine_view(engine, records, now)).collect(),
             queue: self.first_entries(),

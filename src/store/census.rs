@@ -1,14 +1,16 @@
-//! How the tickets stand as a whole. Each figure reads a bounded stretch of one index, however many tickets there are.
+//! How the tickets stand as a whole. Each figure of the census reads a bounded stretch of one index, however many tickets there are.
 
 use sqlx::AssertSqlSafe;
 
 use super::{Standing, Store, StoreError};
 use crate::ticket::Status;
-use crate::value::{TicketId, Time};
+use crate::value::{Span, TicketId, Time};
 
 const MOST_COUNTED: i64 = 10_000;
 const SAMPLE: i64 = 2_000;
 const NAMED: i64 = 6;
+/// How long a missed deadline stays news after its ticket has finished.
+const LATELY: Span = Span::from_secs(15 * 60);
 
 pub struct Census {
     pub unfinished: Count,
@@ -17,6 +19,8 @@ pub struct Census {
     /// Unfinished, and past the deadline.
     pub late: Count,
     pub failed: Count,
+    /// Completed or failed in the last quarter of an hour, past the deadline.
+    pub missed_lately: Count,
     /// The newest few at risk, and then the newest late ones.
     pub endangered: Vec<TicketId>,
     /// The newest completed tickets: how many were looked at, and how many of those were on time.
@@ -59,11 +63,36 @@ impl Store {
             at_risk: self.count(at_risk).await?,
             late: self.count(late).await?,
             failed: self.count(|standing| standing.status == Status::Failed).await?,
+            missed_lately: self.missed_lately().await?,
             endangered: endangered.take(NAMED as usize).map(|(id, _)| id).collect(),
             completed: completed.len() as u64,
             on_time: completed.iter().filter(|(_, standing)| !standing.late).count() as u64,
             recent: self.newest(|_| true, SAMPLE).await?.into_iter().map(recent).collect(),
         })
+    }
+
+    /// The tickets that have work on a pool's books, newest first.
+    pub async fn tickets_in_pool(
+        &self,
+        pool: &str,
+        before: TicketId,
+        most: usize,
+    ) -> Result<Vec<TicketId>, StoreError> {
+        let sql = "SELECT DISTINCT ticket FROM work WHERE pool = $1 AND ticket < $2 ORDER BY ticket DESC LIMIT $3";
+        let query = sqlx::query_scalar(sql).persistent(false).bind(pool).bind(before.0).bind(most as i64);
+        Ok(query.fetch_all(&self.pool).await?.into_iter().map(TicketId).collect())
+    }
+
+    async fn missed_lately(&self) -> Result<Count, StoreError> {
+        let missed =
+            |standing: Standing| standing.late && matches!(standing.status, Status::Completed | Status::Failed);
+        let sql = format!(
+            "SELECT count(*) FROM ({NEWEST}) missed
+             WHERE (SELECT finished_at FROM tickets WHERE id = missed.id) > now_micros() - $3"
+        );
+        let query = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false).bind(Standing::those(missed));
+        let counted: i64 = query.bind(SAMPLE).bind(LATELY.micros()).fetch_one(&self.pool).await?;
+        Ok(Count { at_least: counted as u64, is_exact: counted < SAMPLE })
     }
 
     async fn count(&self, wanted: impl Fn(Standing) -> bool) -> Result<Count, StoreError> {

@@ -56,3 +56,10 @@ async function tick() {
 }
 
 setTimeout(tick, LEAST_PAUSE_MS);
+
+// The second half of a double click can land on what the first has opened or loaded, which nobody has read yet.
+addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target instanceof Element && event.target.closest("#actions :is(button, .backdrop)")) {
+    event.preventDefault();
+  }
+});

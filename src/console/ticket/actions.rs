@@ -1,18 +1,21 @@
 //! What can be done to a ticket. The ticket itself says which actions its state allows.
+//!
+//! Each form carries what its page showed, and is refused once that no longer holds.
 
 use indexmap::IndexSet;
 use maud::{Markup, html};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::api::{Api, Client, Problem, TicketMigration};
+use crate::api::{Api, Client, Code, Problem, TicketMigration};
 use crate::console::migration;
-use crate::console::parts::{dialog, field};
+use crate::console::once::{self, fingerprint};
+use crate::console::parts::{dialog, field, hidden};
 use crate::console::visit::Visit;
-use crate::ticket::{Action, Ticket};
+use crate::ticket::{Action, TaskStatus, TaskView, Ticket, TicketView};
 use crate::value::{Json, Name, TicketId};
 use crate::workflow::Kind;
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Button {
     Retry,
@@ -25,9 +28,14 @@ enum Button {
     Migrate,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Form {
     action: Button,
+    /// The ticket's revision on the page. It tells a second click from the same request made on a later page.
+    #[serde(default = "once::nonce")]
+    revision: u64,
+    /// The fingerprint of what the action was offered on.
+    shown: Option<String>,
     #[serde(default)]
     stop_clock: bool,
     #[serde(default)]
@@ -41,8 +49,24 @@ pub struct Form {
 }
 
 impl Form {
-    /// Returns the result of a dry run, or nothing once the ticket has been changed.
-    pub async fn submit(&self, api: &Api, by: &Client, id: TicketId) -> Result<Option<String>, Problem> {
+    pub fn is_dry_run(&self) -> bool {
+        self.action == Button::DryRun
+    }
+
+    pub async fn rehearse(&self, api: &Api, by: &Client, id: TicketId) -> Result<String, Problem> {
+        let version = api.migrate_ticket(by, id, self.migration()?, true).await?.summary.version;
+        Ok(format!("The ticket can move to version {version}. Nothing was changed."))
+    }
+
+    pub async fn submit(&self, Visit { api, viewer, .. }: &Visit, by: &Client, id: TicketId) -> Result<(), Problem> {
+        let snapshot = api.ticket(viewer, id, None).await?;
+        let (ticket, view) = (&snapshot.ticket, snapshot.view());
+        let current = if self.action == Button::Signal { signal_state(ticket, &view) } else { state(ticket) };
+        if self.shown.as_ref().is_some_and(|shown| *shown != current) {
+            let why =
+                "the ticket has changed since the page showed it, so this was not done. Here is how it stands now";
+            return Err(Problem::new(Code::WrongState, why));
+        }
         let action = match self.action {
             Button::Retry => Action::Retry,
             Button::Pause => Action::Pause { stop_clock: self.stop_clock },
@@ -52,31 +76,67 @@ impl Form {
             Button::Signal => Action::Signal {
                 name: self.signal.as_str().into(),
                 body: Json::from_body(self.body.as_bytes())?,
-                idempotency_key: None,
+                idempotency_key: Some(self.signal_key(ticket, &view, by)),
             },
             Button::DryRun | Button::Migrate => {
-                let version = migration::version_number("version", &self.version)?;
-                let to = TicketMigration { version, rename: Some(migration::renames(&self.rename)?) };
-                let dry_run = self.action == Button::DryRun;
-                api.migrate_ticket(by, id, to, dry_run).await?;
-                return Ok(dry_run.then(|| format!("The ticket can move to version {version}. Nothing was changed.")));
+                return api.migrate_ticket(by, id, self.migration()?, self.is_dry_run()).await.map(drop);
             }
         };
-        api.act(by, id, action).await.map(|_| None)
+        api.act(by, id, action).await.map(drop)
+    }
+
+    fn migration(&self) -> Result<TicketMigration, Problem> {
+        let version = migration::version_number("version", &self.version)?;
+        Ok(TicketMigration { version, rename: Some(migration::renames(&self.rename)?) })
+    }
+
+    /// Two signals can both pass the check of what was shown, on two replicas or from two people. With one key for
+    /// each wait, the second cannot go on to answer the next.
+    fn signal_key(&self, ticket: &Ticket, view: &TicketView, by: &Client) -> String {
+        match ticket.awaiting().any(|name| **name == *self.signal) {
+            true => {
+                let began: Vec<_> = signal_tasks(ticket, view).map(|task| task.started_at).collect();
+                fingerprint(&(signal_state(ticket, view), began))
+            }
+            false => fingerprint(&(by.name(), self)),
+        }
     }
 }
 
+/// What every action but a signal depends on. The progress of a running ticket is no part of it.
+fn state(ticket: &Ticket) -> String {
+    let head = ticket.head();
+    fingerprint(&(head.status, head.version, head.finished_at, head.clock_stopped_at))
+}
+
+/// Which of its waits for a signal are over, and so which the next signal would answer.
+fn signal_state(ticket: &Ticket, view: &TicketView) -> String {
+    let is_over =
+        |task: &TaskView| !matches!(task.status, TaskStatus::Waiting | TaskStatus::Ready | TaskStatus::Running);
+    let items_over = |task: &TaskView| task.items.map_or(0, |items| items.succeeded + items.failed);
+    let waits: Vec<_> = signal_tasks(ticket, view).map(|task| (is_over(task), items_over(task))).collect();
+    fingerprint(&(view.summary.version, waits))
+}
+
+fn signal_tasks<'a>(ticket: &'a Ticket, view: &'a TicketView) -> impl Iterator<Item = &'a TaskView> {
+    let tasks = ticket.version().workflow.tasks.iter().zip(view.tasks.values());
+    tasks.filter(|(task, _)| matches!(task.kind, Kind::Signal { .. })).map(|(_, state)| state)
+}
+
 /// `sent` is a form that changed nothing. What was typed into it is kept.
-pub fn offers(visit: &Visit, ticket: &Ticket, newest_version: u32, sent: Option<&Form>) -> Markup {
+pub fn offers(visit: &Visit, ticket: &Ticket, view: &TicketView, newest_version: u32, sent: Option<&Form>) -> Markup {
     if visit.principal.allowed().map(|_: Client| ()).is_err() {
         return html! { p #actions.faint { "This key can only read." } };
     }
     let typed = |field: fn(&Form) -> &str| sent.map_or("", field);
+    let offered_on = |state| html! { (hidden("revision", ticket.revision())) (hidden("shown", state)) };
+    let shown = offered_on(state(ticket));
     let at_once = |action: &str, name: &str| {
-        html! { form id=(action) method="post" { button.primary name="action" value=(action) { (name) } } }
+        html! { form id=(action) method="post" { (shown) button.primary name="action" value=(action) { (name) } } }
     };
     let confirmed = |action: &str, name: &str, consequence: &str| {
-        let fields = html! { p { (consequence) } button.danger name="action" value=(action) { (name) " the ticket" } };
+        let fields =
+            html! { (shown) p { (consequence) } button.danger name="action" value=(action) { (name) " the ticket" } };
         dialog(action, name, &format!("{name} this ticket?"), fields)
     };
     let signals = signals(ticket);
@@ -85,12 +145,12 @@ pub fn offers(visit: &Visit, ticket: &Ticket, newest_version: u32, sent: Option<
             @if ticket.may_retry(visit.now).is_ok() { (at_once("retry", "Retry")) }
             @if ticket.may_resume().is_ok() { (at_once("resume", "Resume")) }
             @if ticket.may_signal().is_ok() && !signals.is_empty() {
-                (signal(&signals, typed(|form| &form.signal), typed(|form| &form.body)))
+                (signal(offered_on(signal_state(ticket, view)), &signals, typed(|form| &form.signal), typed(|form| &form.body)))
             }
-            @if ticket.may_pause().is_ok() { (pause()) }
+            @if ticket.may_pause().is_ok() { (pause(&shown)) }
             @if ticket.may_migrate().is_ok() && newest_version > 1 {
                 @let fields = migration::fields(typed(|form| &form.version), newest_version, typed(|form| &form.rename));
-                (dialog("migrate", "Migrate", "Move to another version", fields))
+                (dialog("migrate", "Migrate", "Move to another version", html! { (shown) (fields) }))
             }
             @if ticket.may_undo().is_ok() {
                 (confirmed("undo", "Undo", "What it has done is compensated, in reverse order. It cannot run again."))
@@ -111,19 +171,21 @@ fn signals(ticket: &Ticket) -> IndexSet<&Name> {
     ticket.awaiting().chain(known).collect()
 }
 
-fn signal(signals: &IndexSet<&Name>, chosen: &str, body: &str) -> Markup {
+fn signal(shown: Markup, signals: &IndexSet<&Name>, chosen: &str, body: &str) -> Markup {
     let fields = html! {
+        (shown)
         (field("Signal", html! {
             select name="signal" { @for &name in signals { option selected[**name == *chosen] { (name) } } }
         }))
-        (field("Body, as JSON", html! { textarea name="body" rows="4" placeholder=r#"{"ok": true}"# { (body) } }))
+        (field("Body, as JSON. Left empty, it is null", html! { textarea name="body" rows="4" placeholder="null" { (body) } }))
         button.primary name="action" value="signal" { "Send the signal" }
     };
     dialog("signal", "Signal", "Send a signal", fields)
 }
 
-fn pause() -> Markup {
+fn pause(shown: &Markup) -> Markup {
     let fields = html! {
+        (shown)
         p { "Nothing more goes out. Open attempts finish, and their results are kept." }
         label { input type="checkbox" name="stop_clock" value="true"; " Stop its clock, so that the deadline moves too" }
         button.primary name="action" value="pause" { "Pause the ticket" }

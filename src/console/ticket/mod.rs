@@ -6,6 +6,7 @@ mod timeline;
 mod why;
 
 use axum::body::Body;
+use axum::extract::State;
 use axum::response::{IntoResponse, Redirect};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -15,13 +16,15 @@ pub use self::why::why;
 use super::layout::{Frame, Section};
 use super::parts::{self, Tone, card, tile};
 use super::visit::{Answer, Given, Visit};
-use super::words;
-use crate::api::{FormQuery, Page, Paging, Path, Problem};
+use super::{Console, once, outage, words};
+use crate::api::{Client, FormQuery, Page, Paging, Path, Problem};
 use crate::round::Snapshot;
 use crate::ticket::{Entry, Status, Summary, TicketView};
 use crate::value::{TicketId, Time};
 
 const SHOWN_DATA_BYTES: usize = 32 << 10;
+/// Of the pools that a ticket has work in, this many are looked at for an outage.
+const WATCHED_POOLS: usize = 16;
 
 /// Which part of a long ticket to show.
 #[derive(Default, Deserialize)]
@@ -39,13 +42,20 @@ pub async fn show(visit: Visit, id: Given<Path<TicketId>>, window: Given<FormQue
     page(visit, id?.0, window?.0, None).await
 }
 
-pub async fn act(visit: Visit, id: Given<Path<TicketId>>, body: Body) -> Answer {
-    let (Path(id), client) = (id?, visit.principal.allowed()?);
+pub async fn act(State(console): State<Console>, visit: Visit, id: Given<Path<TicketId>>, body: Body) -> Answer {
+    let (Path(id), client): (_, Client) = (id?, visit.principal.allowed()?);
     let form: Form = visit.api.form(body).await?;
-    match form.submit(&visit.api, &client, id).await.transpose() {
-        None => Ok(Redirect::to(&format!("/console/tickets/{id}")).into_response()),
-        Some(result) => page(visit, id, Window::default(), Some((form, result))).await,
-    }
+    let result = if form.is_dry_run() {
+        form.rehearse(&visit.api, &client, id).await
+    } else {
+        let (fingerprint, sent, visit) = (once::fingerprint(&(id, client.name(), &form)), form.clone(), visit.clone());
+        let submit = async move { sent.submit(&visit, &client, id).await };
+        match console.ticket_forms.once(&fingerprint, submit).await {
+            Ok(()) => return Ok(Redirect::to(&format!("/console/tickets/{id}")).into_response()),
+            Err(problem) => Err(problem),
+        }
+    };
+    page(visit, id, Window::default(), Some((form, result))).await
 }
 
 async fn page(visit: Visit, id: TicketId, window: Window, reply: Option<Reply>) -> Answer {
@@ -53,18 +63,20 @@ async fn page(visit: Visit, id: TicketId, window: Window, reply: Option<Reply>) 
     let snapshot = api.ticket(&viewer, id, None).await?;
     let history = api.history(&viewer, id, &Paging { limit: None, cursor: window.cursor.clone() }).await?;
     let newest = api.newest_version(&viewer, &snapshot.ticket.head().workflow);
+    let pools = api.pools_of(&viewer, &snapshot.ticket, WATCHED_POOLS);
     let render = move || {
         let view = snapshot.view();
         let content = html! {
             header #heading.heading {
                 (title(&view.summary))
-                (actions::offers(&visit, &snapshot.ticket, newest, reply.as_ref().map(|(form, _)| form)))
+                (actions::offers(&visit, &snapshot.ticket, &view, newest, reply.as_ref().map(|(form, _)| form)))
             }
             @match &reply {
                 Some((_, Ok(result))) => p #notice.notice.good role="status" { (result) },
                 Some((_, Err(problem))) => (parts::refusal(problem)),
                 None => {}
             }
+            @for pool in pools.iter().filter(|pool| pool.down) { (outage::notice(pool, visit.now)) }
             (body(&snapshot, &view, &history, &window))
         };
         // A refresh would wipe the reply away.

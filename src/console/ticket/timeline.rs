@@ -6,7 +6,7 @@ use super::why::doing;
 use crate::console::parts::{self, Tone, badge};
 use crate::console::words;
 use crate::round::Snapshot;
-use crate::ticket::{Summary, TaskStatus, TaskView, TicketView};
+use crate::ticket::{Status, Summary, TaskStatus, TaskView, TicketView};
 use crate::value::{Span, Time};
 use crate::workflow::Task;
 
@@ -102,7 +102,7 @@ pub fn card(snapshot: &Snapshot, view: &TicketView, all_tasks: bool) -> Markup {
             (scale.track(parts::standing(ticket).0, Some((scale.start, scale.reached)), forecast))
             div.axis { span { "0" } span { (deadline_note(ticket, &scale)) } }
         }
-        @for (task, state) in tasks { (lane(task, state, &scale, now)) }
+        @for (task, state) in tasks { (lane(task, state, view.summary.status, &scale, now)) }
         (parts::more(&format!("All {}", words::counted(view.tasks.len() as u64, "task")), is_cut.then(|| "?all_tasks=true".into())))
     };
     parts::card("timeline", "Timeline", legend(view), content)
@@ -127,7 +127,7 @@ fn legend(view: &TicketView) -> Markup {
     }
 }
 
-fn lane(task: &Task, state: &TaskView, scale: &Scale, now: Time) -> Markup {
+fn lane(task: &Task, state: &TaskView, ticket: Status, scale: &Scale, now: Time) -> Markup {
     let (tone, word) = shown(state.status);
     let bar = state.started_at.map(|start| (start.0, state.finished_at.map_or(scale.reached, |finish| finish.0)));
     let facts = [
@@ -145,7 +145,7 @@ fn lane(task: &Task, state: &TaskView, scale: &Scale, now: Time) -> Markup {
             span { (badge(tone, word)) }
             (scale.track(tone, bar, None))
             div.notes {
-                @if is_under_way { p { "It " (doing(task, state, now)) "." } }
+                @if is_under_way { p { "It " (doing(task, state, ticket, now)) "." } }
                 @if let Some(error) = &state.error { p { (parts::failure(error)) } }
                 @if !state.children.is_empty() {
                     p { @for &child in state.children.iter().take(SHOWN_CHILDREN) { (parts::ticket_link(child)) " " } }

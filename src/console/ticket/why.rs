@@ -21,7 +21,9 @@ pub fn why(snapshot: &Snapshot, view: &TicketView) -> Markup {
         @match ticket.status {
             Status::Running => (foremost_task(snapshot, view)),
             Status::Paused => "It is paused. Nothing goes out until it is resumed.",
-            Status::Undoing => { "What it has done is being compensated" (cause) }
+            Status::Undoing => {
+                (foremost_task(snapshot, view)) " The ticket is being undone" (cause)
+            }
             Status::Failed => { "It failed" (cause) }
             Status::Cancelled => { "It was cancelled" (cause) }
             Status::Completed => {
@@ -32,17 +34,18 @@ pub fn why(snapshot: &Snapshot, view: &TicketView) -> Markup {
     }
 }
 
-/// Of the tasks under way, the one that is due first.
+/// Of the tasks under way, the one that is most held up, and of equals the one that is due first.
 fn foremost_task(snapshot: &Snapshot, view: &TicketView) -> Markup {
     let tasks = snapshot.ticket.version().workflow.tasks.iter().zip(view.tasks.values());
     let front: Vec<_> =
         tasks.filter(|(_, state)| matches!(state.status, TaskStatus::Ready | TaskStatus::Running)).collect();
-    let first = front.iter().min_by_key(|(_, state)| {
-        (state.deadline.map_or(Time::MAX, |deadline| deadline.0), state.status == TaskStatus::Running)
+    let first = front.iter().min_by_key(|(task, state)| {
+        let deadline = state.deadline.map_or(Time::MAX, |deadline| deadline.0);
+        (hindrance(task, state, deadline), deadline, state.status == TaskStatus::Running)
     });
     html! {
         @if let Some((task, state)) = first {
-            b { (task.id) } " " (doing(task, state, snapshot.outlook.now)) "."
+            b { (task.id) } " " (doing(task, state, view.summary.status, snapshot.outlook.now)) "."
             @if let Some(error) = &state.error { " Last error: " (parts::failure(error)) }
             @if front.len() > 1 { " " span.faint { "And " (words::counted(front.len() as u64 - 1, "other task")) "." } }
         } @else {
@@ -51,26 +54,65 @@ fn foremost_task(snapshot: &Snapshot, view: &TicketView) -> Markup {
     }
 }
 
+/// From worst to least.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Hindrance {
+    NoEngine,
+    Failing,
+    Queued,
+    UnderWay,
+    /// A sleep that ends in time.
+    Harmless,
+}
+
+fn hindrance(task: &Task, state: &TaskView, deadline: Time) -> Hindrance {
+    match (state.waiting_for, &task.kind) {
+        (Some(WaitingFor::NoEngine), _) => Hindrance::NoEngine,
+        (Some(WaitingFor::Backoff), _) => Hindrance::Failing,
+        _ if state.error.is_some() => Hindrance::Failing,
+        (Some(WaitingFor::NoFreeSlot | WaitingFor::Interval), _) => Hindrance::Queued,
+        (None, &Kind::Sleep(span)) if state.started_at.is_none_or(|start| start.0 + span <= deadline) => {
+            Hindrance::Harmless
+        }
+        (None, _) => Hindrance::UnderWay,
+    }
+}
+
 /// What a ready or running task is doing, to follow its name.
-pub fn doing(task: &Task, state: &TaskView, now: Time) -> Markup {
+pub fn doing(task: &Task, state: &TaskView, ticket: Status, now: Time) -> Markup {
     let so_far = state.started_at.map(|start| words::span(now - start.0)).unwrap_or_default();
+    // Only what has ended is compensated. An attempt that was open at the cancel may still be running.
+    let has_ended = state.finished_at.is_some() || state.status == TaskStatus::Ready;
+    let undo = task.undo.as_ref().filter(|_| ticket == Status::Undoing && has_ended);
     html! {
-        @match (&task.kind, state.status) {
-            (Kind::Engine { pool }, TaskStatus::Ready) => @match state.waiting_for {
-                Some(WaitingFor::NoEngine) => { "waits because no engine in " (pool_link(pool)) " can take it" }
-                Some(WaitingFor::NoFreeSlot) => { "waits for a free slot in " (pool_link(pool)) }
-                Some(WaitingFor::Interval) => { "waits for its interval between dispatches in " (pool_link(pool)) }
-                Some(WaitingFor::Backoff) => "waits to be tried again",
-                None => { "is queued in " (pool_link(pool)) }
-            },
-            (_, TaskStatus::Ready) => "is ready to start",
-            (Kind::Engine { pool }, _) => { "has been running in " (pool_link(pool)) " for " (so_far) }
-            (Kind::Signal { name, .. }, _) => { "has waited " (so_far) " for the signal " b { (name) } }
-            (Kind::Sleep(span), _) => { "has slept " (so_far) " of " (words::span(*span)) }
-            (Kind::Call { workflow }, _) => {
-                "has waited " (so_far) " for " (workflow)
-                @if let [child] = state.children[..] { " " (parts::ticket_link(child)) }
+        @if let Some(undo) = undo {
+            "is to be undone by " b { (undo.task) } ", which "
+            @if state.status == TaskStatus::Ready { (waiting(state, &undo.pool)) }
+            @else { "is running in " (pool_link(&undo.pool)) }
+        } @else {
+            @match (&task.kind, state.status) {
+                (Kind::Engine { pool }, TaskStatus::Ready) => (waiting(state, pool)),
+                (_, TaskStatus::Ready) => "is ready to start",
+                (Kind::Engine { pool }, _) => { "has been running in " (pool_link(pool)) " for " (so_far) }
+                (Kind::Signal { name, .. }, _) => { "has waited " (so_far) " for the signal " b { (name) } }
+                (Kind::Sleep(span), _) => { "has slept " (so_far) " of " (words::span(*span)) }
+                (Kind::Call { workflow }, _) => {
+                    "has waited " (so_far) " for " (workflow)
+                    @if let [child] = state.children[..] { " " (parts::ticket_link(child)) }
+                }
             }
+        }
+    }
+}
+
+fn waiting(state: &TaskView, pool: &str) -> Markup {
+    html! {
+        @match state.waiting_for {
+            Some(WaitingFor::NoEngine) => { "waits because no engine in " (pool_link(pool)) " can take it" }
+            Some(WaitingFor::NoFreeSlot) => { "waits for a free slot in " (pool_link(pool)) }
+            Some(WaitingFor::Interval) => { "waits for its interval between dispatches in " (pool_link(pool)) }
+            Some(WaitingFor::Backoff) => "waits to be tried again",
+            None => { "is queued in " (pool_link(pool)) }
         }
     }
 }

@@ -1,14 +1,16 @@
 //! Migrating and retrying all of a workflow's tickets.
 
+use std::sync::Arc;
+
 use maud::{Markup, html};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::api::{Admin, Api, Principal, Problem, WorkflowMigration, WorkflowVersion};
-use crate::console::parts::{self, Tone, dialog, field};
-use crate::console::{migration, words};
-use crate::runtime::MigrationReport;
+use crate::console::parts::{self, Tone, dialog, field, hidden};
+use crate::console::{migration, once, words};
+use crate::runtime::BulkRefusal;
 
-#[derive(PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Button {
     Retry,
@@ -16,9 +18,12 @@ enum Button {
     Migrate,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Form {
     action: Button,
+    /// Drawn anew for each page. It tells a second click from the same request made on a later page.
+    #[serde(default = "once::nonce")]
+    nonce: u64,
     from: Option<u32>,
     #[serde(default)]
     version: String,
@@ -26,40 +31,72 @@ pub struct Form {
     rename: String,
 }
 
+/// How many tickets a form has changed. It travels in the address of the page that shows it.
+#[derive(Clone, Copy, Default, Deserialize)]
+pub struct Counts {
+    done: Option<u64>,
+    #[serde(default)]
+    refused: u64,
+    /// The version that they moved to. None for a retry.
+    to: Option<u32>,
+}
+
+#[derive(Clone)]
+pub struct Report {
+    pub counts: Counts,
+    pub refusals: Arc<[BulkRefusal]>,
+}
+
 impl Form {
-    /// Returns the report.
-    pub async fn submit(&self, api: &Api, by: &Admin, workflow: &str) -> Result<Markup, Problem> {
+    pub fn is_dry_run(&self) -> bool {
+        self.action == Button::DryRun
+    }
+
+    pub async fn submit(&self, api: &Api, by: &Admin, workflow: &str) -> Result<Report, Problem> {
         if self.action == Button::Retry {
             let report = api.retry_workflow(by, workflow).await?;
-            return Ok(html! {
-                p #notice.notice.good role="status" {
-                    "Retried " (words::counted(report.retried, "ticket")) ". Beyond retry: " (words::number(report.refused)) "."
-                }
-            });
+            let counts = Counts { done: Some(report.retried), refused: report.refused, to: None };
+            return Ok(Report { counts, refusals: Arc::default() });
         }
-        let (version, dry_run) = (migration::version_number("version", &self.version)?, self.action == Button::DryRun);
+        let version = migration::version_number("version", &self.version)?;
         let to = WorkflowMigration { version, from: self.from, rename: Some(migration::renames(&self.rename)?) };
-        Ok(report(&api.migrate_workflow(by, workflow, to, dry_run).await?, version, dry_run))
+        let report = api.migrate_workflow(by, workflow, to, self.is_dry_run()).await?;
+        let counts = Counts { done: Some(report.migrated), refused: report.refused, to: Some(version) };
+        Ok(Report { counts, refusals: report.refusals.into() })
     }
 }
 
-fn report(report: &MigrationReport, version: u32, dry_run: bool) -> Markup {
-    let (moved, refused) = (words::counted(report.migrated, "ticket"), words::number(report.refused));
-    let rows = html! {
-        @for refusal in &report.refusals {
-            tr { td { (parts::ticket_link(refusal.ticket)) } td.prose { (parts::violations(&refusal.violations)) } }
-        }
-    };
-    html! {
-        p #notice.notice.(if report.refused == 0 { Tone::Good } else { Tone::Warn }) role="status" {
-            @if dry_run {
-                "Dry run: " b { (moved) } " would move to version " (version) ", and " b { (refused) } " would be refused. Nothing was changed."
-            } @else {
-                "Moved " b { (moved) } " to version " (version) ", and refused " b { (refused) } "."
+impl Counts {
+    pub fn query(self) -> [(&'static str, Option<u64>); 3] {
+        [("done", self.done), ("refused", Some(self.refused)), ("to", self.to.map(u64::from))]
+    }
+}
+
+impl Report {
+    pub fn shown(&self, dry_run: bool) -> Markup {
+        let Counts { done: Some(done), refused: count, to } = self.counts else { return html! {} };
+        let (done, refused) = (words::counted(done, "ticket"), words::number(count));
+        let rows = html! {
+            @for refusal in self.refusals.iter() {
+                tr { td { (parts::ticket_link(refusal.ticket)) } td.prose { (parts::violations(&refusal.violations)) } }
             }
-        }
-        @if !report.refusals.is_empty() {
-            (parts::card("refusals", "Refused", format!("{} of {refused}", report.refusals.len()), parts::table(&["Ticket", "Why"], rows)))
+        };
+        html! {
+            p #notice.notice.(if count == 0 { Tone::Good } else { Tone::Warn }) role="status" {
+                @match to {
+                    None => { "Retried " (done) ". Beyond retry: " (refused) "." }
+                    Some(version) if dry_run => {
+                        "Dry run: " b { (done) } " would move to version " (version) ", and " b { (refused) } " would be refused. Nothing was changed."
+                    }
+                    Some(version) => {
+                        "Moved " b { (done) } " to version " (version) ", and refused " b { (refused) } "."
+                        @if count > 0 && self.refusals.is_empty() { " A dry run says why." }
+                    }
+                }
+            }
+            @if !self.refusals.is_empty() {
+                (parts::card("refusals", "Refused", format!("{} of {refused}", self.refusals.len()), parts::table(&["Ticket", "Why"], rows)))
+            }
         }
     }
 }
@@ -71,12 +108,15 @@ pub fn offers(principal: &Principal, shown: &WorkflowVersion, sent: Option<&Form
     }
     let (newest, number) = (shown.newest_version.cast_unsigned(), shown.version.to_string());
     let (from, version, rename) = sent.map_or((None, &*number, ""), |form| (form.from, &form.version, &form.rename));
+    let nonce = hidden("nonce", once::nonce());
     let migrate = html! {
+        (nonce)
         p { "Each running or paused ticket moves if that is safe, and otherwise stays as it is." }
         (field("From version", html! { input type="number" name="from" min="1" max=(newest) value=[from] placeholder="any"; }))
         (migration::fields(version, newest, rename))
     };
     let retry = html! {
+        (nonce)
         p { "Every failed ticket of this workflow resumes, and runs only its failed tasks again." }
         button.primary name="action" value="retry" { "Retry them" }
     };

@@ -4,15 +4,18 @@ mod bulk;
 mod diff;
 
 use axum::body::Body;
+use axum::extract::State;
+use axum::response::{IntoResponse, Redirect};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use self::bulk::Form;
+pub use self::bulk::Report;
+use self::bulk::{Counts, Form};
 use super::layout::{Frame, Section};
 use super::parts::{self, Tone, badge, card, tile};
 use super::visit::{Answer, Given, Visit};
-use super::words;
-use crate::api::{FormQuery, Paging, Path, Problem, VersionSummary, WorkflowVersion};
+use super::{Console, once, words};
+use crate::api::{Admin, FormQuery, Paging, Path, Problem, VersionSummary, WorkflowVersion};
 use crate::value::Time;
 use crate::workflow::Workflow;
 
@@ -25,6 +28,8 @@ pub struct Choice {
     version: Option<u32>,
     /// The version to compare with: the one before, if none is given.
     from: Option<u32>,
+    /// The fingerprint of the form that has led here.
+    form: Option<String>,
 }
 
 pub async fn list(visit: Visit, paging: Given<FormQuery<Paging>>) -> Answer {
@@ -57,18 +62,47 @@ pub async fn list(visit: Visit, paging: Given<FormQuery<Paging>>) -> Answer {
         .around(Some(&visit.principal), content))
 }
 
-pub async fn show(visit: Visit, name: Given<Path<String>>, choice: Given<FormQuery<Choice>>) -> Answer {
-    page(visit, &name?.0, choice?.0, None).await
+pub async fn show(
+    State(console): State<Console>,
+    visit: Visit,
+    name: Given<Path<String>>,
+    choice: Given<FormQuery<Choice>>,
+    counts: Given<FormQuery<Counts>>,
+) -> Answer {
+    let (FormQuery(choice), FormQuery(counts)) = (choice?, counts?);
+    // Only the replica that acted has the refusals.
+    let remembered = choice.form.as_ref().and_then(|form| console.bulk_forms.get(form));
+    let report = remembered.unwrap_or(Report { counts, refusals: Default::default() });
+    page(visit, &name?.0, choice, None, Ok(report)).await
 }
 
-pub async fn act(visit: Visit, name: Given<Path<String>>, choice: Given<FormQuery<Choice>>, body: Body) -> Answer {
-    let (Path(name), FormQuery(choice), admin) = (name?, choice?, visit.principal.allowed()?);
+pub async fn act(
+    State(console): State<Console>,
+    visit: Visit,
+    name: Given<Path<String>>,
+    choice: Given<FormQuery<Choice>>,
+    body: Body,
+) -> Answer {
+    let (Path(name), FormQuery(choice), admin): (_, _, Admin) = (name?, choice?, visit.principal.allowed()?);
     let form: Form = visit.api.form(body).await?;
-    let report = form.submit(&visit.api, &admin, &name).await;
-    page(visit, &name, choice, Some((form, report))).await
+    let fingerprint = once::fingerprint(&(&name, admin.name(), &form));
+    let (api, sent, workflow) = (visit.api.clone(), form.clone(), name.clone());
+    let submit = async move { sent.submit(&api, &admin, &workflow).await };
+    let report = if form.is_dry_run() { submit.await } else { console.bulk_forms.once(&fingerprint, submit).await };
+    match report {
+        Ok(Report { counts, .. }) if !form.is_dry_run() => {
+            let chosen = [("version", choice.version), ("from", choice.from)].map(|(name, n)| (name, n.map(u64::from)));
+            let numbers = chosen.into_iter().chain(counts.query());
+            let numbers: Vec<_> = numbers.filter_map(|(name, number)| Some((name, number?.to_string()))).collect();
+            let query = numbers.iter().map(|(name, number)| (*name, &**number)).chain([("form", &*fingerprint)]);
+            Ok(Redirect::to(&parts::link(&format!("/console/workflows/{name}"), query)).into_response())
+        }
+        report => page(visit, &name, choice, Some(form), report).await,
+    }
 }
 
-async fn page(visit: Visit, name: &str, choice: Choice, reply: Option<(Form, Result<Markup, Problem>)>) -> Answer {
+/// `sent` is a form that changed nothing: a dry run, or one that was refused.
+async fn page(visit: Visit, name: &str, choice: Choice, sent: Option<Form>, report: Result<Report, Problem>) -> Answer {
     let Visit { api, viewer, .. } = visit.clone();
     let shown = api.workflow(&viewer, name, choice.version).await?;
     let (number, newest) = (shown.version.cast_unsigned(), shown.newest_version.cast_unsigned());
@@ -84,9 +118,12 @@ async fn page(visit: Visit, name: &str, choice: Choice, reply: Option<(Form, Res
         let content = html! {
             header.heading {
                 (title(&shown))
-                (bulk::offers(&visit.principal, &shown, reply.as_ref().map(|(form, _)| form)))
+                (bulk::offers(&visit.principal, &shown, sent.as_ref()))
             }
-            @if let Some((_, report)) = &reply { (report.clone().unwrap_or_else(|problem| parts::refusal(&problem))) }
+            @match &report {
+                Ok(report) => (report.shown(sent.is_some())),
+                Err(problem) => (parts::refusal(problem)),
+            }
             (tiles(&shown, &version.workflow))
             div.columns.even.wide[parts::is_large(&version.workflow)] {
                 div.stack {
@@ -98,8 +135,7 @@ async fn page(visit: Visit, name: &str, choice: Choice, reply: Option<(Form, Res
             }
         };
         let frame = Frame { title: &shown.name, section: Some(Section::Workflows), live: false };
-        let problem = reply.as_ref().and_then(|(_, report)| report.as_ref().err());
-        parts::with_status(problem, frame.around(Some(&visit.principal), content))
+        parts::with_status(report.as_ref().err(), frame.around(Some(&visit.principal), content))
     };
     Ok(api.compute(render).await?)
 }

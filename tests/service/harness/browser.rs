@@ -79,6 +79,51 @@ impl Browser {
         until_some(&format!("{selector} can be clicked"), click).await;
     }
 
+    /// Clicks where the element is, whatever lies over it. Several clicks are 60 ms apart, and wait for no page.
+    pub async fn click_at(&self, selector: &str, clicks: u32) {
+        let bounds = async || self.on(selector, Method::GET, "rect", Value::Null).await.filter(|it| it["width"] != 0);
+        let bounds = until_some(&format!("{selector} is shown"), bounds).await;
+        let middle =
+            |start: &str, length: &str| bounds[start].as_f64().unwrap() + bounds[length].as_f64().unwrap() / 2.0;
+        let (x, y) = (middle("x", "width") as i64, middle("y", "height") as i64);
+        let mut actions = vec![json!({"type": "pointerMove", "x": x, "y": y, "duration": 0})];
+        for _ in 0..clicks {
+            actions.extend(["pointerDown", "pointerUp"].map(|kind| json!({"type": kind, "button": 0})));
+            actions.push(json!({"type": "pause", "duration": 60}));
+        }
+        self.command("/actions", json!({"actions": [{"type": "pointer", "id": "mouse", "actions": actions}]})).await;
+    }
+
+    /// Sends a form twice, the second time while the first is on its way, as a double click does.
+    pub async fn submit_twice(&self, button: &str) {
+        let click = format!(
+            "(button => (button.click(), setTimeout(() => button.click(), 60)))(document.querySelector({}))",
+            json!(button)
+        );
+        self.evaluate(&click).await;
+    }
+
+    pub async fn reload(&self) {
+        self.command("/refresh", json!({})).await;
+    }
+
+    pub async fn go_back(&self) {
+        self.command("/back", json!({})).await;
+    }
+
+    /// From now on every request takes 100 ms longer.
+    pub async fn add_latency(&self) {
+        let conditions = json!({"network_conditions": {"latency": 100, "throughput": 1 << 30}});
+        self.command("/chromium/network_conditions", conditions).await;
+    }
+
+    /// From now on pages cannot load their scripts.
+    pub async fn block_scripts(&self) {
+        for (cmd, params) in [("Network.enable", json!({})), ("Network.setBlockedURLs", json!({"urls": ["*.js"]}))] {
+            self.command("/goog/cdp/execute", json!({"cmd": cmd, "params": params})).await;
+        }
+    }
+
     /// Types at the end of a field. `\n` is the Enter key.
     pub async fn type_into(&self, selector: &str, keys: &str) {
         let press = async || self.on(selector, Method::POST, "value", json!({"text": keys})).await;

@@ -1,5 +1,8 @@
 //! The console and the API's documentation page, in a real browser.
 
+mod forms;
+mod outages;
+
 use axum::http::StatusCode;
 use reqwest::{RequestBuilder, Response, header, redirect};
 use serde_json::{Value, json};
