@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::auth::{bearer, hash};
+use super::auth::bearer;
 use super::body::Limit;
 use super::extract::{Path, Query};
+use super::keyring::hash;
 use super::{Admin, Api, Code, Page, Paging, Problem, Reply, Viewer, Written, check_name, endpoint, promptly, time};
 use crate::outbound;
 use crate::store::{EngineRow, EngineSettings, Role, StoreError};
@@ -136,12 +137,21 @@ impl Api {
         Ok(Some(EngineRow { draining: true, ..engine }))
     }
 
+    async fn is_secret_of(&self, name: &str, token: &str) -> Result<bool, Problem> {
+        if self.runtime.catalog().engines.get(name).is_some_and(|engine| hash(&engine.secret.0) == hash(token)) {
+            return Ok(true);
+        }
+        // Another replica may just have registered it. Wrong secrets take turns, so that they cannot fill the pool.
+        let stored = promptly(async {
+            let _turn = self.unknown_secrets.lock().await;
+            self.store.engine(name).await
+        });
+        Ok(stored.await?.is_some_and(|engine| hash(&engine.settings.secret) == hash(token)))
+    }
+
     /// An engine speaks for itself with its secret; an admin speaks for any.
     async fn check_speaker(&self, name: &str, token: &str) -> Result<(), Problem> {
-        if outbound::check_secret(token).is_ok()
-            && let Some(engine) = promptly(self.store.engine(name)).await?
-            && hash(&engine.settings.secret) == hash(token)
-        {
+        if outbound::check_secret(token).is_ok() && self.is_secret_of(name, token).await? {
             return Ok(());
         }
         match self.authenticate(token).await {

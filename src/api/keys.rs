@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::auth::{hash, new_key};
 use super::body::Limit;
 use super::extract::{Path, Query};
+use super::keyring::{Keyring, hash};
 use super::{Admin, Api, Page, Paging, Problem, Reply, Written, check_name, promptly, time};
 use crate::store::{KeyRow, Role, Store, StoreError};
 use crate::value::Rfc3339;
@@ -46,8 +46,8 @@ impl From<KeyRow> for Key {
 }
 
 /// Makes an admin key if the database has none.
-pub async fn make_first_admin_key(store: &Store) -> Result<Option<String>, StoreError> {
-    let key = new_key();
+pub async fn make_first_admin_key(store: &Store, keyring: &Keyring) -> Result<Option<String>, StoreError> {
+    let key = keyring.new_key();
     Ok(store.add_first_admin_key(&hash(&key)).await?.then_some(key))
 }
 
@@ -60,7 +60,7 @@ pub async fn make_first_admin_key(store: &Store) -> Result<Option<String>, Store
 async fn create_key(State(api): State<Api>, by: Admin, body: Body) -> Result<Written<Key>, Problem> {
     let (NewKey { name, role }, _) = api.room.object(body, Limit::SETTINGS).await?;
     check_name("name", &name)?;
-    let key = new_key();
+    let key = api.keyring.new_key();
     let row = promptly(api.store.add_key(&name, role, &hash(&key))).await?;
     tracing::info!(by = %by.name(), id = row.id, name, ?role, "made a key");
     Ok(Written { value: Key { key: Some(key), ..row.into() }, created: true })

@@ -15,6 +15,7 @@ mod endpoint;
 mod engines;
 mod extract;
 mod health;
+mod keyring;
 mod keys;
 mod metrics;
 mod migration;
@@ -40,13 +41,14 @@ use axum::middleware::map_request_with_state;
 use axum::response::{IntoResponse, Response};
 use metrics_exporter_prometheus::PrometheusHandle;
 use serde::Serialize;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 use utoipa_axum::router::OpenApiRouter;
 
-pub use auth::{Admin, Allowed, Client, Principal, Viewer, new_key};
+pub use auth::{Admin, Allowed, Client, Principal, Viewer};
 pub use document::openapi;
 pub use engines::Engine;
 pub use extract::{FormQuery, Path};
+pub use keyring::{Keyring, random_key};
 pub use keys::make_first_admin_key;
 pub use migration::{TicketMigration, WorkflowMigration};
 pub use page::{Page, Paging};
@@ -71,7 +73,9 @@ pub struct Shared {
     store: Store,
     runtime: Handle,
     metrics: PrometheusHandle,
-    keyring: auth::Keyring,
+    keyring: Keyring,
+    /// Held while the database is asked about an engine's secret that this replica does not know.
+    unknown_secrets: Mutex<()>,
     /// New tickets have a room of their own, so a flood of them keeps out no result.
     intake: body::Room,
     room: body::Room,
@@ -87,12 +91,13 @@ impl Deref for Api {
 }
 
 impl Api {
-    pub fn new(store: Store, runtime: Handle, metrics: PrometheusHandle, admin_key: Option<&str>) -> Self {
+    pub fn new(store: Store, runtime: Handle, metrics: PrometheusHandle, keyring: Keyring) -> Self {
         Self(Arc::new(Shared {
             store,
             runtime,
             metrics,
-            keyring: auth::Keyring::new(admin_key),
+            keyring,
+            unknown_secrets: Mutex::default(),
             intake: body::Room::new(),
             room: body::Room::new(),
             computations: Arc::new(Semaphore::new(COMPUTATIONS)),

@@ -12,7 +12,7 @@ use url::Url;
 
 use super::telemetry::{self, Telemetry};
 use super::{given, variable};
-use crate::api::{self, Api, server};
+use crate::api::{self, Api, Keyring, server};
 use crate::console;
 use crate::runtime::{Config, Runtime};
 use crate::store::Store;
@@ -62,7 +62,7 @@ impl Args {
     }
 
     pub(super) fn ensure_admin_key(&mut self) -> String {
-        self.admin_key.insert(self.admin_key().unwrap_or_else(api::new_key)).clone()
+        self.admin_key.insert(self.admin_key().unwrap_or_else(api::random_key)).clone()
     }
 }
 
@@ -148,9 +148,10 @@ async fn start(
     own_url: &str,
 ) -> Result<(Router, Runtime)> {
     let store = Store::open(database).await?;
-    let admin_key = args.admin_key();
+    let (admin_key, secret) = (args.admin_key(), store.installation_secret().await?);
+    let keyring = Keyring::open(&store, &secret, admin_key.as_deref()).await?;
     if admin_key.is_none()
-        && let Some(key) = api::make_first_admin_key(&store).await?
+        && let Some(key) = api::make_first_admin_key(&store, &keyring).await?
     {
         println!("The admin key, shown only this once: {key}");
     }
@@ -161,9 +162,8 @@ async fn start(
         max_backlog: args.max_backlog,
         sole_replica: args.database_url().is_none(),
     };
-    let secret = store.installation_secret().await?;
     let runtime = Runtime::start(store.clone(), config).await?;
-    let api = Api::new(store, runtime.handle(), telemetry.metrics.clone(), admin_key.as_deref());
+    let api = Api::new(store, runtime.handle(), telemetry.metrics.clone(), keyring);
     Ok((api.router().merge(console::router(api, &secret)), runtime))
 }
 

@@ -43,6 +43,10 @@ impl Store {
             .await?)
     }
 
+    pub async fn key_hashes(&self) -> Result<Vec<[u8; 32]>, StoreError> {
+        Ok(sqlx::query_scalar("SELECT hash FROM api_keys WHERE length(hash) = 32").fetch_all(&self.pool).await?)
+    }
+
     pub async fn keys(&self, after: &str, limit: usize) -> Result<Vec<KeyRow>, StoreError> {
         let sql = "SELECT id, name, role, created_at FROM api_keys WHERE id > $1 ORDER BY id LIMIT $2";
         Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)

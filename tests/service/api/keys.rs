@@ -57,6 +57,23 @@ async fn a_key_works_at_once_on_another_replica_and_stops_when_deleted() {
 }
 
 #[tokio::test]
+async fn an_unknown_key_is_refused_without_the_database_and_an_unsigned_stored_one_works() {
+    let mut service = Service::start().await;
+    let insert = "INSERT INTO api_keys (id, name, role, hash) VALUES ('old', 'old', 'viewer', sha256('hk_unsigned'))";
+    service.database().execute(insert).await;
+    service.crash().await;
+    Api::new(&service.url, "hk_unsigned").get("/v1/tickets").await.expect(200);
+
+    // From here on a key that is looked up gets 503.
+    let real = text(&make_key(&service, "viewer").await["key"]);
+    service.database().execute("ALTER TABLE api_keys RENAME TO elsewhere").await;
+    for key in ["hk_", "hk_unknown", &real[..real.len() - 1], &real.replacen("hk_", "hk_x", 1)] {
+        Api::new(&service.url, key).get("/v1/tickets").await.expect(401);
+    }
+    Api::new(&service.url, &real).get("/v1/tickets").await.expect(503);
+}
+
+#[tokio::test]
 async fn secrets_are_shown_once() {
     let (service, endpoint) = (Service::start().await, Endpoint::succeeding().await);
     let url = endpoint.url.replace("://", "://user:hunter2@");

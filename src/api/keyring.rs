@@ -1,0 +1,114 @@
+//! Makes API keys, and finds out who holds one.
+//!
+//! The table of keys is the truth; a replica trusts what it read there for under a second. Anybody can
+//! send a key, so the table is asked only about one that can be in it: one that was there when the
+//! replica started, or one that ends in this installation's signature, as every new key does.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use aws_lc_rs::digest::{SHA256, digest};
+use aws_lc_rs::hmac;
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::{Principal, Problem, promptly};
+use crate::store::{Role, Store, StoreError};
+
+const KEY_PREFIX: &str = "hk_";
+/// In base64. The signature admits a key only to the lookup, so 72 bits are plenty.
+const SIGNATURE_CHARS: usize = 12;
+const TRUSTED_FOR: Duration = Duration::from_millis(750);
+const MOST_LOOKUPS: usize = 4096;
+
+/// Secrets are compared by their hashes, so the time that a comparison takes tells nothing of them.
+pub(super) type Hash = [u8; 32];
+
+pub(super) fn hash(secret: &str) -> Hash {
+    let mut hash = Hash::default();
+    hash.copy_from_slice(digest(&SHA256, secret.as_bytes()).as_ref());
+    hash
+}
+
+/// Without a signature, it serves only as the operator's own admin key.
+pub fn random_key() -> String {
+    let mut bytes = [0; 32];
+    aws_lc_rs::rand::fill(&mut bytes).expect("AWS-LC aborts rather than return without randomness");
+    format!("{KEY_PREFIX}{}", BASE64_URL_SAFE_NO_PAD.encode(bytes))
+}
+
+pub struct Keyring {
+    /// The operator's own admin key, which is never stored.
+    admin: Option<Hash>,
+    signer: hmac::Key,
+    stored_at_start: HashSet<Hash>,
+    lookups: Mutex<HashMap<Hash, Arc<Lookup>>>,
+}
+
+/// One question to the database, shared by all requests with the same key.
+struct Lookup {
+    began: Instant,
+    answer: OnceCell<Result<Option<Principal>, Problem>>,
+}
+
+impl Keyring {
+    pub async fn open(store: &Store, installation_secret: &[u8], admin_key: Option<&str>) -> Result<Self, StoreError> {
+        let signer = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, installation_secret), b"API keys");
+        Ok(Self {
+            admin: admin_key.map(hash),
+            signer: hmac::Key::new(hmac::HMAC_SHA256, signer.as_ref()),
+            stored_at_start: store.key_hashes().await?.into_iter().collect(),
+            lookups: Mutex::default(),
+        })
+    }
+
+    pub(super) fn new_key(&self) -> String {
+        let key = random_key();
+        format!("{key}{}", self.signature(&key))
+    }
+
+    pub(super) async fn holder(&self, store: &Store, key: &str) -> Result<Option<Principal>, Problem> {
+        let hash = hash(key);
+        if self.admin == Some(hash) {
+            return Ok(Some(Principal { name: "admin".into(), role: Role::Admin }));
+        }
+        if !self.stored_at_start.contains(&hash) && !self.is_signed(key) {
+            return Ok(None);
+        }
+        let ask = async || {
+            let row = promptly(store.key_with_hash(&hash)).await?;
+            Ok(row.map(|row| Principal { name: row.name.into(), role: row.role }))
+        };
+        // Boxed, so that the future of every request does not carry a query's worth of state.
+        self.lookup(hash).answer.get_or_init(|| Box::pin(ask())).await.clone()
+    }
+
+    fn signature(&self, text: &str) -> String {
+        let mut signature = BASE64_URL_SAFE_NO_PAD.encode(hmac::sign(&self.signer, text.as_bytes()));
+        signature.truncate(SIGNATURE_CHARS);
+        signature
+    }
+
+    fn is_signed(&self, key: &str) -> bool {
+        key.split_at_checked(key.len().saturating_sub(SIGNATURE_CHARS)).is_some_and(|(text, signature)| {
+            verify_slices_are_equal(self.signature(text).as_bytes(), signature.as_bytes()).is_ok()
+        })
+    }
+
+    fn lookup(&self, hash: Hash) -> Arc<Lookup> {
+        let mut lookups = self.lookups.lock();
+        if let Some(lookup) = lookups.get(&hash).filter(|lookup| lookup.began.elapsed() < TRUSTED_FOR) {
+            return lookup.clone();
+        }
+        if lookups.len() >= MOST_LOOKUPS {
+            lookups.clear();
+        }
+        let lookup = Arc::new(Lookup { began: Instant::now(), answer: OnceCell::new() });
+        lookups.insert(hash, lookup.clone());
+        lookup
+    }
+}
