@@ -1,4 +1,57 @@
-//! What the bodies of requests and of engines' answers have in common.
+//! What the bodies of requests and of engines' answers have in common: a bound on the memory that all hold at once.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// A body of up to this size needs no room, so it never waits.
+pub const FREE_BYTES: usize = 32 << 10;
+
+/// Memory for large bodies. They take turns when it is full.
+///
+/// A body takes all that it may need before it is read on, or a room full of halves would never empty.
+#[derive(Debug)]
+pub struct Room {
+    free: Arc<Semaphore>,
+    bytes: usize,
+}
+
+/// A body's part of one or more rooms, held for as long as what was read from it is in use.
+#[derive(Debug, Default)]
+pub struct Place(Vec<OwnedSemaphorePermit>);
+
+impl Room {
+    pub fn new(bytes: usize) -> Self {
+        Self { free: Semaphore::new(bytes).into(), bytes }
+    }
+
+    pub async fn enter(&self, bytes: usize) -> Place {
+        let permit = self.free.clone().acquire_many_owned(bytes.min(self.bytes) as u32).await;
+        Place(permit.into_iter().collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.free.available_permits() == self.bytes
+    }
+}
+
+impl Place {
+    pub fn is_taken(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    pub fn and(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+
+    /// Gives back what a body of unknown length has turned out not to need.
+    pub fn shrink_to(&mut self, bytes: usize) {
+        for permit in &mut self.0 {
+            drop(permit.split(permit.num_permits().saturating_sub(bytes)));
+        }
+    }
+}
 
 /// JSON has no byte order mark, but .NET and Windows tools write one, and RFC 8259 lets a reader skip it.
 pub fn without_bom(bytes: &[u8]) -> &[u8] {

@@ -6,16 +6,13 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use http_body_util::BodyExt;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
 use super::{Api, Code, Problem};
-use crate::bodies::without_bom;
+use crate::bodies::{FREE_BYTES, Place, Room, without_bom};
 use crate::runtime::holding;
 use crate::value::{Json, limits};
 
-/// A body is read this far before it needs room, so small and trickling ones never hold any.
-const FREE_BYTES: usize = 32 << 10;
 const ROOM_BYTES: usize = 48 << 20;
 const ROOM_PATIENCE: Duration = Duration::from_secs(10);
 /// By then a write is committed or refused, and what remains is waiting.
@@ -52,24 +49,20 @@ impl Limit {
     }
 }
 
-/// Memory for large bodies. They take turns when it is full.
-pub struct Room(Semaphore);
+/// Reads bodies into one room. A body needs a place there only once it has grown large, so a stalled one holds none.
+pub struct Reader(Room);
 
-/// A body's part of the room, held for as long as what was read from it is in use.
-#[derive(Default)]
-pub struct Place<'a>(Option<SemaphorePermit<'a>>);
-
-impl Room {
+impl Reader {
     pub fn new() -> Self {
-        Self(Semaphore::new(ROOM_BYTES))
+        Self(Room::new(ROOM_BYTES))
     }
 
-    pub async fn read(&self, body: Body, limit: Limit) -> Result<(Vec<u8>, Place<'_>), Problem> {
+    pub async fn read(&self, body: Body, limit: Limit) -> Result<(Vec<u8>, Place), Problem> {
         timeout(LONGEST_READ, self.collect(body, limit)).await.map_err(|_| too_slow())?
     }
 
     /// Reads one of the API's own objects.
-    pub async fn object<T: DeserializeOwned>(&self, body: Body, limit: Limit) -> Result<(T, Place<'_>), Problem> {
+    pub async fn object<T: DeserializeOwned>(&self, body: Body, limit: Limit) -> Result<(T, Place), Problem> {
         let (bytes, place) = self.read(body, limit).await?;
         Ok((parse(&bytes)?, place))
     }
@@ -80,12 +73,12 @@ impl Room {
     }
 
     /// Reads any JSON value, as a signal or an output.
-    pub async fn payload(&self, body: Body) -> Result<(Json, Place<'_>), Problem> {
+    pub async fn payload(&self, body: Body) -> Result<(Json, Place), Problem> {
         let (bytes, place) = self.read(body, Limit::PAYLOAD).await?;
         Ok((Json::from_body(without_bom(&bytes))?, place))
     }
 
-    async fn collect(&self, mut body: Body, limit: Limit) -> Result<(Vec<u8>, Place<'_>), Problem> {
+    async fn collect(&self, mut body: Body, limit: Limit) -> Result<(Vec<u8>, Place), Problem> {
         let declared = body.size_hint().exact().map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         limit.check(declared.unwrap_or(0))?;
         let (mut bytes, mut place) = (Vec::new(), Place::default());
@@ -93,20 +86,19 @@ impl Room {
             let frame = frame.map_err(|error| Problem::new(Code::Malformed, format!("the body broke off: {error}")))?;
             let Some(chunk) = frame.data_ref() else { continue };
             limit.check(bytes.len() + chunk.len())?;
-            if place.0.is_none() && bytes.len() + chunk.len() > FREE_BYTES {
+            if !place.is_taken() && bytes.len() + chunk.len() > FREE_BYTES {
                 place = self.enter(declared.unwrap_or(limit.0)).await?;
                 bytes.reserve_exact(declared.unwrap_or(0).saturating_sub(bytes.len()));
             }
             bytes.extend_from_slice(chunk);
         }
+        place.shrink_to(bytes.capacity());
         Ok((bytes, place))
     }
 
-    async fn enter(&self, bytes: usize) -> Result<Place<'_>, Problem> {
-        match timeout(ROOM_PATIENCE, self.0.acquire_many(bytes as u32)).await {
-            Ok(Ok(permit)) => Ok(Place(Some(permit))),
-            _ => Err(Problem::new(Code::Overloaded, "too many large requests are under way; try again shortly")),
-        }
+    async fn enter(&self, bytes: usize) -> Result<Place, Problem> {
+        let full = |_| Problem::new(Code::Overloaded, "too many large requests are under way; try again shortly");
+        timeout(ROOM_PATIENCE, self.0.enter(bytes)).await.map_err(full)
     }
 }
 
@@ -118,11 +110,9 @@ impl Api {
     }
 }
 
-impl Place<'_> {
-    /// Keeps the place while `work` writes, but not through a long wait after it.
-    pub async fn during<T>(self, work: Pin<&mut impl Future<Output = T>>) -> T {
-        holding(self.0, LONGEST_STAY, work).await
-    }
+/// Keeps the place while `work` writes, but not through a long wait after it.
+pub async fn keeping<T>(place: Place, work: Pin<&mut impl Future<Output = T>>) -> T {
+    holding(Some(place).filter(Place::is_taken), LONGEST_STAY, work).await
 }
 
 fn too_slow() -> Problem {

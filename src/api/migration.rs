@@ -10,7 +10,7 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::body::Limit;
+use super::body::{Limit, keeping};
 use super::extract::{Path, Query};
 use super::tickets::TicketPath;
 use super::workflows::WorkflowPath;
@@ -119,5 +119,5 @@ async fn migrate_workflow(
     body: Body,
 ) -> Reply<MigrationReport> {
     let (to, place) = api.room.object(body, Limit::MIGRATION).await?;
-    place.during(pin!(api.migrate_workflow(&by, &path.name, to, dry_run == Some(true)))).await.map(Json)
+    keeping(place, pin!(api.migrate_workflow(&by, &path.name, to, dry_run == Some(true)))).await.map(Json)
 }

@@ -77,8 +77,8 @@ pub struct Shared {
     /// Held while the database is asked about an engine's secret that this replica does not know.
     unknown_secrets: Mutex<()>,
     /// New tickets have a room of their own, so a flood of them keeps out no result.
-    intake: body::Room,
-    room: body::Room,
+    intake: body::Reader,
+    room: body::Reader,
     computations: Arc<Semaphore>,
 }
 
@@ -98,8 +98,8 @@ impl Api {
             metrics,
             keyring,
             unknown_secrets: Mutex::default(),
-            intake: body::Room::new(),
-            room: body::Room::new(),
+            intake: body::Reader::new(),
+            room: body::Reader::new(),
             computations: Arc::new(Semaphore::new(COMPUTATIONS)),
         }))
     }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::body::Limit;
+use super::body::{Limit, keeping};
 use super::extract::{Path, Query};
 use super::{Api, Client, JSON, Problem, Reply, Viewer, Written};
 use crate::round::Snapshot;
@@ -136,7 +136,7 @@ async fn create_ticket(
 ) -> Result<impl IntoResponse, Problem> {
     let (caller, wait) = (caller(&by, request.headers()), wait.checked()?);
     let (new, place) = api.intake.object(request.into_body(), Limit::TICKET).await?;
-    let Created { snapshot, is_new } = place.during(pin!(api.runtime.create(new, caller, wait))).await?;
+    let Created { snapshot, is_new } = keeping(place, pin!(api.runtime.create(new, caller, wait))).await?;
     let location = format!("/v1/tickets/{}", snapshot.ticket.id());
     Ok(([(header::LOCATION, location)], Written { value: snapshot.view(), created: is_new }))
 }

@@ -5,7 +5,7 @@ use reqwest::{RequestBuilder, Response};
 use tokio::time::Instant;
 
 use super::exchange::{Client, Message, Silence, describe, read, remark, rest_asked};
-use crate::bodies::without_bom;
+use crate::bodies::{FREE_BYTES, Place, without_bom};
 use crate::round::Engine;
 use crate::ticket::Reply;
 use crate::value::{AttemptId, Json, Span, Time, limits};
@@ -25,8 +25,11 @@ pub struct EngineCall {
 }
 
 impl Client {
-    pub async fn call_engine(&self, engine: &Engine, call: EngineCall) -> Reply {
-        match self.exchange(engine, call).await {
+    /// Hold the place for as long as the reply is only in memory.
+    pub async fn call_engine(&self, engine: &Engine, call: EngineCall) -> (Reply, Place) {
+        let mut place = Place::default();
+        let reply = match self.exchange(engine, call, &mut place).await {
+            Ok(reply @ Reply::Succeeded(_)) => return (reply, place),
             Ok(reply) => reply,
             Err(Silence::TimedOut) => Reply::TimedOut,
             Err(broken @ Silence::Broken(_)) => Reply::Failed { status: None, message: broken.to_string() },
@@ -34,10 +37,11 @@ impl Client {
                 tracing::warn!(engine = &*engine.name, cause, "an engine cannot be reached");
                 Reply::Unreachable { message: cause }
             }
-        }
+        };
+        (reply, Place::default())
     }
 
-    async fn exchange(&self, engine: &Engine, call: EngineCall) -> Result<Reply, Silence> {
+    async fn exchange(&self, engine: &Engine, call: EngineCall, place: &mut Place) -> Result<Reply, Silence> {
         let EngineCall { attempt, idempotency_key, traceparent, body, timeout, now } = call;
         let deadline = Instant::now() + timeout.to_std();
         let previous = engine.previous_secret.as_ref().filter(|(_, replaced)| now < *replaced + ROTATION_OVERLAP);
@@ -52,7 +56,7 @@ impl Client {
 
         let status = response.status().as_u16();
         if matches!(status, 200 | 201 | 204) {
-            return output(&mut response, deadline).await;
+            return Ok(output(&self.read_output(engine, &mut response, deadline, place).await?, &response));
         }
         let remark = remark(&mut response, deadline).await;
         let message = || format!("the engine {}", describe(&response, &remark));
@@ -63,15 +67,37 @@ impl Client {
             _ => Reply::Rejected { status: Some(status), message: message() },
         })
     }
+
+    async fn read_output(
+        &self,
+        engine: &Engine,
+        response: &mut Response,
+        deadline: Instant,
+        place: &mut Place,
+    ) -> Result<Vec<u8>, Silence> {
+        let declared = response.content_length().map(|bytes| bytes.min(limits::PAYLOAD_BYTES as u64) as usize);
+        let mut body = Vec::new();
+        if declared.is_none_or(|bytes| bytes <= FREE_BYTES) {
+            read(response, &mut body, FREE_BYTES, deadline).await?;
+            if body.len() <= FREE_BYTES {
+                return Ok(body);
+            }
+        }
+        let began = Instant::now();
+        *place = self.rooms.enter(&engine.name, declared.unwrap_or(limits::PAYLOAD_BYTES)).await;
+        body.reserve_exact(declared.unwrap_or(0));
+        read(response, &mut body, limits::PAYLOAD_BYTES, deadline + began.elapsed()).await?;
+        place.shrink_to(body.len());
+        Ok(body)
+    }
 }
 
-async fn output(response: &mut Response, deadline: Instant) -> Result<Reply, Silence> {
-    let mut body = Vec::new();
-    read(response, &mut body, limits::PAYLOAD_BYTES, deadline).await?;
-    Ok(match Json::from_body(without_bom(&body)) {
+fn output(body: &[u8], response: &Response) -> Reply {
+    // What was read of a body past the limit is cut short, and must not pass by losing its byte order mark.
+    match Json::from_body(if body.len() > limits::PAYLOAD_BYTES { body } else { without_bom(body) }) {
         Ok(output) => Reply::Succeeded(output),
         Err(fault) => {
-            Reply::Unusable { message: format!("the output {fault}; the engine {}", describe(response, &body)) }
+            Reply::Unusable { message: format!("the output {fault}; the engine {}", describe(response, body)) }
         }
-    })
+    }
 }

@@ -16,6 +16,7 @@ use url::Url;
 use super::address::{URL_BYTES, names_link_local};
 use super::redaction::redact;
 use super::resolver::Resolver;
+use super::rooms::Rooms;
 use super::signature::sign;
 use crate::round::Secret;
 use crate::value::{Span, Time, excerpt, limits};
@@ -35,6 +36,7 @@ const LONGEST_REST: Span = Span::from_secs(3600);
 pub struct Client {
     http: reqwest::Client,
     resolver: Resolver,
+    pub(super) rooms: Arc<Rooms>,
 }
 
 /// What is signed.
@@ -76,7 +78,7 @@ impl Client {
             tracing::warn!(cause = root_cause(error), "without CA certificates only http:// URLs can be called");
             builder().tls_certs_only([]).build()
         })?;
-        Ok(Self { http, resolver })
+        Ok(Self { http, resolver, rooms: Rooms::new().into() })
     }
 
     /// Sends `message`, with the headers that `more` adds, and waits for the head of the answer.
@@ -126,7 +128,7 @@ fn watched(body: Vec<u8>) -> (Body, Arc<AtomicBool>) {
     (Body::wrap(body), taken)
 }
 
-/// Appends to `body` until the answer ends, or `body` is past `limit` by one byte.
+/// Appends to `body` until the answer ends, or `body` is past `limit`.
 pub(super) async fn read(
     response: &mut Response,
     body: &mut Vec<u8>,
@@ -135,7 +137,7 @@ pub(super) async fn read(
 ) -> Result<(), Silence> {
     while body.len() <= limit {
         match timeout_at(deadline, response.chunk()).await {
-            Ok(Ok(Some(chunk))) => body.extend_from_slice(&chunk[..chunk.len().min(limit + 1 - body.len())]),
+            Ok(Ok(Some(chunk))) => body.extend_from_slice(&chunk),
             Ok(Ok(None)) => break,
             Ok(Err(error)) => return Err(Silence::Broken(root_cause(error))),
             Err(_) => return Err(Silence::TimedOut),

@@ -1,13 +1,14 @@
 //! Signed calls to engines and subscribers.
 //!
-//! Nothing here retries: a call is made once, ends within its timeout whatever the
-//! other side does, and comes back as a verdict.
+//! Nothing here retries: a call is made once, ends within its timeout whatever the other side does,
+//! and comes back as a verdict. Only the time that Hooke itself makes an answer wait is not counted.
 
 mod address;
 mod engine;
 mod exchange;
 mod redaction;
 mod resolver;
+mod rooms;
 mod signature;
 mod subscriber;
 #[cfg(test)]

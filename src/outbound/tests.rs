@@ -58,7 +58,7 @@ async fn call_through(client: &Client, engine: &Engine, timeout: Span) -> Reply 
     let attempt = AttemptId { ticket: TicketId(1), serial: 2 };
     let (idempotency_key, traceparent) = ("key".into(), "trace".into());
     let call = EngineCall { attempt, idempotency_key, traceparent, body: b"{}".into(), timeout, now: NOW };
-    client.call_engine(engine, call).await
+    client.call_engine(engine, call).await.0
 }
 
 async fn reply_to(answer: &str, then: Then) -> Reply {
@@ -115,7 +115,7 @@ async fn an_answer_is_decoded_and_limited_by_its_decoded_size() {
     assert_eq!(reply_to_gzip(204, b"").await, output("null"));
     let message = "the engine answered 400: no".into();
     assert_eq!(reply_to_gzip(400, b"no").await, Reply::Rejected { status: Some(400), message });
-    let reply = reply_to_gzip(200, &vec![b'1'; limits::PAYLOAD_BYTES + 1]).await;
+    let reply = reply_to_gzip(200, format!("\u{feff}{}", "1".repeat(limits::PAYLOAD_BYTES * 2)).as_bytes()).await;
     assert!(matches!(&reply, Reply::Unusable { message } if message.contains("1 MiB")), "{reply:?}");
 }
 
@@ -140,6 +140,28 @@ async fn a_lookup_may_take_longer_than_connecting() {
     })));
     let (engine, _) = engine("HTTP/1.1 202 \r\n\r\n", Then::HangUp).await;
     assert_eq!(call_through(&client.unwrap(), &engine, PATIENT).await, Reply::Accepted);
+}
+
+#[tokio::test]
+async fn a_large_answer_waits_for_room_beyond_its_timeout_and_a_small_one_does_not() {
+    const TIMEOUT: Span = Span::from_secs(2);
+    let client = Client::new().unwrap();
+    let held = rooms::tests::fill(&client.rooms, "engine");
+    let large = format!("\"{}\"", "x".repeat(500_000));
+    let answers = [
+        format!("content-length: {}\r\n\r\n{large}", large.len()),
+        format!("\r\n{large}"),
+        "content-length: 1\r\n\r\n1".into(),
+    ];
+    let [declared, streamed, small] = answers.map(async |answer| {
+        call_through(&client, &engine(format!("HTTP/1.1 200 \r\n{answer}"), Then::HangUp).await.0, TIMEOUT).await
+    });
+    assert_eq!(small.await, Reply::Succeeded("1".parse().unwrap()));
+    let mut both = std::pin::pin!(futures_util::future::join(declared, streamed));
+    assert!(tokio::time::timeout(TIMEOUT.times(1.2).to_std(), &mut both).await.is_err());
+    drop(held);
+    let output = Reply::Succeeded(large.parse().unwrap());
+    assert!(both.await == (output.clone(), output));
 }
 
 #[tokio::test]

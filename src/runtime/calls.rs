@@ -9,12 +9,13 @@ use aws_lc_rs::hmac;
 use base64::Engine as _;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use parking_lot::Mutex;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
 use super::driver::Mail;
 use super::{Shared, holding};
+use crate::bodies::Place;
 use crate::outbound::{Client, EngineCall};
 use crate::round::{Command, Engine};
 use crate::ticket::{Dispatch, Job, Reply};
@@ -31,8 +32,8 @@ pub(super) struct Calls {
     attempts_url: String,
     /// By pool, so that none holds up another.
     turns: Mutex<FxHashMap<Name, Arc<Semaphore>>>,
-    /// From the commit that opens an attempt to the one that records its reply.
-    in_flight: Mutex<FxHashSet<AttemptId>>,
+    /// From the commit that opens an attempt to the one that records its reply, with the room that the reply takes.
+    in_flight: Mutex<FxHashMap<AttemptId, Place>>,
 }
 
 #[derive(Serialize)]
@@ -75,7 +76,7 @@ impl Calls {
     }
 
     pub fn is_in_flight(&self, attempt: AttemptId) -> bool {
-        self.in_flight.lock().contains(&attempt)
+        self.in_flight.lock().contains_key(&attempt)
     }
 
     pub fn any_in_flight(&self) -> bool {
@@ -92,7 +93,7 @@ impl Calls {
 
 pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, mut dispatch: Dispatch) {
     let (shared, attempt) = (shared.clone(), dispatch.job.attempt_id);
-    shared.calls.in_flight.lock().insert(attempt);
+    shared.calls.in_flight.lock().insert(attempt, Place::default());
     tokio::spawn(async move {
         let turns = shared.calls.turns(&dispatch.pool);
         let turn = turns.acquire().await.ok();
@@ -100,7 +101,12 @@ pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, mut dispat
         let span =
             shared.config.spans.as_ref().and_then(|spans| Some((spans, spans.begin_call(&mut dispatch, began)?)));
         let reply = holding(turn, TURN, pin!(call(&shared, engine, dispatch))).await;
-        let reply = reply.unwrap_or_else(|| Reply::Unreachable { message: "the engine has been removed".into() });
+        let (reply, place) = reply.unwrap_or_else(|| {
+            (Reply::Unreachable { message: "the engine has been removed".into() }, Place::default())
+        });
+        if place.is_taken() {
+            shared.calls.in_flight.lock().insert(attempt, place);
+        }
         let ended = shared.clock.now();
         meters.called(&reply, (ended - began).to_std());
         if let Some((spans, span)) = span {
@@ -110,7 +116,7 @@ pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, mut dispat
     });
 }
 
-async fn call(shared: &Shared, engine: Option<Arc<Engine>>, dispatch: Dispatch) -> Option<Reply> {
+async fn call(shared: &Shared, engine: Option<Arc<Engine>>, dispatch: Dispatch) -> Option<(Reply, Place)> {
     let idempotency_key = dispatch.idempotency_key();
     let Dispatch { trace, timeout, job, .. } = dispatch;
     let (calls, attempt) = (&shared.calls, job.attempt_id);

@@ -3,12 +3,11 @@
 use std::pin::Pin;
 use std::time::Duration;
 
-use tokio::sync::SemaphorePermit;
 use tokio::time::timeout;
 
 /// Does `work`, and keeps the permit for no more than the `longest` time of it.
 pub async fn holding<T>(
-    permit: Option<SemaphorePermit<'_>>,
+    permit: Option<impl Sized>,
     longest: Duration,
     mut work: Pin<&mut impl Future<Output = T>>,
 ) -> T {

@@ -8,6 +8,7 @@ mod console;
 mod docs;
 mod engines;
 mod faults;
+mod large_answers;
 mod private_database;
 mod released;
 mod replicas;
