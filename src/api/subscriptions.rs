@@ -103,7 +103,8 @@ impl Api {
 /// signed as Standard Webhooks says, and sent until it gets a 2xx.
 #[utoipa::path(put, path = "/v1/subscriptions/{name}", tag = "subscriptions", security(("key" = ["admin"])),
     params(SubscriptionPath),
-    request_body(content = NewSubscription, example = json!({"url": "http://127.0.0.1:9001/hooks", "events": ["ticket.late"], "workflow": "refund"})),
+    request_body(content = NewSubscription,
+                 example = json!({"url": "http://127.0.0.1:9001/hooks", "events": ["ticket.late"], "workflow": "refund"})),
     responses((status = 201, description = "It was made. This answer alone shows `secret`.", body = Subscription),
               (status = 200, description = "It was changed.", body = Subscription)))]
 async fn put_subscription(

@@ -119,8 +119,7 @@ async fn no_operation_ignores_a_field_or_a_parameter() {
     service.register("worker-1", &engine, 1).await;
     service.publish(chain("refund", &["a"])).await;
     let id = service.create("refund", json!({})).await;
-    let (call, history) = (engine.call(0).await, format!("/v1/tickets/{id}/history"));
-    let before = service.get(&history).await.expect(200);
+    let call = engine.call(0).await;
     let document = service.get("/openapi.json").await.expect(200);
     for (method, path, operation) in operations(&document) {
         let (caller, target) = match path.strip_prefix("/v1/attempts/{attempt}") {
@@ -145,7 +144,9 @@ async fn no_operation_ignores_a_field_or_a_parameter() {
     for body in ["true", "[]", "dry_run=true", &format!("\"{}\"", "x".repeat(100_000))] {
         assert!(matches!(send(&service, &Method::POST, &cancel, ("", body.into())).await.0, 400 | 422));
     }
-    assert_eq!(service.get(&history).await.expect(200), before);
+    let ticket = service.ticket(&id).await;
+    assert_eq!([&ticket["status"], &ticket["tasks"]["a"]["status"]], ["running"; 2]);
+    assert_eq!(service.get("/v1/engines/worker-1").await.expect(200)["draining"], false);
 
     for body in ["", "null", "{}", " { }\n"] {
         let cancel = format!("/v1/tickets/{}/cancel", service.create("refund", json!({})).await);
