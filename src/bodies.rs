@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// A body of up to this size needs no room, so it never waits.
@@ -50,6 +51,20 @@ impl Place {
         for permit in &mut self.0 {
             drop(permit.split(permit.num_permits().saturating_sub(bytes)));
         }
+    }
+}
+
+/// A body that keeps `guard` until its last byte has been written, or it is given up.
+pub fn guarded(body: Vec<u8>, guard: Option<impl Send + 'static>) -> Bytes {
+    struct Guarded<G>(Vec<u8>, G);
+    impl<G> AsRef<[u8]> for Guarded<G> {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    match guard {
+        Some(guard) => Bytes::from_owner(Guarded(body, guard)),
+        None => body.into(),
     }
 }
 

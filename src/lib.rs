@@ -13,6 +13,8 @@ pub mod scheduler;
 
 pub mod round;
 
+pub mod replica;
+
 pub mod simulation;
 
 pub mod store;

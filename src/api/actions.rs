@@ -4,6 +4,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::HeaderMap;
+use axum::response::Response;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -13,7 +14,7 @@ use super::extract::Path;
 use super::tickets::TicketPath;
 use super::workflows::WorkflowPath;
 use super::{Admin, Api, Client, Problem, Reply, check_name};
-use crate::runtime::RetryReport;
+use crate::runtime::{RetryReport, Snapshot};
 use crate::ticket::{Action, Patch, TicketView};
 use crate::value::TicketId;
 
@@ -48,8 +49,8 @@ struct SignalPath {
 }
 
 impl Api {
-    pub async fn act(&self, by: &Client, id: TicketId, action: Action) -> Result<TicketView, Problem> {
-        Ok(self.runtime.act(id, action, by.name().clone(), false).await?.view())
+    pub async fn act(&self, by: &Client, id: TicketId, action: Action) -> Result<Snapshot, Problem> {
+        Ok(self.runtime.act(id, action, by.name().clone(), false).await?)
     }
 
     pub async fn retry_workflow(&self, by: &Admin, workflow: &str) -> Result<RetryReport, Problem> {
@@ -66,8 +67,8 @@ macro_rules! plain_action {
         #[utoipa::path(post, path = $path, tag = "tickets", security(("key" = ["client"])), params(TicketPath),
             responses((status = 200, description = "The ticket, as changed.", body = TicketView),
                       (status = 409, description = "The ticket's `state` does not allow it.")))]
-        async fn $handler(State(api): State<Api>, by: Client, Path(path): Path<TicketPath>) -> Reply<TicketView> {
-            api.act(&by, path.id, $action).await.map(Json)
+        async fn $handler(State(api): State<Api>, by: Client, Path(path): Path<TicketPath>) -> Result<Response, Problem> {
+            api.show(api.act(&by, path.id, $action).await?).await
         }
     };
 }
@@ -87,7 +88,7 @@ plain_action! {
 plain_action! {
     /// Retry a failed ticket
     ///
-    /// Every branch resumes, and only the failed tasks and items run again.
+    /// Every branch resumes, and only the failed tasks and items run again. It also takes a ticket out of quarantine.
     retry_ticket, "/v1/tickets/{id}/retry", Action::Retry
 }
 
@@ -110,9 +111,9 @@ async fn pause_ticket(
     by: Client,
     Path(path): Path<TicketPath>,
     body: Body,
-) -> Reply<TicketView> {
+) -> Result<Response, Problem> {
     let Pause { stop_clock } = api.room.optional(body, Limit::SETTINGS).await?;
-    api.act(&by, path.id, Action::Pause { stop_clock }).await.map(Json)
+    api.show(api.act(&by, path.id, Action::Pause { stop_clock }).await?).await
 }
 
 /// Change a ticket's data, deadline or labels
@@ -128,9 +129,9 @@ async fn patch_ticket(
     by: Client,
     Path(path): Path<TicketPath>,
     body: Body,
-) -> Reply<TicketView> {
+) -> Result<Response, Problem> {
     let (patch, _place) = api.room.object(body, Limit::TICKET).await?;
-    api.act(&by, path.id, Action::Patch(patch)).await.map(Json)
+    api.show(api.act(&by, path.id, Action::Patch(patch)).await?).await
 }
 
 /// Send a signal
@@ -148,12 +149,12 @@ async fn signal_ticket(
     Path(SignalPath { id, name }): Path<SignalPath>,
     headers: HeaderMap,
     body: Body,
-) -> Reply<TicketView> {
+) -> Result<Response, Problem> {
     check_name("name", &name)?;
     let key = headers.get("idempotency-key").map(|key| String::from_utf8(key.as_bytes().into())).transpose();
     let idempotency_key = key.map_err(|_| Problem::invalid("Idempotency-Key", "it is not UTF-8"))?;
     let (body, _place) = api.room.payload(body).await?;
-    api.act(&by, id, Action::Signal { name: name.into(), body, idempotency_key }).await.map(Json)
+    api.show(api.act(&by, id, Action::Signal { name: name.into(), body, idempotency_key }).await?).await
 }
 
 /// Retry a workflow's failed tickets

@@ -25,17 +25,21 @@ async fn read_metrics(State(api): State<Api>, _: Viewer) -> Result<impl IntoResp
     // The rest is worth most just when the database is away.
     let ready = api.runtime.is_ready();
     let names = if ready { promptly(api.store.pool_names("", MOST_LABELS)).await.ok() } else { None };
-    let pools: Vec<_> = names.iter().flatten().map(|name| api.runtime.pool(name)).collect();
+    let quarantined = if ready { promptly(api.store.count_quarantined()).await.ok() } else { None };
+    let pools = api.runtime.pools(names.into_iter().flatten().map(Into::into).collect()).await.unwrap_or_default();
     let counted = api.metrics.clone();
-    let text = tokio::task::spawn_blocking(move || counted.render() + &gauges(ready, pools));
+    let text = tokio::task::spawn_blocking(move || counted.render() + &gauges(ready, quarantined, pools));
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text.await.map_err(Problem::internal)?))
 }
 
 /// Made anew for each scrape, so that a spring that has gone leaves no series behind.
-fn gauges(ready: bool, pools: Vec<PoolView>) -> String {
+fn gauges(ready: bool, quarantined: Option<i64>, pools: Vec<PoolView>) -> String {
     let recorder = PrometheusBuilder::new().build_recorder();
     metrics::with_local_recorder(&recorder, || {
         gauge!(description: "Whether this replica takes requests.", "hooke_ready").set(u8::from(ready));
+        if let Some(tickets) = quarantined {
+            gauge!(description: "Tickets that are set aside now.", "hooke_quarantined_tickets").set(tickets as f64);
+        }
         pools.into_iter().for_each(measure_pool);
     });
     recorder.handle().render()

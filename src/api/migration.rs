@@ -6,6 +6,7 @@ use std::pin::pin;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
+use axum::response::Response;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -15,7 +16,7 @@ use super::extract::{Path, Query};
 use super::tickets::TicketPath;
 use super::workflows::WorkflowPath;
 use super::{Admin, Api, Client, Problem, Reply};
-use crate::runtime::MigrationReport;
+use crate::runtime::{MigrationReport, Snapshot};
 use crate::ticket::{Action, TicketView};
 use crate::value::{Name, TicketId};
 
@@ -64,10 +65,10 @@ impl Api {
         id: TicketId,
         to: TicketMigration,
         dry_run: bool,
-    ) -> Result<TicketView, Problem> {
+    ) -> Result<Snapshot, Problem> {
         let workflow = self.runtime.ticket(id, None).await?.ticket.head().workflow.clone();
         let migration = self.runtime.migration(&workflow, to.version, to.rename.unwrap_or_default()).await?;
-        Ok(self.runtime.act(id, Action::Migrate(migration), by.name().clone(), dry_run).await?.view())
+        Ok(self.runtime.act(id, Action::Migrate(migration), by.name().clone(), dry_run).await?)
     }
 
     pub async fn migrate_workflow(
@@ -99,9 +100,9 @@ async fn migrate_ticket(
     Path(path): Path<TicketPath>,
     Query(Rehearsal { dry_run }): Query<Rehearsal>,
     body: Body,
-) -> Reply<TicketView> {
+) -> Result<Response, Problem> {
     let (to, _place) = api.room.object(body, Limit::MIGRATION).await?;
-    api.migrate_ticket(&by, path.id, to, dry_run == Some(true)).await.map(Json)
+    api.show(api.migrate_ticket(&by, path.id, to, dry_run == Some(true)).await?).await
 }
 
 /// Migrate a workflow's tickets

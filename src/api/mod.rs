@@ -35,8 +35,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::Body;
-use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
+use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::middleware::map_request_with_state;
 use axum::response::{IntoResponse, Response};
 use metrics_exporter_prometheus::PrometheusHandle;
@@ -174,12 +173,7 @@ pub struct Written<T> {
 impl<T: Serialize> IntoResponse for Written<T> {
     fn into_response(self) -> Response {
         let status = if self.created { StatusCode::CREATED } else { StatusCode::OK };
-        // Room for a small ticket, where `axum::Json` would grow its buffer five times.
-        let mut body = Vec::with_capacity(4096);
-        match serde_json::to_writer(&mut body, &self.value) {
-            Ok(()) => (status, [(header::CONTENT_TYPE, JSON)], Body::from(body)).into_response(),
-            Err(error) => Problem::internal(error).into_response(),
-        }
+        (status, axum::Json(self.value)).into_response()
     }
 }
 

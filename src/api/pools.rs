@@ -23,22 +23,26 @@ impl Api {
     pub async fn pools(&self, _: &Viewer, paging: &Paging) -> Result<Page<PoolView>, Problem> {
         let (after, rows) = paging.window()?;
         let names = promptly(self.store.pool_names(after, rows)).await?;
-        paging.page(names.iter().map(|name| self.pool_view(name)).collect(), |pool: &PoolView| pool.name.to_string())
+        paging.page(self.pool_views(names).await?, |pool: &PoolView| pool.name.to_string())
     }
 
     pub async fn pool(&self, _: &Viewer, name: &str) -> Result<PoolView, Problem> {
         let exists = promptly(self.store.has_pool(name)).await?;
-        exists.then(|| self.pool_view(name)).ok_or_else(|| Problem::not_found("pool", name))
+        self.pool_views(exists.then_some(name)).await?.pop().ok_or_else(|| Problem::not_found("pool", name))
     }
 
     /// The first `most` of the pools that a ticket has work in.
-    pub fn pools_of(&self, _: &Viewer, ticket: &Ticket, most: usize) -> Vec<PoolView> {
-        pools_in_use(ticket, self.now()).into_iter().take(most).map(|name| self.pool_view(name)).collect()
+    pub async fn pools_of(&self, _: &Viewer, ticket: &Ticket, most: usize) -> Result<Vec<PoolView>, Problem> {
+        self.pool_views(pools_in_use(ticket, self.now()).into_iter().take(most).cloned().collect::<Vec<_>>()).await
     }
 
-    fn pool_view(&self, name: &str) -> PoolView {
-        let pool = self.runtime.pool(name);
-        PoolView { held_up: pool.down.then(|| format!("/v1/pools/{name}/tickets")), ..pool }
+    async fn pool_views(&self, names: impl IntoIterator<Item: Into<Name>>) -> Result<Vec<PoolView>, Problem> {
+        let names = names.into_iter().map(Into::into).collect();
+        let link = |pool: PoolView| PoolView {
+            held_up: pool.down.then(|| format!("/v1/pools/{}/tickets", pool.name)),
+            ..pool
+        };
+        Ok(self.runtime.pools(names).await?.into_iter().map(link).collect())
     }
 
     pub async fn pool_tickets(&self, by: &Viewer, pool: &PoolView, paging: &Paging) -> Result<Page<Summary>, Problem> {
@@ -50,12 +54,12 @@ impl Api {
         let (mut page, mut bytes) = (Page { items: Vec::new(), next_cursor: None }, 0);
         for (read, &id) in (1..).zip(&candidates) {
             match self.ticket(by, id, None).await {
-                Err(problem) if problem.code() == Code::NotFound => {}
+                Err(problem) if matches!(problem.code(), Code::NotFound | Code::Quarantined) => {}
                 found => {
                     let snapshot = found?;
                     bytes += snapshot.ticket.bytes();
                     if pools_in_use(&snapshot.ticket, self.now()).contains(&pool.name) {
-                        page.items.push(snapshot.view().summary);
+                        page.items.push(snapshot.summary());
                     }
                 }
             }

@@ -34,6 +34,7 @@ pub enum Code {
     MigrationRefused,
     NotAwaited,
     AttemptReplaced,
+    Quarantined,
     PastLimit,
     Invalid,
     InvalidData,
@@ -57,7 +58,8 @@ impl Code {
             | Self::WrongState
             | Self::MigrationRefused
             | Self::NotAwaited
-            | Self::AttemptReplaced => StatusCode::CONFLICT,
+            | Self::AttemptReplaced
+            | Self::Quarantined => StatusCode::CONFLICT,
             Self::PastLimit => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Invalid | Self::InvalidData | Self::InvalidDefinition => StatusCode::UNPROCESSABLE_ENTITY,
             Self::Overloaded => StatusCode::TOO_MANY_REQUESTS,
@@ -225,6 +227,8 @@ impl From<runtime::Error> for Problem {
             runtime::Error::Refused(refusal) => refusal.into(),
             runtime::Error::Store(error) => error.into(),
             runtime::Error::Unavailable => Self::unavailable(),
+            runtime::Error::Busy => Self::new(Code::Unavailable, format!("{error}; try again shortly")),
+            runtime::Error::DamagedOutput(_) | runtime::Error::Failed(_) => Self::internal(error),
             runtime::Error::Overloaded => Self::new(Code::Overloaded, format!("{error}; try again shortly")),
         }
     }
@@ -244,6 +248,10 @@ impl From<Refusal> for Problem {
             Refusal::DataSchema(_) => with(Code::InvalidData).at("data"),
             Refusal::KeyTaken { .. } => with(Code::KeyConflict).at("key"),
             Refusal::NotAwaited { .. } => with(Code::NotAwaited),
+            Refusal::PoolFull(_) => with(Code::Overloaded),
+            Refusal::Quarantined(_) => with(Code::Quarantined),
+            Refusal::Unstorable(_) => with(Code::Invalid),
+            Refusal::DamagedVersion(_) => with(Code::Internal),
             Refusal::AttemptReplaced => with(Code::AttemptReplaced),
             Refusal::UnsafeMigration(violations) => Self::violating(Code::MigrationRefused, violations),
             Refusal::WrongStatus { status, .. } => {

@@ -42,6 +42,8 @@ pub struct TicketFilter {
     pub late: Option<bool>,
     /// Whether they are unfinished and likely to miss it.
     pub at_risk: Option<bool>,
+    /// Whether Hooke has set them aside, because they cannot be read, decided or stored.
+    pub quarantined: Option<bool>,
     /// The name of a signal that they wait for: an approver's inbox.
     pub awaiting: Option<String>,
     /// Created at this time or later.
@@ -78,6 +80,7 @@ impl TicketFilter {
             workflow: self.workflow,
             version: self.version.map(i64::from),
             key: self.key,
+            quarantined: self.quarantined,
             tags: self.label.into_iter().chain(self.awaiting).collect(),
             ids: bound(self.created_after, Time::MIN)..cursor.map_or(end, |cursor| cursor.min(end)),
         })

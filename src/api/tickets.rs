@@ -1,14 +1,14 @@
 //! Creating and reading tickets.
 
 use std::fmt;
-use std::iter::{from_fn, once};
+use std::iter::from_fn;
 use std::pin::pin;
 
-use axum::Json;
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
 use serde::de::{Error, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use utoipa::{IntoParams, ToSchema};
@@ -16,10 +16,10 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::{Limit, keeping};
 use super::extract::{Path, Query};
-use super::{Api, Client, JSON, Problem, Reply, Viewer, Written};
-use crate::round::Snapshot;
-use crate::runtime::Created;
-use crate::ticket::{Caller, NewTicket, TicketView};
+use super::{Api, Client, JSON, Problem, Viewer};
+use crate::bodies::{Place, guarded};
+use crate::runtime::{Created, Snapshot};
+use crate::ticket::{Caller, NewTicket, TicketView, trace_state};
 use crate::value::{Span, TicketId, limits};
 
 pub fn routes() -> OpenApiRouter<Api> {
@@ -93,15 +93,18 @@ struct Tickets {
     items: Vec<Created>,
 }
 
-/// Streamed a ticket at a time: each lists all of its workflow's tasks, so a small batch can have a huge answer.
-impl IntoResponse for Tickets {
-    fn into_response(self) -> Response {
-        let items = self.items.into_iter().enumerate().map(|(index, Created { snapshot, .. })| {
-            let mut text = Vec::from(if index == 0 { "" } else { "," });
-            serde_json::to_writer(&mut text, &snapshot.view()).map(|()| text)
+impl Tickets {
+    /// Streamed a ticket at a time: each lists all of its workflow's tasks, so a small batch can have a huge answer.
+    fn into_response(self, api: Api) -> Response {
+        let text = |text: &'static str| stream::iter([Ok(Bytes::from(text))]);
+        let items = stream::iter(self.items).enumerate().then(move |(index, Created { snapshot, .. })| {
+            let api = api.clone();
+            async move {
+                let json = api.json_of(snapshot, if index == 0 { "" } else { "," }).await;
+                json.map_err(|problem| problem.detail().to_owned())
+            }
         });
-        let pieces = once(Ok(r#"{"items":["#.into())).chain(items).chain(once(Ok("]}".into())));
-        let body = Body::from_stream(futures_util::stream::iter(pieces));
+        let body = Body::from_stream(text(r#"{"items":["#).chain(items).chain(text("]}")));
         (StatusCode::CREATED, [(header::CONTENT_TYPE, JSON)], body).into_response()
     }
 }
@@ -110,17 +113,43 @@ impl Api {
     pub async fn ticket(&self, _: &Viewer, id: TicketId, wait: Option<Span>) -> Result<Snapshot, Problem> {
         Ok(self.runtime.ticket(id, wait).await?)
     }
+
+    /// What `render` makes of the ticket with all of its outputs. Keep the place until that has been sent.
+    pub async fn view<T: Send + 'static>(
+        &self,
+        snapshot: Snapshot,
+        render: impl FnOnce(&Snapshot, TicketView) -> T + Send + 'static,
+    ) -> Result<(T, Place), Problem> {
+        Ok(self.runtime.view(snapshot, render).await?)
+    }
+
+    async fn json_of(&self, snapshot: Snapshot, prefix: &'static str) -> Result<Bytes, Problem> {
+        let encode = move |snapshot: &Snapshot, view: TicketView| {
+            let mut json = Vec::with_capacity(snapshot.ticket.view_bytes() + 1024);
+            json.extend(prefix.as_bytes());
+            serde_json::to_writer(&mut json, &view).map(|()| json)
+        };
+        let (json, place) = self.view(snapshot, encode).await?;
+        Ok(guarded(json.map_err(Problem::internal)?, Some(place).filter(Place::is_taken)))
+    }
+
+    pub(super) async fn show(&self, snapshot: Snapshot) -> Result<Response, Problem> {
+        Ok(([(header::CONTENT_TYPE, JSON)], self.json_of(snapshot, "").await?).into_response())
+    }
 }
 
-/// A `traceparent` that cannot be read is ignored, as W3C Trace Context asks.
+/// A `traceparent` that cannot be read is ignored, and its `tracestate` with it, as W3C Trace Context asks.
 fn caller(by: &Client, headers: &HeaderMap) -> Caller {
     let traceparent = headers.get(const { HeaderName::from_static("traceparent") });
-    Caller { actor: by.name().clone(), trace: traceparent.and_then(|value| value.to_str().ok()?.parse().ok()) }
+    let trace = traceparent.and_then(|value| value.to_str().ok()?.parse().ok());
+    let state = headers.get_all(const { HeaderName::from_static("tracestate") });
+    let trace_state = trace.and_then(|_| trace_state(state.iter().flat_map(|value| value.to_str())));
+    Caller { actor: by.name().clone(), trace, trace_state }
 }
 
 /// Create a ticket
 ///
-/// With a `key`, the request can be repeated safely. A `traceparent` header is followed through to the engines.
+/// With a `key`, the request can be repeated safely. `traceparent` and `tracestate` are passed on to the engines.
 #[utoipa::path(post, path = "/v1/tickets", tag = "tickets", security(("key" = ["client"])), params(Wait),
     request_body(content = NewTicket, example = json!({"workflow": "refund", "data": {"amount": 120}, "deadline": "4h"})),
     responses((status = 201, description = "The ticket was made.", body = TicketView,
@@ -138,7 +167,8 @@ async fn create_ticket(
     let (new, place) = api.intake.object(request.into_body(), Limit::TICKET).await?;
     let Created { snapshot, is_new } = keeping(place, pin!(api.runtime.create(new, caller, wait))).await?;
     let location = format!("/v1/tickets/{}", snapshot.ticket.id());
-    Ok(([(header::LOCATION, location)], Written { value: snapshot.view(), created: is_new }))
+    let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
+    Ok((status, [(header::LOCATION, location)], api.show(snapshot).await?))
 }
 
 /// Create many tickets
@@ -155,9 +185,10 @@ async fn create_tickets(
     by: Client,
     headers: HeaderMap,
     body: Body,
-) -> Result<Tickets, Problem> {
+) -> Result<Response, Problem> {
     let (Batch { tickets }, _place) = api.intake.object(body, Limit::BATCH).await?;
-    Ok(Tickets { items: api.runtime.create_batch(tickets, caller(&by, &headers)).await? })
+    let items = api.runtime.create_batch(tickets, caller(&by, &headers)).await?;
+    Ok(Tickets { items }.into_response(api.clone()))
 }
 
 /// Read a ticket
@@ -168,6 +199,6 @@ async fn get_ticket(
     by: Viewer,
     Path(TicketPath { id }): Path<TicketPath>,
     Query(wait): Query<Wait>,
-) -> Reply<TicketView> {
-    Ok(Json(api.ticket(&by, id, wait.checked()?).await?.view()))
+) -> Result<Response, Problem> {
+    api.show(api.ticket(&by, id, wait.checked()?).await?).await
 }

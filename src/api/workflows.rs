@@ -14,7 +14,7 @@ use super::extract::{Path, Query};
 use super::{Api, Page, Paging, Problem, Reply, Viewer, promptly, time};
 use crate::store::{VersionRow, WorkflowRow};
 use crate::value::{self, Rfc3339};
-use crate::workflow::{Definition, Diff, Drawing, Format, Plan, Version, draw};
+use crate::workflow::{Definition, Diff, Drawing, Plan, Version, draw};
 
 pub fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new()
@@ -154,8 +154,7 @@ impl Api {
         let (old, new) = (self.graph(by, name, from).await?, self.graph(by, name, to).await?);
         let sources = [self.definition(name, Some(from)).await?.1, self.definition(name, Some(to)).await?.1];
         let compare = move || {
-            let [was, is] =
-                sources.map(|text| Definition::parse(text.as_bytes(), Format::Json).map_err(Problem::internal));
+            let [was, is] = sources.map(|text| Definition::load(&text).map_err(Problem::internal));
             Ok(Diff::between(&was?, &old.workflow, &is?, &new.workflow))
         };
         self.compute(compare).await?

@@ -14,6 +14,7 @@ use super::telemetry::{self, Telemetry};
 use super::{given, variable};
 use crate::api::{self, Api, Keyring, server};
 use crate::console;
+use crate::replica::Settings;
 use crate::runtime::{Config, Runtime};
 use crate::store::Store;
 use crate::store::private::PrivatePostgres;
@@ -42,7 +43,7 @@ pub struct Args {
     /// Remove tickets this long after they finish, such as 90d [default: keep them]
     #[arg(long, env = "HOOKE_RETENTION", value_name = "DURATION")]
     retention: Option<Span>,
-    /// Refuse new tickets with 429 while this many tasks are queued on this replica
+    /// While a pool has this many tasks queued, refuse new tickets that need it with 429
     #[arg(long, env = "HOOKE_MAX_BACKLOG", default_value_t = 2_000_000, value_name = "TASKS")]
     max_backlog: usize,
     /// How long open calls to engines may go on after SIGTERM
@@ -159,8 +160,11 @@ async fn start(
         public_url: args.public_url.as_ref().map_or(own_url, Url::as_str).trim_end_matches('/').into(),
         retention: args.retention,
         spans: telemetry.spans.clone(),
-        max_backlog: args.max_backlog,
-        sole_replica: args.database_url().is_none(),
+        replica: Settings {
+            is_sole: args.database_url().is_none(),
+            max_backlog: args.max_backlog,
+            cache_bytes: Settings::CACHE_BYTES,
+        },
     };
     let runtime = Runtime::start(store.clone(), config).await?;
     let api = Api::new(store, runtime.handle(), telemetry.metrics.clone(), keyring);

@@ -64,10 +64,10 @@ async fn endangered(Visit { api, viewer, .. }: &Visit, census: &Census) -> Resul
     let mut tickets = Vec::new();
     for &id in &census.endangered {
         let snapshot = match api.ticket(viewer, id, None).await {
-            Err(problem) if problem.code() == Code::NotFound => continue,
+            Err(problem) if matches!(problem.code(), Code::NotFound | Code::Quarantined) => continue,
             other => other?,
         };
-        let view = snapshot.view();
+        let view = snapshot.view_without_outputs();
         let (why, ticket, now) = (ticket::why(&snapshot, &view), view.summary, snapshot.outlook.now);
         tickets.extend(ticket.finished_at.is_none().then_some(Endangered { ticket, now, why }));
     }

@@ -1,5 +1,6 @@
 //! Calls an engine, and says what its answer means.
 
+use bytes::Bytes;
 use reqwest::header::HeaderName;
 use reqwest::{RequestBuilder, Response};
 use tokio::time::Instant;
@@ -8,7 +9,7 @@ use super::exchange::{Client, Message, Silence, describe, read, remark, rest_ask
 use crate::bodies::{FREE_BYTES, Place, without_bom};
 use crate::round::Engine;
 use crate::ticket::Reply;
-use crate::value::{AttemptId, Json, Span, Time, limits};
+use crate::value::{AttemptId, Json, Name, Span, Time, limits};
 
 /// How long calls are also signed with the secret that a rotation replaced.
 const ROTATION_OVERLAP: Span = Span::from_secs(24 * 3600);
@@ -18,7 +19,8 @@ pub struct EngineCall {
     pub attempt: AttemptId,
     pub idempotency_key: String,
     pub traceparent: String,
-    pub body: Vec<u8>,
+    pub trace_state: Option<Name>,
+    pub body: Bytes,
     /// For the whole exchange, from connecting to the answer's last byte.
     pub timeout: Span,
     pub now: Time,
@@ -42,11 +44,14 @@ impl Client {
     }
 
     async fn exchange(&self, engine: &Engine, call: EngineCall, place: &mut Place) -> Result<Reply, Silence> {
-        let EngineCall { attempt, idempotency_key, traceparent, body, timeout, now } = call;
+        let EngineCall { attempt, idempotency_key, traceparent, trace_state, body, timeout, now } = call;
         let deadline = Instant::now() + timeout.to_std();
         let previous = engine.previous_secret.as_ref().filter(|(_, replaced)| now < *replaced + ROTATION_OVERLAP);
         let secrets = std::iter::once(&engine.secret).chain(previous.map(|(secret, _)| secret));
-        let headers = |request: RequestBuilder| {
+        let headers = |mut request: RequestBuilder| {
+            if let Some(state) = trace_state {
+                request = request.header(const { HeaderName::from_static("tracestate") }, &*state);
+            }
             request
                 .header(const { HeaderName::from_static("idempotency-key") }, idempotency_key)
                 .header(const { HeaderName::from_static("traceparent") }, traceparent)

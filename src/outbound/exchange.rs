@@ -43,7 +43,7 @@ pub struct Client {
 pub(super) struct Message {
     pub id: String,
     pub at: Time,
-    pub body: Vec<u8>,
+    pub body: Bytes,
 }
 
 /// Why there is no answer.
@@ -118,10 +118,10 @@ impl Client {
 }
 
 /// A body that says whether a connection has taken it. Until one has, no work can have begun.
-fn watched(body: Vec<u8>) -> (Body, Arc<AtomicBool>) {
+fn watched(body: Bytes) -> (Body, Arc<AtomicBool>) {
     let taken = Arc::new(AtomicBool::new(false));
     let mark = Arc::clone(&taken);
-    let body = Full::new(Bytes::from(body)).map_frame(move |frame| {
+    let body = Full::new(body).map_frame(move |frame| {
         mark.store(true, Ordering::Release);
         frame
     });

@@ -28,7 +28,7 @@ impl Client {
         now: Time,
     ) -> Result<(), Declined> {
         let deadline = Instant::now() + Self::WEBHOOK_TIMEOUT;
-        let message = Message { id, at: now, body };
+        let message = Message { id, at: now, body: body.into() };
         let sent = self.post(&to.url, std::iter::once(&to.secret), message, std::convert::identity, deadline).await;
         let mut response = sent.map_err(|silence| Declined { cause: silence.to_string(), retry_after: None })?;
         let remark = remark(&mut response, deadline).await;

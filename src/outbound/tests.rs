@@ -57,7 +57,8 @@ async fn call(engine: &Engine, timeout: Span) -> Reply {
 async fn call_through(client: &Client, engine: &Engine, timeout: Span) -> Reply {
     let attempt = AttemptId { ticket: TicketId(1), serial: 2 };
     let (idempotency_key, traceparent) = ("key".into(), "trace".into());
-    let call = EngineCall { attempt, idempotency_key, traceparent, body: b"{}".into(), timeout, now: NOW };
+    let call =
+        EngineCall { attempt, idempotency_key, traceparent, trace_state: None, body: "{}".into(), timeout, now: NOW };
     client.call_engine(engine, call).await.0
 }
 

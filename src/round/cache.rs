@@ -1,32 +1,31 @@
 //! The tickets in memory, so that a step needs no read.
+//!
+//! Three things are bounded apart, each by dropping what was used longest ago: small tickets, which are cheap to read
+//! again; large tickets, which are not, and so must not be pushed out by a stream of small ones; and blobs, which few
+//! steps need.
 
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ticket::{Delta, Outlook, Stored, Ticket, TicketView};
+use crate::ticket::{Delta, Stored, Ticket};
 use crate::value::TicketId;
 
-/// A small ticket with no work is cheap to read again, and may not be needed for days.
-const SMALL_BYTES: usize = 32 << 10;
+/// A ticket with this many cells takes about as long to read as a round does to commit.
+const LARGE_CELLS: usize = 500;
 
-/// A ticket as committed, with what the scheduler says of it.
-#[derive(Clone, Debug)]
-pub struct Snapshot {
-    pub ticket: Arc<Ticket>,
-    pub outlook: Outlook,
-}
-
-impl Snapshot {
-    pub fn view(&self) -> TicketView {
-        self.ticket.view(&self.outlook)
-    }
+#[derive(Clone, Copy)]
+enum Share {
+    Small,
+    Large,
+    Blobs,
 }
 
 pub(super) struct Cache {
     entries: FxHashMap<TicketId, Entry>,
-    capacity_bytes: usize,
-    bytes: usize,
+    /// By [`Share`], as is each list of three here.
+    capacity: [usize; 3],
+    bytes: [usize; 3],
     clock: u64,
 }
 
@@ -34,15 +33,15 @@ struct Entry {
     ticket: Arc<Ticket>,
     /// Known to be behind the store.
     stale: bool,
-    /// What it counts for against the capacity.
-    bytes: usize,
-    measured: usize,
+    bytes: [usize; 3],
     used: u64,
 }
 
 impl Cache {
-    pub fn new(capacity_bytes: usize) -> Self {
-        Self { entries: FxHashMap::default(), capacity_bytes, bytes: 0, clock: 0 }
+    /// `bytes` is for small tickets. Large ones get four times as much, and blobs twice.
+    pub fn new(bytes: usize) -> Self {
+        let capacity = [bytes, bytes.saturating_mul(4), bytes.saturating_mul(2)];
+        Self { entries: FxHashMap::default(), capacity, bytes: [0; 3], clock: 0 }
     }
 
     pub fn get(&self, id: TicketId) -> Option<&Arc<Ticket>> {
@@ -51,6 +50,10 @@ impl Cache {
 
     pub fn get_mut(&mut self, id: TicketId) -> Option<&mut Ticket> {
         self.entries.get_mut(&id).filter(|entry| !entry.stale).map(|entry| Arc::make_mut(&mut entry.ticket))
+    }
+
+    pub fn is_large(&self, id: TicketId) -> bool {
+        self.entries.get(&id).is_some_and(|entry| entry.bytes[Share::Large as usize] > 0)
     }
 
     /// Closes a ticket's next revision, if it has changed.
@@ -65,37 +68,28 @@ impl Cache {
         self.entries.get(&id).map_or(0, |entry| entry.ticket.revision())
     }
 
-    /// By how many bytes a ticket has grown since this was last asked, or since it was read.
-    pub fn take_growth(&mut self, id: TicketId) -> usize {
-        let Some(entry) = self.entries.get_mut(&id) else { return 0 };
-        let bytes = entry.ticket.bytes();
-        bytes.saturating_sub(std::mem::replace(&mut entry.measured, bytes))
-    }
-
     pub fn insert(&mut self, ticket: Ticket) {
         let id = ticket.id();
         self.remove(id);
-        self.entries.insert(id, Entry { ticket: Arc::new(ticket), stale: false, bytes: 0, measured: 0, used: 0 });
+        self.entries.insert(id, Entry { ticket: Arc::new(ticket), stale: false, bytes: [0; 3], used: 0 });
         self.weigh(id);
     }
 
     pub fn catch_up(&mut self, stored: Stored) {
-        let id = stored.id;
-        let known = self.remove(id).map(Arc::unwrap_or_clone);
+        let known = self.remove(stored.id).map(Arc::unwrap_or_clone);
         if let Some(ticket) = Ticket::replay(stored, known) {
             self.insert(ticket);
-            self.take_growth(id);
         }
     }
 
     pub fn remove(&mut self, id: TicketId) -> Option<Arc<Ticket>> {
         let entry = self.entries.remove(&id)?;
-        self.bytes -= entry.bytes;
+        self.bytes.iter_mut().zip(entry.bytes).for_each(|(all, its)| *all -= its);
         Some(entry.ticket)
     }
 
     pub fn clear(&mut self) {
-        *self = Self::new(self.capacity_bytes);
+        (self.entries, self.bytes) = Default::default();
     }
 
     pub fn saw_revision(&mut self, id: TicketId, revision: u32) {
@@ -111,37 +105,54 @@ impl Cache {
     /// After a commit: notes the use, or lets the ticket go if it is unlikely to be needed.
     pub fn release(&mut self, id: TicketId) {
         let Some(Entry { ticket, .. }) = self.entries.get(&id) else { return };
-        let dormant = !ticket.has_work() && ticket.bytes() < SMALL_BYTES && self.bytes > self.capacity_bytes / 8;
-        if ticket.is_at_rest() || dormant {
+        // One with no work may not be needed for days.
+        let is_dormant = !ticket.has_work() && ticket.cells() < LARGE_CELLS;
+        let is_crowded = self.bytes[Share::Small as usize] > self.capacity[Share::Small as usize] / 8;
+        if !ticket.is_interrupted() && (ticket.is_at_rest() || (is_dormant && is_crowded)) {
             self.remove(id);
         } else {
             self.weigh(id);
         }
     }
 
-    fn weigh(&mut self, id: TicketId) {
-        if let Some(entry) = self.entries.get_mut(&id) {
-            // A huge ticket that never fitted would be read again for each of its steps.
-            let bytes = entry.ticket.bytes().min(self.capacity_bytes / 4);
-            self.bytes = self.bytes - entry.bytes + bytes;
-            self.clock += 1;
-            (entry.bytes, entry.used) = (bytes, self.clock);
+    pub fn weigh(&mut self, id: TicketId) {
+        let Some(Entry { ticket, bytes, used, .. }) = self.entries.get_mut(&id) else { return };
+        let old = std::mem::take(bytes);
+        let share = if ticket.cells() < LARGE_CELLS { Share::Small } else { Share::Large } as usize;
+        // A huge ticket that never fitted would be read again for each of its steps.
+        bytes[share] = ticket.bytes().min(self.capacity[share] / 2);
+        bytes[Share::Blobs as usize] = ticket.blob_bytes();
+        for share in 0..old.len() {
+            self.bytes[share] = self.bytes[share] - old[share] + bytes[share];
+        }
+        self.clock += 1;
+        *used = self.clock;
+    }
+
+    /// Frees a quarter of each share that is over its bound, so that sorting is rare.
+    pub fn trim(&mut self, spared: &FxHashSet<TicketId>) {
+        for share in [Share::Small, Share::Large, Share::Blobs] {
+            let index = share as usize;
+            if self.bytes[index] <= self.capacity[index] {
+                continue;
+            }
+            let holders = self.entries.iter().filter(|(id, entry)| entry.bytes[index] > 0 && !spared.contains(id));
+            let mut by_use: Vec<_> = holders.map(|(id, entry)| (entry.used, *id)).collect();
+            by_use.sort_unstable();
+            for (_, id) in by_use {
+                match share {
+                    _ if self.bytes[index] <= self.capacity[index] / 4 * 3 => break,
+                    Share::Small | Share::Large => drop(self.remove(id)),
+                    Share::Blobs => self.unload_blobs(id),
+                }
+            }
         }
     }
 
-    /// Drops the least recently used tickets, many at a time so that sorting is rare.
-    pub fn trim(&mut self, spared: &FxHashSet<TicketId>) {
-        if self.bytes <= self.capacity_bytes {
-            return;
-        }
-        let mut by_use: Vec<_> = self.entries.iter().map(|(id, entry)| (entry.used, *id)).collect();
-        by_use.retain(|(_, id)| !spared.contains(id));
-        by_use.sort_unstable();
-        for (_, id) in by_use {
-            if self.bytes <= self.capacity_bytes / 4 * 3 {
-                break;
-            }
-            self.remove(id);
+    fn unload_blobs(&mut self, id: TicketId) {
+        if let Some(entry) = self.entries.get_mut(&id) {
+            Arc::make_mut(&mut entry.ticket).unload_blobs();
+            self.bytes[Share::Blobs as usize] -= std::mem::take(&mut entry.bytes[Share::Blobs as usize]);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ticket::{Action, Callback, Caller, Letter, NewTicket, Patch, Refusal, Reply, Ticket};
+use crate::ticket::{Action, Callback, Caller, Letter, NewTicket, Patch, Refusal, Reply, Stored, Ticket};
 use crate::value::{AttemptId, Json, Name, ReplicaId, TicketId, VersionId};
 use crate::workflow::Version;
 
@@ -25,9 +25,24 @@ pub enum Command {
     Reply(AttemptId, Reply),
     /// The replica that is on record as the attempt's sender has no such call open.
     Lost(AttemptId, ReplicaId),
-    Wake(TicketId),
+    Wake(TicketId, Reason),
     /// With the id of the row that holds it.
     Letter(i64, Letter),
+}
+
+/// Why a ticket is woken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reason {
+    /// A sleep, a backoff or a timeout may have ended.
+    Timer,
+    /// Only its forecast and its lateness can have changed.
+    Bookkeeping,
+    /// A pool that it waits in has gone down, or has come back.
+    StaleForecast,
+    /// It is a child that was held for a full pool, which has room now.
+    Room,
+    /// Its last transition was interrupted.
+    Interrupted,
 }
 
 impl Command {
@@ -35,7 +50,7 @@ impl Command {
     pub fn ticket(&self) -> Option<TicketId> {
         match self {
             Self::Create { .. } => None,
-            Self::Act { ticket, .. } | Self::Wake(ticket) => Some(*ticket),
+            Self::Act { ticket, .. } | Self::Wake(ticket, _) => Some(*ticket),
             Self::Callback(attempt, _) | Self::Reply(attempt, _) | Self::Lost(attempt, _) => Some(attempt.ticket),
             Self::Letter(_, letter) => Some(letter.recipient),
         }
@@ -82,7 +97,33 @@ pub struct Needs {
 #[derive(Debug, Default)]
 pub struct Facts {
     pub absent: FxHashSet<TicketId>,
+    pub quarantined: FxHashMap<TicketId, Quarantined>,
     /// Users choose the keys, so this map resists collisions.
     pub keys: std::collections::HashMap<(Name, String), Option<TicketId>>,
-    pub versions: FxHashMap<VersionId, Arc<Version>>,
+    /// Or else how the version is damaged.
+    pub versions: FxHashMap<VersionId, Result<Arc<Version>, String>>,
+}
+
+#[derive(Debug)]
+pub struct Quarantined {
+    pub cause: String,
+    pub is_readable: bool,
+    /// None too for a child that was never stored.
+    pub ticket: Option<Arc<Ticket>>,
+}
+
+/// What the store has for a ticket.
+#[derive(Debug)]
+pub struct Read {
+    pub id: TicketId,
+    /// Why it is in quarantine, if it is.
+    pub quarantine: Option<String>,
+    pub found: Found,
+}
+
+#[derive(Debug)]
+pub enum Found {
+    Stored(Box<Stored>),
+    Damaged(String),
+    Absent,
 }

@@ -1,26 +1,33 @@
 //! One replica's memory, and the steps of a round that come before deciding.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::cache::Cache;
-use super::{Catalog, Command, Facts, Needs, Notice, Snapshot};
+use super::queues::{Class, Group, Pending, Queues};
+use super::{Catalog, Command, Facts, Found, Needs, Notice, Quarantined, Read, Reason, isolated};
 use crate::scheduler::{EngineSpec, PoolReport, Scheduler};
-use crate::ticket::{Forecast, Message, NewTicket, Outlook, Planner, Progress, Refusal, Stored, Ticket, WorkChange};
-use crate::value::{AttemptId, Name, ReplicaId, Span, TicketId, TicketIds, Time, VersionId};
+use crate::ticket::{
+    Action, Blob, Forecast, Message, NewTicket, Outlook, Planner, Progress, Refusal, Ticket, WorkChange,
+};
+use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, TicketIds, Time, VersionId};
 use crate::workflow::{Evaluator, TaskIndex, Version};
 
-/// What each of the two queues may add to one commit. The command that crosses the line is still taken.
-const ROUND_WEIGHT: usize = 4 << 20;
-/// Enough to make the wait for the disk a small part of a round. More would only take memory and delay answers.
-const ROUND_COMMANDS: usize = 512;
+/// A command of this weight takes turns with the other large ones, and not with the small.
+const SLOW_WEIGHT: usize = 32 << 10;
+/// The blobs that are read for one round. The ticket that crosses the line still gets all of its own.
+const BLOB_BYTES_PER_ROUND: usize = 8 << 20;
+const STALE_FORECASTS_PER_ROUND: usize = 256;
 
 /// `T` stands for whoever waits for a command's answer.
 pub struct Core<T> {
     pub scheduler: Scheduler,
+    /// The pools whose backlog has reached its limit, whoever owns them.
+    pub full_pools: BTreeSet<Name>,
     pub(super) replica: ReplicaId,
     pub(super) connected_at: Time,
     pub(super) catalog: Arc<Catalog>,
@@ -28,27 +35,31 @@ pub struct Core<T> {
     pub(super) evaluator: Evaluator,
     pub(super) ids: TicketIds,
     pub(super) rng: fastrand::Rng,
-    /// Apart from `creations`, so that a flood of new tickets holds up no result.
-    pub(super) commands: VecDeque<Pending<T>>,
-    pub(super) creations: VecDeque<Pending<T>>,
+    pub(super) queues: Queues<T>,
     /// Tickets at the head of a queue that are not in memory.
     pub(super) wanted: Vec<TicketId>,
+    /// What transitions were interrupted for, oldest first.
+    pub(super) required_blobs: IndexMap<TicketId, Vec<Blob>>,
     /// The holders of keys that a creation waits for. It needs them all at once, however large they are.
     pub(super) awaited: FxHashSet<TicketId>,
     /// Whether the last round left work that could have gone out.
     pub(super) more_to_assign: bool,
+    /// The engines whose next task has a costly input. One of them gets a full budget in each round.
+    pub(super) costly_engines: VecDeque<Name>,
+    /// The tickets that the next round quarantines, each with the cause.
+    pub(super) to_quarantine: FxHashMap<TicketId, String>,
     pub(super) unsettled: Unsettled<T>,
-}
-
-pub(super) struct Pending<T> {
-    pub command: Command,
-    pub waiter: Option<T>,
+    /// Makes the next transition of this ticket panic.
+    #[cfg(test)]
+    pub fail_point: Option<TicketId>,
 }
 
 /// What the round in flight has done to memory.
 pub(super) struct Unsettled<T> {
     pub applied: Vec<(Pending<T>, Outcome)>,
     pub touched: Vec<TicketId>,
+    /// Tickets that were left half changed. Nothing of theirs is committed.
+    pub spoiled: FxHashSet<TicketId>,
     /// In order, so that they can be taken back.
     pub scheduled: Vec<(Arc<Version>, WorkChange)>,
 }
@@ -64,8 +75,10 @@ pub(super) enum Outcome {
 impl<T> Core<T> {
     /// With a cache of `usize::MAX` bytes it never needs to read a ticket that it made and that is not at rest.
     pub fn new(replica: ReplicaId, cache_bytes: usize, seed: u64) -> Self {
+        let (applied, touched, scheduled) = (Vec::new(), Vec::new(), Vec::new());
         Self {
             scheduler: Scheduler::default(),
+            full_pools: BTreeSet::new(),
             replica,
             connected_at: Time::MIN,
             catalog: Arc::default(),
@@ -73,12 +86,16 @@ impl<T> Core<T> {
             evaluator: Evaluator::default(),
             ids: TicketIds::new(replica),
             rng: fastrand::Rng::with_seed(seed),
-            commands: VecDeque::new(),
-            creations: VecDeque::new(),
+            queues: Queues::default(),
             wanted: Vec::new(),
+            required_blobs: IndexMap::new(),
             awaited: FxHashSet::default(),
             more_to_assign: false,
-            unsettled: Unsettled { applied: Vec::new(), touched: Vec::new(), scheduled: Vec::new() },
+            costly_engines: VecDeque::new(),
+            to_quarantine: FxHashMap::default(),
+            unsettled: Unsettled { applied, touched, spoiled: FxHashSet::default(), scheduled },
+            #[cfg(test)]
+            fail_point: None,
         }
     }
 
@@ -90,6 +107,11 @@ impl<T> Core<T> {
         self.connected_at = now;
         self.cache.clear();
         self.wanted.clear();
+        self.required_blobs.clear();
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.catalog
     }
 
     pub fn set_catalog(&mut self, catalog: Arc<Catalog>, now: Time) {
@@ -111,67 +133,124 @@ impl<T> Core<T> {
     }
 
     pub fn submit(&mut self, command: Command, waiter: Option<T>) {
-        self.queue_for(&command).push_back(Pending { command, waiter });
+        let group = match &command {
+            Command::Create { requests, .. } => {
+                Group::Creations(requests.first().map(|request| request.workflow.clone()).unwrap_or_default())
+            }
+            // Letters must stay in order.
+            Command::Letter(..) | Command::Wake(..) => Group::Ordinary,
+            Command::Act { action: Action::Migrate(_) | Action::Patch(_), .. } => Group::Slow,
+            _ if command.weight() > SLOW_WEIGHT => Group::Slow,
+            _ if command.ticket().is_some_and(|id| self.cache.is_large(id)) => Group::Slow,
+            _ => Group::Ordinary,
+        };
+        self.queues.push(Pending { command, waiter, group });
     }
 
-    pub(super) fn queue_for(&mut self, command: &Command) -> &mut VecDeque<Pending<T>> {
-        if matches!(command, Command::Create { .. }) { &mut self.creations } else { &mut self.commands }
+    /// Returns false if too many wakes wait already.
+    pub fn wake(&mut self, ticket: TicketId, workflow: Name, reason: Reason) -> bool {
+        self.queues.push_wake(ticket, workflow, reason)
+    }
+
+    /// Has the next round set a ticket aside.
+    pub fn quarantine(&mut self, ticket: TicketId, cause: String) {
+        self.to_quarantine.entry(ticket).or_insert(cause);
     }
 
     /// Queues the open attempts of our pools to be sent again, where `is_lost` says so of one and its sender.
     pub fn resend(&mut self, is_lost: impl Fn(AttemptId, ReplicaId) -> bool) {
         let open = self.scheduler.open_attempts();
         let sent = open.filter_map(|(ticket, open)| Some((AttemptId { ticket, serial: open.serial }, open.sender?)));
-        let lost = sent.filter(|&(attempt, sender)| is_lost(attempt, sender));
-        self.commands
-            .extend(lost.map(|(attempt, sender)| Pending { command: Command::Lost(attempt, sender), waiter: None }));
+        for (attempt, sender) in sent.filter(|&(attempt, sender)| is_lost(attempt, sender)).collect::<Vec<_>>() {
+            self.submit(Command::Lost(attempt, sender), None);
+        }
     }
 
-    pub fn pending(&self) -> impl Iterator<Item = &Command> {
-        self.commands.iter().chain(&self.creations).map(|pending| &pending.command)
+    /// How many commands of a class have yet to be decided.
+    pub fn pending(&self, class: Class) -> usize {
+        self.queues.len(class)
+    }
+
+    pub fn has_wakes(&self, reason: Reason) -> bool {
+        self.queues.has_wakes(reason)
     }
 
     /// Whether the next round has something to do already.
     pub fn is_busy(&self) -> bool {
-        !self.commands.is_empty() || !self.creations.is_empty() || !self.wanted.is_empty() || self.more_to_assign
+        let has_commands = !self.queues.is_empty() || !self.to_quarantine.is_empty();
+        has_commands || !self.wanted.is_empty() || self.more_to_assign || self.scheduler.has_stale_forecasts()
+    }
+
+    /// Picks the commands of the next round.
+    pub fn draw(&mut self) {
+        // Here, when nothing of the last round shares its tickets any more.
+        self.cache.trim(&self.awaited);
+        if self.scheduler.has_stale_forecasts() && !self.has_wakes(Reason::StaleForecast) {
+            for ticket in self.scheduler.take_stale_forecasts(STALE_FORECASTS_PER_ROUND) {
+                self.wake(ticket, Name::default(), Reason::StaleForecast);
+            }
+        }
+        self.queues.draw();
     }
 
     pub fn needs(&self) -> Needs {
         let mut needs = Needs::default();
-        let mut tickets = Vec::new();
-        for queue in [&self.commands, &self.creations] {
-            for Pending { command, .. } in queue.iter().take(batch_len(queue)) {
-                tickets.extend(command.ticket());
-                match command {
-                    Command::Create { requests, .. } => {
-                        needs.versions.extend(requests.iter().flat_map(|request| self.version_for(request)));
-                        let keys = requests.iter().filter_map(|new| Some((new.workflow.clone(), new.key.clone()?)));
-                        needs.keys.extend(keys);
-                    }
-                    Command::Letter(_, letter) => {
-                        if let Message::Start(start) = &letter.message {
-                            needs.versions.extend(self.version_for(&start.request().0));
-                        }
-                    }
-                    _ => {}
+        for Pending { command, .. } in &self.queues.drawn {
+            match command {
+                Command::Create { requests, .. } => {
+                    needs.versions.extend(requests.iter().flat_map(|request| self.version_for(request)));
+                    let keys = requests.iter().filter_map(|new| Some((new.workflow.clone(), new.key.clone()?)));
+                    needs.keys.extend(keys);
                 }
+                Command::Letter(_, letter) => {
+                    if let Message::Start(start) = &letter.message {
+                        needs.versions.extend(self.version_for(&start.request().0));
+                    }
+                }
+                _ => {}
             }
         }
-        tickets.extend(&self.wanted);
-        needs.tickets = self.to_read(tickets);
+        // A read of large tickets stops early, so the heads of all three lists come first.
+        let commanded = || self.queues.drawn.iter().filter_map(|pending| pending.command.ticket());
+        let with_blobs = self.blobs_next().map(|(ticket, _)| ticket);
+        let missing = |id: &TicketId| self.cache.get(*id).is_none();
+        let heads = self.wanted.first().copied().into_iter().chain(commanded().find(missing));
+        needs.tickets = self.to_read(heads.chain(with_blobs).chain(commanded()).chain(self.wanted.iter().copied()));
         needs
     }
 
     /// Those of the tickets that are not in memory, once each and in order, with the revision that is.
     pub fn to_read(&self, tickets: impl IntoIterator<Item = TicketId>) -> Vec<(TicketId, u32)> {
-        let missing = tickets.into_iter().filter(|&id| self.cache.get(id).is_none());
-        let missing: indexmap::IndexSet<_> = missing.collect();
+        let missing: IndexSet<_> = tickets.into_iter().filter(|&id| self.cache.get(id).is_none()).collect();
         missing.into_iter().map(|id| (id, self.cache.revision(id))).collect()
     }
 
-    /// Tickets that stand in a queue although they do not exist, as after a deletion by hand.
-    pub fn phantoms(&self, facts: &Facts) -> Vec<TicketId> {
-        self.wanted.iter().copied().filter(|id| facts.absent.contains(id)).collect()
+    fn blobs_next(&self) -> impl Iterator<Item = (TicketId, &[Blob])> {
+        let mut bytes = 0;
+        let required = self.required_blobs.iter().map(|(ticket, blobs)| (*ticket, blobs.as_slice()));
+        required.take_while(move |(_, blobs)| {
+            let before = bytes;
+            bytes += blobs.iter().map(|blob| blob.bytes).sum::<usize>();
+            before < BLOB_BYTES_PER_ROUND
+        })
+    }
+
+    /// The blobs to read once the tickets have been.
+    pub fn take_blobs_to_read(&mut self, facts: &Facts) -> Vec<(TicketId, u32)> {
+        let (mut to_read, mut done) = (Vec::new(), FxHashSet::default());
+        for (id, blobs) in self.blobs_next() {
+            let ticket = self.cache.get(id);
+            if let Some(ticket) = ticket {
+                to_read.extend(blobs.iter().filter(|&&blob| !ticket.has_loaded(blob)).map(|blob| (id, blob.id)));
+            }
+            if ticket.is_some() || facts.absent.contains(&id) || facts.quarantined.contains_key(&id) {
+                done.insert(id);
+            }
+        }
+        if !done.is_empty() {
+            self.required_blobs.retain(|ticket, _| !done.contains(ticket));
+        }
+        to_read
     }
 
     pub(super) fn version_for(&self, request: &NewTicket) -> Result<VersionId, Refusal> {
@@ -179,36 +258,69 @@ impl<T> Core<T> {
     }
 
     /// Takes a ticket that was read. Every notice up to its revision must be heard before the next decision.
-    pub fn remember(&mut self, stored: Stored) {
-        self.cache.catch_up(stored);
+    pub fn remember(&mut self, Read { id, quarantine, found }: Read, facts: &mut Facts) {
+        let damage = match found {
+            Found::Stored(stored) => isolated(|| self.cache.catch_up(*stored)).err(),
+            Found::Damaged(cause) => Some(cause),
+            Found::Absent => {
+                self.cache.remove(id);
+                facts.absent.insert(id);
+                None
+            }
+        };
+        match (quarantine, damage) {
+            (None, None) => {}
+            (None, Some(cause)) => self.quarantine(id, cause),
+            (Some(cause), damage) => {
+                let (ticket, is_readable) = (self.cache.remove(id), damage.is_none());
+                facts.quarantined.insert(id, Quarantined { cause: damage.unwrap_or(cause), is_readable, ticket });
+            }
+        }
+    }
+
+    /// Takes a blob that was read, or else the revision at which the store has none such.
+    pub fn remember_blob(&mut self, id: TicketId, blob: u32, value: Result<Json, u32>) {
+        let Some(ticket) = self.cache.get_mut(id) else { return };
+        match value {
+            Ok(value) => {
+                ticket.load_blob(blob, value);
+                self.cache.weigh(id);
+            }
+            Err(revision) if revision != ticket.revision() => drop(self.cache.remove(id)),
+            Err(_) if ticket.has_blob(blob) => self.quarantine(id, format!("its payload {blob} is missing or damaged")),
+            Err(_) => {}
+        }
     }
 
     /// Takes in what another replica did to one of our pools.
     pub fn hear(&mut self, version: &Arc<Version>, notice: &Notice, now: Time) {
         self.cache.saw_revision(notice.change.ticket, notice.revision);
-        self.scheduler.apply(version, &notice.change, now);
+        if let Err(cause) = isolated(|| self.scheduler.apply(version, &notice.change, now)) {
+            self.quarantine(notice.change.ticket, cause);
+        }
     }
 
-    pub fn snapshot(&mut self, ticket: Arc<Ticket>, now: Time) -> Snapshot {
+    /// Drops tickets that have been quarantined, so that they hold no slot and no place in a queue.
+    pub fn forget(&mut self, tickets: &FxHashSet<TicketId>, now: Time) {
+        if !tickets.is_empty() {
+            tickets.iter().for_each(|&ticket| drop(self.cache.remove(ticket)));
+            self.scheduler.forget(tickets, now);
+        }
+    }
+
+    /// What only the scheduler knows about a ticket. For one that is too damaged to forecast, that is nothing.
+    pub fn outlook(&mut self, ticket: &Ticket, now: Time) -> Outlook {
         let mut outlook = Outlook { now, ..Outlook::default() };
         if !ticket.status().is_finished() {
-            outlook.forecast = Some(self.scheduler.forecast(&ticket.progress(now), now));
-            let why = |(task, version, step)| (task, self.scheduler.waiting_for(version, step, now));
-            outlook.waiting_for = ticket.queued_tasks().map(why).collect();
+            let forecast = || {
+                outlook.forecast = Some(self.scheduler.forecast(&ticket.progress(now), now));
+                let why = |(task, version, step)| (task, self.scheduler.waiting_for(version, step, now));
+                outlook.waiting_for = ticket.queued_tasks().map(why).collect();
+            };
+            isolated(forecast).ok();
         }
-        Snapshot { ticket, outlook }
+        outlook
     }
-}
-
-/// How many commands from the front of a queue make one round.
-pub(super) fn batch_len<T>(queue: &VecDeque<Pending<T>>) -> usize {
-    let mut weight = 0;
-    let fits = |pending: &&Pending<T>| {
-        let before = weight;
-        weight += pending.command.weight();
-        before < ROUND_WEIGHT
-    };
-    queue.iter().take(ROUND_COMMANDS).take_while(fits).count()
 }
 
 impl Planner for Scheduler {

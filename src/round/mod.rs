@@ -2,7 +2,7 @@
 //!
 //! The service, the simulator and the seeded tests all turn the same [`Core`] through the same steps:
 //!
-//! 1. [`Core::submit`] commands as they come.
+//! 1. [`Core::submit`] commands as they come, and [`Core::draw`] a fair share of them.
 //! 2. Read what [`Core::needs`], and hand it over. A command whose ticket is missing waits for a later round.
 //! 3. [`Core::decide`]: apply the commands, then fill the slots that are free. Memory now runs ahead of the store.
 //! 4. Commit the [`Round`]. A ticket that another replica changed first is left out, and the rest commits.
@@ -10,23 +10,28 @@
 //!
 //! The store is the only source of truth. A cached ticket may be stale, so every answer, even a
 //! refusal, waits for the commit to confirm the revision that it was based on.
+//!
+//! An error belongs to a ticket. One that cannot be read, that panics or that the store refuses is *quarantined*: it
+//! stays as it is stored, leaves the queues, and takes no command but `retry`.
 
 mod cache;
 mod catalog;
 mod command;
 mod core;
 mod decide;
+mod isolation;
+mod queues;
 mod settle;
-#[cfg(test)]
-mod tests;
 mod webhook;
 mod writes;
 
-pub use cache::Snapshot;
 pub use catalog::*;
-pub use command::{Answer, Command, Facts, Needs, Touched};
-pub use settle::{Effects, Verdict};
-pub use webhook::{Delivery, Webhook};
+pub use command::{Answer, Command, Facts, Found, Needs, Quarantined, Read, Reason, Touched};
+pub use decide::Stopwatch;
+pub use isolation::isolated;
+pub use queues::Class;
+pub use settle::{Effects, LeftOut, Verdict};
+pub use webhook::{Webhook, Webhooks};
 pub use writes::{Notice, Round, Write};
 
 pub use self::core::Core;

@@ -3,70 +3,121 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::core::{Outcome, Pending};
-use super::{Answer, Command, Core, Round, Touched, Write};
-use crate::ticket::WorkChange;
+use super::core::Outcome;
+use super::queues::Pending;
+use super::{Answer, Command, Core, Reason, Round, Touched, Write};
+use crate::ticket::{Refusal, WorkChange};
 use crate::value::{AttemptId, TicketId, Time};
 
 /// What became of a commit.
 #[derive(Debug)]
 pub enum Verdict {
-    /// All but these tickets, which had changed.
-    Committed(FxHashSet<TicketId>),
+    Committed(LeftOut),
     /// Nothing was written.
     Failed,
+}
+
+/// The tickets whose part of a round was not committed.
+#[derive(Debug, Default)]
+pub struct LeftOut {
+    /// Another replica has changed them first.
+    pub conflicts: FxHashSet<TicketId>,
+    /// The store will not take what was written for them, for this cause.
+    pub refused: FxHashMap<TicketId, String>,
 }
 
 /// What has been committed, and may now be acted on.
 pub struct Effects<T> {
     pub writes: Vec<Write>,
     pub answers: Vec<(T, Answer)>,
-    /// The attempts whose reply is on record.
+    /// The attempts whose reply is needed no more.
     pub replied: Vec<AttemptId>,
+    /// Each with the cause.
+    pub quarantined: Vec<(TicketId, String)>,
+}
+
+impl Verdict {
+    fn includes(&self, ticket: TicketId) -> bool {
+        match self {
+            Self::Committed(LeftOut { conflicts, refused }) => {
+                !conflicts.contains(&ticket) && !refused.contains_key(&ticket)
+            }
+            Self::Failed => false,
+        }
+    }
+
+    fn refusal_of(&self, ticket: TicketId) -> Option<&String> {
+        if let Self::Committed(left_out) = self { left_out.refused.get(&ticket) } else { None }
+    }
 }
 
 impl<T> Core<T> {
     pub fn settle(&mut self, round: Round, verdict: &Verdict, now: Time) -> Effects<T> {
-        let stands = |id: Option<TicketId>| match verdict {
-            Verdict::Committed(conflicts) => id.is_none_or(|id| !conflicts.contains(&id)),
-            Verdict::Failed => false,
-        };
+        let spoiled = take(&mut self.unsettled.spoiled);
+        let stands = |ticket| verdict.includes(ticket) && !spoiled.contains(&ticket);
+        self.take_back_work(stands, now);
+
+        let (quarantined, not_yet): (Vec<_>, Vec<_>) = round.quarantined.into_iter().partition(|(id, _)| stands(*id));
+        self.to_quarantine.extend(not_yet);
+        let mut effects = Effects { writes: round.writes, answers: Vec::new(), replied: Vec::new(), quarantined };
+        effects.writes.retain(|write| stands(write.ticket.id()));
+
+        let mut again = Vec::new();
+        let mut applied = take(&mut self.unsettled.applied);
+        for (pending, outcome) in applied.drain(..) {
+            let outcome = match pending.command.ticket() {
+                Some(ticket) if stands(ticket) => Some(outcome),
+                Some(ticket) => {
+                    verdict.refusal_of(ticket).into_iter().for_each(|cause| self.quarantine(ticket, cause.clone()));
+                    None
+                }
+                None => outcome_of_creation(outcome, verdict, stands),
+            };
+            let Some(outcome) = outcome else {
+                again.push(pending);
+                continue;
+            };
+            self.queues.finish(&pending.command);
+            if let Command::Reply(attempt, _) = pending.command {
+                effects.replied.push(attempt);
+            }
+            effects.answers.extend(pending.waiter.map(|waiter| (waiter, self.answer(outcome))));
+        }
+        self.unsettled.applied = applied;
+        self.queues.put_back(again);
+
+        let mut touched = take(&mut self.unsettled.touched);
+        for id in touched.drain(..) {
+            if stands(id) {
+                self.keep(id);
+            } else if let Some((ticket, cause)) = self.cache.remove(id).zip(verdict.refusal_of(id))
+                && ticket.revision() > 1
+            {
+                self.quarantine(id, cause.clone());
+            }
+        }
+        self.unsettled.touched = touched;
+        effects
+    }
+
+    fn take_back_work(&mut self, stands: impl Fn(TicketId) -> bool, now: Time) {
         for (version, change) in self.unsettled.scheduled.drain(..).rev() {
-            if !stands(Some(change.ticket)) {
+            if !stands(change.ticket) {
                 let undone = WorkChange { old: change.new, new: change.old, ending: None, ..change };
                 self.scheduler.apply(&version, &undone, now);
                 self.more_to_assign = true;
             }
         }
+    }
 
-        let mut effects = Effects { writes: round.writes, answers: Vec::new(), replied: Vec::new() };
-        effects.writes.retain(|write| stands(Some(write.ticket.id())));
-        let mut again = Vec::new();
-        let mut applied = take(&mut self.unsettled.applied);
-        for (pending, outcome) in applied.drain(..) {
-            // A repeated creation that saw a stale ticket is done again, unless that would repeat new tickets too.
-            let saw_stale = matches!(&outcome, Outcome::Done(tickets)
-                if tickets.iter().all(|&(_, changed)| !changed) && tickets.iter().any(|&(id, _)| !stands(Some(id))));
-            match pending {
-                _ if saw_stale || !stands(pending.command.ticket()) => again.push(pending),
-                Pending { waiter: Some(waiter), .. } => effects.answers.push((waiter, self.answer(outcome))),
-                Pending { command: Command::Reply(attempt, _), .. } => effects.replied.push(attempt),
-                Pending { .. } => {}
-            }
+    fn keep(&mut self, id: TicketId) {
+        if let Some(ticket) = self.cache.get(id).filter(|ticket| ticket.is_interrupted()) {
+            // If there is no room, its stored timer brings it back.
+            self.queues.push_wake(id, ticket.head().workflow.clone(), Reason::Interrupted);
         }
-        self.unsettled.applied = applied;
-        self.put_back(again);
-
-        for id in self.unsettled.touched.drain(..) {
-            match stands(Some(id)) {
-                true => self.cache.release(id),
-                false => drop(self.cache.remove(id)),
-            }
-        }
-        self.cache.trim(&self.awaited);
-        effects
+        self.cache.release(id);
     }
 
     /// After the store has failed, perhaps in the middle of a round that may or may not be committed.
@@ -75,14 +126,13 @@ impl<T> Core<T> {
     pub fn abandon(&mut self, round: Option<Round>, now: Time) {
         if let Some(round) = round {
             // These attempts may be on record, but they will never be sent.
-            let unsent = round.writes.iter().flat_map(|write| &write.delta.dispatches);
-            let lost = unsent.map(|dispatch| Command::Lost(dispatch.job.attempt_id, self.replica));
-            let lost = lost.map(|command| Pending { command, waiter: None }).collect();
+            for dispatch in round.writes.iter().flat_map(|write| &write.delta.dispatches) {
+                self.submit(Command::Lost(dispatch.job.attempt_id, self.replica), None);
+            }
             self.settle(round, &Verdict::Failed, now);
-            self.put_back(lost);
         }
-        self.creations.clear();
-        self.commands.retain(|pending| matches!(pending.command, Command::Reply(..) | Command::Lost(..)));
+        let is_kept = |pending: &Pending<T>| matches!(pending.command, Command::Reply(..) | Command::Lost(..));
+        take(&mut self.queues).into_commands().filter(is_kept).for_each(|pending| self.queues.push(pending));
     }
 
     fn answer(&self, outcome: Outcome) -> Answer {
@@ -93,4 +143,18 @@ impl<T> Core<T> {
             Outcome::Refused(refusal) => Err(refusal),
         }
     }
+}
+
+/// None if the creation has to be decided again.
+fn outcome_of_creation(outcome: Outcome, verdict: &Verdict, stands: impl Fn(TicketId) -> bool) -> Option<Outcome> {
+    let Outcome::Done(tickets) = &outcome else { return matches!(verdict, Verdict::Committed(_)).then_some(outcome) };
+    // Its new tickets stand or fall together. If they stand, a stale look at a repeated one must not repeat them.
+    let holds = match tickets.iter().find(|(_, is_new)| *is_new) {
+        Some(&(new, _)) => match verdict.refusal_of(new) {
+            Some(cause) => return Some(Outcome::Refused(Refusal::Unstorable(cause.clone()))),
+            None => stands(new),
+        },
+        None => tickets.iter().all(|&(repeated, _)| stands(repeated)),
+    };
+    holds.then_some(outcome)
 }

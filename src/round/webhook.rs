@@ -6,13 +6,15 @@ use utoipa::ToSchema;
 
 use super::{Subscription, Topic};
 use crate::ticket::{Entry, Happening, Summary, Ticket};
-use crate::value::{Json, Name, Rfc3339, TicketId};
+use crate::value::{Json, Name, Rfc3339};
 
+/// The webhooks of one write. They all show the ticket as that write leaves it, which is therefore stored only once.
 #[derive(Debug)]
-pub struct Delivery {
-    pub ticket: TicketId,
-    pub subscription: Name,
-    pub body: Json,
+pub struct Webhooks {
+    /// The end of every body.
+    pub tail: String,
+    /// The subscription, and the start of the body.
+    pub deliveries: Vec<(Name, String)>,
 }
 
 /// What a subscriber is sent.
@@ -27,29 +29,41 @@ pub struct Webhook {
 #[skip_serializing_none]
 #[derive(Serialize, ToSchema)]
 struct WebhookData {
-    ticket: Summary,
     /// For `task.late`, the task's id.
     #[schema(value_type = Option<String>)]
     task: Option<Name>,
+    /// The ticket, just after the event.
+    // Last, and left as null until the body is put together.
+    #[serialize_always]
+    #[schema(value_type = Summary, required = true)]
+    ticket: Option<Summary>,
 }
 
-pub(super) fn deliveries(ticket: &Ticket, entry: &Entry, subscriptions: &[Subscription], into: &mut Vec<Delivery>) {
-    let topic = match entry.what {
-        Happening::Completed => Topic::TicketCompleted,
-        Happening::Failed => Topic::TicketFailed,
-        Happening::Cancelled => Topic::TicketCancelled,
-        Happening::AtRisk => Topic::TicketAtRisk,
-        Happening::Late => Topic::TicketLate,
-        Happening::TaskLate => Topic::TaskLate,
-        _ => return,
-    };
-    let body = std::cell::LazyCell::new(|| {
-        let data = WebhookData { ticket: ticket.summary(entry.at.0), task: entry.task.clone() };
-        Json::of(&Webhook { topic, timestamp: entry.at, data })
-    });
-    for Subscription { name, events, workflow, .. } in subscriptions {
-        if events.contains(&topic) && workflow.as_ref().is_none_or(|workflow| *workflow == ticket.head().workflow) {
-            into.push(Delivery { ticket: ticket.id(), subscription: name.clone(), body: body.clone() });
+pub(super) fn of(ticket: &Ticket, history: &[Entry], subscriptions: &[Subscription]) -> Option<Webhooks> {
+    const NO_TICKET: &str = "null}}";
+    let mut deliveries = Vec::new();
+    for (entry, topic) in history.iter().filter_map(|entry| Some((entry, topic(entry.what)?))) {
+        let is_told = |to: &&Subscription| {
+            to.events.contains(&topic) && to.workflow.as_ref().is_none_or(|only| *only == ticket.head().workflow)
+        };
+        for subscription in subscriptions.iter().filter(is_told) {
+            let data = WebhookData { task: entry.task.clone(), ticket: None };
+            let body = Json::of(&Webhook { topic, timestamp: entry.at, data });
+            deliveries.push((subscription.name.clone(), body.text().trim_end_matches(NO_TICKET).to_owned()));
         }
+    }
+    let now = history.last().filter(|_| !deliveries.is_empty())?.at.0;
+    Some(Webhooks { tail: [Json::of(&ticket.summary(now)).text(), "}}"].concat(), deliveries })
+}
+
+fn topic(what: Happening) -> Option<Topic> {
+    match what {
+        Happening::Completed => Some(Topic::TicketCompleted),
+        Happening::Failed => Some(Topic::TicketFailed),
+        Happening::Cancelled => Some(Topic::TicketCancelled),
+        Happening::AtRisk => Some(Topic::TicketAtRisk),
+        Happening::Late => Some(Topic::TicketLate),
+        Happening::TaskLate => Some(Topic::TaskLate),
+        _ => None,
     }
 }

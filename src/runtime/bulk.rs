@@ -6,8 +6,8 @@ use futures_util::future::join_all;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::driver::Wants;
 use super::handle::patiently;
+use super::mail::Wants;
 use super::{Error, Handle};
 use crate::round::Command;
 use crate::ticket::{Action, Migration, Refusal, Status};

@@ -1,4 +1,4 @@
-//! Sends committed attempts to their engines, and knows which calls are open.
+//! Sends committed attempts to their engines.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -13,9 +13,9 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
-use super::driver::Mail;
+use super::mail::Mail;
 use super::{Shared, holding};
-use crate::bodies::Place;
+use crate::bodies::{FREE_BYTES, Place, guarded};
 use crate::outbound::{Client, EngineCall};
 use crate::round::{Command, Engine};
 use crate::ticket::{Dispatch, Job, Reply};
@@ -25,6 +25,8 @@ use crate::value::{AttemptId, Name};
 /// for each. A turn ends with its call or after this long, in which a core cannot begin many more than it has turns.
 const TURN: Duration = Duration::from_millis(10);
 const TURNS_PER_CORE: usize = 64;
+/// A pool gets no more work while this much of its large inputs has yet to be written to its engines.
+const MAX_UNSENT_BYTES: usize = 32 << 20;
 
 pub(super) struct Calls {
     client: Client,
@@ -32,8 +34,10 @@ pub(super) struct Calls {
     attempts_url: String,
     /// By pool, so that none holds up another.
     turns: Mutex<FxHashMap<Name, Arc<Semaphore>>>,
-    /// From the commit that opens an attempt to the one that records its reply, with the room that the reply takes.
-    in_flight: Mutex<FxHashMap<AttemptId, Place>>,
+    /// By pool.
+    unsent_bytes: Mutex<FxHashMap<Name, usize>>,
+    /// The room that large replies take until they are committed.
+    large_replies: Mutex<FxHashMap<AttemptId, Place>>,
 }
 
 #[derive(Serialize)]
@@ -56,7 +60,8 @@ impl Calls {
             token_key: hmac::Key::new(hmac::HMAC_SHA256, secret),
             attempts_url: format!("{}/v1/attempts", public_url.trim_end_matches('/')),
             turns: Mutex::default(),
-            in_flight: Mutex::default(),
+            unsent_bytes: Mutex::default(),
+            large_replies: Mutex::default(),
         }
     }
 
@@ -75,39 +80,64 @@ impl Calls {
         aws_lc_rs::constant_time::verify_slices_are_equal(self.token(attempt).as_bytes(), token.as_bytes()).is_ok()
     }
 
-    pub fn is_in_flight(&self, attempt: AttemptId) -> bool {
-        self.in_flight.lock().contains_key(&attempt)
-    }
-
-    pub fn any_in_flight(&self) -> bool {
-        !self.in_flight.lock().is_empty()
+    pub fn is_congested(&self, pool: &str) -> bool {
+        self.unsent_bytes.lock().get(pool).is_some_and(|&bytes| bytes > MAX_UNSENT_BYTES)
     }
 
     pub fn recorded(&self, attempts: &[AttemptId]) {
-        let mut in_flight = self.in_flight.lock();
-        for attempt in attempts {
-            in_flight.remove(attempt);
+        let mut large_replies = self.large_replies.lock();
+        attempts.iter().for_each(|attempt| drop(large_replies.remove(attempt)));
+    }
+}
+
+/// Counts a large input against its pool until it is dropped.
+struct Unsent {
+    shared: Arc<Shared>,
+    pool: Name,
+    bytes: usize,
+}
+
+impl Unsent {
+    fn of(shared: &Arc<Shared>, dispatch: &Dispatch) -> Option<Self> {
+        let bytes = Some(dispatch.job.input.bytes()).filter(|&bytes| bytes > FREE_BYTES)?;
+        let unsent = Self { shared: shared.clone(), pool: dispatch.pool.clone(), bytes };
+        unsent.count(|all| all + bytes);
+        Some(unsent)
+    }
+
+    fn count(&self, change: impl FnOnce(usize) -> usize) {
+        let mut unsent = self.shared.calls.unsent_bytes.lock();
+        let all = unsent.entry(self.pool.clone()).or_default();
+        let before = std::mem::replace(all, change(*all));
+        if (before > MAX_UNSENT_BYTES) != (*all > MAX_UNSENT_BYTES) {
+            self.shared.mailbox.send(Mail::Congestion(self.pool.clone())).ok();
         }
+    }
+}
+
+impl Drop for Unsent {
+    fn drop(&mut self) {
+        self.count(|all| all - self.bytes);
     }
 }
 
 pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, mut dispatch: Dispatch) {
     let (shared, attempt) = (shared.clone(), dispatch.job.attempt_id);
-    shared.calls.in_flight.lock().insert(attempt, Place::default());
+    let unsent = Unsent::of(&shared, &dispatch);
     tokio::spawn(async move {
         let turns = shared.calls.turns(&dispatch.pool);
         let turn = turns.acquire().await.ok();
-        let (meters, began) = (shared.meters.dispatched(&dispatch), shared.clock.now());
+        let (meters, began) = (shared.meters.dispatched(&dispatch), shared.now());
         let span =
             shared.config.spans.as_ref().and_then(|spans| Some((spans, spans.begin_call(&mut dispatch, began)?)));
-        let reply = holding(turn, TURN, pin!(call(&shared, engine, dispatch))).await;
+        let reply = holding(turn, TURN, pin!(call(&shared, engine, dispatch, unsent))).await;
         let (reply, place) = reply.unwrap_or_else(|| {
             (Reply::Unreachable { message: "the engine has been removed".into() }, Place::default())
         });
         if place.is_taken() {
-            shared.calls.in_flight.lock().insert(attempt, place);
+            shared.calls.large_replies.lock().insert(attempt, place);
         }
-        let ended = shared.clock.now();
+        let ended = shared.now();
         meters.called(&reply, (ended - began).to_std());
         if let Some((spans, span)) = span {
             spans.end_call(*span, &reply, ended);
@@ -116,14 +146,19 @@ pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, mut dispat
     });
 }
 
-async fn call(shared: &Shared, engine: Option<Arc<Engine>>, dispatch: Dispatch) -> Option<(Reply, Place)> {
+async fn call(
+    shared: &Shared,
+    engine: Option<Arc<Engine>>,
+    dispatch: Dispatch,
+    unsent: Option<Unsent>,
+) -> Option<(Reply, Place)> {
     let idempotency_key = dispatch.idempotency_key();
-    let Dispatch { trace, timeout, job, .. } = dispatch;
+    let Dispatch { trace, trace_state, timeout, job, .. } = dispatch;
     let (calls, attempt) = (&shared.calls, job.attempt_id);
     let callback = CallbackAddress { url: format!("{}/{attempt}", calls.attempts_url), token: calls.token(attempt) };
-    let body = serde_json::to_vec(&Body { job: &job, callback }).ok()?;
+    let body = guarded(serde_json::to_vec(&Body { job: &job, callback }).ok()?, unsent);
     drop(job);
-    let now = shared.clock.now();
-    let call = EngineCall { attempt, idempotency_key, traceparent: trace.to_string(), body, timeout, now };
+    let now = shared.now();
+    let call = EngineCall { attempt, idempotency_key, traceparent: trace.to_string(), trace_state, body, timeout, now };
     Some(calls.client.call_engine(engine.as_deref()?, call).await)
 }

@@ -7,19 +7,21 @@ use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::timeout;
 
-use super::Shared;
-use super::driver::{Acknowledgement, Mail, Waiter, Wants};
-use super::watchers::Watch;
-use crate::round::{Catalog, Command, Snapshot};
+use super::mail::{Acknowledgement, Mail, Waiter, Wants};
+use super::reads::off_thread;
+use super::{Shared, Snapshot};
+use crate::round::{Catalog, Command, Core};
 use crate::scheduler::PoolView;
 use crate::store::StoreError;
-use crate::ticket::{Action, Callback, Caller, NewTicket, Outlook, Refusal, Ticket};
-use crate::value::{AttemptId, Name, Span, TicketId, Time, limits};
+use crate::ticket::{Action, Callback, Caller, NewTicket, Refusal};
+use crate::value::{AttemptId, Json, Name, Span, TicketId, Time, limits};
 use crate::workflow::Version;
 
 /// Callers are refused once the database has been silent for this long.
 const PATIENCE: Duration = Duration::from_secs(4);
 const PATIENCE_CHECK: Duration = Duration::from_millis(500);
+/// Requests with more data than this are checked before they reach a round, on a thread that serves no request.
+const LARGE_DATA_BYTES: usize = 32 << 10;
 
 #[derive(Clone)]
 pub struct Handle(pub(super) Arc<Shared>);
@@ -33,6 +35,13 @@ pub enum Error {
     Unavailable,
     #[error("too many tickets are waiting")]
     Overloaded,
+    /// A write that ends so has been committed.
+    #[error("large tickets are being read by too many at once, or this one is changing fast")]
+    Busy,
+    #[error("a stored output of ticket {0} is missing or damaged")]
+    DamagedOutput(TicketId),
+    #[error("{0}")]
+    Failed(String),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -51,7 +60,7 @@ impl Handle {
 
     /// The database's time.
     pub fn now(&self) -> Time {
-        self.0.clock.now()
+        self.0.now()
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -61,7 +70,7 @@ impl Handle {
     /// Has this replica take in the latest catalog and heartbeats.
     pub async fn refresh(&self) {
         let (done, is_done) = oneshot::channel();
-        self.ask(Mail::Refresh(done), is_done).await.ok();
+        self.ask(|| self.0.mailbox.send(Mail::Refresh(done)).is_ok(), is_done).await.ok();
     }
 
     /// The version with this number, or else the default one.
@@ -71,11 +80,18 @@ impl Handle {
             self.refresh().await;
         }
         let id = self.catalog().version(workflow, number)?;
-        patiently(self.0.store.version(id)).await
+        Ok(patiently(self.0.store.version(id)).await?.map_err(Refusal::DamagedVersion)?)
     }
 
-    pub fn pool(&self, name: &str) -> PoolView {
-        self.0.core.lock().scheduler.pool(name, self.now())
+    pub async fn pools(&self, names: Vec<Name>) -> Result<Vec<PoolView>, Error> {
+        // A few at a time, so that rounds get their turn in between.
+        let mut pools = Vec::with_capacity(names.len());
+        for names in names.chunks(16).map(<[Name]>::to_vec) {
+            let views =
+                |core: &mut Core<_>, now| names.into_iter().map(|name| core.scheduler.pool(&name, now)).collect();
+            pools.append(&mut self.ask_core(views).await?);
+        }
+        Ok(pools)
     }
 
     pub async fn create(&self, request: NewTicket, caller: Caller, wait: Option<Span>) -> Result<Created, Error> {
@@ -108,49 +124,37 @@ impl Handle {
         caller: Caller,
         wants: Wants,
     ) -> Result<Acknowledgement, Error> {
-        for (index, request) in requests.iter().enumerate() {
-            request.check().map_err(|refusal| Refusal::InBatch { index, refusal: refusal.into() })?;
-        }
-        let command = Command::Create { requests, caller };
+        let command = Command::Create { requests: self.checked(requests).await?, caller };
         let weight = u32::try_from(command.weight()).unwrap_or(u32::MAX);
-        match self.0.creations.clone().try_acquire_many_owned(weight) {
-            Ok(room) if self.0.backlog.load(Relaxed) < self.0.config.max_backlog => {
-                self.submit(command, wants, Some(room)).await
+        let room = self.0.creations.clone().try_acquire_many_owned(weight).map_err(|_| Error::Overloaded)?;
+        self.submit(command, wants, Some(room)).await
+    }
+
+    /// Does what costs in proportion to the data: the checks, the fingerprints and the `data_schema`.
+    async fn checked(&self, requests: Vec<NewTicket>) -> Result<Vec<NewTicket>, Error> {
+        let check = |requests: Vec<NewTicket>, versions: Vec<Option<Arc<Version>>>| {
+            for (index, request) in requests.iter().enumerate() {
+                let admit = |version: &Arc<Version>| request.admit(version.clone()).map(drop);
+                request.check().map_err(|refusal| Refusal::InBatch { index, refusal: refusal.into() })?;
+                // A refusal is left to the round, which knows whether the request is a repeat.
+                versions.get(index).and_then(Option::as_ref).map(admit);
             }
-            _ => Err(Error::Overloaded),
+            Ok(requests)
+        };
+        if requests.iter().flat_map(|request| &request.data).map(Json::bytes).sum::<usize>() <= LARGE_DATA_BYTES {
+            return check(requests, Vec::new());
         }
-    }
-
-    /// With `wait`, holds the answer until the ticket finishes or the time is up.
-    pub async fn ticket(&self, id: TicketId, wait: Option<Span>) -> Result<Snapshot, Error> {
-        if let Some(wait) = wait {
-            // Armed before the look, so that no finish can fall between the two.
-            let watch = self.0.watchers.watch(id);
-            if patiently(self.0.store.finished_among(&[id])).await?.is_empty() {
-                return self.when_finished(id, watch, wait).await;
+        Box::pin(async {
+            let (catalog, mut versions) = (self.catalog(), Vec::new());
+            for request in &requests {
+                versions.push(match catalog.version(&request.workflow, request.version) {
+                    Ok(id) => patiently(self.0.store.version(id)).await?.ok(),
+                    Err(_) => None,
+                });
             }
-        }
-        self.read(id).await
-    }
-
-    async fn when_finished(&self, id: TicketId, watch: Watch, wait: Span) -> Result<Snapshot, Error> {
-        match timeout(wait.to_std(), self.0.stopping.run_until_cancelled(watch)).await {
-            Ok(Some(Ok(ticket))) => Ok(self.snapshot(ticket)),
-            // Boxed, so that every wait does not carry a query's worth of state.
-            _ => Box::pin(self.read(id)).await,
-        }
-    }
-
-    async fn read(&self, id: TicketId) -> Result<Snapshot, Error> {
-        let ticket = patiently(self.0.store.ticket(id)).await?.ok_or(Refusal::UnknownTicket(id))?;
-        Ok(self.snapshot(Arc::new(ticket)))
-    }
-
-    fn snapshot(&self, ticket: Arc<Ticket>) -> Snapshot {
-        match ticket.status().is_finished() {
-            true => Snapshot { ticket, outlook: Outlook { now: self.now(), ..Outlook::default() } },
-            false => self.0.core.lock().snapshot(ticket, self.now()),
-        }
+            off_thread(move || check(requests, versions)).await?
+        })
+        .await
     }
 
     /// With `dry_run`, returns the ticket as it would be, and changes nothing.
@@ -174,11 +178,25 @@ impl Handle {
         room: Option<OwnedSemaphorePermit>,
     ) -> Result<Acknowledgement, Error> {
         let (answer, answered) = oneshot::channel();
-        Ok(self.ask(Mail::Command(command, Some(Waiter { wants, answer, _room: room })), answered).await??)
+        let mail = Mail::Command(command, Some(Waiter { wants, answer, _room: room }));
+        Ok(self.ask(|| self.0.mailbox.send(mail).is_ok(), answered).await??)
     }
 
-    async fn ask<T>(&self, mail: Mail, mut answered: oneshot::Receiver<T>) -> Result<T, Error> {
-        if !self.0.connected.load(Relaxed) || self.is_stalled() || self.0.mailbox.send(mail).is_err() {
+    pub(super) async fn ask_core<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Core<Waiter>, Time) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let (answer, answered) = oneshot::channel();
+        let question = Box::new(move |core: &mut Core<Waiter>, now| {
+            if !answer.is_closed() {
+                answer.send(question(core, now)).ok();
+            }
+        });
+        self.ask(|| self.0.questions.send(question).is_ok(), answered).await
+    }
+
+    async fn ask<T>(&self, send: impl FnOnce() -> bool, mut answered: oneshot::Receiver<T>) -> Result<T, Error> {
+        if !self.0.connected.load(Relaxed) || self.is_stalled() || !send() {
             return Err(Error::Unavailable);
         }
         loop {

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::Shared;
-use super::driver::Mail;
+use super::mail::Mail;
 use crate::store::{Hint, StoreError};
 
 const WAITING_HINTS: usize = 256;

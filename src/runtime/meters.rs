@@ -18,6 +18,7 @@ pub(super) struct Meters {
     workflows: Labelled<WorkflowMeters>,
     pools: Labelled<PoolMeters>,
     commit: Histogram,
+    quarantined: Counter,
 }
 
 struct Labelled<T>(Mutex<FxHashMap<Name, Arc<T>>>);
@@ -59,14 +60,19 @@ pub(super) fn result_name(reply: &Reply) -> &'static str {
 impl Meters {
     pub fn new() -> Self {
         let commit = histogram!(description: "The time that a round takes to commit.", "hooke_commit_seconds");
-        Self { workflows: Labelled(Mutex::default()), pools: Labelled(Mutex::default()), commit }
+        let quarantined = counter!(description: "Tickets that were set aside.", "hooke_tickets_quarantined_total");
+        Self { workflows: Labelled(Mutex::default()), pools: Labelled(Mutex::default()), commit, quarantined }
+    }
+
+    pub fn quarantined(&self, tickets: usize) {
+        self.quarantined.increment(tickets as u64);
     }
 
     pub fn committed(&self, took: Duration) {
         self.commit.record(took);
     }
 
-    pub fn written(&self, Write { ticket, delta }: &Write) {
+    pub fn written(&self, Write { ticket, delta, .. }: &Write) {
         let head = ticket.head();
         let meters = std::cell::LazyCell::new(|| self.workflows.get(&head.workflow, WorkflowMeters::new));
         let finished = |status: usize, at: Time| {

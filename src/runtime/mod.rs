@@ -1,32 +1,28 @@
 //! The loops that join the pure core to the store and the network.
 //!
-//! One task, the driver, runs every round of this replica. Requests reach it through a [`Handle`] and
-//! engines' replies through the same mailbox; both gather while the previous round commits.
-//!
-//! When the database fails, the driver refuses those who wait, keeps the replies in hand, reconnects,
-//! and rebuilds its memory from the store. An attempt that is on record there but that no replica has
-//! in flight is sent again.
+//! One thread, the driver, owns this process's replica and runs its rounds. Requests reach it through a [`Handle`] and
+//! engines' replies through the same mailbox; both gather while the previous round commits. Nothing else can hold it
+//! up: reads, calls and the lease are the business of other tasks, which share no lock with it that they hold for long.
 
 mod bulk;
 mod calls;
-mod clock;
 mod driver;
 mod handle;
 mod hints;
 mod janitor;
-mod leases;
+mod lease;
+mod mail;
 mod meters;
-mod news;
 mod permits;
+mod reads;
 mod spans;
 mod watchers;
 mod webhooks;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -35,19 +31,21 @@ pub use self::bulk::{BulkRefusal, MigrationReport, RetryReport};
 pub use self::handle::{Created, Error, Handle};
 pub use self::meters::MOST_LABELS;
 pub use self::permits::holding;
+pub use self::reads::Snapshot;
 pub use self::spans::{Sampler, Spans};
 
 use self::calls::Calls;
-use self::clock::Clock;
-use self::driver::{Driver, Mail, Waiter};
+use self::driver::Driver;
+use self::mail::{Inbox, Mail, Question};
 use self::meters::Meters;
+use self::reads::Reads;
 use self::watchers::Watchers;
 use crate::outbound::Client;
-use crate::round::{Catalog, Core};
+use crate::replica::Settings;
+use crate::round::Catalog;
 use crate::store::Store;
-use crate::value::{ReplicaId, Span};
+use crate::value::{Span, Time};
 
-const TICKET_CACHE_BYTES: usize = 32 << 20;
 /// New tickets may wait for a round up to this weight, which is about 16,000 small ones or two full batches.
 const WAITING_CREATION_BYTES: usize = 40 << 20;
 
@@ -56,10 +54,7 @@ pub struct Config {
     /// Where engines reach this service, for callbacks.
     pub public_url: String,
     pub retention: Option<Span>,
-    /// Whether it is certain that no other replica runs, so that no lease of a dead one needs to run out.
-    pub sole_replica: bool,
-    /// New tickets are refused while this many tasks are queued in this replica's pools.
-    pub max_backlog: usize,
+    pub replica: Settings,
     /// Without it, no span is made.
     pub spans: Option<Spans>,
 }
@@ -68,21 +63,26 @@ pub struct Config {
 struct Shared {
     config: Config,
     store: Store,
-    /// Locked only between awaits. Handles use it just to ask the scheduler.
-    core: Mutex<Core<Waiter>>,
-    clock: Clock,
+    reads: Reads,
     calls: Calls,
     watchers: Watchers,
     meters: Meters,
     mailbox: mpsc::UnboundedSender<Mail>,
+    questions: mpsc::UnboundedSender<Question>,
     catalog: watch::Sender<Arc<Catalog>>,
     creations: Arc<Semaphore>,
     webhooks_due: Arc<Notify>,
-    backlog: AtomicUsize,
+    has_open_calls: AtomicBool,
     connected: AtomicBool,
     /// When the driver last heard from the database, in microseconds.
     progressed_at: AtomicI64,
     stopping: CancellationToken,
+}
+
+impl Shared {
+    fn now(&self) -> Time {
+        self.store.clock.now()
+    }
 }
 
 pub struct Runtime {
@@ -95,19 +95,19 @@ pub struct Runtime {
 impl Runtime {
     /// Returns once this replica has joined and has taken its share of the pools.
     pub async fn start(store: Store, config: Config) -> anyhow::Result<Self> {
-        let (mailbox, mail) = mpsc::unbounded_channel();
+        let ((mailbox, mail), (ask, questions)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let (client, abort) = (Client::new()?, CancellationToken::new());
         let shared = Arc::new(Shared {
-            core: Mutex::new(Core::new(ReplicaId::default(), TICKET_CACHE_BYTES, fastrand::u64(..))),
-            clock: Clock::default(),
+            reads: Reads::new(),
             calls: Calls::new(client.clone(), &store.installation_secret().await?, &config.public_url),
             watchers: Watchers::default(),
             meters: Meters::new(),
             mailbox,
+            questions: ask,
             catalog: watch::Sender::default(),
             creations: Arc::new(Semaphore::new(WAITING_CREATION_BYTES)),
             webhooks_due: Arc::default(),
-            backlog: AtomicUsize::new(0),
+            has_open_calls: AtomicBool::new(false),
             connected: AtomicBool::new(false),
             progressed_at: AtomicI64::new(0),
             stopping: CancellationToken::new(),
@@ -115,11 +115,13 @@ impl Runtime {
             config,
         });
         let (joined, has_joined) = oneshot::channel();
-        let driver = Driver::new(shared.clone(), mail, hints::spawn(&shared, &abort));
-        let driver = tokio::spawn(driver.run(joined, abort.clone()));
+        let driver = Driver::new(shared.clone(), Inbox { mail, questions }, hints::spawn(&shared, &abort));
+        let (threads, until) = (tokio::runtime::Handle::current(), abort.clone());
+        let driver = tokio::task::spawn_blocking(move || threads.block_on(driver.run(joined, until)));
         has_joined.await?;
         let (catalog, due) = (shared.catalog.subscribe(), shared.webhooks_due.clone());
         tokio::spawn(webhooks::deliver(store.clone(), client, catalog, due, abort.clone()));
+        tokio::spawn(abort.clone().run_until_cancelled_owned(watchers::keep_checking(shared.clone())));
         tokio::spawn(janitor::run(store, shared.config.retention, abort.clone()));
         Ok(Self { handle: Handle(shared), driver, abort })
     }
@@ -140,7 +142,7 @@ impl Runtime {
         shared.stopping.cancel();
         shared.mailbox.send(Mail::Stop).ok();
         let connected = shared.connected.load(Ordering::Relaxed);
-        let patience = if connected || shared.calls.any_in_flight() { grace } else { Duration::ZERO };
+        let patience = if connected || shared.has_open_calls.load(Ordering::Relaxed) { grace } else { Duration::ZERO };
         if tokio::time::timeout(patience, &mut self.driver).await.is_err() {
             self.abort.cancel();
             tokio::time::timeout(FAREWELL, self.driver).await.ok();

@@ -47,7 +47,7 @@ impl Sampler {
 
 impl Spans {
     /// Writes the ticket's span, if this write finishes it.
-    pub(super) fn written(&self, Write { ticket, delta }: &Write) {
+    pub(super) fn written(&self, Write { ticket, delta, .. }: &Write) {
         let (head, Some(processor)) = (ticket.head(), &self.processor) else { return };
         let ends = |what| matches!(what, Happening::Completed | Happening::Failed | Happening::Cancelled);
         let Some(end) = delta.history.iter().rfind(|entry| ends(entry.what)) else { return };

@@ -38,7 +38,7 @@ mod waits;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 pub use engines::EngineSpec;
@@ -225,9 +225,36 @@ impl Scheduler {
         self.pools.owned.values().flat_map(Pool::open_attempts)
     }
 
-    /// The number of queue entries in the owned pools.
-    pub fn backlog(&self) -> usize {
-        self.pools.owned.values().map(|pool| pool.queue.entries()).sum()
+    /// The number of queue entries in an owned pool.
+    pub fn backlog(&self, pool: &str) -> usize {
+        self.pools.owned.get(pool).map_or(0, |pool| pool.queue.entries())
+    }
+
+    /// The owned pools with at least this many queue entries.
+    pub fn pools_with_backlog(&self, entries: usize) -> impl Iterator<Item = &Name> {
+        self.pools.owned.values().filter(move |pool| pool.queue.entries() >= entries).map(|pool| &pool.name)
+    }
+
+    /// An assignment has not been used, so its slot is still to be filled.
+    pub fn decline(&mut self, assignment: &Assignment, now: Time) {
+        if let Some(pool) = self.engines.named_mut(&assignment.engine).map(|engine| engine.spec.pool.clone()) {
+            self.stir(&pool, now);
+        }
+    }
+
+    /// Nothing is assigned in a congested pool: its engines have yet to read what they were sent.
+    pub fn set_congested(&mut self, pool: &str, is_congested: bool, now: Time) {
+        self.pools.owned.get_mut(pool).into_iter().for_each(|pool| pool.is_congested = is_congested);
+        self.stir(pool, now);
+    }
+
+    /// Removes all work of some tickets, without being told what it is. That takes a search of every queue.
+    pub fn forget(&mut self, tickets: &FxHashSet<TicketId>, now: Time) {
+        for name in self.pools.owned.keys().cloned().collect::<Vec<_>>() {
+            self.pools.owned.get_mut(&name).into_iter().for_each(|pool| pool.forget(tickets, now));
+            self.stir(&name, now);
+        }
+        self.recount();
     }
 
     /// The longest path after a task, by declared durations until measurements replace them.

@@ -1,6 +1,6 @@
 //! An owned pool's books, and how changes are entered into them.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::engines::Engines;
 use super::lane::{Entry, Lane, Place, Tier};
@@ -25,9 +25,10 @@ pub struct Pool {
     /// The slot time that yielded work has been promised and not yet had.
     pub owed_to_yielded: Span,
     pub stirred: bool,
+    pub is_congested: bool,
     pub alarm: Option<Time>,
     /// A migration files an attempt under its new version before or after it leaves the old one.
-    attempts: FxHashMap<(TicketId, u32, VersionId), Open>,
+    attempts: FxHashMap<(TicketId, u32, VersionId), (Open, Step)>,
 }
 
 /// A change, with what it takes to find or open its lane.
@@ -59,13 +60,14 @@ impl Pool {
             outages,
             owed_to_yielded: Span::ZERO,
             stirred: false,
+            is_congested: false,
             alarm: None,
             attempts: FxHashMap::default(),
         }
     }
 
     pub fn open_attempts(&self) -> impl ExactSizeIterator<Item = (TicketId, &Open)> {
-        self.attempts.iter().map(|(&(ticket, ..), open)| (ticket, open))
+        self.attempts.iter().map(|(&(ticket, ..), (open, _))| (ticket, open))
     }
 
     /// Gives its name, unless it has been stirred since its last turn.
@@ -101,6 +103,27 @@ impl Pool {
             (None, None) => {}
         }
         None
+    }
+
+    /// Leaves the engines' counts to the caller.
+    pub fn forget(&mut self, tickets: &FxHashSet<TicketId>, now: Time) {
+        let attempts = self.attempts.extract_if(|(ticket, ..), _| tickets.contains(ticket));
+        let running: Vec<_> = attempts.map(|((.., version), (_, step))| (version, step)).collect();
+        let mut affected = Vec::new();
+        for lane in self.queue.lanes() {
+            let places = Tier::BOTH.into_iter().flat_map(|tier| lane.tier(tier).keys().copied());
+            let places: Vec<_> = places.filter(|place| tickets.contains(&place.ticket)).collect();
+            let attempts = running.iter().filter(|key| **key == lane.key).count() as u32;
+            if attempts > 0 || !places.is_empty() {
+                affected.push((lane.task.workflow.clone(), lane.key, places, attempts));
+            }
+        }
+        for (workflow, key, places, attempts) in affected {
+            self.queue.edit(&workflow, key, now, |lane| {
+                places.into_iter().for_each(|place| _ = lane.take(place));
+                lane.running -= attempts;
+            });
+        }
     }
 
     fn open_lane(&mut self, booking: &Booking, now: Time) {
@@ -156,8 +179,8 @@ impl Pool {
     fn open(&mut self, booking: &Booking, open: Open, engines: &mut Engines, now: Time) {
         let (started_at, is_accepted) = (open.started_at, open.sender.is_none());
         let engine = engines.named_mut(&open.engine);
-        match self.attempts.insert((booking.change.ticket, open.serial, booking.version.id), open) {
-            Some(before) if is_accepted && before.sender.is_some() => {
+        match self.attempts.insert((booking.change.ticket, open.serial, booking.version.id), (open, booking.step)) {
+            Some((before, _)) if is_accepted && before.sender.is_some() => {
                 engine.into_iter().for_each(|engine| engine.took(&booking.task(), booking.change.ticket, now))
             }
             Some(_) => {}
@@ -176,7 +199,7 @@ impl Pool {
 
     fn close(&mut self, booking: &Booking, open: &Open, engines: &mut Engines, now: Time) -> Option<Name> {
         let WorkChange { ticket, ending, .. } = *booking.change;
-        let open = self.attempts.remove(&(ticket, open.serial, booking.version.id))?;
+        let (open, _) = self.attempts.remove(&(ticket, open.serial, booking.version.id))?;
         self.edit(booking, now, |lane, records| {
             lane.running = lane.running.saturating_sub(1);
             if let Some(ending) = ending {

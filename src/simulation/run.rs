@@ -13,7 +13,7 @@ use super::judge::Judge;
 use super::outcome::Outcome;
 use super::policy::{Levels, Policy};
 use super::scenario::{Behaviour, Modelled, Scenario};
-use crate::round::{Answer, Catalog, Command, Core, Facts, Published, Verdict, Write};
+use crate::round::{Answer, Catalog, Command, Core, Facts, LeftOut, Published, Reason, Verdict, Write};
 use crate::ticket::{Action, Caller, Dispatch, NewTicket, Reply, Ticket};
 use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, Time, VersionId, When};
 use crate::workflow::{Version, Workflow};
@@ -85,7 +85,7 @@ impl<'a> Run<'a> {
             // A policy changes nothing that the checks look at.
             let Ok(workflow) = Workflow::compile(&trial.policy.adapt(&modelled.definition)) else { continue };
             catalog.workflows.insert(workflow.name.clone(), Published { default: 1, versions: vec![id] });
-            facts.versions.insert(id, Arc::new(Version { id, number: 1, workflow }));
+            facts.versions.insert(id, Ok(Arc::new(Version { id, number: 1, workflow })));
         }
         let fleet = Fleet::new(scenario, trial.slots, now);
         let mut core = Core::new(ReplicaId::default(), usize::MAX, scenario.seed);
@@ -143,7 +143,7 @@ impl<'a> Run<'a> {
         }
         while let Some(&(_, ticket)) = self.wakes.first().filter(|(at, _)| *at <= self.now) {
             self.wakes.pop_first();
-            self.core.submit(Command::Wake(ticket), None);
+            self.core.submit(Command::Wake(ticket, Reason::Timer), None);
         }
         let Trial { scenario, arrivals, policy, progress, .. } = *self.trial;
         while let Some(arrival) = arrivals.get(self.arrived).filter(|arrival| arrival.at <= self.now) {
@@ -186,15 +186,17 @@ impl<'a> Run<'a> {
     }
 
     fn round(&mut self) {
-        let round = self.core.decide(EPOCH + self.now, &self.facts);
+        self.core.draw();
+        let round = self.core.decide(EPOCH + self.now, &self.facts, &|| Span::ZERO);
         let bounces = round.bounces.clone();
-        let effects = self.core.settle(round, &Verdict::Committed(FxHashSet::default()), EPOCH + self.now);
+        let effects = self.core.settle(round, &Verdict::Committed(LeftOut::default()), EPOCH + self.now);
         effects.answers.into_iter().for_each(|(arrival, answer)| self.created(arrival, answer));
         effects.writes.into_iter().for_each(|write| self.act_on(write));
-        bounces.into_iter().for_each(|letter| self.core.submit(Command::Letter(0, letter), None));
+        bounces.into_iter().for_each(|(_, letter)| self.core.submit(Command::Letter(0, letter), None));
         // Every ticket that matters is in memory, so one that a command waits for has ended or is yet to be made.
         self.facts.absent.clear();
         if self.core.is_busy() {
+            self.core.draw();
             self.facts.absent.extend(self.core.needs().tickets.into_iter().map(|(ticket, _)| ticket));
         }
     }
@@ -211,7 +213,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn act_on(&mut self, Write { ticket, delta }: Write) {
+    fn act_on(&mut self, Write { ticket, delta, .. }: Write) {
         let id = ticket.id();
         let modelled = &self.trial.scenario.workflows[ticket.version().id.0 as usize];
         delta.dispatches.iter().for_each(|dispatch| _ = self.dispatch(dispatch, modelled));

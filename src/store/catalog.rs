@@ -1,38 +1,12 @@
-//! Reads the catalog, and keeps compiled versions.
+//! Reads the catalog.
 
-use std::sync::Arc;
-
-use quick_cache::sync::{Cache, DefaultLifecycle};
-use quick_cache::{OptionsBuilder, Weighter};
-use rustc_hash::FxBuildHasher;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
+use sqlx::PgConnection;
 
-use super::{Store, StoreError};
+use super::StoreError;
 use crate::round::{Catalog, Engine, Published, Secret, Subscription, Topic};
 use crate::value::{Name, Time, VersionId};
-use crate::workflow::{Version, Workflow};
-
-/// Compiled versions are kept up to this many tasks in all.
-const CACHED_TASKS: u64 = 100_000;
-
-pub(super) type VersionCache = Cache<VersionId, Arc<Version>, ByTasks, FxBuildHasher>;
-
-#[derive(Clone)]
-pub(super) struct ByTasks;
-
-impl Weighter<VersionId, Arc<Version>> for ByTasks {
-    fn weight(&self, _: &VersionId, version: &Arc<Version>) -> u64 {
-        version.workflow.tasks.len() as u64 + 4
-    }
-}
-
-pub(super) fn version_cache() -> VersionCache {
-    // One shard, because a version that outweighs its shard would not be kept.
-    let options = OptionsBuilder::new().shards(1).estimated_items_capacity(2_000).weight_capacity(CACHED_TASKS).build();
-    let options = options.expect("both capacities are given");
-    Cache::with_options(options, ByTasks, FxBuildHasher, DefaultLifecycle::default())
-}
 
 type WorkflowRow = (String, i32, Vec<i32>);
 type EngineRow = (String, String, String, i32, String, Option<String>, Option<i64>, bool);
@@ -47,41 +21,25 @@ const CATALOG: &str = "
         ARRAY(SELECT (name, url, events, workflow, secret) FROM subscriptions)
     FROM installation";
 
-impl Store {
-    pub async fn catalog(&self) -> Result<Catalog, StoreError> {
-        let (revision, workflows, engines, subscriptions): (_, Vec<WorkflowRow>, Vec<EngineRow>, Vec<SubscriptionRow>) =
-            sqlx::query_as(CATALOG).fetch_one(&self.keyed).await?;
-        let workflows = workflows.into_iter().map(|(name, default, versions)| {
-            let versions = versions.into_iter().map(VersionId).collect();
-            (name.into(), Published { default: default.cast_unsigned(), versions })
-        });
-        let engines = engines.into_iter().map(|row| engine(row).map(|engine| (engine.name.clone(), engine.into())));
-        Ok(Catalog {
-            revision,
-            workflows: workflows.collect(),
-            engines: engines.collect::<Result<_, _>>()?,
-            subscriptions: subscriptions.into_iter().map(subscription).collect::<Result<_, _>>()?,
-        })
-    }
-
-    pub async fn version(&self, id: VersionId) -> Result<Arc<Version>, StoreError> {
-        self.versions.get_or_insert_async(&id, self.compile_version(id)).await
-    }
-
-    async fn compile_version(&self, id: VersionId) -> Result<Arc<Version>, StoreError> {
-        let query = sqlx::query_as("SELECT number, definition FROM versions WHERE id = $1").bind(id.0);
-        let (number, definition): (i32, String) = query.fetch_one(&self.keyed).await?;
-        let compile = move || Workflow::load(&definition).ok();
-        let workflow = tokio::task::spawn_blocking(compile).await.ok().flatten();
-        let workflow = workflow.ok_or_else(|| unreadable(format!("the version with id {} does not compile", id.0)))?;
-        Ok(Arc::new(Version { id, number: number.cast_unsigned(), workflow }))
-    }
+pub(super) async fn read(connection: &mut PgConnection) -> Result<Catalog, StoreError> {
+    let (revision, workflows, engines, subscriptions): (_, Vec<WorkflowRow>, Vec<EngineRow>, Vec<SubscriptionRow>) =
+        sqlx::query_as(CATALOG).fetch_one(connection).await?;
+    let workflows = workflows.into_iter().map(|(name, default, versions)| {
+        let versions = versions.into_iter().map(VersionId).collect();
+        (name.into(), Published { default: default.cast_unsigned(), versions })
+    });
+    Ok(Catalog {
+        revision,
+        workflows: workflows.collect(),
+        engines: engines.into_iter().filter_map(engine).map(|engine| (engine.name.clone(), engine.into())).collect(),
+        subscriptions: subscriptions.into_iter().filter_map(subscription).collect(),
+    })
 }
 
-fn engine((name, url, pool, slots, secret, previous, rotated_at, draining): EngineRow) -> Result<Engine, StoreError> {
-    Ok(Engine {
+fn engine((name, url, pool, slots, secret, previous, rotated_at, draining): EngineRow) -> Option<Engine> {
+    Some(Engine {
+        url: unless_damaged("engine", &name, url.parse())?,
         name: name.into(),
-        url: url.parse().map_err(unreadable)?,
         pool: pool.into(),
         slots: slots.cast_unsigned(),
         secret: Secret(secret),
@@ -90,17 +48,18 @@ fn engine((name, url, pool, slots, secret, previous, rotated_at, draining): Engi
     })
 }
 
-fn subscription((name, url, events, workflow, secret): SubscriptionRow) -> Result<Subscription, StoreError> {
+fn subscription((name, url, events, workflow, secret): SubscriptionRow) -> Option<Subscription> {
     let events: Result<Vec<Topic>, serde_json::Error> = Vec::deserialize(events.into_deserializer());
-    Ok(Subscription {
+    Some(Subscription {
+        url: unless_damaged("subscription", &name, url.parse())?,
+        events: unless_damaged("subscription", &name, events)?,
         name: name.into(),
-        url: url.parse().map_err(unreadable)?,
-        events: events?,
         workflow: workflow.map(Name::from),
         secret: Secret(secret),
     })
 }
 
-fn unreadable(cause: impl ToString) -> StoreError {
-    StoreError::Unreadable(cause.to_string())
+/// A damaged row is left out, so that the rest of the catalog still serves. A `PUT` mends it.
+fn unless_damaged<T>(kind: &str, name: &str, value: Result<T, impl std::fmt::Display>) -> Option<T> {
+    value.inspect_err(|cause| tracing::error!(kind, name, %cause, "a damaged row of the catalog is ignored")).ok()
 }

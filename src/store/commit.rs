@@ -1,15 +1,20 @@
 //! Writes a round, as the arguments of `commit_round`.
 
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::schema::FORMAT;
-use super::{Session, Standing, StoreError};
-use crate::round::{Round, Verdict, Write};
+use super::{Session, Standing, StoreError, refusal};
+use crate::replica::Commit;
+use crate::round::{Round, Webhooks, Write};
 use crate::ticket::{Letter, Status, WorkState};
 use crate::value::{TicketId, Time};
 
-/// A unique violation, a serialisation failure and a deadlock: another replica got there first.
-const RACES: [&str; 3] = ["23505", "40001", "40P01"];
+/// A serialisation failure and a deadlock: another replica was in the way.
+const RACES: [&str; 2] = ["40001", "40P01"];
+const UNIQUE_VIOLATION: &str = "23505";
+/// Webhooks share their tail in a row of its own if that saves this much.
+const SHARED_TAIL_BYTES: usize = 32 << 10;
 
 /// Declares a struct that is sent as a row of a composite type.
 macro_rules! row {
@@ -26,78 +31,110 @@ row!(TicketRow = "ticket_write" {
     wake_at: Option<i64>,
     root: Option<i64>,
     version: i32,
+    bookkeeping_only: bool,
+    owes_compensation: bool,
     workflow: String,
     standing: String,
     key: Option<String>,
+    held_for: Option<String>,
     labels: Option<Vec<String>>,
     awaiting: Option<Vec<String>>,
-    owes_compensation: bool,
     head: String,
     data: Option<String>,
 });
 row!(JournalRow = "journal_write" { ticket: i64, revision: i32, changes: String, history: Option<String> });
 row!(WorkRow = "work_write" { ticket: i64, place: i32, pool: String, engine: Option<String>, body: String });
-row!(Mark = "ticket_mark" { ticket: i64, number: i64 });
-row!(NoticeRow = "new_notice" { ticket: i64, revision: i32, pool: String, body: String });
-row!(MessageRow = "new_message" { ticket: i64, recipient: i64, body: String });
-row!(DeliveryRow = "new_delivery" { ticket: i64, subscription: String, body: String });
+row!(NoticeRow = "notice_write" { ticket: i64, revision: i32, pool: String, body: String });
+row!(MessageRow = "message_write" { ticket: i64, recipient: i64, workflow: String, body: String });
+row!(DeliveryRow = "delivery_write" { ticket: i64, tail_revision: Option<i32>, subscription: String, body: String });
+row!(NumberRow = "ticket_number" { ticket: i64, number: i64 });
+row!(TextRow = "ticket_text" { ticket: i64, number: i32, body: String });
 
 #[derive(Default)]
 struct Rows {
     created: Vec<TicketRow>,
     entries: Vec<JournalRow>,
     changed: Vec<TicketRow>,
-    checks: Vec<Mark>,
-    old_work: Vec<Mark>,
+    checks: Vec<NumberRow>,
+    snapshots: Vec<NumberRow>,
+    old_blobs: Vec<NumberRow>,
+    new_blobs: Vec<TextRow>,
+    old_work: Vec<NumberRow>,
     new_work: Vec<WorkRow>,
     notices: Vec<NoticeRow>,
-    read_messages: Vec<Mark>,
+    read_messages: Vec<NumberRow>,
     sent_messages: Vec<MessageRow>,
     webhooks: Vec<DeliveryRow>,
+    tails: Vec<TextRow>,
+    quarantined: Vec<TextRow>,
+    released: Vec<i64>,
+    orphans: Vec<i64>,
 }
 
 impl Session {
-    /// After an error nobody knows whether the round was committed.
-    pub async fn commit(&mut self, round: &Round) -> Result<Verdict, StoreError> {
-        let rows = Rows::of(round)?;
-        let commit =
-            sqlx::query_scalar("SELECT commit_round($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)")
-                .bind(self.replica.0)
-                .bind(self.number)
-                .bind(round.catalog_revision)
-                .bind(FORMAT)
-                .bind(rows.created)
-                .bind(rows.entries)
-                .bind(rows.changed)
-                .bind(rows.checks)
-                .bind(rows.old_work)
-                .bind(rows.new_work)
-                .bind(rows.notices)
-                .bind(rows.read_messages)
-                .bind(rows.sent_messages)
-                .bind(rows.webhooks);
+    pub(super) async fn commit_round(
+        &mut self,
+        round: &Round,
+        only: Option<&FxHashSet<TicketId>>,
+    ) -> Result<Commit, StoreError> {
+        const COMMIT: &str = "SELECT commit_round(
+            $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)";
+        let rows = match Rows::of(round, |ticket| only.is_none_or(|only| only.contains(&ticket))) {
+            Ok(rows) => rows,
+            Err(error) => return Ok(Commit::Refused { cause: error.to_string(), is_duplicate: false }),
+        };
+        let commit = sqlx::query_scalar(COMMIT)
+            .bind(self.lease.replica.0)
+            .bind(self.lease.session)
+            .bind(round.catalog_revision)
+            .bind(FORMAT)
+            .bind(rows.created)
+            .bind(rows.entries)
+            .bind(rows.changed)
+            .bind(rows.checks)
+            .bind(rows.snapshots)
+            .bind(rows.old_blobs)
+            .bind(rows.new_blobs)
+            .bind(rows.old_work)
+            .bind(rows.new_work)
+            .bind(rows.notices)
+            .bind(rows.read_messages)
+            .bind(rows.sent_messages)
+            .bind(rows.webhooks)
+            .bind(rows.tails)
+            .bind(rows.quarantined)
+            .bind(rows.released)
+            .bind(rows.orphans);
         // All rows are fetched so that the answer ends with the commit's own success.
         let answer: Result<Vec<Option<Vec<i64>>>, _> = commit.fetch_all(&mut self.connection).await;
-        match answer.map(|mut rows| rows.pop().flatten()) {
-            Ok(Some(lost)) => Ok(Verdict::Committed(lost.into_iter().map(TicketId).collect())),
-            Ok(None) => Ok(Verdict::Failed),
-            Err(sqlx::Error::Database(error)) if error.code().is_some_and(|code| RACES.contains(&&*code)) => {
-                tracing::debug!(%error, "a round lost a race");
-                Ok(Verdict::Failed)
-            }
-            Err(error) => Err(error.into()),
+        let error = match answer.map(|mut rows| rows.pop().flatten()) {
+            Ok(Some(lost)) => return Ok(Commit::Done(lost.into_iter().map(TicketId).collect())),
+            Ok(None) => return Ok(Commit::Stale),
+            Err(error) => error,
+        };
+        let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default().into_owned();
+        if RACES.contains(&code.as_str()) {
+            tracing::debug!(%error, "a round lost a race");
+            return Ok(Commit::Stale);
         }
+        Ok(Commit::Refused { cause: refusal(error)?, is_duplicate: code == UNIQUE_VIOLATION })
     }
 }
 
 impl Rows {
-    fn of(round: &Round) -> serde_json::Result<Self> {
+    fn of(round: &Round, includes: impl Fn(TicketId) -> bool) -> serde_json::Result<Self> {
         let mut rows = Self::default();
-        round.writes.iter().try_for_each(|write| rows.add(write))?;
-        rows.checks.extend(round.checks.iter().map(|&(id, revision)| Mark { ticket: id.0, number: revision.into() }));
-        rows.read_messages.extend(round.letters_read.iter().map(|&(id, row)| Mark { ticket: id.0, number: row }));
-        round.bounces.iter().try_for_each(|letter| rows.send(TicketId::default(), letter))?;
-        for notice in &round.notices {
+        round.writes.iter().filter(|write| includes(write.ticket.id())).try_for_each(|write| rows.add(write))?;
+        for &(id, revision) in round.checks.iter().filter(|(id, _)| includes(*id)) {
+            rows.checks.push(NumberRow { ticket: id.0, number: revision.into() });
+        }
+        for &(id, row) in round.letters_read.iter().filter(|(id, _)| includes(*id)) {
+            rows.read_messages.push(NumberRow { ticket: id.0, number: row });
+        }
+        for (id, letter) in round.bounces.iter().filter(|(id, _)| includes(*id)) {
+            rows.send(*id, "", letter)?;
+        }
+        for notice in round.notices.iter().filter(|notice| includes(notice.change.ticket)) {
             rows.notices.push(NoticeRow {
                 ticket: notice.change.ticket.0,
                 revision: notice.revision.cast_signed(),
@@ -105,47 +142,65 @@ impl Rows {
                 body: text(&notice.change)?,
             });
         }
-        rows.webhooks.extend(round.deliveries.iter().map(|delivery| DeliveryRow {
-            ticket: delivery.ticket.0,
-            subscription: delivery.subscription.to_string(),
-            body: delivery.body.text().to_owned(),
-        }));
-        Ok(rows)
+        for (id, cause) in round.quarantined.iter().filter(|(id, _)| includes(**id)) {
+            // The cause may quote the very character that PostgreSQL would not take.
+            rows.quarantined.push(TextRow { ticket: id.0, number: 0, body: cause.replace('\0', "\\0") });
+        }
+        let ids = |tickets: &[TicketId]| tickets.iter().filter(|id| includes(**id)).map(|id| id.0).collect();
+        Ok(Self { released: ids(&round.released), orphans: ids(&round.orphans), ..rows })
     }
 
     fn add(&mut self, write: &Write) -> serde_json::Result<()> {
-        let (Write { ticket, delta }, id) = (write, write.ticket.id());
+        let Write { ticket, delta, webhooks } = write;
+        let (id, revision) = (ticket.id().0, ticket.revision().cast_signed());
         if delta.row_changed {
-            let rows = if ticket.revision() == 1 { &mut self.created } else { &mut self.changed };
+            let rows = if revision == 1 { &mut self.created } else { &mut self.changed };
             rows.push(TicketRow::of(write)?);
         }
         self.entries.push(JournalRow {
-            ticket: id.0,
-            revision: ticket.revision().cast_signed(),
+            ticket: id,
+            revision,
             changes: text(&delta.changes(ticket))?,
             history: (!delta.history.is_empty()).then(|| text(&delta.history)).transpose()?,
         });
-        self.old_work.extend(delta.old_work().map(|place| Mark { ticket: id.0, number: place.0.into() }));
+        self.snapshots.extend(delta.is_snapshot.then_some(NumberRow { ticket: id, number: revision.into() }));
+        self.old_blobs.extend(delta.old_blobs.iter().map(|&blob| NumberRow { ticket: id, number: blob.into() }));
+        for (blob, body) in &delta.new_blobs {
+            self.new_blobs.push(TextRow { ticket: id, number: blob.cast_signed(), body: body.text().to_owned() });
+        }
+        self.old_work.extend(delta.old_work().map(|place| NumberRow { ticket: id, number: place.0.into() }));
         for (place, work) in delta.new_work(ticket) {
             let engine = match &work.state {
                 WorkState::Open(open) => Some(open.engine.to_string()),
                 WorkState::Queued(_) => None,
             };
             let (pool, body) = (work.pool.to_string(), text(work)?);
-            self.new_work.push(WorkRow { ticket: id.0, place: place.0, pool, engine, body });
+            self.new_work.push(WorkRow { ticket: id, place: place.0, pool, engine, body });
         }
-        delta.letters.iter().try_for_each(|letter| self.send(id, letter))
+        webhooks.iter().for_each(|webhooks| self.add_webhooks(id, revision, webhooks));
+        delta.letters.iter().try_for_each(|letter| self.send(ticket.id(), &ticket.head().workflow, letter))
     }
 
-    fn send(&mut self, sender: TicketId, letter: &Letter) -> serde_json::Result<()> {
-        let body = text(&letter.message)?;
-        self.sent_messages.push(MessageRow { ticket: sender.0, recipient: letter.recipient.0, body });
+    fn add_webhooks(&mut self, ticket: i64, revision: i32, Webhooks { tail, deliveries }: &Webhooks) {
+        let is_shared = tail.len() * (deliveries.len() - 1) >= SHARED_TAIL_BYTES;
+        self.tails.extend(is_shared.then(|| TextRow { ticket, number: revision, body: tail.clone() }));
+        self.webhooks.extend(deliveries.iter().map(|(subscription, start)| DeliveryRow {
+            ticket,
+            tail_revision: is_shared.then_some(revision),
+            subscription: subscription.to_string(),
+            body: [start.as_str(), if is_shared { "" } else { tail }].concat(),
+        }));
+    }
+
+    fn send(&mut self, sender: TicketId, workflow: &str, letter: &Letter) -> serde_json::Result<()> {
+        let (workflow, body) = (workflow.to_owned(), text(&letter.message)?);
+        self.sent_messages.push(MessageRow { ticket: sender.0, recipient: letter.recipient.0, workflow, body });
         Ok(())
     }
 }
 
 impl TicketRow {
-    fn of(Write { ticket, delta }: &Write) -> serde_json::Result<Self> {
+    fn of(Write { ticket, delta, .. }: &Write) -> serde_json::Result<Self> {
         let head = ticket.head();
         let unless_empty = |texts: Vec<String>| Some(texts).filter(|texts| !texts.is_empty());
         Ok(Self {
@@ -154,12 +209,14 @@ impl TicketRow {
             wake_at: ticket.wake_at().map(Time::micros),
             root: head.parent.map(|parent| parent.root.0),
             version: head.version.cast_signed(),
+            bookkeeping_only: ticket.wakes_for_bookkeeping_only(),
+            owes_compensation: head.status == Status::Failed && ticket.owes_compensation(),
             workflow: head.workflow.to_string(),
             standing: Standing::of(head).name(),
             key: head.key.clone(),
+            held_for: head.held_for.as_ref().map(ToString::to_string),
             labels: unless_empty(head.labels.iter().map(|(name, value)| format!("{name}={value}")).collect()),
             awaiting: unless_empty(ticket.awaiting().map(ToString::to_string).collect()),
-            owes_compensation: head.status == Status::Failed && ticket.owes_compensation(),
             head: text(head)?,
             data: delta.data_changed.then(|| ticket.data().text().to_owned()),
         })

@@ -46,14 +46,18 @@ const CLAIM: &str = "
         LATERAL (
             SELECT id, sum(bytes) OVER (ORDER BY due_at, id) - bytes AS bytes_before
             FROM (
-                SELECT id, due_at, octet_length(body) AS bytes FROM deliveries
+                SELECT id, due_at, octet_length(body) + coalesce((
+                    SELECT octet_length(body) FROM webhook_tails WHERE (ticket, revision) = (tail_ticket, tail_revision)
+                ), 0) AS bytes
+                FROM deliveries
                 WHERE subscription = room.subscription AND due_at <= (SELECT now FROM clock)
                 ORDER BY due_at LIMIT room.deliveries FOR UPDATE SKIP LOCKED
             ) locked
         ) due
         WHERE due.bytes_before < room.bytes
     ))
-    RETURNING id, webhook_id::text, subscription, attempts, created_at, due_at - $4, body";
+    RETURNING id, webhook_id::text, subscription, attempts, created_at, due_at - $4,
+        body || coalesce((SELECT body FROM webhook_tails WHERE (ticket, revision) = (tail_ticket, tail_revision)), '')";
 
 const SETTLE: &str = "
     WITH done AS (DELETE FROM deliveries WHERE id = ANY ($1))
@@ -104,6 +108,16 @@ impl Store {
         let (again, delays): (Vec<_>, Vec<_>) =
             outcomes.iter().filter_map(|outcome| Some((outcome.id, outcome.retry_in?.micros()))).unzip();
         sqlx::query(SETTLE).persistent(false).bind(done).bind(again).bind(delays).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// A tail is stored together with all of its webhooks, so one that has none left will get no more.
+    pub async fn drop_unused_webhook_tails(&self) -> Result<(), StoreError> {
+        const DROP: &str = "
+            DELETE FROM webhook_tails WHERE NOT EXISTS (
+                SELECT FROM deliveries WHERE (tail_ticket, tail_revision) = (ticket, revision)
+            )";
+        sqlx::query(DROP).persistent(false).execute(&self.pool).await?;
         Ok(())
     }
 

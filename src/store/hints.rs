@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::postgres::PgListener;
 
 use super::{Store, StoreError};
-use crate::value::{ReplicaId, TicketId};
+use crate::value::{Json, ReplicaId, TicketId};
 
 const CHANNEL: &str = "hooke";
 /// A payload has to stay under 8,000 bytes.
@@ -26,7 +26,7 @@ impl Store {
     pub async fn send_hint(&self, mut hint: Hint) -> Result<(), StoreError> {
         loop {
             let rest = hint.finished.split_off(hint.finished.len().min(TICKETS_PER_PAYLOAD));
-            let notify = sqlx::query("SELECT pg_notify($1, $2)").bind(CHANNEL).bind(serde_json::to_string(&hint)?);
+            let notify = sqlx::query("SELECT pg_notify($1, $2)").bind(CHANNEL).bind(Json::of(&hint).text().to_owned());
             notify.execute(&self.keyed).await?;
             if rest.is_empty() {
                 return Ok(());
@@ -44,6 +44,7 @@ impl Store {
 
 impl HintListener {
     pub async fn next(&mut self) -> Result<Hint, StoreError> {
-        Ok(serde_json::from_str(self.0.recv().await?.payload())?)
+        // Another release, or another program on this channel, may send what cannot be read.
+        Ok(serde_json::from_str(self.0.recv().await?.payload()).unwrap_or_default())
     }
 }

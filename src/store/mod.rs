@@ -5,13 +5,14 @@
 mod catalog;
 mod census;
 mod change;
+mod clock;
 mod commit;
 pub mod deliveries;
 mod engines;
 mod hints;
 mod keys;
 mod leases;
-mod news;
+mod poll;
 pub mod private;
 pub mod retention;
 mod schema;
@@ -22,21 +23,21 @@ mod subscriptions;
 mod tickets;
 mod upkeep;
 pub mod url;
+mod versions;
 mod workflows;
 
 pub use census::{Census, Count, Recent};
 pub use change::CatalogChange;
+pub use clock::Clock;
 pub use engines::{EngineRow, EngineSettings};
 pub use hints::{Hint, HintListener};
 pub use keys::{KeyRow, Role};
-pub use leases::{PoolLease, Roll};
-pub use news::{News, Since};
 pub use schema::SchemaError;
 pub use search::{Found, Search};
-pub use session::Session;
+pub use session::{Lease, Session};
 pub use standing::Standing;
 pub use subscriptions::SubscriptionRow;
-pub use tickets::Loaded;
+pub use tickets::Fetched;
 pub use workflows::{NewVersion, VersionRow, WorkflowRow};
 
 use std::sync::Arc;
@@ -63,7 +64,10 @@ pub struct Store {
     pool: PgPool,
     /// For statements that only look up keys.
     keyed: PgPool,
-    versions: Arc<catalog::VersionCache>,
+    /// The same for the driver alone: to renew its lease and to load versions, however busy the others are.
+    driver: PgPool,
+    versions: Arc<versions::Versions>,
+    pub clock: Arc<Clock>,
 }
 
 /// Each message holds its cause, so none has a `source` that would be printed again.
@@ -73,19 +77,11 @@ pub enum StoreError {
     Database(sqlx::Error),
     #[error(transparent)]
     Schema(#[from] SchemaError),
-    #[error("a stored value cannot be read: {0}")]
-    Unreadable(String),
 }
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         Self::Database(error)
-    }
-}
-
-impl From<serde_json::Error> for StoreError {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Unreadable(error.to_string())
     }
 }
 
@@ -102,8 +98,25 @@ impl Store {
         // Not through a pool, which would report only that it timed out.
         let connecting = tokio::time::timeout(FIRST_CONNECT_TIMEOUT, options.connect());
         schema::prepare(connecting.await.map_err(|_| StoreError::silence())??).await?;
-        let (pool, keyed) = (pool(options.clone(), 8, ""), pool(options, 6, session::KEYED_SETTINGS));
-        Ok(Self { pool, keyed, versions: catalog::version_cache().into() })
+        Ok(Self {
+            pool: pool(options.clone(), 7, ""),
+            keyed: pool(options.clone(), 5, session::KEYED_SETTINGS),
+            driver: pool(options, 2, session::KEYED_SETTINGS),
+            versions: versions::Versions::new().into(),
+            clock: Arc::default(),
+        })
+    }
+}
+
+/// Tells an error that is about the rows of one statement, and gives its cause, from one that is about the database.
+fn refusal(error: sqlx::Error) -> Result<String, StoreError> {
+    // A bad value, a constraint, a limit of PostgreSQL's, a trigger's exception, and corrupt data.
+    const CLASSES: [&str; 5] = ["22", "23", "54", "P0", "XX"];
+    match error.as_database_error() {
+        Some(refused) if refused.code().is_some_and(|code| CLASSES.iter().any(|class| code.starts_with(class))) => {
+            Ok(format!("PostgreSQL says: {}", refused.message()))
+        }
+        _ => Err(error.into()),
     }
 }
 

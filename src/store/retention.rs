@@ -34,6 +34,7 @@ const REMOVE_PAGE: &str = "
         WHERE finished_at < $4 AND NOT owes_compensation
             AND (root IS NULL OR (SELECT true FROM tickets WHERE id = page.root) IS NULL)
             AND (SELECT true FROM work WHERE ticket = page.id LIMIT 1) IS NULL
+            AND (SELECT true FROM quarantine WHERE ticket = page.id) IS NULL
             AND id <> ALL (ARRAY(SELECT ticket FROM inbox WHERE ticket < $3))
             AND id <> ALL (ARRAY(SELECT recipient FROM messages WHERE recipient < $3))
     ), removed AS (
@@ -45,6 +46,8 @@ const REMOVE_PAGE: &str = "
         RETURNING id
     ), forgotten AS (
         DELETE FROM journal WHERE ticket = ANY (ARRAY(SELECT id FROM removed))
+    ), emptied AS (
+        DELETE FROM blobs WHERE ticket = ANY (ARRAY(SELECT id FROM removed))
     )
     SELECT count(*), coalesce(max(id), 0), (SELECT count(*) FROM removed) FROM page";
 

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use sqlx::AssertSqlSafe;
 
-use super::{Store, StoreError};
-use crate::ticket::Summary;
-use crate::value::{TicketId, Time};
+use super::{Standing, Store, StoreError};
+use crate::ticket::{Head, Summary};
+use crate::value::{Json, TicketId, Time};
 
 /// A page ends with the row that takes it past this size.
 const PAGE_BYTES: i64 = 8 << 20;
@@ -27,6 +27,7 @@ pub struct Search {
     pub key: Option<String>,
     /// All of these: labels as `name=value`, and names of awaited signals.
     pub tags: Vec<String>,
+    pub quarantined: Option<bool>,
     pub ids: std::ops::Range<TicketId>,
 }
 
@@ -63,15 +64,26 @@ const ONE_VALUE: &str = "(SELECT $5 AS first) AS range";
 const BY_KEY: Source = Source { ranges: ONE_VALUE, table: "tickets", first_column: "key", condition: "true" };
 const BY_TAG: Source = Source { ranges: ONE_VALUE, table: "ticket_tags", first_column: "tag", condition: "true" };
 
+const BY_QUARANTINE: Source = Source {
+    ranges: "(SELECT true AS first) AS range",
+    table: "(SELECT true AS listed, ticket AS id FROM quarantine) AS quarantined",
+    first_column: "listed",
+    condition: "true",
+};
+
 const SIFT: &str = "
-    SELECT id, head, CASE WHEN sum(bytes) OVER (ORDER BY place ROWS UNBOUNDED PRECEDING) - bytes < $3 THEN data END
+    SELECT id, head, CASE WHEN sum(bytes) OVER (ORDER BY place ROWS UNBOUNDED PRECEDING) - bytes < $3 THEN data END,
+        cause, workflow, version, standing
     FROM unnest($1::bigint[]) WITH ORDINALITY AS candidate (id, place), LATERAL (
-        SELECT head, data, octet_length(head) + octet_length(data) AS bytes FROM tickets WHERE id = candidate.id AND CASE
-            WHEN standing <> ALL ($4) OR workflow <> $5 OR version <> $6 THEN false
+        SELECT head, data, octet_length(head) + octet_length(data) AS bytes, cause, workflow, version, standing
+        FROM tickets LEFT JOIN quarantine ON ticket = candidate.id WHERE id = candidate.id AND CASE
+            WHEN standing <> ALL ($4) OR workflow <> $5 OR version <> $6 OR (cause IS NOT NULL) <> $9 THEN false
             ELSE (key = $7 OR $7 IS NULL) AND labels || awaiting || '{}'::text[] @> $8 END
         LIMIT 1
     ) ticket
     ORDER BY place LIMIT $2";
+
+type SiftedRow = (i64, String, Option<String>, Option<String>, String, i32, String);
 
 const HISTORY: &str = "
     SELECT revision, CASE WHEN sum(octet_length(history)) OVER earlier - octet_length(history) < $4 THEN history END
@@ -84,6 +96,7 @@ impl Search {
             return vec![(&BY_KEY, Some(key))];
         }
         let mut sources: Vec<_> = self.tags.iter().map(|tag| (&BY_TAG, Some(tag.as_str()))).collect();
+        sources.extend((self.quarantined == Some(true)).then_some((&BY_QUARANTINE, None)));
         let by_workflow = self.workflow.is_some() || self.version.is_some();
         sources.push((if by_workflow { &BY_WORKFLOW } else { &BY_STANDING }, self.workflow.as_deref()));
         sources
@@ -103,14 +116,23 @@ impl Store {
             let (candidates, reached) = self.candidates(search, before, stride).await?;
             let sift = sqlx::query_as(SIFT).persistent(false).bind(&candidates).bind((limit + 1 - rows.len()) as i64);
             let sift = sift.bind(bytes_left).bind(&search.standings).bind(&search.workflow).bind(search.version);
-            let sift = sift.bind(&search.key).bind(&search.tags);
-            let matches: Vec<(i64, String, Option<String>)> = sift.fetch_all(&self.pool).await?;
-            for (id, head, data) in matches {
+            let sift = sift.bind(&search.key).bind(&search.tags).bind(search.quarantined);
+            let matches: Vec<SiftedRow> = sift.fetch_all(&self.pool).await?;
+            for (id, head, data, quarantined, workflow, version, standing) in matches {
                 let Some(data) = data.filter(|_| rows.len() < limit) else {
                     return Ok(Found { next: rows.last().map(|last| last.id), rows });
                 };
                 bytes_left -= (head.len() + data.len()) as i64;
-                rows.push(Summary::new(TicketId(id), serde_json::from_str(&head)?, data.parse()?, now));
+                // A damaged ticket is listed with what its other columns tell.
+                let head = serde_json::from_str(&head).unwrap_or_else(|_| Head {
+                    workflow: workflow.into(),
+                    version: version.cast_unsigned(),
+                    status: Standing::named(&standing).map(|standing| standing.status).unwrap_or_default(),
+                    created_at: TicketId(id).issued_at(),
+                    ..Head::default()
+                });
+                let data = data.parse().unwrap_or_else(|_| Json::null());
+                rows.push(Summary { quarantined, ..Summary::new(TicketId(id), head, data, now) });
             }
             let Some(last) = reached.filter(|_| began.elapsed() < LONGEST_SEARCH) else {
                 return Ok(Found { rows, next: reached.map(TicketId) });

@@ -1,78 +1,167 @@
-//! Reads whole tickets.
+//! Reads tickets: the row, the journal since the last snapshot, and blobs on demand.
 
+use sqlx::postgres::PgRow;
 use sqlx::{PgExecutor, Row};
 
-use super::{Session, Standing, Store, StoreError};
-use crate::ticket::{Head, Status, Stored, Ticket};
-use crate::value::{Name, TicketId, Time, VersionId};
+use super::versions::VersionMap;
+use super::{Session, Standing, Store, StoreError, refusal};
+use crate::round::{Found, Read};
+use crate::ticket::{Head, Status, Stored};
+use crate::value::{Json, Name, TicketId, Time, VersionId};
 
-/// A read stops after the ticket that takes it past this size. The rest are asked for again.
+/// Tickets above this size are read apart from the others, so that a small one never waits behind them.
+const LARGE_BYTES: i64 = 64 << 10;
+/// A read of either kind stops after the ticket that takes it past this size. The rest are asked for again.
 const READ_BYTES: i64 = 8 << 20;
 
-/// A row per journal entry, the first of which also carries the ticket's own row.
 /// `OFFSET 0` keeps each join a lookup by key, whatever the statistics say.
 const LOAD: &str = "
     WITH asked AS (
-        SELECT asked.*, wake_at, head, data,
-            (SELECT id FROM versions WHERE workflow = tickets.workflow AND number = version) AS version_id,
-            coalesce(octet_length(data), 0) + (
+        SELECT asked.id, position, tickets.*,
+            coalesce(octet_length(data) + (
                 SELECT coalesce(sum(octet_length(changes)), 0) FROM journal WHERE ticket = asked.id AND revision > after
-            ) AS bytes
-        FROM unnest($1::bigint[], $2::integer[]) WITH ORDINALITY asked (id, after, position)
-        LEFT JOIN LATERAL (SELECT workflow, version, wake_at, head, data FROM tickets WHERE id = asked.id OFFSET 0) tickets ON true
-    ), taken AS (
-        SELECT *, sum(bytes) OVER (ORDER BY position) - bytes AS bytes_before FROM asked
+            ), 0) AS bytes
+        FROM unnest($1::bigint[], $2::integer[]) WITH ORDINALITY asked (id, known, position)
+        LEFT JOIN LATERAL (
+            SELECT workflow, version, wake_at, bookkeeping_only, head, data, greatest(known, snapshot - 1) AS after
+            FROM tickets WHERE id = asked.id OFFSET 0
+        ) tickets ON true
+    ), sized AS (
+        SELECT *, sum(bytes) OVER (PARTITION BY bytes > $3 ORDER BY position) - bytes
+            < CASE WHEN bytes > $3 THEN $4 ELSE $5 END AS fits
+        FROM asked
     )
-    SELECT id, after, version_id, wake_at, changes,
-        CASE WHEN revision IS NULL OR revision = after + 1 THEN head END,
-        CASE WHEN revision IS NULL OR revision = after + 1 THEN data END
-    FROM taken
-    LEFT JOIN LATERAL (SELECT revision, changes FROM journal WHERE ticket = id AND revision > after OFFSET 0) entry ON true
-    WHERE bytes_before < $3 ORDER BY position, revision";
+    SELECT id, fits, after, wake_at, bookkeeping_only,
+        (SELECT id FROM versions WHERE workflow = sized.workflow AND number = version) AS version_id,
+        (SELECT max(revision) FROM journal WHERE ticket = id) AS revision,
+        (SELECT cause FROM quarantine WHERE ticket = id) AS quarantine,
+        CASE WHEN fits THEN head END AS head,
+        CASE WHEN fits THEN data END AS data,
+        ARRAY(SELECT changes FROM journal WHERE fits AND ticket = id AND revision > after ORDER BY revision) AS journal
+    FROM sized";
 
-#[derive(Debug, Default)]
-pub struct Loaded {
-    pub found: Vec<Stored>,
-    pub absent: Vec<TicketId>,
+const BLOBS: &str = "
+    SELECT (SELECT body FROM blobs WHERE ticket = asked.ticket AND id = asked.id),
+           (SELECT max(revision) FROM journal WHERE ticket = asked.ticket)
+    FROM unnest($1::bigint[], $2::integer[]) WITH ORDINALITY asked (ticket, id, position) ORDER BY position";
+
+/// An entry before a snapshot has no changes.
+type Journal = Vec<Option<String>>;
+
+/// A ticket as fetched. Decoding a large one takes a while, so that is left to the caller's choice of thread.
+pub struct Fetched {
+    pub id: TicketId,
+    pub revision: u32,
+    pub quarantine: Option<String>,
+    /// False for one that was too large for the read, of which nothing else is known.
+    pub fits: bool,
+    /// None if it does not exist.
+    head: Option<Result<Head, String>>,
+    version: Option<VersionId>,
+    row: PgRow,
+}
+
+impl Fetched {
+    fn of(row: PgRow) -> Result<Self, sqlx::Error> {
+        let head: Option<&str> = row.try_get("head")?;
+        Ok(Self {
+            id: TicketId(row.try_get("id")?),
+            revision: row.try_get::<Option<i32>, _>("revision")?.unwrap_or(0).cast_unsigned(),
+            quarantine: row.try_get("quarantine")?,
+            fits: row.try_get("fits")?,
+            head: head.map(|head| serde_json::from_str(head).map_err(|error| format!("its row is damaged: {error}"))),
+            version: row.try_get::<Option<i32>, _>("version_id")?.map(VersionId),
+            row,
+        })
+    }
+
+    fn versions(&self) -> impl Iterator<Item = VersionId> {
+        let former = self.head.iter().flatten().flat_map(|head| &head.former_versions);
+        former.copied().chain(self.version)
+    }
+
+    fn decode(mut self, versions: &VersionMap) -> Read {
+        let found = match self.head.take().map(|head| self.stored(head?, versions)) {
+            None => Found::Absent,
+            Some(Ok(stored)) => Found::Stored(stored.into()),
+            Some(Err(cause)) => Found::Damaged(cause),
+        };
+        Read { id: self.id, quarantine: self.quarantine, found }
+    }
+
+    fn stored(&self, head: Head, versions: &VersionMap) -> Result<Stored, String> {
+        let damaged = |part, error: &dyn std::fmt::Display| format!("its {part} is damaged: {error}");
+        let columns = || -> sqlx::Result<(i32, Option<i64>, bool, &str, Journal)> {
+            let row = &self.row;
+            let (after, wake_at) = (row.try_get("after")?, row.try_get("wake_at")?);
+            Ok((after, wake_at, row.try_get("bookkeeping_only")?, row.try_get("data")?, row.try_get("journal")?))
+        };
+        let (after, wake_at, bookkeeping_only, data, entries) = columns().map_err(|error| damaged("row", &error))?;
+        let after = after.cast_unsigned();
+        if self.revision == 0 || after as usize + entries.iter().flatten().count() != self.revision as usize {
+            return Err(damaged("journal", &"an entry is missing"));
+        }
+        let journal = entries.into_iter().flatten().map(|entry| serde_json::from_str(&entry));
+        Ok(Stored {
+            id: self.id,
+            version: versions[&self.version.ok_or("its version is missing")?].clone()?,
+            former_versions: head.former_versions.iter().map(|id| versions[id].clone()).collect::<Result<_, _>>()?,
+            head,
+            data: data.parse().map_err(|error| damaged("data", &error))?,
+            wake_at: wake_at.map(Time::from_micros),
+            bookkeeping_only,
+            after,
+            journal: journal.collect::<Result<_, _>>().map_err(|error| damaged("journal", &error))?,
+        })
+    }
+}
+
+async fn fetch(
+    executor: impl PgExecutor<'_>,
+    asked: &[(TicketId, u32)],
+    large_bytes: i64,
+) -> Result<Vec<Fetched>, sqlx::Error> {
+    let (ids, known) = columns(asked);
+    let load = sqlx::query(LOAD).bind(ids).bind(known).bind(LARGE_BYTES).bind(large_bytes).bind(READ_BYTES);
+    load.try_map(Fetched::of).fetch_all(executor).await
+}
+
+async fn fetch_blobs(
+    executor: impl PgExecutor<'_>,
+    asked: &[(TicketId, u32)],
+) -> Result<Vec<Result<Json, u32>>, sqlx::Error> {
+    let (tickets, blobs) = columns(asked);
+    let read = sqlx::query(BLOBS).bind(tickets).bind(blobs).try_map(|row: PgRow| {
+        let (body, revision): (Option<&str>, Option<i32>) = (row.try_get(0)?, row.try_get(1)?);
+        Ok(body.and_then(|body| body.parse().ok()).ok_or(revision.unwrap_or(0).cast_unsigned()))
+    });
+    read.fetch_all(executor).await
+}
+
+fn columns(pairs: &[(TicketId, u32)]) -> (Vec<i64>, Vec<i32>) {
+    pairs.iter().map(|(ticket, number)| (ticket.0, number.cast_signed())).unzip()
 }
 
 impl Store {
-    pub async fn ticket(&self, id: TicketId) -> Result<Option<Ticket>, StoreError> {
-        let stored = self.load(&self.keyed, &[(id, 0)]).await?.found.pop();
-        Ok(stored.and_then(|stored| Ticket::replay(stored, None)))
+    /// Without `if_large`, a large ticket does not fit.
+    pub async fn fetch_ticket(&self, id: TicketId, if_large: bool) -> Result<Fetched, StoreError> {
+        let fetched = fetch(&self.keyed, &[(id, 0)], if_large.into()).await?.pop();
+        Ok(fetched.ok_or(sqlx::Error::RowNotFound)?)
     }
 
-    async fn load(&self, executor: impl PgExecutor<'_>, asked: &[(TicketId, u32)]) -> Result<Loaded, StoreError> {
-        let (ids, after): (Vec<_>, Vec<_>) = asked.iter().map(|(id, after)| (id.0, after.cast_signed())).unzip();
-        let mut loaded = Loaded::default();
-        for row in sqlx::query(LOAD).bind(ids).bind(after).bind(READ_BYTES).fetch_all(executor).await? {
-            let id = TicketId(row.try_get(0)?);
-            let Some(version) = row.try_get::<Option<i32>, _>(2)? else {
-                loaded.absent.push(id);
-                continue;
-            };
-            if let Some(head) = row.try_get::<Option<&str>, _>(5)? {
-                let head: Head = serde_json::from_str(head)?;
-                let mut former_versions = Vec::new();
-                for &former in &head.former_versions {
-                    former_versions.push(self.version(former).await?);
-                }
-                loaded.found.push(Stored {
-                    id,
-                    version: self.version(VersionId(version)).await?,
-                    former_versions,
-                    head,
-                    data: row.try_get::<&str, _>(6)?.parse()?,
-                    wake_at: row.try_get::<Option<i64>, _>(3)?.map(Time::from_micros),
-                    after: row.try_get::<i32, _>(1)?.cast_unsigned(),
-                    journal: Vec::new(),
-                });
-            }
-            if let Some((stored, changes)) = loaded.found.last_mut().zip(row.try_get::<Option<&str>, _>(4)?) {
-                stored.journal.push(serde_json::from_str(changes)?);
-            }
-        }
-        Ok(loaded)
+    /// Loads the ticket's versions, and returns what decodes it.
+    pub async fn decoder(&self, fetched: Fetched) -> Result<impl FnOnce() -> Read + use<>, StoreError> {
+        let versions = self.versions_for_request(&fetched.versions().collect::<Vec<_>>()).await?;
+        Ok(move || fetched.decode(&versions))
+    }
+
+    /// Each blob, or else the revision of its ticket.
+    pub async fn blobs(&self, asked: &[(TicketId, u32)]) -> Result<Vec<Result<Json, u32>>, StoreError> {
+        Ok(fetch_blobs(&self.keyed, asked).await?)
+    }
+
+    pub async fn count_quarantined(&self) -> Result<i64, StoreError> {
+        Ok(sqlx::query_scalar("SELECT count(*) FROM quarantine").fetch_one(&self.pool).await?)
     }
 
     /// Those of the tickets that have finished, or no longer exist.
@@ -105,13 +194,45 @@ impl Store {
 }
 
 impl Session {
-    /// Reads each ticket's row, and its journal after the revision given.
-    pub async fn tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Loaded, StoreError> {
-        self.store.load(&mut self.connection, asked).await
+    pub(super) async fn read_tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Read>, StoreError> {
+        let (mut fetched, mut reads, mut to_fetch) = (Vec::new(), Vec::new(), vec![asked]);
+        // PostgreSQL fails the whole statement for one corrupt row, which is then found by halving.
+        while let Some(asked) = to_fetch.pop() {
+            match (fetch(&mut self.connection, asked, READ_BYTES).await.map_err(refusal), asked) {
+                (Ok(rows), _) => fetched.extend(rows.into_iter().filter(|row| row.fits)),
+                (Err(cause), &[(id, _)]) => reads.push(Read { id, quarantine: None, found: Found::Damaged(cause?) }),
+                (Err(cause), _) => to_fetch.extend(cause.map(|_| <[_; 2]>::from(asked.split_at(asked.len() / 2)))?),
+            }
+        }
+        let (store, mut versions) = (&self.store, VersionMap::default());
+        store.versions.load_some(&store.driver, fetched.iter().flat_map(Fetched::versions), &mut versions).await?;
+        fetched.retain(|ticket| ticket.versions().all(|id| versions.contains_key(&id)));
+        reads.extend(fetched.into_iter().map(|ticket| ticket.decode(&versions)));
+        Ok(reads)
     }
 
-    /// The ticket that holds each workflow's key, if any does.
-    pub async fn key_holders(&mut self, keys: &[(Name, String)]) -> Result<Vec<Option<TicketId>>, StoreError> {
+    pub(super) async fn read_blobs(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Result<Json, u32>>, StoreError> {
+        if let Ok(blobs) = fetch_blobs(&mut self.connection, asked).await {
+            return Ok(blobs);
+        }
+        // One of them may be corrupt. That one counts as missing: no blob has the id 0.
+        let mut blobs = Vec::new();
+        for &(ticket, blob) in asked {
+            blobs.extend(match fetch_blobs(&mut self.connection, &[(ticket, blob)]).await {
+                Ok(blob) => blob,
+                Err(error) => {
+                    refusal(error)?;
+                    fetch_blobs(&mut self.connection, &[(ticket, 0)]).await?
+                }
+            });
+        }
+        Ok(blobs)
+    }
+
+    pub(super) async fn read_key_holders(
+        &mut self,
+        keys: &[(Name, String)],
+    ) -> Result<Vec<Option<TicketId>>, StoreError> {
         // The `|| ''` keeps the planner off the index by workflow, which looks as good while the table is empty.
         const HOLDERS: &str = "
             SELECT (SELECT id FROM tickets WHERE key = asked.key AND workflow || '' = asked.workflow)

@@ -5,7 +5,9 @@ use sqlx::AssertSqlSafe;
 use super::{Store, StoreError};
 
 const DRAINED: &str = "
-    SELECT name FROM engines WHERE draining AND (SELECT true FROM work WHERE engine = name LIMIT 1) IS NULL";
+    SELECT name FROM engines WHERE draining AND (
+        SELECT true FROM work WHERE engine = name AND ticket NOT IN (SELECT ticket FROM quarantine) LIMIT 1
+    ) IS NULL";
 
 /// Queues gather dead rows by the thousand each second, and autovacuum may nap for a minute.
 /// The tables that grow get fresh statistics each time that they double.

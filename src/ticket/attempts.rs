@@ -2,15 +2,20 @@
 
 use serde::Serialize;
 
-use super::history::Happening;
+use super::budget::Interrupted;
+use super::history::{Entry, Happening};
 use super::state::{Attempt, Custody, Phase, Run, RunId, RunState};
-use super::{Assignment, Callback, Context, Ending, Failure, FailureCode, Input, Refusal, Reply, Step, Ticket, Trace};
+use super::{
+    Assignment, Callback, Choice, Context, Ending, Failure, FailureCode, Input, Refusal, Reply, Step, Ticket, Trace,
+};
 use crate::value::{AttemptId, Name, ReplicaId, Rfc3339, Span, TicketId, Time, excerpt, limits};
 use crate::workflow::{Retry, TaskIndex};
 
 /// For calls that no engine took. It is short, because the scheduler rests an engine that keeps refusing.
 const AFTER_REFUSAL: Retry =
     Retry { attempts: u32::MAX, backoff: Span::from_millis(10), max_backoff: Span::from_secs(5) };
+/// History tells of this many refused calls in a row, so that it does not grow for as long as an engine is down.
+const RECORDED_REFUSALS: u32 = 5;
 const REMEMBERED_FAILURE_REPORTS: usize = 8;
 
 /// A call to make, once the attempt is committed.
@@ -23,6 +28,7 @@ pub struct Dispatch {
     /// The idempotency key, less the ticket's id.
     key: Name,
     pub trace: Trace,
+    pub trace_state: Option<Name>,
     pub timeout: Span,
     pub job: Job,
 }
@@ -53,20 +59,38 @@ pub struct JobTicket {
     pub version: u32,
 }
 
+/// What came of an assignment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Started {
+    /// The slot is taken.
+    Attempt,
+    /// The run's input could not be made, so it has failed.
+    Failed,
+    /// Its input needs a blob or a larger budget. Nothing has changed.
+    Interrupted,
+    NotQueued,
+}
+
 impl Ticket {
-    /// Opens an attempt for the next queued run of a step. Returns whether the slot was taken.
-    pub fn start(&mut self, assignment: &Assignment, cx: &mut Context) -> bool {
-        let Some(step) = self.own_step(assignment).filter(|&step| self.queued(step).is_some()) else { return false };
+    /// Opens an attempt for the next queued run of a step.
+    pub fn start(&mut self, assignment: &Assignment, cx: &mut Context) -> Started {
+        let Some(step) = self.own_step(assignment).filter(|&step| self.queued(step).is_some()) else {
+            return Started::NotQueued;
+        };
         let id = self.next_run(step);
-        let opened = match self.pin(id, cx) {
-            Ok(()) => self.open_attempt(id, assignment, cx).is_some(),
-            Err(failure) => {
+        let started = match self.pin(id, cx) {
+            Err(Interrupted) => return Started::Interrupted,
+            Ok(Ok(())) => {
+                self.open_attempt(id, assignment, cx).expect("a queued step has a task and a pool");
+                Started::Attempt
+            }
+            Ok(Err(failure)) => {
                 self.fail_run(id, failure, cx);
-                false
+                Started::Failed
             }
         };
         self.conclude(cx);
-        opened
+        started
     }
 
     fn own_step(&self, assignment: &Assignment) -> Option<Step> {
@@ -82,12 +106,14 @@ impl Ticket {
         let (task, pool) = step.route(&version.workflow).map(|(task, pool)| (task.clone(), pool.clone()))?;
         let timeout = version.workflow[step.task].timeout;
         let attempt_id = AttemptId { ticket: self.id, serial: self.next_serial() };
+        let is_recorded = self.runs.get(&id).is_none_or(|run| run.refusals < RECORDED_REFUSALS);
         let (attempt, key) = self.edit_run(id, |run| {
             run.state = RunState::Open(Attempt {
                 pool: pool.clone(),
                 started_at: cx.now,
                 custody: Custody::Sender(cx.replica),
                 refused_callback: None,
+                unrecorded: (!is_recorded).then_some(assignment.choice),
             });
             run.attempts = run.attempts.saturating_add(1);
             run.serial = attempt_id.serial;
@@ -95,8 +121,10 @@ impl Ticket {
             (run.attempts, run.key.clone().unwrap_or_default())
         });
         self.mark_started(id.task(), cx.now);
-        let entry = self.record_run(Happening::Dispatched, id, cx.now);
-        (entry.reason, entry.budget_ms) = (Some(assignment.choice), assignment.budget_ms);
+        if is_recorded {
+            self.record_dispatch(id, assignment.choice, cx.now);
+        }
+
         let head = &self.head;
         let job = Job {
             attempt_id,
@@ -121,10 +149,53 @@ impl Ticket {
             waited: ready_at.map(|ready_at| cx.now - ready_at),
             key,
             trace: Trace::of_attempt(attempt_id, head.trace),
+            trace_state: head.trace_state.clone(),
             timeout,
             job,
         });
         Some(())
+    }
+
+    fn record_dispatch(&mut self, id: RunId, choice: Choice, now: Time) -> &mut Entry {
+        let budget_ms = self.runs.get(&id).and_then(|run| run.budget_ms);
+        let entry = self.record_run(Happening::Dispatched, id, now);
+        (entry.reason, entry.budget_ms) = (Some(choice), budget_ms);
+        entry
+    }
+
+    fn unrecorded(&self, id: RunId) -> Option<Choice> {
+        if let RunState::Open(attempt) = &self.runs.get(&id)?.state { attempt.unrecorded } else { None }
+    }
+
+    /// An engine has taken the attempt, so history has to tell of it after all.
+    fn record_if_unrecorded(&mut self, id: RunId, now: Time) {
+        let Some(choice) = self.unrecorded(id) else { return };
+        let refusals = self.edit_run(id, |run| {
+            if let RunState::Open(attempt) = &mut run.state {
+                attempt.unrecorded = None;
+            }
+            run.refusals
+        });
+        self.record_dispatch(id, choice, now).detail = Some(format!("after {refusals} calls that were not taken"));
+    }
+
+    /// The size of the input of the attempt that was opened last, if that has yet to be committed.
+    pub fn last_input_bytes(&self) -> usize {
+        self.draft.dispatches.last().map_or(0, |dispatch| dispatch.job.input.bytes())
+    }
+
+    /// The engine that has an open attempt.
+    pub fn engine_of(&self, serial: u32) -> Option<&Name> {
+        self.runs.get(self.index.attempts.get(&serial)?)?.engine.as_ref()
+    }
+
+    /// The serial and the sender of each attempt whose call has not been answered.
+    pub(super) fn open_calls(&self) -> Vec<(u32, ReplicaId)> {
+        let call = |&serial| match self.current(serial)? {
+            (_, Custody::Sender(sender)) => Some((serial, sender)),
+            (_, Custody::Timer(_)) => None,
+        };
+        self.index.attempts.keys().filter_map(call).collect()
     }
 
     /// The run whose open attempt has this serial. No other attempt's word counts.
@@ -141,6 +212,11 @@ impl Ticket {
         let Some((id, custody)) = self.current(serial) else { return };
         let failure = |code, status, message: &str| Failure { status, ..Failure::new(code, message) };
         let accepted = matches!(custody, Custody::Timer(_));
+        let is_repeat = self.runs.get(&id).is_some_and(|run| run.unknown);
+        let is_still_at_work = is_repeat && matches!(reply, Reply::Rejected { status: Some(409), .. });
+        if !is_still_at_work && !matches!(reply, Reply::Busy { .. } | Reply::Unreachable { .. }) {
+            self.record_if_unrecorded(id, cx.now);
+        }
         match reply {
             // A heartbeat has come first, so the engine has the task and will call back.
             Reply::Accepted | Reply::TimedOut | Reply::Failed { status: None, .. } if accepted => {}
@@ -157,7 +233,7 @@ impl Ticket {
                 let unknown = *status != Some(408);
                 self.fail_attempt(id, failure(FailureCode::AttemptFailed, *status, message), unknown, cx);
             }
-            Reply::Rejected { status: Some(409), message } if self.runs.get(&id).is_some_and(|run| run.unknown) => {
+            Reply::Rejected { message, .. } if is_still_at_work => {
                 self.still_in_progress(id, message, cx);
             }
             Reply::Rejected { status, message } => {
@@ -180,6 +256,7 @@ impl Ticket {
             };
             return if self.runs.values().any(|run| repeated(run)) { Ok(()) } else { Err(Refusal::AttemptReplaced) };
         };
+        self.record_if_unrecorded(id, cx.now);
         match callback {
             Callback::Complete(output) => self.answer(serial, &Reply::Succeeded(output.clone()), cx),
             Callback::Heartbeat if self.is_called_off(id.task()) => {
@@ -208,6 +285,7 @@ impl Ticket {
     /// The sender has died, or never learned that it should call, so nobody will hear an answer.
     pub fn lose(&mut self, serial: u32, sender: ReplicaId, cx: &mut Context) {
         if let Some((id, _)) = self.current(serial).filter(|(_, custody)| *custody == Custody::Sender(sender)) {
+            self.record_if_unrecorded(id, cx.now);
             self.edit_run(id, |run| (run.unknown, run.effect) = (true, true));
             self.requeue(id, Ending::Lost, cx);
             self.conclude(cx);
@@ -280,7 +358,9 @@ impl Ticket {
             Ending::Rejected => (Happening::NotTaken, "an earlier attempt is still at work"),
             _ => (Happening::NotTaken, "the engine is busy"),
         };
-        self.record_run(what, id, cx.now).detail = Some(detail.into());
+        if self.unrecorded(id).is_none() {
+            self.record_run(what, id, cx.now).detail = Some(detail.into());
+        }
         let refusals = self.edit_run(id, |run| {
             run.attempts = run.attempts.saturating_sub(1);
             run.refusals = run.refusals.saturating_add(1);

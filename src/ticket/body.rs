@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::index::{Index, TaskEntries};
 use super::journal::Cell;
+use super::payloads::{Blob, Payloads, Slot};
 use super::posting::{Place, Posted, Unposted};
 use super::state::{EarlySignal, Part, Payload, Run, RunId, RunState, TaskState};
-use super::{Delta, Forecast, Head, Progress, Status, Step};
+use super::{Budget, Delta, Forecast, Head, Progress, Status, Step};
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, TicketIds, Time};
 use crate::workflow::{Evaluator, Task, TaskIndex, Version};
 
@@ -23,13 +24,19 @@ pub struct Ticket {
     pub(super) data: Json,
     /// No timer is due earlier. It may be too early, which spares most steps a write of the ticket's row.
     pub(super) wake_at: Option<Time>,
-    /// The last number given to an attempt, a rank, an order to a child or an early signal.
+    /// Whether its timers can only change its forecast and mark it late, so that other tickets' may go first.
+    pub(super) bookkeeping_only: bool,
+    /// Roughly the size of its journal since the last snapshot.
+    pub(super) journal_bytes: usize,
+    pub(super) interrupted: bool,
+    pub(super) required_blobs: Vec<Blob>,
+    /// The last number given to an attempt, a rank, an order to a child, an early signal or a blob.
     pub(super) serial: u32,
     // Boxed, because a map's first node has room for eleven values and most tickets have few.
     pub(super) tasks: BTreeMap<TaskIndex, Box<TaskState>>,
     pub(super) runs: BTreeMap<RunId, Box<Run>>,
-    pub(super) payloads: BTreeMap<Payload, Json>,
-    pub(super) payload_bytes: usize,
+    pub(super) payloads: Payloads,
+    pub(super) early_signal_bytes: usize,
     pub(super) early_signals: BTreeMap<u32, EarlySignal>,
     pub(super) signal_keys: BTreeSet<Name>,
     pub(super) index: Index,
@@ -52,6 +59,9 @@ pub struct Context<'a> {
     pub replica: ReplicaId,
     /// When this replica last gained the database. Attempts that were open before then get a grace period.
     pub connected_at: Time,
+    pub budget: Budget,
+    /// The pools whose backlog has reached its limit.
+    pub full_pools: &'a BTreeSet<Name>,
     pub planner: &'a mut dyn Planner,
     pub evaluator: &'a mut Evaluator,
     pub ids: &'a mut TicketIds,
@@ -74,11 +84,15 @@ impl Ticket {
             head,
             data,
             wake_at: None,
+            bookkeeping_only: false,
+            journal_bytes: 0,
+            interrupted: false,
+            required_blobs: Vec::new(),
             serial: 0,
             tasks: BTreeMap::new(),
             runs: BTreeMap::new(),
-            payloads: BTreeMap::new(),
-            payload_bytes: 0,
+            payloads: Payloads::default(),
+            early_signal_bytes: 0,
             early_signals: BTreeMap::new(),
             signal_keys: BTreeSet::new(),
             index: Index::default(),
@@ -119,6 +133,11 @@ impl Ticket {
         self.wake_at
     }
 
+    /// Whether its timers can only change its forecast and mark it late.
+    pub fn wakes_for_bookkeeping_only(&self) -> bool {
+        self.bookkeeping_only
+    }
+
     /// The names of the signals that it waits for.
     pub fn awaiting(&self) -> impl Iterator<Item = &Name> {
         self.index.listening.keys().filter(|_| !self.head.status.is_finished())
@@ -134,12 +153,40 @@ impl Ticket {
         !self.posted.is_empty()
     }
 
-    /// Roughly the memory that it takes.
+    /// Its tasks, runs, payloads and signals, each of which has to be read and indexed with the ticket.
+    pub fn cells(&self) -> usize {
+        let signals = self.early_signals.len() + self.signal_keys.len();
+        self.tasks.len() + self.runs.len() + self.payloads.slots().len() + signals
+    }
+
+    /// Roughly the memory that it takes, without its blobs.
     pub fn bytes(&self) -> usize {
         const FIXED: usize = 4_000;
-        const PER_CELL: usize = 300;
-        let cells = self.tasks.len() + self.runs.len() + self.signal_keys.len();
-        FIXED + cells * PER_CELL + self.data.bytes() + self.payload_bytes
+        const PER_CELL: usize = 250;
+        FIXED + self.cells() * PER_CELL + self.data.bytes() + self.payloads.inline_bytes() + self.early_signal_bytes
+    }
+
+    /// The memory that its loaded blobs take.
+    pub fn blob_bytes(&self) -> usize {
+        self.payloads.loaded_bytes()
+    }
+
+    pub fn has_blob(&self, id: u32) -> bool {
+        self.payloads.slots().values().any(|slot| matches!(slot, Slot::Blob(blob) if blob.id == id))
+    }
+
+    pub fn has_loaded(&self, blob: Blob) -> bool {
+        self.payloads.is_loaded(blob)
+    }
+
+    pub fn load_blob(&mut self, id: u32, value: Json) {
+        self.payloads.load(id, value);
+    }
+
+    /// Only between commits, when the store has them all.
+    pub fn unload_blobs(&mut self) {
+        self.payloads.unload();
+        self.unpacked.clear();
     }
 
     pub(super) fn next_serial(&mut self) -> u32 {
@@ -192,7 +239,11 @@ impl Ticket {
     }
 
     pub(super) fn part(&self, task: TaskIndex, part: Part) -> Option<&Json> {
-        self.payloads.get(&Payload::Of(task, part))
+        self.payloads.get(Payload::Of(task, part))
+    }
+
+    pub(super) fn has_part(&self, task: TaskIndex, part: Part) -> bool {
+        self.payloads.slots().contains_key(&Payload::Of(task, part))
     }
 
     pub(super) fn set_part(&mut self, task: TaskIndex, part: Part, value: Option<Json>) {
@@ -200,15 +251,32 @@ impl Ticket {
     }
 
     pub(super) fn set_payload(&mut self, payload: Payload, value: Option<Json>) {
-        let added = value.as_ref().map_or(0, Json::bytes);
-        let old = match value {
-            Some(value) => self.payloads.insert(payload, value),
-            None => self.payloads.remove(&payload),
-        };
-        if added > 0 || old.is_some() {
+        let slot = value.map(|value| {
+            self.draft.bytes += value.bytes();
+            if !self.payloads.belongs_in_a_blob(value.bytes()) {
+                return Slot::Inline(value);
+            }
+            let blob = Blob { id: self.next_serial(), bytes: value.bytes() };
+            self.draft.new_blobs.insert(blob.id, value.clone());
+            self.payloads.load(blob.id, value);
+            Slot::Blob(blob)
+        });
+        let is_set = slot.is_some();
+        let old = self.payloads.set(payload, slot);
+        if is_set || old.is_some() {
             self.draft.touch(Cell::Payload(payload));
         }
-        self.payload_bytes = self.payload_bytes + added - old.as_ref().map_or(0, Json::bytes);
+        if let Some(Slot::Blob(old)) = old
+            && self.draft.new_blobs.remove(&old.id).is_none()
+        {
+            self.draft.old_blobs.push(old.id);
+        }
+    }
+
+    pub(super) fn remove_parts(&mut self, task: TaskIndex) {
+        for payload in self.payloads.of_task(task).collect::<Vec<_>>() {
+            self.set_payload(payload, None);
+        }
     }
 
     /// The version that defines a step, and the step there. None for a retired task with nothing to undo.
@@ -242,8 +310,7 @@ impl Ticket {
         self.unpacked.clear();
         self.tasks.iter().for_each(|(task, state)| self.index.set_task(*task, TaskEntries::of(state), true));
         self.runs.iter().for_each(|(id, run)| self.index.set_run(*id, run, true));
-        let signals = self.early_signals.values().map(|signal| &signal.body);
-        self.payload_bytes = self.payloads.values().chain(signals).map(Json::bytes).sum();
+        self.early_signal_bytes = self.early_signals.values().map(|signal| signal.body.bytes()).sum();
     }
 }
 

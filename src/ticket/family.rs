@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::history::Happening;
-use super::state::{Parent, Phase, Run, RunId, RunState};
+use super::state::{Parent, Part, Payload, Phase, Run, RunId, RunState};
 use super::{Action, Caller, Context, Failure, FailureCode, NewTicket, Patch, Status, Step, Ticket, Trace};
 use crate::value::{Json, Name, TicketId, Time, When, limits};
 use crate::workflow::TaskIndex;
@@ -42,6 +42,8 @@ pub struct Start {
     data: Json,
     deadline: Option<Time>,
     trace: Trace,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    trace_state: Option<Name>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,7 +75,14 @@ impl Start {
             deadline: self.deadline.map(When::At),
             ..NewTicket::default()
         };
-        (request, Caller { actor: self.parent.ticket.to_string().into(), trace: Some(self.trace) })
+        (
+            request,
+            Caller {
+                actor: self.parent.ticket.to_string().into(),
+                trace: Some(self.trace),
+                trace_state: self.trace_state.clone(),
+            },
+        )
     }
 }
 
@@ -100,33 +109,31 @@ impl Letter {
 
 impl Ticket {
     fn write(&mut self, recipient: TicketId, message: Message) {
-        self.draft.letters.push(Letter { recipient, message });
+        const ENVELOPE_BYTES: usize = 200;
+        self.draft.bytes += ENVELOPE_BYTES + self.draft.letters.push_mut(Letter { recipient, message }).bytes();
     }
 
-    /// Starts a child for a run, and returns the size of its data.
-    pub(super) fn call(&mut self, id: RunId, workflow: &Name, cx: &mut Context) -> usize {
-        match self.child_start(id, workflow, cx) {
+    /// Starts a child for a run, unless that is interrupted.
+    pub(super) fn call(&mut self, id: RunId, workflow: &Name, cx: &mut Context) {
+        let Ok(pinned) = self.pin(id, cx) else { return };
+        self.mark_started(id.task(), cx.now);
+        match pinned.and_then(|()| self.child_start(id, workflow)) {
             Ok(start) => {
-                let (child, bytes) = (cx.ids.issue(cx.now), start.data.bytes());
+                let child = cx.ids.issue(cx.now);
                 self.edit_run(id, |run| (run.state, run.child) = (RunState::Child, Some(child)));
                 self.record_run(Happening::ChildStarted, id, cx.now);
                 self.write(child, Message::Start(start.into()));
-                bytes
             }
-            Err(failure) => {
-                self.fail_run(id, failure, cx);
-                0
-            }
+            Err(failure) => self.fail_run(id, failure, cx),
         }
     }
 
-    fn child_start(&mut self, id: RunId, workflow: &Name, cx: &mut Context) -> Result<Start, Failure> {
+    fn child_start(&mut self, id: RunId, workflow: &Name) -> Result<Start, Failure> {
         let past_limit = |message: String| Failure::new(FailureCode::LimitExceeded, message);
         let (root, depth) = self.head.parent.map_or((self.id, 1), |parent| (parent.root, parent.depth + 1));
         if depth > limits::CHILD_DEPTH {
             return Err(past_limit(format!("children nest deeper than the limit of {}", limits::CHILD_DEPTH)));
         }
-        self.pin(id, cx)?;
         let data = Json::of(&self.input(id));
         data.check(limits::PAYLOAD_BYTES).map_err(|cause| past_limit(format!("the child's data {cause}")))?;
         Ok(Start {
@@ -135,7 +142,17 @@ impl Ticket {
             data,
             deadline: self.tasks.get(&id.task()).and_then(|state| state.deadline),
             trace: Trace::of_ticket(self.id, self.head.trace),
+            trace_state: self.head.trace_state.clone(),
         })
+    }
+
+    /// A child cannot be refused as a new ticket can. So while a pool that it needs is full, it starts no task.
+    pub(super) fn wait_for_room(&mut self, cx: &Context) {
+        let may_start = matches!(self.head.status, Status::Running | Status::Paused);
+        let pool = self.version.workflow.pool_among(cx.full_pools).filter(|_| may_start).cloned();
+        if pool != self.head.held_for {
+            self.edit_head().held_for = pool;
+        }
     }
 
     fn order(&mut self, child: TicketId, order: Order) -> u32 {
@@ -169,6 +186,27 @@ impl Ticket {
             let serial = self.order(child, order);
             self.edit_run(id, |run| (run.state, run.serial) = (RunState::Child, serial));
         }
+    }
+
+    /// Whether the blobs that the message needs are in memory. If not, they are noted as required.
+    pub fn prepare_to_receive(&mut self, message: &Message) -> bool {
+        let reports_again = matches!(message, Message::Order { order: Order::Retry | Order::Undo, .. });
+        !reports_again || self.head.status != Status::Completed || self.require_result()
+    }
+
+    /// The same for the report that a child sends when it has completed.
+    pub(super) fn require_result(&mut self) -> bool {
+        self.head.parent.is_none() || self.result_bytes() > limits::COLLECTED_BYTES || self.require_outputs()
+    }
+
+    fn succeeded_tasks(&self) -> impl Iterator<Item = TaskIndex> {
+        self.tasks.iter().filter(|(_, state)| state.phase == Phase::Succeeded).map(|(task, _)| *task)
+    }
+
+    fn result_bytes(&self) -> usize {
+        let outputs =
+            self.succeeded_tasks().filter_map(|task| self.payloads.slots().get(&Payload::Of(task, Part::Output)));
+        outputs.map(|output| output.bytes()).sum()
     }
 
     pub fn receive(&mut self, message: &Message, cx: &mut Context) {
@@ -254,13 +292,12 @@ impl Ticket {
             let cause = self.head.error.as_ref().map_or(String::new(), |error| format!(": {}", error.message));
             return Err(Failure::new(code, format!("the child {} is {}{cause}", self.id, self.head.status.as_str())));
         }
-        let succeeded = self.tasks.iter().filter(|(_, state)| state.phase == Phase::Succeeded);
-        let outputs: IndexMap<_, _> =
-            succeeded.filter_map(|(&task, _)| Some((self.task_id(task), self.output(task)?))).collect();
-        if outputs.values().map(|output| output.bytes()).sum::<usize>() > limits::COLLECTED_BYTES {
+        if self.result_bytes() > limits::COLLECTED_BYTES {
             let message = format!("the outputs of the child {} are larger than the limit of 16 MiB", self.id);
             return Err(Failure::new(FailureCode::LimitExceeded, message));
         }
+        let outputs =
+            self.succeeded_tasks().filter_map(|task| Some((self.task_id(task), self.output(task)?))).collect();
         Ok(Json::of(&Output { outcome: &self.head.outcome, outputs }))
     }
 

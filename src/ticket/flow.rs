@@ -1,11 +1,12 @@
 //! Moves a ticket through its graph: joins, entering tasks, and the events that leave them.
 
+use super::budget::Interrupted;
 use super::history::Happening;
 use super::input::TaskScope;
-use super::state::{JoinCount, Part, Passage, Phase, RunId, RunState, TaskState};
+use super::state::{JoinCount, Part, Passage, Payload, Phase, RunId, RunState};
 use super::{Context, Failure, FailureCode, Status, Step, Ticket};
 use crate::value::{Json, Name, Time, limits};
-use crate::workflow::{Condition, Emit, EventIndex, Join, Kind, Task, TaskIndex, Workflow};
+use crate::workflow::{Condition, Emit, Evaluator, EventIndex, Expression, Join, Kind, Task, TaskIndex, Workflow};
 
 impl Passage {
     pub fn fires(&self, position: u32, emit: &Emit) -> bool {
@@ -20,6 +21,12 @@ impl Passage {
     /// Each of the task's events, and whether it fired.
     pub fn events<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = (EventIndex, bool)> + 'a {
         (0..).zip(&task.emits).map(|(position, emit)| (emit.event, self.fires(position, emit)))
+    }
+}
+
+impl Condition {
+    fn expression(&self) -> Option<&Expression> {
+        if let Self::When(expression) = self { Some(expression) } else { None }
     }
 }
 
@@ -54,7 +61,12 @@ impl Ticket {
     pub(super) fn enter(&mut self, task: TaskIndex, cx: &mut Context) {
         let version = self.version.clone();
         let definition = &version.workflow[task];
-        let items = match self.bypass_or_items(task, definition, cx) {
+        let outputs = self.outputs_read(definition.bypass_if.iter().chain(&definition.for_each));
+        let Ok(entrance) = self.evaluate(outputs, cx, |ticket, evaluator| ticket.entrance(task, definition, evaluator))
+        else {
+            return;
+        };
+        let items = match entrance {
             Ok(Entrance::Run { items }) => items,
             Ok(Entrance::Again) => return self.run_again(task, cx),
             Ok(Entrance::Bypass) => {
@@ -71,10 +83,10 @@ impl Ticket {
         self.activate(task, cx);
     }
 
-    fn bypass_or_items(&self, task: TaskIndex, definition: &Task, cx: &mut Context) -> Result<Entrance, Failure> {
+    fn entrance(&self, task: TaskIndex, definition: &Task, evaluator: &mut Evaluator) -> Result<Entrance, Failure> {
         let scope = TaskScope::new(self, task);
         if let Some(condition) = definition.bypass_if.as_ref().filter(|_| !self.has_worked(task))
-            && cx.evaluator.test(condition, &scope).map_err(expression_failed)?
+            && evaluator.test(condition, &scope).map_err(expression_failed)?
         {
             return Ok(Entrance::Bypass);
         }
@@ -82,7 +94,13 @@ impl Ticket {
             return Ok(Entrance::Again);
         }
         let Some(list) = &definition.for_each else { return Ok(Entrance::Run { items: None }) };
-        Ok(Entrance::Run { items: Some(cx.evaluator.list(list, &scope).map_err(expression_failed)?) })
+        let items = evaluator.list(list, &scope).map_err(expression_failed)?;
+        if self.index.items + items.len() > limits::TICKET_ITEMS {
+            let message = "the ticket's for_each tasks have more than the limit of 100,000 items in all; \
+                give some of them to child tickets";
+            return Err(Failure::new(FailureCode::LimitExceeded, message));
+        }
+        Ok(Entrance::Run { items: Some(items) })
     }
 
     /// Makes a task ready, for the first time or after `retry`.
@@ -112,13 +130,16 @@ impl Ticket {
     }
 
     /// The run of a queued step that goes next: one that is tried again, or else that of the next item.
-    pub(super) fn next_run(&mut self, step: Step) -> RunId {
+    pub(super) fn next_run(&self, step: Step) -> RunId {
         let again = self.index.queued.get(&step).and_then(|items| items.first().copied());
-        let release = |state: &mut TaskState| {
-            state.released += 1;
-            state.released - 1
-        };
-        RunId(step, again.unwrap_or_else(|| self.edit_task(step.task, release)))
+        RunId(step, again.or(self.tasks.get(&step.task).map(|state| state.released)).unwrap_or(0))
+    }
+
+    /// Counts the run that [`Self::next_run`] has named as begun.
+    pub(super) fn take_run(&mut self, id: RunId) {
+        if !self.runs.contains_key(&id) {
+            self.edit_task(id.task(), |state| state.released += 1);
+        }
     }
 
     pub(super) fn mark_started(&mut self, task: TaskIndex, now: Time) {
@@ -141,9 +162,13 @@ impl Ticket {
             self.edit_task(task, |state| state.result_bytes = result_bytes);
             self.set_part(task, Part::Result(item), Some(output));
         } else if !step.undo {
+            if let Err(failure) = self.check_room_for(&output) {
+                self.edit_run(id, |run| run.effect = true);
+                return self.fail_run(id, failure, cx);
+            }
             self.set_part(task, Part::Output, Some(output));
         }
-        if self.part(task, Part::Items).is_some() && !self.has_undo(task) {
+        if self.has_part(task, Part::Items) && !self.has_undo(task) {
             self.set_part(task, Part::Input(item), None);
         }
         self.edit_run(id, |run| (run.state, run.error) = (RunState::Succeeded, None));
@@ -169,26 +194,56 @@ impl Ticket {
         }
     }
 
-    fn succeed_task(&mut self, task: TaskIndex, cx: &mut Context) {
-        if let Some(count) = self.tasks.get(&task).and_then(|state| state.items) {
-            let results: Vec<_> = (0..count).map(|item| self.part(task, Part::Result(item))).collect();
-            self.set_part(task, Part::Output, Some(Json::of(&results)));
+    fn check_room_for(&self, output: &Json) -> Result<(), Failure> {
+        if self.payloads.output_bytes() + output.bytes() > limits::TICKET_OUTPUT_BYTES {
+            let message = "the ticket's outputs are larger than the limit of 64 MiB in all";
+            return Err(Failure::new(FailureCode::LimitExceeded, message));
         }
+        Ok(())
+    }
+
+    /// Settles a task whose runs have all succeeded. If that is interrupted, [`Self::advance`] comes back to it.
+    fn succeed_task(&mut self, task: TaskIndex, cx: &mut Context) {
+        let Ok(collected) = self.collect_results(task, cx) else { return };
         if self.head.undo_ends_in.is_some() {
             return self.end_task(task, Phase::Succeeded, cx.now);
         }
-        match self.decide(task, cx) {
-            Ok(passage) => self.pass(task, Phase::Succeeded, passage, cx),
-            Err(failure) => self.fail_task(task, failure, cx),
+        match collected.map_or_else(|failure| Ok(Err(failure)), |()| self.decide(task, cx)) {
+            Ok(Ok(passage)) => self.pass(task, Phase::Succeeded, passage, cx),
+            Ok(Err(failure)) => self.fail_task(task, failure, cx),
+            Err(Interrupted) => {}
         }
     }
 
+    /// Makes the output of a `for_each` task from those of its items.
+    fn collect_results(&mut self, task: TaskIndex, cx: &mut Context) -> Result<Result<(), Failure>, Interrupted> {
+        let state = self.tasks.get(&task).filter(|_| !self.has_part(task, Part::Output));
+        let Some((count, bytes)) = state.and_then(|state| Some((state.items?, state.result_bytes))) else {
+            return Ok(Ok(()));
+        };
+        let results = || (0..count).map(|item| Payload::Of(task, Part::Result(item)));
+        if !cx.budget.allows(bytes) || !self.require(results()) {
+            return Err(cx.budget.interrupt());
+        }
+        let output = Json::of(&results().map(|result| self.payloads.get(result)).collect::<Vec<_>>());
+        Ok(self.check_room_for(&output).map(|()| self.set_part(task, Part::Output, Some(output))))
+    }
+
     /// Evaluates the `when` emits of a task that has its output.
-    pub(super) fn decide(&self, task: TaskIndex, cx: &mut Context) -> Result<Passage, Failure> {
+    pub(super) fn decide(
+        &mut self,
+        task: TaskIndex,
+        cx: &mut Context,
+    ) -> Result<Result<Passage, Failure>, Interrupted> {
+        let conditions = self.version.workflow[task].emits.iter().filter_map(|emit| emit.condition.expression());
+        self.evaluate(self.outputs_read(conditions), cx, |ticket, evaluator| ticket.passage(task, evaluator))
+    }
+
+    fn passage(&self, task: TaskIndex, evaluator: &mut Evaluator) -> Result<Passage, Failure> {
         let mut held = Vec::new();
         for (position, emit) in (0..).zip(&self.version.workflow[task].emits) {
             if let Condition::When(condition) = &emit.condition
-                && cx.evaluator.test(condition, &TaskScope::after(self, task)).map_err(expression_failed)?
+                && evaluator.test(condition, &TaskScope::after(self, task)).map_err(expression_failed)?
             {
                 held.push(position);
             }
@@ -274,11 +329,22 @@ impl Ticket {
         self.fired_ends().map(|event| self.version.workflow[event].id.clone()).collect()
     }
 
+    /// False only if [`Self::advance`] would find nothing to do.
+    pub(super) fn may_advance(&self) -> bool {
+        let is_under_way = self.index.enabled.is_empty() && !self.index.active.is_empty();
+        let is_idle = self.head.status.is_finished() || (is_under_way && self.head.status != Status::Undoing);
+        !is_idle || !self.index.worked.is_empty()
+    }
+
     /// Takes the next step that needs nothing from outside. Returns whether there was one.
     pub(super) fn advance(&mut self, cx: &mut Context) -> bool {
+        if let Some(&task) = self.index.worked.first() {
+            self.succeed_task(task, cx);
+            return true;
+        }
         let all_settled = self.index.enabled.is_empty() && self.index.active.is_empty();
         match (self.head.status, self.index.enabled.first()) {
-            (Status::Running, Some(&task)) => self.enter(task, cx),
+            (Status::Running, Some(&task)) if self.head.held_for.is_none() => self.enter(task, cx),
             (Status::Running | Status::Paused, _) if all_settled => self.complete(cx),
             (Status::Undoing, _) => return self.advance_undo(cx),
             _ => return false,
@@ -288,6 +354,10 @@ impl Ticket {
 
     fn complete(&mut self, cx: &mut Context) {
         if self.fired_ends().next().is_some() {
+            if !self.require_result() {
+                cx.budget.interrupt();
+                return;
+            }
             return self.finish(Status::Completed, cx.now);
         }
         let message = "every task has settled, but no end event fired";

@@ -11,6 +11,9 @@ use super::{Choice, Failure, Ticket};
 use crate::value::{Name, Rfc3339, TicketId, Time};
 use crate::workflow::TaskIndex;
 
+/// Roughly what an entry takes when stored.
+const ENTRY_BYTES: usize = 200;
+
 static HOOKE: LazyLock<Name> = LazyLock::new(|| "hooke".into());
 
 /// One thing that happened to a ticket.
@@ -50,6 +53,7 @@ pub enum Happening {
     Retried,
     Patched,
     Migrated,
+    LeftQuarantine,
     Signalled,
     CancelRequested,
     UndoStarted,
@@ -77,6 +81,7 @@ pub enum Happening {
 impl Ticket {
     /// Adds an entry, and returns it for details to be filled in.
     pub(super) fn record(&mut self, what: Happening, now: Time) -> &mut Entry {
+        self.draft.bytes += ENTRY_BYTES;
         self.draft.history.push_mut(Entry {
             at: Rfc3339(now),
             what,

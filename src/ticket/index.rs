@@ -12,6 +12,10 @@ pub(super) struct Index {
     pub enabled: BTreeSet<TaskIndex>,
     /// Tasks that are under way, or being undone.
     pub active: BTreeSet<TaskIndex>,
+    /// Active tasks whose runs have all succeeded, and whose emits are yet to be evaluated.
+    pub worked: BTreeSet<TaskIndex>,
+    /// The items of all `for_each` tasks.
+    pub items: usize,
     pub queued: BTreeMap<Step, BTreeSet<u32>>,
     /// Runs that an engine or a child is working on.
     pub busy: BTreeSet<RunId>,
@@ -20,6 +24,8 @@ pub(super) struct Index {
     pub listening: BTreeMap<Name, BTreeSet<RunId>>,
     /// These wait while the ticket's clock is stopped.
     pub timers: BTreeSet<(Time, Timer)>,
+    /// So do these, which only mark tasks as late.
+    pub deadlines: BTreeSet<(Time, TaskIndex)>,
     /// When accepted attempts time out, whatever the ticket's clock does.
     pub expiries: BTreeSet<(Time, RunId)>,
 }
@@ -39,11 +45,19 @@ pub(super) struct TaskEntries {
     phase: Phase,
     deadline: Option<Time>,
     release_at: Option<Time>,
+    worked: bool,
+    items: u32,
 }
 
 impl TaskEntries {
     pub fn of(state: &TaskState) -> Self {
-        Self { phase: state.phase, deadline: state.deadline.filter(|_| !state.late), release_at: state.release_at }
+        Self {
+            phase: state.phase,
+            deadline: state.deadline.filter(|_| !state.late),
+            release_at: state.release_at,
+            worked: state.phase == Phase::Active && state.left == 0,
+            items: state.items.unwrap_or(0),
+        }
     }
 }
 
@@ -55,9 +69,14 @@ impl Index {
             Phase::Active | Phase::Undoing => set(&mut self.active, task, present),
             _ => {}
         }
+        let items = entries.items as usize;
+        self.items = if present { self.items + items } else { self.items - items };
+        if entries.worked {
+            set(&mut self.worked, task, present);
+        }
         if entries.phase == Phase::Active {
             if let Some(deadline) = entries.deadline {
-                set(&mut self.timers, (deadline, Timer::TaskDeadline(task)), present);
+                set(&mut self.deadlines, (deadline, task), present);
             }
             if let Some(at) = entries.release_at {
                 set(&mut self.timers, (at, Timer::Release(task)), present);

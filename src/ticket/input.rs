@@ -7,11 +7,15 @@ use serde::Serialize;
 use serde_with::{As, Map, Same, skip_serializing_none};
 use smol_str::format_smolstr;
 
+use super::budget::Interrupted;
 use super::flow::expression_failed;
 use super::state::{Part, Payload, Phase, RunId};
 use super::{Context, Failure, FailureCode, Step, Ticket};
 use crate::value::{Json, Name, Rfc3339, TicketId, limits};
-use crate::workflow::{Scope, TaskIndex};
+use crate::workflow::{Evaluator, Scope, TaskIndex};
+
+/// When a run's stored input has to be read, so are those of this many items after it, up to this size.
+const READ_AHEAD: (u32, usize) = (64, 4 << 20);
 
 /// An input, as shared pieces that are put together only when it is sent.
 #[skip_serializing_none]
@@ -28,6 +32,22 @@ pub enum Input {
 pub enum Outputs {
     Current(#[serde(with = "As::<Map<Same, Same>>")] Vec<(Name, Option<Json>)>),
     Kept(Json),
+}
+
+impl Input {
+    /// Roughly its size when it is sent.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Mapped(input) => input.bytes(),
+            Self::Undo { input, output } => input.bytes() + output.bytes(),
+            Self::Default { data, outputs: Outputs::Kept(outputs), item, .. } => {
+                [data, outputs].into_iter().chain(item).map(Json::bytes).sum()
+            }
+            Self::Default { data, outputs: Outputs::Current(outputs), item, .. } => {
+                outputs.iter().flat_map(|(_, output)| output).chain([data]).chain(item).map(Json::bytes).sum()
+            }
+        }
+    }
 }
 
 pub(super) struct TaskScope<'a> {
@@ -97,7 +117,11 @@ impl Scope for TaskScope<'_> {
 impl Ticket {
     /// The output of a task that succeeded.
     pub(super) fn output(&self, task: TaskIndex) -> Option<&Json> {
-        self.part(task, Part::Output).filter(|_| !matches!(self.phase(task), Phase::Failed | Phase::Bypassed))
+        self.has_output(task).then(|| self.part(task, Part::Output))?
+    }
+
+    pub(super) fn has_output(&self, task: TaskIndex) -> bool {
+        self.has_part(task, Part::Output) && !matches!(self.phase(task), Phase::Failed | Phase::Bypassed)
     }
 
     /// The budget of the task's last item.
@@ -107,7 +131,9 @@ impl Ticket {
 
     /// A list is split up only once its items go out, since that takes many times its size.
     fn unpack_items(&mut self, task: TaskIndex) {
-        if let Some(list) = self.part(task, Part::Items).filter(|_| !self.unpacked.contains_key(&task)) {
+        if !self.unpacked.contains_key(&task)
+            && let Some(list) = self.part(task, Part::Items)
+        {
             self.unpacked.insert(task, serde_json::from_str(list.text()).unwrap_or_default());
         }
     }
@@ -116,17 +142,68 @@ impl Ticket {
         self.unpacked.get(&task)?.get(index as usize)
     }
 
-    /// Fixes a run's input and idempotency key, which then stay the same on every attempt.
-    pub(super) fn pin(&mut self, id: RunId, cx: &mut Context) -> Result<(), Failure> {
-        self.unpack_items(id.task());
-        let run = self.runs.get(&id);
-        if run.is_some_and(|run| run.key.is_some()) {
-            return Ok(());
+    /// The payloads that go into a run's input.
+    fn input_payloads(&self, id: RunId) -> Vec<Payload> {
+        let RunId(Step { task, undo }, item) = id;
+        let part = |part| Payload::Of(task, part);
+        let forward = self.runs.get(&RunId(Step::forward(task), item));
+        let is_pinned = undo || forward.is_some_and(|run| run.key.is_some());
+        let definition = self.definition(Step::forward(task));
+        let mut payloads = match definition.and_then(|task| task.input.as_ref()) {
+            Some(fields) if !is_pinned => self.outputs_read(fields.iter().map(|(_, expression)| expression)),
+            _ if is_pinned && self.has_part(task, Part::Input(item)) => vec![part(Part::Input(item))],
+            _ => {
+                let mut payloads = match definition.filter(|_| !self.has_part(task, Part::Upstream)) {
+                    Some(task) => task.predecessors.iter().map(|&task| Payload::Of(task, Part::Output)).collect(),
+                    None => vec![part(Part::Upstream)],
+                };
+                payloads.extend(forward.filter(|_| is_pinned).map(|run| Payload::Data(run.edition)));
+                payloads
+            }
+        };
+        if undo {
+            payloads.push(part(if self.has_part(task, Part::Result(item)) {
+                Part::Result(item)
+            } else {
+                Part::Output
+            }));
         }
-        let (RunId(step, item), attempts) = (id, run.map_or(0, |run| run.attempts));
+        if !self.unpacked.contains_key(&task) {
+            payloads.push(part(Part::Items));
+        }
+        payloads
+    }
+
+    /// Adds the blobs of the next items to those that are required, so that each does not wait for a read of its own.
+    fn read_ahead(&mut self, RunId(step, item): RunId) {
+        let (items, mut bytes_left) = READ_AHEAD;
+        let parts = (item + 1..item + items).flat_map(|item| [Part::Input(item), Part::Result(item)]);
+        for blob in parts.filter_map(|part| self.payloads.blob(Payload::Of(step.task, part))) {
+            let Some(left) = bytes_left.checked_sub(blob.bytes) else { return };
+            bytes_left = left;
+            self.required_blobs.push(blob);
+        }
+    }
+
+    /// Begins the run that is next in its step. Fixes its input and idempotency key, which then stay the same on every
+    /// attempt.
+    pub(super) fn pin(&mut self, id: RunId, cx: &mut Context) -> Result<Result<(), Failure>, Interrupted> {
+        let RunId(step, item) = id;
+        let run = self.runs.get(&id);
+        let (is_pinned, attempts) = (run.is_some_and(|run| run.key.is_some()), run.map_or(0, |run| run.attempts));
+        let mapped = self.evaluate(self.input_payloads(id), cx, |ticket, evaluator| {
+            ticket.unpack_items(step.task);
+            if is_pinned || step.undo { Ok(None) } else { ticket.map_input(step.task, item, evaluator) }
+        });
+        let mapped = mapped.inspect_err(|_| self.read_ahead(id))?;
+        self.take_run(id);
+        Ok(if is_pinned { Ok(()) } else { mapped.and_then(|mapped| self.set_input(id, mapped, attempts)) })
+    }
+
+    fn set_input(&mut self, id: RunId, mapped: Option<Json>, attempts: u32) -> Result<(), Failure> {
+        let RunId(step, item) = id;
         if !step.undo {
-            let mapped = self.map_input(step.task, item, cx)?;
-            if let Some(input) = mapped.as_ref().filter(|_| self.part(step.task, Part::Items).is_some()) {
+            if let Some(input) = mapped.as_ref().filter(|_| self.has_part(step.task, Part::Items)) {
                 self.count_input(step.task, input)?;
             }
             self.set_part(step.task, Part::Input(item), mapped);
@@ -139,7 +216,7 @@ impl Ticket {
         Ok(())
     }
 
-    /// Each item's input is stored, and all are read again with the ticket.
+    /// Each item's input is stored.
     fn count_input(&mut self, task: TaskIndex, input: &Json) -> Result<(), Failure> {
         let bytes = self.edit_task(task, |state| {
             state.input_bytes += input.bytes();
@@ -154,12 +231,12 @@ impl Ticket {
         }
     }
 
-    fn map_input(&self, task: TaskIndex, item: u32, cx: &mut Context) -> Result<Option<Json>, Failure> {
+    fn map_input(&self, task: TaskIndex, item: u32, evaluator: &mut Evaluator) -> Result<Option<Json>, Failure> {
         let Some(fields) = &self.version.workflow[task].input else { return Ok(None) };
         let scope = TaskScope { item: Some(item), ..TaskScope::new(self, task) };
         let (mut input, mut bytes) = (IndexMap::new(), 0);
         for (name, expression) in fields {
-            let value = cx.evaluator.value(expression, &scope).map_err(expression_failed)?;
+            let value = evaluator.value(expression, &scope).map_err(expression_failed)?;
             bytes += value.bytes();
             if bytes > limits::COLLECTED_BYTES {
                 return Err(Failure::new(FailureCode::LimitExceeded, "the input is larger than the limit of 16 MiB"));
@@ -173,7 +250,7 @@ impl Ticket {
     pub(super) fn input(&self, id: RunId) -> Input {
         let RunId(Step { task, undo }, item) = id;
         if undo {
-            let output = self.part(task, Part::Result(item)).or(self.part(task, Part::Output));
+            let output = self.part(task, Part::Result(item)).or_else(|| self.part(task, Part::Output));
             let input = Box::new(self.input(RunId(Step::forward(task), item)));
             return Input::Undo { input, output: output.cloned().unwrap_or_else(Json::null) };
         }
@@ -183,7 +260,7 @@ impl Ticket {
         let edition = self.runs.get(&id).map_or(self.head.edition, |run| run.edition);
         let element = self.item(task, item);
         Input::Default {
-            data: self.payloads.get(&Payload::Data(edition)).unwrap_or(&self.data).clone(),
+            data: self.payloads.get(Payload::Data(edition)).unwrap_or(&self.data).clone(),
             outputs: self.upstream(task),
             item: element.cloned(),
             index: element.map(|_| item),

@@ -18,14 +18,26 @@ pub struct Admitted<'a> {
 
 impl Admitted<'_> {
     pub fn task_count(&self) -> usize {
-        self.version.workflow.tasks.len()
+        self.workflow().tasks.len()
+    }
+
+    pub fn workflow(&self) -> &Workflow {
+        &self.version.workflow
+    }
+
+    pub fn data_bytes(&self) -> usize {
+        self.data.bytes()
     }
 }
 
 impl NewTicket {
+    /// The outcome is remembered, so a large request can be checked before it reaches a round.
     pub fn admit(&self, version: Arc<Version>) -> Result<Admitted<'_>, Refusal> {
         let data = self.data.clone().unwrap_or_else(Json::empty_object);
-        check_schema(&version.workflow, &data)?;
+        if self.admitted_by.get() != Some(&version.id) {
+            check_schema(&version.workflow, &data)?;
+            self.admitted_by.set(version.id).ok();
+        }
         Ok(Admitted { request: self, version, data })
     }
 }
@@ -51,16 +63,26 @@ impl Ticket {
             review_at: Some(cx.now),
             parent,
             trace: caller.trace,
+            trace_state: caller.trace_state.clone(),
             ..Head::default()
         };
         let mut ticket = Self::blank(id, version.clone(), head, data);
         (ticket.draft.row_changed, ticket.draft.data_changed) = (true, true);
+        ticket.draft.bytes += ticket.data.bytes();
         ticket.record_by(Happening::Created, &caller.actor, cx.now);
         for &root in &workflow.roots {
             ticket.edit_task(root, |state| state.phase = Phase::Enabled);
         }
+        if parent.is_some() {
+            ticket.wait_for_room(cx);
+        }
         ticket.conclude(cx);
         ticket
+    }
+
+    /// Whether the blobs that the action needs are in memory. If not, they are noted as required.
+    pub fn prepare_to_act(&mut self, action: &Action) -> bool {
+        !matches!(action, Action::Migrate(_)) || self.require_outputs()
     }
 
     /// A refusal leaves the ticket as it was.
@@ -80,6 +102,19 @@ impl Ticket {
         }?;
         self.conclude(cx);
         Ok(())
+    }
+
+    /// Its stored work has been removed and its open calls forgotten, so it posts all of its work anew.
+    pub fn leave_quarantine(&mut self, actor: &Name, cx: &mut Context) {
+        self.record_by(Happening::LeftQuarantine, actor, cx.now);
+        self.edit_head();
+        self.posted.clear();
+        self.repost_all();
+        for (serial, sender) in self.open_calls() {
+            self.lose(serial, sender, cx);
+        }
+        self.retry(actor, cx).ok();
+        self.wake(cx);
     }
 
     pub(super) fn wrong_status(&self, why: &'static str) -> Refusal {

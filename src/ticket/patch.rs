@@ -57,6 +57,7 @@ impl Ticket {
         }
         self.edit_head().edition += 1;
         self.draft.data_changed = true;
+        self.draft.bytes += self.data.bytes();
     }
 
     fn move_deadline(&mut self, deadline: Option<Time>, cx: &mut Context) {

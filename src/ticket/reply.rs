@@ -32,3 +32,16 @@ pub enum Reply {
         message: String,
     },
 }
+
+impl Reply {
+    /// What it says is wrong with the engine. An answer's body is left out, since it may be about one ticket's data.
+    pub fn engine_error(&self) -> Option<String> {
+        match self {
+            Self::Busy { .. } => Some("busy (HTTP 429 or 503)".into()),
+            Self::TimedOut => Some("no answer in time".into()),
+            Self::Failed { status: Some(status), .. } => Some(format!("HTTP {status}")),
+            Self::Unreachable { message } | Self::Failed { status: None, message } => Some(message.clone()),
+            Self::Succeeded(_) | Self::Accepted | Self::Rejected { .. } | Self::Unusable { .. } => None,
+        }
+    }
+}

@@ -8,7 +8,7 @@ use serde_with::rust::double_option;
 use utoipa::ToSchema;
 
 use super::{Status, Trace};
-use crate::value::{Json, JsonError, Name, TicketId, When, check_name, limits};
+use crate::value::{Json, JsonError, Name, TicketId, VersionId, When, check_name, limits};
 use crate::workflow::{Version, Violation, WhenLate};
 
 /// Who asks.
@@ -16,12 +16,13 @@ use crate::workflow::{Version, Violation, WhenLate};
 pub struct Caller {
     pub actor: Name,
     pub trace: Option<Trace>,
+    pub trace_state: Option<Name>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewTicket {
-    #[schema(value_type = String, example = "hello")]
+    #[schema(value_type = String, example = "refund")]
     pub workflow: Name,
     /// The workflow's default version if absent.
     #[schema(minimum = 1)]
@@ -41,6 +42,9 @@ pub struct NewTicket {
     pub labels: Option<BTreeMap<String, String>>,
     #[serde(skip)]
     pub fingerprint: OnceLock<String>,
+    /// A version whose `data_schema` the data is known to meet.
+    #[serde(skip)]
+    pub admitted_by: OnceLock<VersionId>,
 }
 
 /// A JSON merge patch.
@@ -119,6 +123,14 @@ pub enum Refusal {
     UnsafeMigration(Vec<Violation>),
     #[error("this attempt has ended, or has been replaced or called off; stop working on it")]
     AttemptReplaced,
+    #[error("pool {0:?} has reached its limit of queued tasks; try again when it has caught up")]
+    PoolFull(Name),
+    #[error("the ticket is quarantined, and takes only `retry`: {0}")]
+    Quarantined(String),
+    #[error("the stored version cannot be read: {0}")]
+    DamagedVersion(String),
+    #[error("the database refuses to store the ticket: {0}")]
+    Unstorable(String),
     #[error("tickets[{index}]: {refusal}")]
     InBatch { index: usize, refusal: Box<Refusal> },
 }

@@ -2,7 +2,7 @@
 
 use super::family::Order;
 use super::history::Happening;
-use super::state::{Part, Payload, Phase, Run, RunId, RunState, TaskState};
+use super::state::{Part, Phase, Run, RunId, RunState, TaskState};
 use super::{Context, FailureCode, Refusal, Status, Step, Ticket};
 use crate::value::{Name, Time};
 use crate::workflow::{TaskIndex, WhenLate};
@@ -74,7 +74,9 @@ impl Ticket {
         let worked = self.has_worked(task);
         // Work that can be compensated is never done twice, since it would be undone only once.
         let repeatable = !self.owes_for(task);
-        let start_over = worked && repeatable && self.decide(task, cx).is_err();
+        let may_start_over = worked && repeatable && self.has_part(task, Part::Output);
+        let Ok(decision) = may_start_over.then(|| self.decide(task, cx)).transpose() else { return };
+        let start_over = decision.is_some_and(|decision| decision.is_err());
         let again = self.runs_of(step).filter(|(_, run)| start_over || run.state == RunState::Failed);
         let again: Vec<_> = again.map(|(id, _)| id).collect();
         if start_over {
@@ -100,10 +102,7 @@ impl Ticket {
             self.remove_run(id);
         }
         self.unpacked.remove(&task);
-        let parts = Payload::Of(task, Part::Output)..=Payload::Of(task, Part::Result(u32::MAX));
-        for payload in self.payloads.range(parts).map(|(payload, _)| *payload).collect::<Vec<_>>() {
-            self.set_payload(payload, None);
-        }
+        self.remove_parts(task);
         self.edit_task(task, |state| *state = TaskState { phase, ..Default::default() });
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
-use super::{Forecast, Step, Trace};
+use super::{Choice, Forecast, Step, Trace};
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId, excerpt, limits};
 use crate::workflow::{TaskIndex, WhenLate};
 
@@ -82,12 +82,16 @@ pub struct Head {
     pub undo_ends_in: Option<Status>,
     pub parent: Option<Parent>,
     pub trace: Option<Trace>,
+    /// The caller's `tracestate`, which is passed on as it is.
+    pub trace_state: Option<Name>,
     /// Counts the patches of the data.
     #[serde(skip_serializing_if = "is_default")]
     pub edition: u32,
     /// Earlier versions whose `undo` some finished task keeps.
     #[serde(skip_serializing_if = "is_default")]
     pub former_versions: Vec<VersionId>,
+    /// The full pool for which a new child waits before it starts any task.
+    pub held_for: Option<Name>,
 }
 
 impl Head {
@@ -309,6 +313,8 @@ pub(super) struct Attempt {
     pub custody: Custody,
     /// Why the engine's last callback was refused.
     pub refused_callback: Option<Box<str>>,
+    /// Set while the history does not tell of it, because so many calls before it were refused.
+    pub unrecorded: Option<Choice>,
 }
 
 /// Who notices if an attempt never ends.

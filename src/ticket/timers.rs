@@ -9,6 +9,8 @@ use crate::workflow::{TaskIndex, WhenLate};
 
 /// After an outage, engines get this long to repeat the callbacks that could not get through.
 const GRACE: Span = Span::from_secs(15);
+/// The replica that interrupts a transition goes on with it. Should it die, another does after this long.
+const TAKE_OVER_AFTER: Span = Span::from_secs(2);
 /// The forecast is reviewed when these shares of the time allowed have passed.
 const REVIEWS: [f64; 3] = [0.2, 0.45, 0.75];
 /// And at this one, if the ticket is still in a queue with no warning given.
@@ -34,13 +36,33 @@ impl Ticket {
         }
     }
 
-    /// Ends every transition: does all that follows by itself, and arms the next wake.
+    /// Makes the stored forecast again, if it has come to say the wrong thing about the deadline.
+    pub fn reforecast(&mut self, cx: &mut Context) {
+        if !self.head.status.is_finished() && !self.head.late {
+            let at_risk = cx.planner.forecast(&self.progress(cx.now), cx.now).at_risk;
+            if at_risk != self.head.is_at_risk(false) {
+                self.review(cx);
+                self.conclude(cx);
+            }
+        }
+    }
+
+    /// Ends every transition: does all that follows by itself, as far as the budget goes, and arms the next wake.
     pub(super) fn conclude(&mut self, cx: &mut Context) {
+        if self.head.held_for.is_some() {
+            self.wait_for_room(cx);
+        }
         let mut next = loop {
-            while self.advance(cx) {}
-            match self.next_timer() {
-                Some((at, timer)) if at <= cx.now => self.fire(timer, cx),
-                later => break later.map(|(at, _)| at),
+            self.interrupted = self.has_spent(&cx.budget)
+                && (self.may_advance() || self.next_timer().is_some_and(|(at, _)| at <= cx.now));
+            if self.interrupted {
+                break Some(cx.now + TAKE_OVER_AFTER);
+            }
+            if !self.advance(cx) {
+                match self.next_timer() {
+                    Some((at, timer)) if at <= cx.now => self.fire(timer, cx),
+                    later => break later.map(|(at, _)| at),
+                }
             }
         };
         for &(at, id) in &self.index.expiries {
@@ -49,9 +71,15 @@ impl Ticket {
             }
             next = Some(self.expiry((at, id), cx).min(next.unwrap_or(Time::MAX)).max(cx.now));
         }
-        if self.draft.row_changed || next.is_some_and(|next| self.wake_at.is_none_or(|armed| next < armed)) {
-            (self.wake_at, self.draft.row_changed) = (next, true);
+        let bookkeeping_only = !self.interrupted && !self.has_timers_that_act();
+        let is_sooner = next.is_some_and(|next| self.wake_at.is_none_or(|armed| next < armed));
+        if self.draft.row_changed || is_sooner || (self.bookkeeping_only && !bookkeeping_only) {
+            (self.wake_at, self.bookkeeping_only, self.draft.row_changed) = (next, bookkeeping_only, true);
         }
+    }
+
+    fn has_timers_that_act(&self) -> bool {
+        self.head.when_late == WhenLate::Fail || !self.index.expiries.is_empty() || !self.index.timers.is_empty()
     }
 
     fn next_timer(&self) -> Option<(Time, Timer)> {
@@ -61,23 +89,15 @@ impl Ticket {
         }
         let moves_on = matches!(head.status, Status::Running | Status::Paused);
         let must_act = (!head.late && !head.status.is_finished()) || (moves_on && head.when_late == WhenLate::Fail);
-        let mut next = self.index.timers.first().copied();
-        for (at, timer) in
-            [(head.running_deadline().filter(|_| must_act), Timer::TicketDeadline), (head.review_at, Timer::Review)]
-        {
-            if let Some(at) = at.filter(|&at| next.is_none_or(|(first, _)| at < first)) {
-                next = Some((at, timer));
-            }
-        }
-        next
+        let first = self.index.timers.first().copied();
+        let task_deadline = self.index.deadlines.first().map(|&(at, task)| (at, Timer::TaskDeadline(task)));
+        let deadline = head.running_deadline().filter(|_| must_act).map(|at| (at, Timer::TicketDeadline));
+        [first, task_deadline, deadline, head.review_at.map(|at| (at, Timer::Review))].into_iter().flatten().min()
     }
 
     /// Whether it is at risk, and its timers can only tell more of how it stands to its deadline.
     pub fn only_runs_late(&self) -> bool {
-        self.head.is_at_risk(self.head.late)
-            && self.head.when_late != WhenLate::Fail
-            && self.index.expiries.is_empty()
-            && self.index.timers.iter().all(|(_, timer)| matches!(timer, Timer::TaskDeadline(_)))
+        self.head.is_at_risk(self.head.late) && !self.has_timers_that_act()
     }
 
     fn fire(&mut self, timer: Timer, cx: &mut Context) {

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use rustc_hash::FxSeededState;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::value::{AttemptId, TicketId};
+use crate::value::{AttemptId, Name, TicketId};
 
 /// The value of a `traceparent` header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
@@ -31,6 +31,18 @@ impl Trace {
     pub fn of_attempt(attempt: AttemptId, caller: Option<Self>) -> Self {
         Self { span_id: span_id(attempt.ticket, attempt.serial), ..Self::of_ticket(attempt.ticket, caller) }
     }
+}
+
+/// The `tracestate` to pass on, from the values of that header. W3C Trace Context asks for 512 characters to be kept,
+/// in whole members, and for those of over 128 to go first and then the last ones.
+pub fn trace_state<'a>(values: impl Iterator<Item = &'a str>) -> Option<Name> {
+    const MAX_CHARS: usize = 512;
+    let members = values.flat_map(|value| value.split(',')).map(str::trim);
+    let mut members: Vec<_> = members.filter(|member| !member.is_empty()).take(32).collect();
+    while members.join(",").len() > MAX_CHARS {
+        members.remove(members.iter().rposition(|member| member.len() > 128).unwrap_or(members.len() - 1));
+    }
+    (!members.is_empty()).then(|| members.join(",").into())
 }
 
 fn span_id(ticket: TicketId, serial: u32) -> u64 {
@@ -58,5 +70,19 @@ impl FromStr for Trace {
             }
             _ => Err("not a traceparent"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trace_state_is_joined_and_cut_at_whole_members() {
+        assert_eq!(trace_state(["a=1, b=2", "", "c=3"].into_iter()).unwrap(), "a=1,b=2,c=3");
+        assert_eq!(trace_state([" "].into_iter()), None);
+        let (long, short) = (format!("long={}", "x".repeat(200)), format!("k={}", "y".repeat(98)));
+        let values = std::iter::once(&*long).chain([&*short; 6]);
+        assert_eq!(trace_state(values).unwrap(), [&*short; 5].join(","));
     }
 }

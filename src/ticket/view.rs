@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::state::{Phase, RunState, TaskState};
-use super::{Failure, Forecast, Head, Status, Step, Ticket, WaitingFor};
+use super::state::{Part, Payload, Phase, RunState, TaskState};
+use super::{Blob, Failure, Forecast, Head, Status, Step, Ticket, WaitingFor};
 use crate::value::{Json, Name, Rfc3339, TicketId, Time};
 use crate::workflow::{TaskIndex, Version};
 
@@ -35,6 +35,9 @@ pub struct Summary {
     pub forecast: ForecastView,
     /// The ticket whose `call` task made this one.
     pub parent: Option<TicketId>,
+    /// Why Hooke has set the ticket aside, if it has. `retry` tries it again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quarantined: Option<String>,
 }
 
 /// When the ticket is expected to finish, or when it did.
@@ -106,12 +109,15 @@ pub enum TaskStatus {
     Undone,
 }
 
-/// What only the scheduler knows about a ticket.
+/// What a view needs besides the ticket.
 #[derive(Clone, Debug, Default)]
 pub struct Outlook {
     pub now: Time,
     pub forecast: Option<Forecast>,
     pub waiting_for: BTreeMap<TaskIndex, WaitingFor>,
+    /// The [`Ticket::unloaded_outputs`], by the ids of their blobs.
+    pub outputs: BTreeMap<u32, Json>,
+    pub quarantined: Option<String>,
 }
 
 impl Summary {
@@ -139,6 +145,7 @@ impl Summary {
             error: head.error,
             forecast,
             parent: head.parent.map(|parent| parent.ticket),
+            quarantined: None,
         }
     }
 }
@@ -158,9 +165,33 @@ impl Ticket {
         })
     }
 
-    pub fn view(&self, outlook: &Outlook) -> TicketView {
+    /// The outputs that a view shows and that are not in memory.
+    pub fn unloaded_outputs(&self) -> Vec<Blob> {
+        self.tasks.keys().filter_map(|&task| self.unloaded_output(task)).collect()
+    }
+
+    fn unloaded_output(&self, task: TaskIndex) -> Option<Blob> {
+        let blob = self.payloads.blob(Payload::Of(task, Part::Output))?;
+        (!self.payloads.is_loaded(blob) && self.has_output(task)).then_some(blob)
+    }
+
+    /// Roughly the size of its view as JSON.
+    pub fn view_bytes(&self) -> usize {
+        const PER_TASK: usize = 200;
+        const PER_RUN: usize = 20;
+        let parts = PER_TASK * self.version.workflow.tasks.len() + PER_RUN * self.runs.len();
+        parts + self.data.bytes() + self.payloads.output_bytes()
+    }
+
+    /// With the forecast of this moment, and the end events that have fired so far.
+    pub fn live_summary(&self, outlook: &Outlook) -> Summary {
         let forecast = outlook.forecast.or(self.head.forecast);
         let head = Head { forecast, outcome: self.outcome(), ..self.head.clone() };
+        let summary = Summary::new(self.id, head, self.data.clone(), outlook.now);
+        Summary { quarantined: outlook.quarantined.clone(), ..summary }
+    }
+
+    pub fn view(&self, outlook: &Outlook) -> TicketView {
         let tasks = self.version.workflow.indexed_tasks().map(|(task, definition)| {
             let view = match self.tasks.get(&task) {
                 Some(state) => self.task_view(task, state, outlook),
@@ -168,7 +199,7 @@ impl Ticket {
             };
             (definition.id.clone(), view)
         });
-        TicketView { summary: Summary::new(self.id, head, self.data.clone(), outlook.now), tasks: tasks.collect() }
+        TicketView { summary: self.live_summary(outlook), tasks: tasks.collect() }
     }
 
     fn unreached(&self) -> TaskStatus {
@@ -187,6 +218,7 @@ impl Ticket {
             Phase::Waiting | Phase::Enabled => self.unreached(),
             Phase::Undoing if self.head.status.is_finished() => TaskStatus::Failed,
             Phase::Active | Phase::Undoing if current().any(|run| under_way(&run.state)) => TaskStatus::Running,
+            Phase::Active if state.left == 0 => TaskStatus::Running,
             Phase::Active | Phase::Undoing => TaskStatus::Ready,
             Phase::Succeeded => TaskStatus::Succeeded,
             Phase::Failed => TaskStatus::Failed,
@@ -206,7 +238,10 @@ impl Ticket {
             attempts: runs().fold(0, |sum: u32, run| sum.saturating_add(run.attempts)),
             engine: runs().next_back().and_then(|run| run.engine.clone()),
             budget_ms: self.budget_ms(task),
-            output: self.output(task).cloned(),
+            output: match self.unloaded_output(task) {
+                Some(blob) => outlook.outputs.get(&blob.id).cloned(),
+                None => self.output(task).cloned(),
+            },
             error: state.error.clone().or_else(|| current().find_map(|run| run.error.clone())),
             deadline: state.deadline.map(Rfc3339),
             started_at: state.started_at.map(Rfc3339),

@@ -5,39 +5,33 @@ use super::journal::Cell;
 use super::request::check_key;
 use super::state::{EarlySignal, Phase, RunId, RunState};
 use super::{Context, Refusal, Status, Step, Ticket};
-use crate::value::{Json, Name, Span, Time, limits};
+use crate::value::{Name, Span, Time, limits};
 use crate::workflow::{Kind, TaskIndex};
 
-/// A long `for_each` is released over several rounds, so that no commit grows with it.
-const RELEASE_ITEMS: usize = 500;
-const RELEASE_BYTES: usize = 4 << 20;
-
 impl Ticket {
-    /// Starts the runs of a task that needs no engine.
+    /// Starts the runs of a task that needs no engine. If that is interrupted, a timer that is due stands for the rest.
     pub(super) fn release(&mut self, task: TaskIndex, cx: &mut Context) {
-        let mut bytes = 0;
+        let (step, version) = (Step::forward(task), self.version.clone());
+        let mut has_spent = self.has_spent(&cx.budget);
         self.edit_task(task, |state| state.release_at = None);
-        for released in 0.. {
-            let step = Step::forward(task);
-            if self.queued(step).is_none() {
-                return;
-            }
-            if released == RELEASE_ITEMS || bytes > RELEASE_BYTES {
-                return self.edit_task(task, |state| state.release_at = Some(cx.now + Span::from_micros(1)));
+        while self.queued(step).is_some() {
+            if has_spent {
+                return self.edit_task(task, |state| state.release_at = Some(cx.now));
             }
             let id = self.next_run(step);
-            self.mark_started(task, cx.now);
-            let version = self.version.clone();
             match &version.workflow[task].kind {
                 Kind::Signal { name, timeout, .. } => self.listen(id, name, *timeout, cx),
                 Kind::Sleep(span) => self.wait(id, RunState::Sleeping(cx.now + *span), format!("for {span}"), cx),
-                Kind::Call { workflow } => bytes += self.call(id, workflow, cx),
+                Kind::Call { workflow } => self.call(id, workflow, cx),
                 Kind::Engine { .. } => return,
             }
+            has_spent = self.has_spent(&cx.budget);
         }
     }
 
     fn wait(&mut self, id: RunId, state: RunState, detail: String, cx: &mut Context) {
+        self.take_run(id);
+        self.mark_started(id.task(), cx.now);
         self.edit_run(id, |run| run.state = state);
         self.record_run(Happening::Waiting, id, cx.now).detail = Some(detail);
     }
@@ -48,7 +42,7 @@ impl Ticket {
         let oldest = self.early_signals.iter().find(|(_, signal)| signal.name == *name).map(|(serial, _)| *serial);
         if let Some((serial, signal)) = oldest.and_then(|serial| self.early_signals.remove_entry(&serial)) {
             self.draft.touch(Cell::EarlySignal(serial));
-            self.payload_bytes -= signal.body.bytes();
+            self.early_signal_bytes -= signal.body.bytes();
             self.succeed_run(id, signal.body, cx);
         }
     }
@@ -100,7 +94,8 @@ impl Ticket {
             Some(id) => self.succeed_run(id, signal.body, cx),
             None => {
                 let serial = self.next_serial();
-                self.payload_bytes += signal.body.bytes();
+                self.early_signal_bytes += signal.body.bytes();
+                self.draft.bytes += signal.body.bytes();
                 self.early_signals.insert(serial, signal);
                 self.draft.touch(Cell::EarlySignal(serial));
             }
@@ -136,9 +131,8 @@ impl Ticket {
         if !takers.iter().any(|&(task, early)| is_ahead(task) && (early || self.phase(task) == Phase::Active)) {
             return Err(Refusal::NotAwaited { name, why: "with `early: false` it is not kept" });
         }
-        let kept_bytes: usize = self.early_signals.values().map(|kept| kept.body.bytes()).sum();
         if self.early_signals.len() >= limits::EARLY_SIGNALS
-            || kept_bytes + Json::bytes(&signal.body) > limits::COLLECTED_BYTES
+            || self.early_signal_bytes + signal.body.bytes() > limits::COLLECTED_BYTES
         {
             let cause = "a ticket keeps at most 1,000 early signals, of 16 MiB in all".into();
             return Err(Refusal::PastLimit { field: "signal", cause });

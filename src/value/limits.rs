@@ -8,6 +8,8 @@ const MIB: usize = 1 << 20;
 pub const PAYLOAD_BYTES: usize = MIB;
 /// All outputs of one `for_each` task or of one child ticket, or one input made by expressions.
 pub const COLLECTED_BYTES: usize = 16 * MIB;
+/// The outputs of all of a ticket's tasks, which one answer has to hold.
+pub const TICKET_OUTPUT_BYTES: usize = 64 * MIB;
 pub const DEFINITION_BYTES: usize = 8 * MIB;
 pub const DEFINITION_TASKS: usize = 20_000;
 pub const BATCH_TICKETS: usize = 1_000;
@@ -16,7 +18,12 @@ pub const BATCH_TASKS: usize = 500_000;
 pub const BATCH_BYTES: usize = 16 * MIB;
 pub const JSON_DEPTH: usize = 100;
 pub const EXPRESSION_BYTES: usize = 4096;
+/// The steps of all `input` expressions of one run together, of all `when` expressions of one task, and of all that
+/// one migration evaluates.
+pub const TASK_STEPS: usize = 5_000_000;
 pub const FOR_EACH_ITEMS: usize = 10_000;
+/// The items of all of a ticket's `for_each` tasks.
+pub const TICKET_ITEMS: usize = 100_000;
 /// All that the `input` expressions of one `for_each` task make.
 pub const FOR_EACH_INPUT_BYTES: usize = 256 * MIB;
 pub const CHILD_DEPTH: u8 = 16;

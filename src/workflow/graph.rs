@@ -1,5 +1,6 @@
 //! A workflow that has passed every check, as tickets and the scheduler read it.
 
+use std::collections::BTreeSet;
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
@@ -189,6 +190,12 @@ impl Workflow {
             self.events.iter().filter(|event| event.emitter.is_none()).map(|event| (event, &Condition::Always));
         let emitted = self.tasks.iter().flat_map(|task| &task.emits).map(|emit| (&self[emit.event], &emit.condition));
         starts.chain(emitted).filter(|(event, _)| !event.private || event.emitter.and(event.awaiter).is_some())
+    }
+
+    /// One of these pools that some task needs, if any does.
+    pub fn pool_among<'a>(&self, pools: &'a BTreeSet<Name>) -> Option<&'a Name> {
+        let tasks = if pools.is_empty() { &[][..] } else { &self.tasks };
+        tasks.iter().find_map(|task| if let Kind::Engine { pool } = &task.kind { pools.get(pool) } else { None })
     }
 
     pub fn indexed_tasks(&self) -> impl Iterator<Item = (TaskIndex, &Task)> {

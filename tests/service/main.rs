@@ -8,6 +8,7 @@ mod console;
 mod docs;
 mod engines;
 mod faults;
+mod isolation;
 mod large_answers;
 mod private_database;
 mod released;

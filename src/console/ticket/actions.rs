@@ -54,13 +54,13 @@ impl Form {
     }
 
     pub async fn rehearse(&self, api: &Api, by: &Client, id: TicketId) -> Result<String, Problem> {
-        let version = api.migrate_ticket(by, id, self.migration()?, true).await?.summary.version;
+        let version = api.migrate_ticket(by, id, self.migration()?, true).await?.ticket.head().version;
         Ok(format!("The ticket can move to version {version}. Nothing was changed."))
     }
 
     pub async fn submit(&self, Visit { api, viewer, .. }: &Visit, by: &Client, id: TicketId) -> Result<(), Problem> {
         let snapshot = api.ticket(viewer, id, None).await?;
-        let (ticket, view) = (&snapshot.ticket, snapshot.view());
+        let (ticket, view) = (&snapshot.ticket, snapshot.view_without_outputs());
         let current = if self.action == Button::Signal { signal_state(ticket, &view) } else { state(ticket) };
         if self.shown.as_ref().is_some_and(|shown| *shown != current) {
             let why =
@@ -142,7 +142,7 @@ pub fn offers(visit: &Visit, ticket: &Ticket, view: &TicketView, newest_version:
     let signals = signals(ticket);
     html! {
         div #actions.buttons {
-            @if ticket.may_retry(visit.now).is_ok() { (at_once("retry", "Retry")) }
+            @if view.summary.quarantined.is_some() || ticket.may_retry(visit.now).is_ok() { (at_once("retry", "Retry")) }
             @if ticket.may_resume().is_ok() { (at_once("resume", "Resume")) }
             @if ticket.may_signal().is_ok() && !signals.is_empty() {
                 (signal(offered_on(signal_state(ticket, view)), &signals, typed(|form| &form.signal), typed(|form| &form.body)))

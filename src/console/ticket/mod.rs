@@ -18,7 +18,7 @@ use super::parts::{self, Tone, card, tile};
 use super::visit::{Answer, Given, Visit};
 use super::{Console, once, outage, words};
 use crate::api::{Client, FormQuery, Page, Paging, Path, Problem};
-use crate::round::Snapshot;
+use crate::runtime::Snapshot;
 use crate::ticket::{Entry, Status, Summary, TicketView};
 use crate::value::{TicketId, Time};
 
@@ -63,9 +63,9 @@ async fn page(visit: Visit, id: TicketId, window: Window, reply: Option<Reply>) 
     let snapshot = api.ticket(&viewer, id, None).await?;
     let history = api.history(&viewer, id, &Paging { limit: None, cursor: window.cursor.clone() }).await?;
     let newest = api.newest_version(&viewer, &snapshot.ticket.head().workflow);
-    let pools = api.pools_of(&viewer, &snapshot.ticket, WATCHED_POOLS);
+    let pools = api.pools_of(&viewer, &snapshot.ticket, WATCHED_POOLS).await?;
+    let ((snapshot, view), _place) = api.view(snapshot, |snapshot, view| (snapshot.clone(), view)).await?;
     let render = move || {
-        let view = snapshot.view();
         let content = html! {
             header #heading.heading {
                 (title(&view.summary))
@@ -107,7 +107,11 @@ fn body(snapshot: &Snapshot, view: &TicketView, history: &Page<Entry>, window: &
     let graph = parts::graph(workflow, &|task| {
         view.tasks.get_index(task.0 as usize).map_or("", |(_, task)| timeline::shown(task.status).1)
     });
-    let tone = if ticket.status == Status::Failed { Tone::Bad } else { parts::standing(ticket).0 };
+    let tone = if ticket.status == Status::Failed || ticket.quarantined.is_some() {
+        Tone::Bad
+    } else {
+        parts::standing(ticket).0
+    };
     html! {
         p #why.notice.(tone) { (why(snapshot, view)) }
         (tiles(ticket, now))

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::why::doing;
 use crate::console::parts::{self, Tone, badge};
 use crate::console::words;
-use crate::round::Snapshot;
+use crate::runtime::Snapshot;
 use crate::ticket::{Status, Summary, TaskStatus, TaskView, TicketView};
 use crate::value::{Span, Time};
 use crate::workflow::Task;

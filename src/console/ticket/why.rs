@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use crate::console::parts::{self, pool_link};
 use crate::console::words;
-use crate::round::Snapshot;
+use crate::runtime::Snapshot;
 use crate::ticket::{Status, TaskStatus, TaskView, TicketView, WaitingFor};
 use crate::value::Time;
 use crate::workflow::{Kind, Task};
@@ -17,6 +17,9 @@ pub fn why(snapshot: &Snapshot, view: &TicketView) -> Markup {
             ": " (parts::failure(error))
         } @else { "." }
     };
+    if let Some(cause) = &ticket.quarantined {
+        return html! { "It is quarantined, and nothing happens to it until it is retried: " (cause) };
+    }
     html! {
         @match ticket.status {
             Status::Running => (foremost_task(snapshot, view)),

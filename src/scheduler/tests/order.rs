@@ -36,7 +36,7 @@ fn order_is_exact_and_slots_hold_whatever_comes_and_goes() {
             }
             let on = |engine| bench.scheduler.open_attempts().filter(|(_, open)| &*open.engine == engine).count();
             assert!(on("a") <= 1 && on("b") <= 2, "seed {seed}");
-            assert_eq!(bench.scheduler.backlog(), bench.rows.iter().filter_map(Row::queued).count(), "seed {seed}");
+            assert_eq!(bench.scheduler.backlog(POOL), bench.rows.iter().filter_map(Row::queued).count(), "seed {seed}");
         }
     }
 }
@@ -49,7 +49,7 @@ fn proposing_and_repeating_change_nothing() {
         let again = bench.rows.remove(0);
         bench.add(again);
         let proposed: Vec<_> = bench.propose().iter().map(|assignment| assignment.ticket).collect();
-        assert_eq!((proposed, bench.scheduler.backlog()), (vec![tickets[1], tickets[2]], 3));
+        assert_eq!((proposed, bench.scheduler.backlog(POOL)), (vec![tickets[1], tickets[2]], 3));
     }
 }
 

@@ -64,7 +64,10 @@ fn restored_rows_are_served_in_order_around_their_open_attempts() {
     let tickets = [9, 5, 8, 6, 7].map(|allowed| bench.arrive(&plain, minutes(allowed)));
     bench.dispatch();
     bench.scheduler.release(POOL);
-    assert_eq!((bench.scheduler.owns(POOL), bench.scheduler.backlog(), bench.scheduler.next_wake()), (false, 0, None));
+    assert_eq!(
+        (bench.scheduler.owns(POOL), bench.scheduler.backlog(POOL), bench.scheduler.next_wake()),
+        (false, 0, None)
+    );
     bench.scheduler.adopt(POOL.into(), None, bench.now);
     bench.rows.iter().for_each(|row| bench.scheduler.restore(&row.version, row.ticket, &row.work, bench.now));
     assert_eq!(bench.serve(ms(1)), []);

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use super::history::Happening;
 use super::state::{Part, Phase, TaskState};
 use super::{Context, Migration, Refusal, Status, Step, Ticket};
-use crate::value::{Json, Name};
+use crate::value::{Json, Name, limits};
 use crate::workflow::{Kind, TaskIndex, Version, Violation, ViolationCode, Workflow};
 
 impl Migration {
@@ -81,6 +81,7 @@ impl Ticket {
             violations: Vec::new(),
         };
         trial.carry_over();
+        cx.evaluator.allow(limits::TASK_STEPS);
         trial.replay(cx);
         trial.check();
         if !trial.violations.is_empty() {
@@ -143,6 +144,8 @@ impl<'a> Trial<'a> {
                 self.keep_input_and_undo(old, state, counterpart);
                 new_index.insert(old, new);
                 self.sources.insert(new, old);
+            } else {
+                self.new.remove_parts(old);
             }
         }
         let (target, new) = (&self.migration.target, &mut self.new);
@@ -214,7 +217,7 @@ impl<'a> Trial<'a> {
                 let ids_before = before.predecessors.iter().map(|&task| &source[task].id);
                 ids_before.eq(after.predecessors.iter().map(|&task| &target[task].id))
             });
-        if !same_upstream && self.old.part(old, Part::Upstream).is_none() {
+        if !same_upstream && !self.old.has_part(old, Part::Upstream) {
             self.new.set_part(old, Part::Upstream, Some(Json::of(&self.old.upstream(old))));
         }
 

@@ -18,7 +18,9 @@ const START: Time = Time::from_micros(1_800_000_000_000_000);
 struct Case {
     ticket: Ticket,
     world: World,
+    /// Since the last snapshot.
     journal: Vec<String>,
+    blobs: BTreeMap<u32, Json>,
     row: (String, Json, Option<Time>),
     work: BTreeMap<Place, Work>,
     history: Vec<Entry>,
@@ -29,6 +31,7 @@ struct Case {
 struct World {
     now: Time,
     connected_at: Time,
+    budget: Budget,
     evaluator: Evaluator,
     ids: TicketIds,
     rng: fastrand::Rng,
@@ -51,9 +54,20 @@ impl Planner for Declared {
 
 impl World {
     fn with<R>(&mut self, transition: impl FnOnce(&mut Context) -> R) -> R {
-        let Self { now, connected_at, evaluator, ids, rng } = self;
+        let Self { now, connected_at, budget, evaluator, ids, rng } = self;
+        let (budget, full_pools) = (*budget, &Default::default());
         let (now, connected_at, replica) = (*now, *connected_at, ReplicaId(1));
-        transition(&mut Context { now, replica, connected_at, planner: &mut Declared, evaluator, ids, rng })
+        transition(&mut Context {
+            now,
+            replica,
+            connected_at,
+            budget,
+            full_pools,
+            planner: &mut Declared,
+            evaluator,
+            ids,
+            rng,
+        })
     }
 }
 
@@ -87,12 +101,29 @@ impl Case {
 
     fn on(version: Arc<Version>, data: Json) -> Self {
         let (ids, rng) = (TicketIds::new(ReplicaId(1)), fastrand::Rng::with_seed(1));
-        let mut world = World { now: START, connected_at: Time::MIN, evaluator: Evaluator::default(), ids, rng };
+        let mut world = World {
+            now: START,
+            connected_at: Time::MIN,
+            budget: Budget::FULL,
+            evaluator: Evaluator::default(),
+            ids,
+            rng,
+        };
         let request = NewTicket { data: Some(data), ..NewTicket::default() };
         let admitted = request.admit(version).unwrap();
         let ticket = world.with(|cx| Ticket::create(cx.ids.issue(cx.now), admitted, &Caller::default(), None, cx));
         let (row, work) = ((String::new(), Json::null(), None), BTreeMap::new());
-        let mut case = Self { ticket, world, journal: vec![], row, work, history: vec![], sent: vec![], open: vec![] };
+        let mut case = Self {
+            ticket,
+            world,
+            journal: vec![],
+            blobs: BTreeMap::new(),
+            row,
+            work,
+            history: vec![],
+            sent: vec![],
+            open: vec![],
+        };
         case.commit();
         case
     }
@@ -106,6 +137,11 @@ impl Case {
     fn commit(&mut self) {
         self.ticket.post(|_, _| {});
         let Some(delta) = self.ticket.seal() else { return };
+        if delta.is_snapshot {
+            self.journal.clear();
+        }
+        delta.old_blobs.iter().for_each(|blob| assert!(self.blobs.remove(blob).is_some()));
+        self.blobs.extend(delta.new_blobs.clone());
         self.journal.push(serde_json::to_string(&delta.changes(&self.ticket)).unwrap());
         if delta.row_changed {
             let data = if delta.data_changed { &self.ticket.data } else { &self.row.1 };
@@ -128,12 +164,15 @@ impl Case {
             head: serde_json::from_str(&self.row.0).unwrap(),
             data: self.row.1.clone(),
             wake_at: self.row.2,
-            after: 0,
+            bookkeeping_only: live.bookkeeping_only,
+            after: live.revision - self.journal.len() as u32,
             journal: self.journal.iter().map(|entry| serde_json::from_str(entry).unwrap()).collect(),
         };
         let read = Ticket::replay(stored, None).unwrap();
         assert_eq!((&read.head, &read.data, read.wake_at), (&live.head, &live.data, live.wake_at));
-        assert_eq!((&read.tasks, &read.runs, &read.payloads), (&live.tasks, &live.runs, &live.payloads));
+        assert_eq!((&read.tasks, &read.runs, read.payloads.slots()), (&live.tasks, &live.runs, live.payloads.slots()));
+        assert_eq!((read.journal_bytes, read.view_bytes()), (live.journal_bytes, live.view_bytes()));
+        assert!(self.blobs.keys().all(|&blob| read.has_blob(blob)), "a blob is left behind");
         assert_eq!((&read.early_signals, &read.signal_keys), (&live.early_signals, &live.signal_keys));
         assert_eq!((&read.index, read.serial, read.bytes()), (&live.index, live.serial, live.bytes()));
         let work: BTreeMap<_, _> = read.posted.into_iter().map(|(place, posted)| (place, posted.work)).collect();

@@ -108,6 +108,7 @@ fn for_each_seed(usual: u64, test: impl Fn(&mut Rng) + std::panic::RefUnwindSafe
 fn every_ticket_ends_with_each_task_run_at_most_once_and_in_order() {
     for_each_seed(300, |rng| {
         let (mut case, _) = Case::random(rng);
+        case.world.budget = if rng.bool() { Budget::ONE_STEP } else { Budget::FULL };
         (0..rng.u8(..60)).for_each(|_| case.stir(rng, true));
         case.stir_to_the_end(rng);
         if case.ticket.head.undo_ends_in.is_some() && case.error_code() != Some(FailureCode::CompensationFailed) {
@@ -143,6 +144,7 @@ fn migrate_to(case: &mut Case, target: Arc<Version>) -> Result<(), Refusal> {
 fn a_migration_is_refused_without_a_trace_or_the_ticket_goes_on_to_its_end() {
     for_each_seed(400, |rng| {
         let (mut case, definition) = Case::random(rng);
+        case.world.budget = if rng.bool() { Budget::ONE_STEP } else { Budget::FULL };
         for number in 2..5 {
             (0..rng.u8(..12)).for_each(|_| case.stir(rng, true));
             let Some(target) = arbitrary::version(&edited(&definition, rng), number, number as u32) else { continue };

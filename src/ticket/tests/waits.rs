@@ -81,10 +81,10 @@ fn when_late_fail_needs_a_new_deadline_before_retry() {
 
 #[test]
 fn a_long_list_is_released_over_several_commits() {
-    let mut case = Case::new("tasks: [{id: naps, for_each: data, sleep: 1s}]", Json::of(&vec![0; 1100]).text());
-    assert_eq!(case.count(Happening::Waiting), 500);
+    let mut case = Case::new("tasks: [{id: naps, for_each: data, sleep: 1s}]", Json::of(&vec![0; 10_000]).text());
+    assert!(case.ticket.is_interrupted() && case.count(Happening::Waiting) < 10_000);
     case.run_out();
-    assert_eq!((case.ticket.status(), case.count(Happening::Succeeded)), (Status::Completed, 1100));
+    assert_eq!((case.ticket.status(), case.count(Happening::Succeeded)), (Status::Completed, 10_000));
 }
 
 #[test]

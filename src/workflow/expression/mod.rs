@@ -66,13 +66,20 @@ impl Expression {
 pub struct Evaluator {
     documents: Documents,
     evaluations: u64,
-    steps: usize,
+    /// For all evaluations since [`Self::allow`], if that has been called.
+    allowed: Option<usize>,
+    spent: usize,
 }
 
 impl Evaluator {
-    /// The work that it has done since this was last asked.
-    pub fn take_steps(&mut self) -> usize {
-        std::mem::take(&mut self.steps)
+    /// Bounds the steps of the next evaluations together, besides those of each.
+    pub fn allow(&mut self, steps: usize) {
+        (self.allowed, self.spent) = (Some(steps), 0);
+    }
+
+    /// The steps since [`Self::allow`]. More than were allowed if an evaluation has failed for want of them.
+    pub fn spent(&self) -> usize {
+        self.spent
     }
 
     pub fn test(&mut self, expression: &Expression, scope: &dyn Scope) -> Result<bool, String> {
@@ -96,11 +103,11 @@ impl Evaluator {
         finish: impl FnOnce(Value, &Fuel) -> Result<T, String>,
     ) -> Result<T, String> {
         self.evaluations += 1;
-        let fuel = Fuel::new(self.evaluations);
+        let fuel = Fuel::new(self.evaluations).at_most(self.allowed.map(|allowed| allowed.saturating_sub(self.spent)));
         let tree = expression.tree.as_ref().map_err(String::clone);
         let value = tree.and_then(|tree| Evaluation::new(scope, &mut self.documents, &fuel).evaluate(&tree.root));
         let result = value.and_then(|value| finish(value, &fuel));
-        self.steps = self.steps.saturating_add(fuel.spent());
+        self.spent = self.spent.saturating_add(fuel.spent());
         result.map_err(|cause| {
             let half = limits::ERROR_BYTES / 2 - 16;
             format!("`{}` failed: {}", excerpt(&expression.source, half), excerpt(&cause, half))

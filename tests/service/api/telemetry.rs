@@ -68,6 +68,7 @@ async fn a_trace_follows_a_ticket_from_its_caller_through_a_child_to_the_engine(
     service.publish(json!({"name": "parent", "tasks": [{"id": "sub", "call": {"workflow": "child"}}]})).await;
     for sampled in ["01", "00"] {
         let request = service.request(Method::POST, "/v1/tickets?wait=1m").body(r#"{"workflow": "parent"}"#);
+        let request = request.header("tracestate", "first=1").header("tracestate", "second=2");
         request.header("traceparent", format!("00-{TRACE}-{CALLER}-{sampled}")).send().await.unwrap();
     }
     service.signal(Signal::TERM);
@@ -83,6 +84,7 @@ async fn a_trace_follows_a_ticket_from_its_caller_through_a_child_to_the_engine(
         parent = hex(&span.span_id);
     }
     assert_eq!(engine.calls()[0].header("traceparent"), format!("00-{TRACE}-{parent}-01"));
+    assert_eq!(engine.calls()[0].header("tracestate"), "first=1,second=2");
     assert_eq!(spans.len(), 3);
 }
 

@@ -36,6 +36,11 @@ impl Api {
         Self { url: url.to_owned(), key: key.to_owned() }
     }
 
+    /// The same key at another address.
+    pub fn at(&self, url: &str) -> Self {
+        Self::new(url, &self.key)
+    }
+
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         // No pooling: a connection belongs to the runtime of the test that opened it.
         static HTTP: LazyLock<reqwest::Client> = LazyLock::new(|| {

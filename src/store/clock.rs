@@ -6,7 +6,8 @@ use tokio::time::Instant;
 
 use crate::value::{Span, Time};
 
-pub(super) struct Clock {
+#[derive(Debug)]
+pub struct Clock {
     origin: Instant,
     /// The database's time at `origin`, in microseconds.
     offset: AtomicI64,
@@ -20,15 +21,15 @@ impl Default for Clock {
 
 impl Clock {
     pub fn now(&self) -> Time {
-        Time::from_micros(self.offset.load(Ordering::Relaxed)) + Span::from(self.origin.elapsed())
+        Time::from_micros(self.offset.load(Ordering::Relaxed)) + self.uptime()
     }
 
-    pub fn instant_of(&self, time: Time) -> Instant {
-        Instant::now() + (time - self.now()).min(Span::from_secs(3600)).to_std()
+    pub fn uptime(&self) -> Span {
+        self.origin.elapsed().into()
     }
 
     /// The database read `reading` at some moment since `asked_at`. The clock moves only if that rules it out.
-    pub fn correct(&self, reading: Time, asked_at: Instant) {
+    pub(super) fn correct(&self, reading: Time, asked_at: Instant) {
         let offset_if_read_at = |moment: Instant| (reading - Span::from(moment - self.origin)).micros();
         let (least, most) = (offset_if_read_at(Instant::now()), offset_if_read_at(asked_at));
         self.offset.store(self.offset.load(Ordering::Relaxed).clamp(least, most), Ordering::Relaxed);

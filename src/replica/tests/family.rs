@@ -1,6 +1,6 @@
 //! Parents and children, whose letters pass through the store.
 
-use super::cluster::Cluster;
+use super::cluster::{Cluster, ROOMY};
 use crate::round::Command;
 use crate::ticket::{Action, FailureCode, Outlook, Reply, Status, TaskView};
 use crate::value::{Json, Span, TicketId};
@@ -20,7 +20,7 @@ impl Family {
     fn new(parent_tasks: &str) -> Self {
         let parent = format!("{{name: parent, tasks: {parent_tasks}}}");
         let definitions = [CHILD, PLAIN, &parent].map(|yaml| Definition::parse(yaml.as_bytes(), Format::Yaml).unwrap());
-        let mut cluster = Cluster::new(&definitions, 1, 1 << 20);
+        let mut cluster = Cluster::new(&definitions, 1, ROOMY);
         cluster.create(0, "parent", Json::null(), None);
         cluster.quiesce();
         Self { parent: cluster.tickets_of("parent")[0], cluster }
@@ -28,7 +28,8 @@ impl Family {
 
     /// Answers every call until none is open. Those of `failing` are rejected.
     fn run(&mut self, failing: &str) {
-        while let Some((_, call)) = self.cluster.open.pop() {
+        loop {
+            let Some((_, call)) = self.cluster.world().open.pop() else { return };
             let reply = match *call.job.task == *failing {
                 true => Reply::Rejected { status: None, message: "no".into() },
                 false => Reply::Succeeded(Json::of(&call.job.input)),
@@ -47,20 +48,20 @@ impl Family {
     }
 
     fn act_on(&mut self, ticket: TicketId, action: Action) {
-        self.cluster.submit(0, Command::Act { ticket, action, actor: "tester".into(), dry_run: false });
+        self.cluster.act(0, ticket, action);
         self.cluster.quiesce();
     }
 
     fn calls(&self) -> String {
-        self.cluster.sent.iter().map(|call| &*call.job.task).collect::<Vec<_>>().join(" ")
+        self.cluster.world().sent.iter().map(|call| &*call.job.task).collect::<Vec<_>>().join(" ")
     }
 
     fn statuses(&self) -> Vec<Status> {
-        self.cluster.store.tickets.values().map(|row| row.head.status).collect()
+        self.cluster.world().store.tickets.values().map(|row| row.head.status).collect()
     }
 
     fn task(&self, id: &str) -> TaskView {
-        self.cluster.store.ticket(self.parent).view(&Outlook::default()).tasks[id].clone()
+        self.cluster.world().store.ticket(self.parent).view(&Outlook::default()).tasks[id].clone()
     }
 }
 
@@ -128,7 +129,7 @@ fn the_failed_child_of_a_cancelled_parent_is_beyond_retry() {
 #[test]
 fn a_parent_is_not_compensated_while_its_child_has_an_attempt_open() {
     let mut family = Family::new("[{id: a, undo: {task: un-a}}, {id: sub, after: [a], call: {workflow: plain}}]");
-    let (_, call) = family.cluster.open.remove(0);
+    let (_, call) = family.cluster.world().open.remove(0);
     family.cluster.submit(0, Command::Reply(call.job.attempt_id, Reply::Succeeded(Json::null())));
     family.cluster.quiesce();
     family.act(Action::Cancel);
@@ -151,7 +152,7 @@ fn a_new_deadline_or_none_reaches_a_child_that_missed_the_old_one() {
     for patch in [r#"{"deadline":"1h"}"#, r#"{"deadline":null}"#] {
         let mut family = Family::new("[{id: sub, call: {workflow: plain}}]");
         family.act(Action::Patch(serde_json::from_str(r#"{"deadline":"1s"}"#).unwrap()));
-        family.cluster.now = family.cluster.now + Span::from_secs(2);
+        family.cluster.wait(Span::from_secs(2));
         family.cluster.quiesce();
         assert_eq!(family.statuses(), [Status::Failed; 2]);
         family.act(Action::Patch(serde_json::from_str(patch).unwrap()));

@@ -1,0 +1,37 @@
+//! Commits a round. If the database refuses it, halves it until the tickets at fault are found, and commits the rest.
+
+use super::{Commit, Database};
+use crate::round::{LeftOut, Round, Verdict};
+
+/// It borrows nothing of the replica, which can answer questions meanwhile.
+pub async fn commit<D: Database>(database: &mut D, round: &Round) -> Result<Verdict, D::Error> {
+    if round.is_empty() {
+        return Ok(Verdict::Committed(LeftOut::default()));
+    }
+    Ok(match database.commit(round, None).await? {
+        Commit::Done(conflicts) => {
+            Verdict::Committed(LeftOut { conflicts: conflicts.into_iter().collect(), ..LeftOut::default() })
+        }
+        Commit::Stale => Verdict::Failed,
+        Commit::Refused { .. } => Verdict::Committed(bisect(database, round).await?),
+    })
+}
+
+/// A part is blamed only when it is refused on its own, so a passing fault costs no ticket.
+async fn bisect<D: Database>(database: &mut D, round: &Round) -> Result<LeftOut, D::Error> {
+    let (parts, mut left_out) = (round.parts(), LeftOut::default());
+    let mut to_try = Vec::from(<[_; 2]>::from(parts.split_at(parts.len() / 2)));
+    while let Some(parts) = to_try.pop() {
+        let Some(&first) = parts.iter().flatten().next() else { continue };
+        let tickets = parts.iter().flatten().copied().collect();
+        match database.commit(round, Some(&tickets)).await? {
+            Commit::Done(conflicts) => left_out.conflicts.extend(conflicts),
+            Commit::Refused { .. } if parts.len() > 1 => to_try.extend(<[_; 2]>::from(parts.split_at(parts.len() / 2))),
+            // Another replica has taken the key, or has made the same child.
+            Commit::Refused { is_duplicate: true, .. } if round.creates(first) => left_out.conflicts.extend(tickets),
+            Commit::Refused { cause, .. } => left_out.refused.extend(tickets.into_iter().map(|id| (id, cause.clone()))),
+            Commit::Stale => left_out.conflicts.extend(tickets),
+        }
+    }
+    Ok(left_out)
+}

@@ -1,0 +1,140 @@
+//! All that a replica asks of the database. The service has PostgreSQL behind it, and the seeded tests a model.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use crate::round::{Catalog, Notice, Read, Reason, Round};
+use crate::scheduler::PoolReport;
+use crate::ticket::{Letter, Work};
+use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId};
+use crate::workflow::Version;
+
+/// One connection of one replica. Each call is atomic, and none holds a lock when it has returned.
+///
+/// An `Err` means that the database is away. What is wrong with one ticket or version comes back as a value.
+#[expect(async_fn_in_trait, reason = "a replica stays on one thread")]
+pub trait Database {
+    type Error;
+
+    fn replica(&self) -> ReplicaId;
+    /// The database's time.
+    fn now(&self) -> Time;
+    /// A local clock that only goes forward.
+    fn uptime(&self) -> Span;
+
+    async fn poll(&mut self, poll: &Poll) -> Result<Polled, Self::Error>;
+    async fn catalog(&mut self) -> Result<Catalog, Self::Error>;
+    /// As many of them as make a bounded read, and at least one.
+    async fn versions(&mut self, ids: &[VersionId]) -> Result<Vec<(VersionId, MaybeVersion)>, Self::Error>;
+    /// The ticket that holds each workflow's key, if any does.
+    async fn key_holders(&mut self, keys: &[(Name, String)]) -> Result<Vec<Option<TicketId>>, Self::Error>;
+    /// Each ticket's row, and its journal after the revision given; as many as make a bounded read.
+    async fn tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Read>, Self::Error>;
+    /// Each blob, or else the revision of its ticket.
+    async fn blobs(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Result<Json, u32>>, Self::Error>;
+    /// Commits a round, or `only` what belongs to these tickets. After an error nobody knows whether it did.
+    async fn commit(&mut self, round: &Round, only: Option<&FxHashSet<TicketId>>) -> Result<Commit, Self::Error>;
+
+    /// None if this replica has been taken for dead. A `leaving` one is marked so.
+    async fn members(&mut self, leaving: bool) -> Result<Option<Members>, Self::Error>;
+    /// Removes the other replicas that have been silent too long for one that is still `connected`,
+    /// or for one that is `disconnected`, and returns them.
+    async fn remove_silent(&mut self, connected: Span, disconnected: Span) -> Result<Vec<ReplicaId>, Self::Error>;
+    /// Takes up to `count` pools that have no owner.
+    async fn claim(&mut self, count: usize) -> Result<Vec<Name>, Self::Error>;
+    async fn give_up(&mut self, pools: &[Name]) -> Result<(), Self::Error>;
+    /// Each with its pool's backlog.
+    async fn save_reports(&mut self, reports: &[(PoolReport, usize)]) -> Result<(), Self::Error>;
+    /// A report that cannot be read counts as none, since all that it holds can be learned again.
+    async fn reports(&mut self, pools: &[Name]) -> Result<Vec<(Name, Option<PoolReport>)>, Self::Error>;
+    /// Empties the inbox of pools that were just claimed, and streams their work, without that of quarantined tickets.
+    /// Notices that are written meanwhile may repeat part of it, which is harmless.
+    async fn read_work(
+        &mut self,
+        pools: &[Name],
+        restore: impl FnMut(TicketId, Result<(&Arc<Version>, &Work), String>),
+    ) -> Result<(), Self::Error>;
+}
+
+/// A version, or how it is damaged.
+pub type MaybeVersion = Result<Arc<Version>, String>;
+
+#[derive(Debug)]
+pub enum Commit {
+    /// All but the part of these tickets, which had changed.
+    Done(Vec<TicketId>),
+    /// Nothing was written: the replica is fenced, its catalog is stale, or it was in another's way.
+    Stale,
+    /// Nothing was written, because of something in the round. With `is_duplicate`, a row was there already.
+    Refused { cause: String, is_duplicate: bool },
+}
+
+/// What to look for besides notices, which are always taken.
+#[derive(Debug)]
+pub struct Poll {
+    /// The due timers that come after this one.
+    pub timers: Option<(Time, TicketId)>,
+    pub letters: bool,
+    /// The held children, except those that wait for one of these pools.
+    pub held_children: Option<Vec<Name>>,
+    pub heartbeats_after: Time,
+}
+
+/// What has happened outside this replica's memory. Quarantined tickets have no timers and no letters in it.
+#[derive(Debug, Default)]
+pub struct Polled {
+    pub catalog_revision: i64,
+    /// They are gone from the inbox: if they are not taken in, the pools must be adopted anew.
+    pub inbox: Vec<Inbound>,
+    pub more_inbox: bool,
+    /// Each with its workflow.
+    pub wakes: Vec<(TicketId, Name, Reason)>,
+    /// The last timer among the wakes, if more are due.
+    pub more_timers: Option<(Time, TicketId)>,
+    /// The next timer, if it is due within a second.
+    pub next_timer: Option<Time>,
+    /// In order, and each with the id of its row.
+    pub letters: Vec<(i64, Letter)>,
+    /// Tickets with a notice or a letter that cannot be read, and why.
+    pub damaged: Vec<(TicketId, String)>,
+    pub heartbeats: Vec<Heartbeat>,
+}
+
+/// What a pool's owner is told.
+#[derive(Debug)]
+pub enum Inbound {
+    Notice(Arc<Version>, Box<Notice>),
+    Quarantined(TicketId),
+}
+
+#[derive(Debug)]
+pub struct Heartbeat {
+    pub engine: Name,
+    pub running: u32,
+    pub at: Time,
+}
+
+/// Who is there, and who owns what.
+#[derive(Debug)]
+pub struct Members {
+    /// In the order of their ids.
+    pub replicas: Vec<Member>,
+    pub pools: Vec<PoolLease>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Member {
+    pub id: ReplicaId,
+    /// It finishes its open calls, and takes no pools.
+    pub is_leaving: bool,
+}
+
+#[derive(Debug)]
+pub struct PoolLease {
+    pub name: Name,
+    pub owner: Option<ReplicaId>,
+    pub reported_at: Time,
+    /// Its queued tasks, as last reported.
+    pub backlog: usize,
+}

@@ -1,0 +1,227 @@
+//! One replica's part in the cluster: its pools, its polls, and its rounds from the read to the commit.
+//!
+//! It knows the database only as the trait [`Database`], and has no clock, socket or thread. So the seeded tests run
+//! this very code, with their faults injected at every await. Whoever drives it calls [`Replica::join`], and then
+//! again and again [`Replica::prepare`], [`commit`] and [`Replica::settle`].
+//!
+//! After an [`Interruption`] it calls [`Replica::disconnect`] and joins again. The replica keeps the replies in hand,
+//! and rebuilds all else from the store. An attempt that is on record there but that no replica has in flight is sent
+//! again.
+
+mod commit;
+mod database;
+mod leases;
+mod polling;
+#[cfg(test)]
+mod tests;
+
+use rustc_hash::FxHashSet;
+
+pub use self::commit::commit;
+pub use self::database::*;
+
+use self::leases::Leases;
+use self::polling::Polling;
+use crate::round::{Core, Effects, Facts, Round, Verdict};
+use crate::value::{AttemptId, ReplicaId, Span, Time};
+
+/// Races are rare, so this many failed commits in a row mean that something else is wrong.
+const MAX_FAILED_COMMITS: u32 = 50;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// Whether it is certain that no other replica runs, so that no lease of a dead one needs to run out.
+    pub is_sole: bool,
+    /// A pool with this many queued tasks is full.
+    pub max_backlog: usize,
+    pub cache_bytes: usize,
+}
+
+impl Settings {
+    /// For small tickets: some thousands, which is more than a replica has in its hands at full speed.
+    pub const CACHE_BYTES: usize = 32 << 20;
+}
+
+/// `T` stands for whoever waits for a command's answer.
+pub struct Replica<T> {
+    pub core: Core<T>,
+    settings: Settings,
+    leases: Leases,
+    polling: Polling,
+    is_leaving: bool,
+    /// From the commit that opens an attempt to the one that records its reply.
+    open_calls: FxHashSet<AttemptId>,
+    failed_commits: u32,
+    for_peers: Changed,
+}
+
+/// What other replicas would find at their next poll, and may as well look for now.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Changed {
+    /// The inbox, the letters, the timers or the catalog.
+    pub work: bool,
+    /// A replica has come or is going, or a pool is free or full.
+    pub leases: bool,
+}
+
+/// Why a session has to end.
+#[derive(Debug, thiserror::Error)]
+pub enum Interruption<E> {
+    #[error(transparent)]
+    Database(#[from] E),
+    #[error("another replica has taken this one for dead")]
+    Fenced,
+    #[error("commits keep failing")]
+    Contention,
+}
+
+impl<T> Replica<T> {
+    pub fn new(settings: Settings, seed: u64) -> Self {
+        Self {
+            core: Core::new(ReplicaId::default(), settings.cache_bytes, seed),
+            settings,
+            leases: Leases::default(),
+            polling: Polling::default(),
+            is_leaving: false,
+            open_calls: FxHashSet::default(),
+            failed_commits: 0,
+            for_peers: Changed::default(),
+        }
+    }
+
+    /// Its id in the last session, under which to connect again.
+    pub fn id(&self) -> Option<ReplicaId> {
+        self.leases.replica
+    }
+
+    /// Begins a session, and takes a share of the pools.
+    pub async fn join<D: Database>(&mut self, database: &mut D) -> Result<(), Interruption<D::Error>> {
+        (self.polling, self.failed_commits) = (Polling::default(), 0);
+        self.forget_pools(database.replica(), database.uptime());
+        self.poll(database).await?;
+        self.core.reconnect(database.replica(), database.now());
+        self.tend_leases(database).await?;
+        self.for_peers.leases = true;
+        Ok(())
+    }
+
+    /// Ends a session. `round` is the one that was being committed, which may or may not have gone through.
+    pub fn disconnect(&mut self, round: Option<Round>, now: Time) {
+        self.core.abandon(round, now);
+    }
+
+    /// Hands over its pools at the next turn.
+    pub fn leave(&mut self) {
+        self.is_leaving = true;
+        self.leases.hurry();
+    }
+
+    pub fn has_open_calls(&self) -> bool {
+        !self.open_calls.is_empty()
+    }
+
+    /// Whether it has handed over its pools, and has nothing left to finish.
+    pub fn has_left(&self) -> bool {
+        self.leases.has_left_pools() && !self.has_open_calls() && !self.core.is_busy()
+    }
+
+    /// Looks at the next turn for what another replica, or the API, has changed.
+    pub fn expect(&mut self, changed: Changed) {
+        self.polling.hurry();
+        if changed.leases {
+            self.leases.hurry();
+        }
+    }
+
+    /// What it has changed since it was last asked. None if there is no other replica to tell.
+    pub fn take_changed(&mut self) -> Option<Changed> {
+        Some(std::mem::take(&mut self.for_peers)).filter(|_| self.leases.has_peers())
+    }
+
+    /// How long it can wait for a command before it has to take a turn anyway.
+    pub fn idle_time(&self, now: Time, uptime: Span) -> Span {
+        if self.core.is_busy() {
+            return Span::ZERO;
+        }
+        let timers = self.core.scheduler.next_wake().into_iter().chain(self.polling.next_timer);
+        timers.map(|at| at - now).fold(self.polling.due_at.min(self.leases.due_at) - uptime, Span::min)
+    }
+
+    /// Does the chores that are due, reads what the next commands need, and decides a round.
+    pub async fn prepare<D: Database>(&mut self, database: &mut D) -> Result<Round, Interruption<D::Error>> {
+        if self.failed_commits > MAX_FAILED_COMMITS {
+            return Err(Interruption::Contention);
+        }
+        if self.polling.is_due(database.now(), database.uptime()) {
+            self.poll(database).await?;
+        }
+        if self.leases.due_at <= database.uptime() {
+            self.tend_leases(database).await?;
+        }
+        self.core.draw();
+        let facts = self.read(database).await?;
+        self.find_full_pools();
+        Ok(self.core.decide(database.now(), &facts, &|| database.uptime()))
+    }
+
+    async fn read<D: Database>(&mut self, database: &mut D) -> Result<Facts, D::Error> {
+        let (mut needs, mut facts) = (self.core.needs(), Facts::default());
+        if !needs.versions.is_empty() {
+            facts.versions.extend(database.versions(&Vec::from_iter(needs.versions)).await?);
+        }
+        if !needs.keys.is_empty() {
+            let holders = database.key_holders(&needs.keys).await?;
+            let tickets = needs.tickets.iter().map(|(id, _)| *id).chain(holders.iter().flatten().copied());
+            needs.tickets = self.core.to_read(tickets);
+            facts.keys.extend(needs.keys.into_iter().zip(holders));
+        }
+        if !needs.tickets.is_empty() {
+            database.tickets(&needs.tickets).await?.into_iter().for_each(|read| self.core.remember(read, &mut facts));
+            // The scheduler has to know of every change that these tickets show.
+            self.poll(database).await?;
+        }
+        let blobs = self.core.take_blobs_to_read(&facts);
+        if !blobs.is_empty() {
+            for (&(ticket, blob), value) in blobs.iter().zip(database.blobs(&blobs).await?) {
+                self.core.remember_blob(ticket, blob, value);
+            }
+        }
+        Ok(facts)
+    }
+
+    /// Takes the verdict on a round. The caller has to send the dispatches among the writes, and submit their replies.
+    pub fn settle(&mut self, round: Round, verdict: &Verdict, now: Time) -> Effects<T> {
+        let sends_letters = !round.bounces.is_empty() || round.writes.iter().any(|w| !w.delta.letters.is_empty());
+        let changes_quarantine = !round.quarantined.is_empty() || !round.released.is_empty();
+        self.for_peers.work |= sends_letters || changes_quarantine || !round.notices.is_empty();
+        if sends_letters || changes_quarantine || !round.letters_read.is_empty() {
+            self.polling.hurry();
+        }
+        match verdict {
+            Verdict::Committed(left_out) => {
+                self.failed_commits = 0;
+                if !left_out.conflicts.is_empty() {
+                    self.polling.hurry();
+                }
+            }
+            // The catalog has changed, the lease is lost, or another replica won a race.
+            Verdict::Failed => {
+                self.failed_commits += 1;
+                self.expect(Changed { work: true, leases: true });
+            }
+        }
+
+        let effects = self.core.settle(round, verdict, now);
+        effects.replied.iter().for_each(|attempt| _ = self.open_calls.remove(attempt));
+        for write in &effects.writes {
+            self.open_calls.extend(write.delta.dispatches.iter().map(|dispatch| dispatch.job.attempt_id));
+            if let Some(wake_at) = write.ticket.wake_at().filter(|_| write.delta.row_changed) {
+                self.for_peers.work |= self.polling.expect_timer(wake_at, now);
+            }
+        }
+        for (ticket, cause) in &effects.quarantined {
+            tracing::error!(%ticket, cause, "a ticket has been quarantined");
+        }
+        effects
+    }
+}

@@ -1,0 +1,145 @@
+//! Polls the database for what no request or reply announces: timers, letters, and other replicas' changes.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::{Database, Inbound, Poll, Polled, Replica};
+use crate::round::{Class, Command, Reason};
+use crate::value::{Span, TicketId, Time};
+
+const POLL_INTERVAL: Span = Span::from_millis(250);
+/// How much earlier than its commit a timer can be dated, unless the commit was unusually slow.
+const COMMIT_SLACK: Span = Span::from_secs(2);
+/// Every so often timers are sought from the beginning of time, for those that came later still.
+const FULL_SWEEP_INTERVAL: Span = Span::from_secs(10);
+/// While wakes wait, a sweep mostly finds them again. So the next one waits this long.
+const SWEEP_PAUSE: Span = Span::from_millis(100);
+/// Timers for which there was no room are sought again when no more wakes than this wait.
+const FEW_WAKES: usize = 1_000;
+
+/// Spans here are readings of [`Database::uptime`].
+#[derive(Default)]
+pub(super) struct Polling {
+    pub due_at: Span,
+    pub next_timer: Option<Time>,
+    last_heartbeat: Time,
+    /// A *sweep* reads all timers that are due, a page with each poll. Their wakes then take turns by workflow, so a
+    /// burst of one workflow's timers does not delay another's.
+    sweep: Option<Sweep>,
+    /// When the last finished sweep began.
+    swept_to: Time,
+    next_sweep_at: Span,
+    next_full_sweep_at: Span,
+    has_dropped_wakes: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Sweep {
+    began_at: Time,
+    after: (Time, TicketId),
+}
+
+impl Polling {
+    pub fn hurry(&mut self) {
+        self.due_at = Span::ZERO;
+    }
+
+    pub fn reread_heartbeats(&mut self) {
+        self.last_heartbeat = Time::default();
+    }
+
+    pub fn is_due(&self, now: Time, uptime: Span) -> bool {
+        self.due_at <= uptime || self.next_timer.is_some_and(|at| at <= now)
+    }
+
+    /// Notes a timer that was just committed. Returns whether it is too near for polling to find it in time.
+    pub fn expect_timer(&mut self, at: Time, now: Time) -> bool {
+        self.next_timer = Some(self.next_timer.map_or(at, |next| next.min(at)));
+        if at < self.swept_to - COMMIT_SLACK {
+            self.next_full_sweep_at = Span::ZERO;
+        }
+        at - now < POLL_INTERVAL + POLL_INTERVAL
+    }
+
+    /// The sweep that this poll goes on with or begins, if any.
+    fn next_sweep(&mut self, waiting_wakes: usize, now: Time, uptime: Span) -> Option<Sweep> {
+        if self.sweep.is_some() || (waiting_wakes > 0 && uptime < self.next_sweep_at) {
+            return self.sweep;
+        }
+        let mut from = self.swept_to - COMMIT_SLACK;
+        if self.next_full_sweep_at <= uptime || (self.has_dropped_wakes && waiting_wakes < FEW_WAKES) {
+            (from, self.has_dropped_wakes, self.next_full_sweep_at) = (Time::MIN, false, uptime + FULL_SWEEP_INTERVAL);
+        }
+        Some(Sweep { began_at: now, after: (from, TicketId::default()) })
+    }
+
+    fn note(&mut self, leads: bool, sweep: Option<Sweep>, polled: &Polled, uptime: Span) {
+        (self.due_at, self.next_timer) = (uptime + POLL_INTERVAL, polled.next_timer);
+        self.sweep = sweep.zip(polled.more_timers).map(|(sweep, after)| Sweep { after, ..sweep });
+        match sweep {
+            Some(_) if self.sweep.is_some() => self.hurry(),
+            Some(sweep) => (self.swept_to, self.next_sweep_at) = (sweep.began_at, uptime + SWEEP_PAUSE),
+            None if leads => self.due_at = self.next_sweep_at,
+            None => {}
+        }
+        self.last_heartbeat = polled.heartbeats.iter().map(|beat| beat.at).fold(self.last_heartbeat, Time::max);
+    }
+}
+
+impl<T> Replica<T> {
+    /// Takes in all of the inbox, and a page of the rest.
+    pub(super) async fn poll<D: Database>(&mut self, database: &mut D) -> Result<(), D::Error> {
+        while self.poll_once(database).await? {}
+        Ok(())
+    }
+
+    /// Returns whether the inbox holds more.
+    async fn poll_once<D: Database>(&mut self, database: &mut D) -> Result<bool, D::Error> {
+        // One replica takes all timers and letters, since two would only undo each other's work.
+        let (leads, core) = (self.leases.leads(), &mut self.core);
+        let (now, uptime) = (database.now(), database.uptime());
+        let sweep = leads.then(|| self.polling.next_sweep(core.pending(Class::Timers), now, uptime)).flatten();
+        let poll = Poll {
+            timers: sweep.map(|sweep| sweep.after),
+            letters: leads && core.pending(Class::Letters) == 0,
+            held_children: (leads && !core.has_wakes(Reason::Room)).then(|| core.full_pools.iter().cloned().collect()),
+            heartbeats_after: self.polling.last_heartbeat,
+        };
+        let polled = database.poll(&poll).await?;
+        self.polling.note(leads, sweep, &polled, database.uptime());
+        if polled.catalog_revision != core.catalog().revision {
+            core.set_catalog(Arc::new(database.catalog().await?), database.now());
+            self.leases.hurry();
+        }
+
+        self.take_inbox(polled.inbox, database.now());
+        for (ticket, workflow, reason) in polled.wakes {
+            self.polling.has_dropped_wakes |= !self.core.wake(ticket, workflow, reason);
+            if reason == Reason::Room {
+                self.polling.hurry();
+            }
+        }
+        polled.letters.into_iter().for_each(|(row, letter)| self.core.submit(Command::Letter(row, letter), None));
+        polled.damaged.into_iter().for_each(|(ticket, cause)| self.core.quarantine(ticket, cause));
+        polled.heartbeats.iter().for_each(|beat| self.core.scheduler.heartbeat(&beat.engine, beat.running, beat.at));
+        Ok(polled.more_inbox)
+    }
+
+    fn take_inbox(&mut self, inbox: Vec<Inbound>, now: Time) {
+        // Forgetting searches the queues, so it is done for many tickets at once.
+        let mut quarantined = FxHashSet::default();
+        for inbound in inbox {
+            match inbound {
+                Inbound::Quarantined(ticket) => drop(quarantined.insert(ticket)),
+                Inbound::Notice(version, notice) => {
+                    if quarantined.contains(&notice.change.ticket) {
+                        self.core.forget(&std::mem::take(&mut quarantined), now);
+                    }
+                    self.core.hear(&version, &notice, now);
+                }
+            }
+        }
+        self.core.forget(&quarantined, now);
+    }
+}

@@ -1,0 +1,7 @@
+//! Real [`Replica`](super::Replica)s over a model of the database, in virtual time.
+
+mod cluster;
+mod family;
+mod faults;
+mod isolation;
+mod store;

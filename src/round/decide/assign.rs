@@ -1,0 +1,69 @@
+//! Fills the free slots.
+
+use rustc_hash::FxHashSet;
+
+use super::Deciding;
+use crate::round::{Core, isolated};
+use crate::ticket::{Assignment, Budget, Started};
+
+/// The scheduler shares so many between the pools, and is then asked again.
+const ASSIGNMENTS_AT_A_TIME: usize = 64;
+/// Roughly what a dispatch adds to a commit and takes to send, without its input.
+const DISPATCH_BYTES: usize = 2_000;
+
+impl<T> Deciding<'_, T> {
+    pub(super) fn assign(&mut self) {
+        self.slice.restart();
+        let mut owed_a_full_budget = self.core.costly_engines.pop_front();
+        // Their pools stop at them, as at tickets that have yet to be read.
+        let mut interrupted = FxHashSet::default();
+        loop {
+            let Core { cache, scheduler, .. } = &mut *self.core;
+            let can_start = |id| cache.get(id).is_some() && !interrupted.contains(&id);
+            let assigned = scheduler.assign(self.now, ASSIGNMENTS_AT_A_TIME, &can_start);
+            let touched_before = self.core.unsettled.touched.len();
+            let mut slots_taken = 0;
+            for assignment in &assigned.assignments {
+                let is_owed = owed_a_full_budget.take_if(|engine| *engine == assignment.engine).is_some();
+                self.budget = if is_owed { Budget::FULL } else { self.slice.budget() };
+                // An earlier assignment may have failed the ticket, and so have taken its other steps out of the queue.
+                let has_changed = self.core.unsettled.touched[touched_before..].contains(&assignment.ticket);
+                match isolated(|| self.start(assignment)) {
+                    Ok(Some(Started::Attempt)) => {
+                        slots_taken += 1;
+                        continue;
+                    }
+                    Ok(Some(Started::Interrupted)) => {
+                        interrupted.insert(assignment.ticket);
+                        if !self.core.costly_engines.contains(&assignment.engine) {
+                            self.core.costly_engines.push_back(assignment.engine.clone());
+                        }
+                    }
+                    Ok(Some(Started::NotQueued)) if !has_changed => {
+                        self.spoil(assignment.ticket, "its stored work does not match its state".into());
+                    }
+                    Ok(Some(Started::NotQueued | Started::Failed) | None) => {}
+                    Err(cause) => self.spoil(assignment.ticket, cause),
+                }
+                self.core.scheduler.decline(assignment, self.now);
+            }
+            let has_more = slots_taken == ASSIGNMENTS_AT_A_TIME || slots_taken < assigned.assignments.len();
+            (self.core.wanted, self.core.more_to_assign) = (assigned.wanted, has_more || !interrupted.is_empty());
+            if !has_more || self.slice.is_over() {
+                return;
+            }
+        }
+    }
+
+    /// None if the ticket has been spoiled since it was assigned.
+    fn start(&mut self, assignment: &Assignment) -> Option<Started> {
+        let mut started = None;
+        let mut input_bytes = 0;
+        let _ = self.tell(assignment.ticket, |ticket, cx| {
+            started = Some(ticket.start(assignment, cx));
+            input_bytes = ticket.last_input_bytes();
+        });
+        self.slice.charge(DISPATCH_BYTES + input_bytes);
+        started
+    }
+}

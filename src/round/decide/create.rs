@@ -1,0 +1,123 @@
+//! Making tickets: from requests, all or none, and from a parent's letter.
+
+use std::collections::HashMap;
+
+use smallvec::smallvec;
+
+use super::{Deciding, Postponed};
+use crate::round::core::Outcome;
+use crate::ticket::{Admitted, Caller, NewTicket, Parent, Refusal, Start, Ticket};
+use crate::value::{Name, TicketId, limits};
+
+/// What one request of a creation comes to.
+enum Creation<'a> {
+    New(TicketId, Admitted<'a>),
+    Repeat(TicketId),
+}
+
+/// For each key that a creation takes: the new ticket, and the fingerprint of its request.
+type OwnKeys<'a> = HashMap<(Name, String), (TicketId, Option<&'a String>)>;
+
+impl<T> Deciding<'_, T> {
+    pub(super) fn create(&mut self, requests: &[NewTicket], caller: &Caller) -> Result<Outcome, Postponed> {
+        let mut creations = Vec::with_capacity(requests.len());
+        let mut own_keys = HashMap::new();
+        for (index, request) in requests.iter().enumerate() {
+            match self.admit(request, &mut own_keys)? {
+                Ok(creation) => creations.push(creation),
+                Err(refusal) => return Ok(Outcome::Refused(Refusal::InBatch { index, refusal: refusal.into() })),
+            }
+        }
+        let new =
+            || creations.iter().filter_map(|it| if let Creation::New(id, new) = it { Some((*id, new)) } else { None });
+        if new().map(|(_, admitted)| admitted.task_count()).sum::<usize>() > limits::BATCH_TASKS {
+            let cause = "have more than the limit of 500,000 tasks in all; send smaller batches".into();
+            return Ok(Outcome::Refused(Refusal::PastLimit { field: "tickets", cause }));
+        }
+        if requests.len() > 1 {
+            self.round.batches.push(new().map(|(id, _)| id).collect());
+        }
+        self.new_keys.extend(own_keys.into_keys());
+        let made = creations.into_iter().map(|creation| match creation {
+            Creation::New(id, admitted) => {
+                self.make(id, admitted, caller, None);
+                (id, true)
+            }
+            Creation::Repeat(id) => {
+                self.core.unsettled.touched.push(id);
+                (id, false)
+            }
+        });
+        Ok(Outcome::Done(made.collect()))
+    }
+
+    pub(super) fn create_child(&mut self, id: TicketId, start: &Start) -> Result<Outcome, Postponed> {
+        let (request, caller) = start.request();
+        Ok(match self.against_version(&request)? {
+            Ok(admitted) => {
+                self.make(id, admitted, &caller, Some(start.parent));
+                Outcome::Done(smallvec![])
+            }
+            Err(refusal) => Outcome::Refused(refusal),
+        })
+    }
+
+    fn make(&mut self, id: TicketId, admitted: Admitted, caller: &Caller, parent: Option<Parent>) {
+        let (mut cx, cache) = self.core.context(self.now, self.slice.budget().beyond(admitted.data_bytes()));
+        let ticket = Ticket::create(id, admitted, caller, parent, &mut cx);
+        self.slice.charge(ticket.unsealed_bytes());
+        cache.insert(ticket);
+        self.post(id);
+    }
+
+    fn admit<'r>(
+        &mut self,
+        request: &'r NewTicket,
+        own_keys: &mut OwnKeys<'r>,
+    ) -> Result<Result<Creation<'r>, Refusal>, Postponed> {
+        let Some(key) = &request.key else { return self.admit_new(request) };
+        let (slot, fingerprint) = ((request.workflow.clone(), key.clone()), request.fingerprint());
+        // Whether the earlier request in this round keeps the key is known only after the commit.
+        if self.new_keys.contains(&slot) {
+            return Err(Postponed);
+        }
+        let (ticket, theirs) = match (own_keys.get(&slot), *self.facts.keys.get(&slot).ok_or(Postponed)?) {
+            (Some(&own), _) => own,
+            (None, Some(holder)) => {
+                if let Some(quarantined) = self.facts.quarantined.get(&holder) {
+                    return Ok(Err(Refusal::Quarantined(quarantined.cause.clone())));
+                }
+                (holder, self.core.cache.get(holder).ok_or(Postponed)?.head().fingerprint.as_ref())
+            }
+            (None, None) => {
+                let admitted = self.admit_new(request)?;
+                if let Ok(Creation::New(id, _)) = admitted {
+                    own_keys.insert(slot, (id, fingerprint));
+                }
+                return Ok(admitted);
+            }
+        };
+        Ok(match theirs == fingerprint {
+            true => Ok(Creation::Repeat(ticket)),
+            false => Err(Refusal::KeyTaken { key: key.clone(), ticket }),
+        })
+    }
+
+    fn admit_new<'r>(&mut self, request: &'r NewTicket) -> Result<Result<Creation<'r>, Refusal>, Postponed> {
+        Ok(self.against_version(request)?.and_then(|admitted| {
+            match admitted.workflow().pool_among(&self.core.full_pools) {
+                Some(pool) => Err(Refusal::PoolFull(pool.clone())),
+                None => Ok(Creation::New(self.core.ids.issue(self.now), admitted)),
+            }
+        }))
+    }
+
+    fn against_version<'r>(&self, request: &'r NewTicket) -> Result<Result<Admitted<'r>, Refusal>, Postponed> {
+        Ok(match self.core.version_for(request).map(|id| self.facts.versions.get(&id)) {
+            Ok(Some(Ok(version))) => request.admit(version.clone()),
+            Ok(Some(Err(damage))) => Err(Refusal::DamagedVersion(damage.clone())),
+            Ok(None) => return Err(Postponed),
+            Err(refusal) => Err(refusal),
+        })
+    }
+}

@@ -1,0 +1,314 @@
+//! The heart of a round: apply the commands, then give away the slots.
+//!
+//! Each class of commands gets a [`Slice`] of the round, and so does dispatch. What does not fit waits for the next.
+
+mod assign;
+mod create;
+mod slice;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use smallvec::smallvec;
+
+pub use self::slice::Stopwatch;
+
+use self::slice::Slice;
+use super::cache::Cache;
+use super::core::Outcome;
+use super::queues::{Class, Group, Pending};
+use super::{Command, Core, Facts, Notice, Quarantined, Reason, Round, Write, isolated, webhook};
+use crate::ticket::{Action, Budget, Context, Letter, Message, Refusal, Reply, Ticket};
+use crate::value::{AttemptId, Name, TicketId, Time};
+
+struct Deciding<'a, T> {
+    core: &'a mut Core<T>,
+    facts: &'a Facts,
+    now: Time,
+    round: Round,
+    slice: Slice<'a>,
+    /// For the command in hand.
+    budget: Budget,
+    /// The keys that this round's new tickets take.
+    new_keys: std::collections::HashSet<(Name, String)>,
+}
+
+/// A command waits for a later round, because something that it needs has not been read.
+struct Postponed;
+
+impl<T> Core<T> {
+    /// Decides the commands that have been drawn.
+    pub fn decide(&mut self, now: Time, facts: &Facts, stopwatch: Stopwatch) -> Round {
+        let round = Round { catalog_revision: self.catalog.revision, ..Round::default() };
+        let (slice, budget) = (Slice::start(stopwatch), Budget::FULL);
+        let mut deciding = Deciding { core: self, facts, now, round, slice, budget, new_keys: Default::default() };
+        deciding.set_aside();
+        deciding.apply_all();
+        deciding.assign();
+        deciding.seal()
+    }
+
+    fn context(&mut self, now: Time, budget: Budget) -> (Context<'_>, &mut Cache) {
+        let context = Context {
+            now,
+            replica: self.replica,
+            connected_at: self.connected_at,
+            budget,
+            full_pools: &self.full_pools,
+            planner: &mut self.scheduler,
+            evaluator: &mut self.evaluator,
+            ids: &mut self.ids,
+            rng: &mut self.rng,
+        };
+        (context, &mut self.cache)
+    }
+}
+
+impl<T> Deciding<'_, T> {
+    /// Takes the tickets that cannot run out of the queues, so that they block no other.
+    fn set_aside(&mut self) {
+        let Self { core, facts, round, .. } = self;
+        round.quarantined.extend(core.to_quarantine.drain());
+        // As after a deletion by hand.
+        round.orphans.extend(core.wanted.iter().filter(|id| facts.absent.contains(id)));
+        let known = core.wanted.iter().filter(|id| facts.quarantined.contains_key(id));
+        let tickets = known.chain(&round.orphans).chain(round.quarantined.keys()).copied().collect();
+        core.forget(&tickets, self.now);
+    }
+
+    fn apply_all(&mut self) {
+        let (mut class, mut later) = (Class::Commands, Vec::new());
+        // Once one command for a ticket has to wait, so do the later ones.
+        let mut postponed = FxHashSet::default();
+        for mut pending in std::mem::take(&mut self.core.queues.drawn) {
+            let (own_class, ticket) = (Class::of(&pending.command), pending.command.ticket());
+            if own_class != class {
+                class = own_class;
+                self.slice.restart();
+            }
+            // A small budget is what a continuation has run out of.
+            let has_room = if class == Class::Continuations { self.slice.is_fresh() } else { !self.slice.is_over() };
+            if has_room && !ticket.is_some_and(|id| postponed.contains(&id)) {
+                match self.apply_isolated(&pending.command) {
+                    Ok(outcome) => {
+                        self.round.has_answers |= pending.waiter.is_some();
+                        self.core.unsettled.applied.push((pending, outcome));
+                        continue;
+                    }
+                    Err(Postponed) if class == Class::Commands => pending.group = Group::Slow,
+                    Err(Postponed) => {}
+                }
+            }
+            postponed.extend(ticket);
+            later.push(pending);
+        }
+        let creation_waits = later.iter().any(|pending: &Pending<T>| pending.command.ticket().is_none());
+        self.core.awaited = self.facts.keys.values().flatten().copied().filter(|_| creation_waits).collect();
+        self.core.queues.put_back(later);
+    }
+
+    /// A panic costs the command's ticket, and nothing else.
+    fn apply_isolated(&mut self, command: &Command) -> Result<Outcome, Postponed> {
+        self.budget = self.slice.budget().beyond(command.weight());
+        let touched_before = self.core.unsettled.touched.len();
+        isolated(|| self.apply(command)).unwrap_or_else(|cause| match command.ticket() {
+            Some(ticket) => {
+                self.spoil(ticket, cause);
+                Err(Postponed)
+            }
+            None => {
+                let Core { unsettled, cache, .. } = &mut *self.core;
+                unsettled
+                    .spoiled
+                    .extend(unsettled.touched[touched_before..].iter().filter(|&&id| cache.revision(id) == 0));
+                Ok(Outcome::Refused(Refusal::Unstorable(cause)))
+            }
+        })
+    }
+
+    /// Takes back all that this round has done to a ticket, and has the next one quarantine it.
+    fn spoil(&mut self, ticket: TicketId, cause: String) {
+        self.core.cache.remove(ticket);
+        self.core.unsettled.spoiled.insert(ticket);
+        self.core.quarantine(ticket, cause);
+    }
+
+    fn apply(&mut self, command: &Command) -> Result<Outcome, Postponed> {
+        if let Some(outcome) = self.apply_to_quarantined(command) {
+            return outcome;
+        }
+        match command {
+            Command::Create { requests, caller } => self.create(requests, caller),
+            Command::Act { ticket, action, actor, dry_run } => {
+                self.prepare(*ticket, |ticket| ticket.prepare_to_act(action))?;
+                match dry_run {
+                    true => self.try_out(*ticket, action, actor),
+                    false => self.change(*ticket, |ticket, cx| ticket.act(action, actor, cx)),
+                }
+            }
+            Command::Callback(id, callback) => self.change(id.ticket, |t, cx| t.call_back(id.serial, callback, cx)),
+            Command::Reply(id, reply) => {
+                self.note_error(*id, reply);
+                self.tell(id.ticket, |ticket, cx| ticket.answer(id.serial, reply, cx))
+            }
+            Command::Lost(id, sender) => self.tell(id.ticket, |ticket, cx| ticket.lose(id.serial, *sender, cx)),
+            Command::Wake(id, Reason::StaleForecast) => self.tell(*id, Ticket::reforecast),
+            Command::Wake(id, _) => self.tell(*id, Ticket::wake),
+            Command::Letter(row, letter) => self.deliver(*row, letter),
+        }
+    }
+
+    /// None unless the command's ticket is in quarantine. There it takes only `retry`, and its letters stay stored.
+    fn apply_to_quarantined(&mut self, command: &Command) -> Option<Result<Outcome, Postponed>> {
+        let id = command.ticket()?;
+        let is_retry = matches!(command, Command::Act { action: Action::Retry, dry_run: false, .. });
+        let refuse = |cause: &String| Some(Ok(Outcome::Refused(Refusal::Quarantined(cause.clone()))));
+        if self.core.unsettled.spoiled.contains(&id) {
+            return Some(Err(Postponed));
+        }
+        // A child that cannot be made has no row to set aside, so its parent's task fails.
+        if let Command::Letter(row, letter @ Letter { message: Message::Start(_), .. }) = command
+            && self.facts.absent.contains(&id)
+            && let Some(cause) = self.round.quarantined.remove(&id)
+        {
+            return Some(Ok(self.mark_read(*row, letter, Outcome::Refused(Refusal::Unstorable(cause)))));
+        }
+        if let Some(cause) = self.round.quarantined.get(&id) {
+            return refuse(cause);
+        }
+        let Quarantined { cause, is_readable, ticket } = self.facts.quarantined.get(&id)?;
+        match command {
+            _ if self.round.released.contains(&id) => Some(Err(Postponed)),
+            Command::Act { actor, .. } if is_retry && *is_readable => {
+                self.round.released.push(id);
+                ticket.iter().for_each(|ticket| self.core.cache.insert(Ticket::clone(ticket)));
+                Some(self.tell(id, |ticket, cx| ticket.leave_quarantine(actor, cx)))
+            }
+            _ => refuse(cause),
+        }
+    }
+
+    /// Tells the scheduler what is wrong with an engine, so that people can be shown.
+    fn note_error(&mut self, attempt: AttemptId, reply: &Reply) {
+        let Core { cache, scheduler, .. } = &mut *self.core;
+        if let Some(error) = reply.engine_error()
+            && let Some(engine) = cache.get(attempt.ticket).and_then(|ticket| ticket.engine_of(attempt.serial))
+        {
+            scheduler.note_error(engine, &error);
+        }
+    }
+
+    /// Has the blobs read that `is_prepared` finds missing.
+    fn prepare(&mut self, id: TicketId, is_prepared: impl FnOnce(&mut Ticket) -> bool) -> Result<(), Postponed> {
+        let Some(ticket) = self.core.cache.get_mut(id) else { return Ok(()) };
+        if is_prepared(ticket) {
+            return Ok(());
+        }
+        self.core.required_blobs.insert(id, ticket.take_required_blobs());
+        Err(Postponed)
+    }
+
+    fn tell(&mut self, id: TicketId, transition: impl FnOnce(&mut Ticket, &mut Context)) -> Result<Outcome, Postponed> {
+        self.change(id, |ticket, cx| {
+            transition(ticket, cx);
+            Ok(())
+        })
+    }
+
+    fn change(
+        &mut self,
+        id: TicketId,
+        transition: impl FnOnce(&mut Ticket, &mut Context) -> Result<(), Refusal>,
+    ) -> Result<Outcome, Postponed> {
+        let (mut cx, cache) = self.core.context(self.now, self.budget);
+        let Some(ticket) = cache.get_mut(id) else {
+            let unknown = Outcome::Refused(Refusal::UnknownTicket(id));
+            return if self.facts.absent.contains(&id) { Ok(unknown) } else { Err(Postponed) };
+        };
+        let (entries, bytes) = (ticket.unsealed_entries(), ticket.unsealed_bytes());
+        cx.budget = cx.budget.beyond(bytes);
+        let result = transition(ticket, &mut cx).map(|()| smallvec![(id, ticket.unsealed_entries() > entries)]);
+        self.slice.charge(ticket.unsealed_bytes().saturating_sub(bytes));
+        self.post(id);
+        Ok(result.map_or_else(Outcome::Refused, Outcome::Done))
+    }
+
+    fn try_out(&mut self, id: TicketId, action: &Action, actor: &Name) -> Result<Outcome, Postponed> {
+        let mut tried = None;
+        let outcome = self.change(id, |ticket, cx| {
+            let mut copy = ticket.clone();
+            copy.act(action, actor, cx)?;
+            let changed = copy.unsealed_entries() > ticket.unsealed_entries();
+            tried = Some(Outcome::Tried(Arc::new(copy), changed));
+            Ok(())
+        });
+        tried.map_or(outcome, Ok)
+    }
+
+    /// Passes a ticket's changes of work on to the owners of their pools.
+    fn post(&mut self, id: TicketId) {
+        let Core { cache, scheduler, unsettled, required_blobs, .. } = &mut *self.core;
+        let Some(ticket) = cache.get_mut(id) else { return };
+        let revision = ticket.revision() + 1;
+        unsettled.touched.push(id);
+        let blobs = ticket.take_required_blobs();
+        if !blobs.is_empty() {
+            required_blobs.entry(id).or_default().extend(blobs);
+        }
+        ticket.post(|version, change| {
+            if scheduler.apply(version, &change, self.now) {
+                unsettled.scheduled.push((version.clone(), change));
+            } else if let Some(work) = change.work() {
+                self.round.notices.push(Notice { pool: work.pool.clone(), revision, change });
+            }
+        });
+        #[cfg(test)]
+        if self.core.fail_point.take_if(|failing| *failing == id).is_some() {
+            std::panic::resume_unwind(Box::new("a fail point"));
+        }
+    }
+
+    fn deliver(&mut self, row: i64, letter: &Letter) -> Result<Outcome, Postponed> {
+        let id = letter.recipient;
+        self.prepare(id, |ticket| ticket.prepare_to_receive(&letter.message))?;
+        let mut outcome = self.tell(id, |ticket, cx| ticket.receive(&letter.message, cx))?;
+        if let (Outcome::Refused(_), Message::Start(start)) = (&outcome, &letter.message) {
+            outcome = self.create_child(id, start)?;
+        }
+        Ok(self.mark_read(row, letter, outcome))
+    }
+
+    fn mark_read(&mut self, row: i64, letter: &Letter, outcome: Outcome) -> Outcome {
+        if let Outcome::Refused(refusal) = &outcome {
+            self.round.bounces.extend(letter.bounce(&refusal.to_string()).map(|bounce| (letter.recipient, bounce)));
+        }
+        self.round.letters_read.push((letter.recipient, row));
+        outcome
+    }
+
+    fn seal(mut self) -> Round {
+        let mut touched = std::mem::take(&mut self.core.unsettled.touched);
+        touched.sort_unstable();
+        touched.dedup();
+        self.round.writes.reserve_exact(touched.len());
+        for &id in &touched {
+            if let Err(cause) = isolated(|| self.seal_ticket(id)) {
+                self.spoil(id, cause);
+            }
+        }
+        self.core.unsettled.touched = touched;
+        self.round.leave_out(&self.core.unsettled.spoiled);
+        self.round
+    }
+
+    fn seal_ticket(&mut self, id: TicketId) {
+        match self.core.cache.seal(id) {
+            Some((ticket, Some(delta))) => {
+                let webhooks = webhook::of(&ticket, &delta.history, &self.core.catalog.subscriptions);
+                self.round.writes.push(Write { ticket, delta, webhooks });
+            }
+            Some((ticket, None)) => self.round.checks.push((id, ticket.revision())),
+            None => {}
+        }
+    }
+}

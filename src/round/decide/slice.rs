@@ -1,0 +1,50 @@
+//! A part of a round, bounded in time and in what it adds to the commit.
+
+use crate::ticket::Budget;
+use crate::value::Span;
+
+/// Reads a clock that only goes forward. The service gives a real one, because no count of steps foresees every cost.
+pub type Stopwatch<'a> = &'a dyn Fn() -> Span;
+
+/// Until a slice has taken this much, its transitions get a full budget.
+const FRESH: (Span, usize) = (Span::from_millis(10), 2 << 20);
+/// After that they get a small one, so that ordinary tickets still get through; until it has taken this much.
+const OVER: (Span, usize) = (Span::from_millis(30), 8 << 20);
+
+pub(super) struct Slice<'a> {
+    stopwatch: Stopwatch<'a>,
+    began: Span,
+    bytes: usize,
+    /// However slow the machine, a slice gets one thing done.
+    is_unused: bool,
+}
+
+impl<'a> Slice<'a> {
+    pub fn start(stopwatch: Stopwatch<'a>) -> Self {
+        Self { stopwatch, began: stopwatch(), bytes: 0, is_unused: true }
+    }
+
+    pub fn restart(&mut self) {
+        *self = Self::start(self.stopwatch);
+    }
+
+    pub fn charge(&mut self, bytes: usize) {
+        (self.bytes, self.is_unused) = (self.bytes + bytes, false);
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        self.is_within(FRESH)
+    }
+
+    pub fn is_over(&self) -> bool {
+        !self.is_within(OVER)
+    }
+
+    pub fn budget(&self) -> Budget {
+        if self.is_fresh() { Budget::FULL } else { Budget::SMALL }
+    }
+
+    fn is_within(&self, (time, bytes): (Span, usize)) -> bool {
+        self.is_unused || (self.bytes < bytes && (self.stopwatch)() - self.began < time)
+    }
+}

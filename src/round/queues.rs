@@ -1,0 +1,239 @@
+//! The commands that wait for a round.
+//!
+//! Each *class* of command has its own share of every round, so a flood of new tickets or of timers holds up no
+//! result. Within a class, *groups* take turns: workflows, or else large and small commands.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Command, Reason};
+use crate::value::{Name, TicketId};
+
+/// What one class may bring to one commit. The command that crosses the line is still taken.
+const CLASS_WEIGHT: usize = 4 << 20;
+/// Past this many waiting wakes, only groups that have few get more. The store keeps the rest.
+const MAX_WAKES: usize = 64_000;
+const FEW_WAKES: usize = 32;
+
+/// In the order in which a round applies them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    /// From callers and engines.
+    Commands,
+    Creations,
+    Letters,
+    Timers,
+    /// Tickets whose last transition was interrupted.
+    Continuations,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Group {
+    Ordinary,
+    /// Large commands, and those for tickets that are large or could not be read at once.
+    Slow,
+    Creations(Name),
+    Wakes(Name, Reason),
+}
+
+pub(super) struct Pending<T> {
+    pub command: Command,
+    pub waiter: Option<T>,
+    pub group: Group,
+}
+
+pub(super) struct Queues<T> {
+    classes: [FairQueue<T>; Class::ALL.len()],
+    /// The commands of the coming round, in order.
+    pub drawn: Vec<Pending<T>>,
+    /// The wakes that wait, are drawn or are being committed.
+    wakes: FxHashSet<(TicketId, Reason)>,
+}
+
+struct FairQueue<T> {
+    groups: FxHashMap<Group, VecDeque<Pending<T>>>,
+    /// Each group that has commands, once.
+    turns: VecDeque<Group>,
+    len: usize,
+}
+
+impl Class {
+    const ALL: [Self; 5] = [Self::Commands, Self::Creations, Self::Letters, Self::Timers, Self::Continuations];
+
+    pub(super) fn of(command: &Command) -> Self {
+        match command {
+            Command::Act { .. } | Command::Callback(..) | Command::Reply(..) | Command::Lost(..) => Self::Commands,
+            Command::Create { .. } => Self::Creations,
+            Command::Letter(..) => Self::Letters,
+            Command::Wake(_, Reason::Interrupted) => Self::Continuations,
+            Command::Wake(..) => Self::Timers,
+        }
+    }
+
+    /// Enough to make the wait for the disk a small part of a round. More would only take memory and delay answers.
+    fn commands_per_round(self) -> usize {
+        match self {
+            Self::Commands | Self::Creations | Self::Letters => 512,
+            Self::Timers => 256,
+            Self::Continuations => 64,
+        }
+    }
+}
+
+impl<T> Default for Queues<T> {
+    fn default() -> Self {
+        let empty = |_| FairQueue { groups: FxHashMap::default(), turns: VecDeque::new(), len: 0 };
+        Self { classes: Class::ALL.map(empty), drawn: Vec::new(), wakes: FxHashSet::default() }
+    }
+}
+
+impl<T> Queues<T> {
+    pub fn push(&mut self, pending: Pending<T>) {
+        self.classes[Class::of(&pending.command) as usize].group(&pending.group).push_back(pending);
+    }
+
+    /// Queues a wake unless the same one waits. Returns false if there is no room for it.
+    pub fn push_wake(&mut self, ticket: TicketId, workflow: Name, reason: Reason) -> bool {
+        let (command, group) = (Command::Wake(ticket, reason), Group::Wakes(workflow, reason));
+        if self.wakes.contains(&(ticket, reason)) || self.wakes.contains(&(ticket, Reason::Interrupted)) {
+            return true;
+        }
+        let queue = &self.classes[Class::of(&command) as usize];
+        if queue.len >= MAX_WAKES && queue.groups.get(&group).is_some_and(|wakes| wakes.len() >= FEW_WAKES) {
+            return false;
+        }
+        self.wakes.insert((ticket, reason));
+        self.push(Pending { command, waiter: None, group });
+        true
+    }
+
+    /// Notes that a command has been committed.
+    pub fn finish(&mut self, command: &Command) {
+        if let &Command::Wake(ticket, reason) = command {
+            self.wakes.remove(&(ticket, reason));
+        }
+    }
+
+    /// Returns commands to the front of their groups. The group of the first has had a turn, and the others go next.
+    pub fn put_back(&mut self, commands: Vec<Pending<T>>) {
+        let mut returned: [indexmap::IndexSet<Group>; Class::ALL.len()] = Default::default();
+        for pending in &commands {
+            returned[Class::of(&pending.command) as usize].insert(pending.group.clone());
+        }
+        for pending in commands.into_iter().rev() {
+            self.classes[Class::of(&pending.command) as usize].group(&pending.group).push_front(pending);
+        }
+        for (queue, groups) in self.classes.iter_mut().zip(returned).filter(|(_, groups)| !groups.is_empty()) {
+            queue.turns.retain(|group| !groups.contains(group));
+            groups.iter().skip(1).rev().for_each(|group| queue.turns.push_front(group.clone()));
+            queue.turns.extend(groups.into_iter().take(1));
+        }
+    }
+
+    /// Takes the commands of the next round.
+    pub fn draw(&mut self) {
+        if !self.drawn.is_empty() {
+            let drawn = std::mem::take(&mut self.drawn);
+            self.put_back(drawn);
+        }
+        for (queue, class) in self.classes.iter_mut().zip(Class::ALL) {
+            queue.draw(class.commands_per_round(), &mut self.drawn);
+        }
+    }
+
+    /// How many commands of a class wait or are drawn.
+    pub fn len(&self, class: Class) -> usize {
+        let drawn = self.drawn.iter().filter(|pending| Class::of(&pending.command) == class);
+        self.classes[class as usize].len + drawn.count()
+    }
+
+    pub fn has_wakes(&self, reason: Reason) -> bool {
+        let is_it = |group: &Group| matches!(group, Group::Wakes(_, theirs) if *theirs == reason);
+        self.classes[Class::Timers as usize].turns.iter().chain(self.drawn.iter().map(|p| &p.group)).any(is_it)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.drawn.is_empty() && self.classes.iter().all(|queue| queue.len == 0)
+    }
+
+    pub fn into_commands(self) -> impl Iterator<Item = Pending<T>> {
+        self.drawn.into_iter().chain(self.classes.into_iter().flat_map(|queue| queue.groups.into_values().flatten()))
+    }
+}
+
+impl<T> FairQueue<T> {
+    /// The queue to which one command of this group is about to be added.
+    fn group(&mut self, group: &Group) -> &mut VecDeque<Pending<T>> {
+        self.len += 1;
+        match self.groups.entry(group.clone()) {
+            Entry::Occupied(commands) => commands.into_mut(),
+            Entry::Vacant(new) => {
+                self.turns.push_back(group.clone());
+                new.insert(VecDeque::new())
+            }
+        }
+    }
+
+    /// Round robin by weight: a turn is one large command or many small ones.
+    fn draw(&mut self, max_commands: usize, into: &mut Vec<Pending<T>>) {
+        let turn_weight = CLASS_WEIGHT / 16 / self.turns.len().max(1);
+        let (end, mut weight) = (into.len() + max_commands, 0);
+        while into.len() < end && weight < CLASS_WEIGHT {
+            let Some(group) = self.turns.pop_front() else { return };
+            let commands = self.groups.get_mut(&group).expect("a group with a turn has commands");
+            let turn_ends = weight + turn_weight;
+            while into.len() < end
+                && weight <= turn_ends
+                && let Some(pending) = commands.pop_front()
+            {
+                weight += pending.command.weight();
+                self.len -= 1;
+                into.push(pending);
+            }
+            if commands.is_empty() {
+                self.groups.remove(&group);
+            } else {
+                self.turns.push_back(group);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn drawn_tickets(queues: &mut Queues<()>) -> Vec<i64> {
+        queues.draw();
+        queues.drawn.drain(..).filter_map(|pending| Some(pending.command.ticket()?.0)).collect()
+    }
+
+    #[test]
+    fn a_flood_of_wakes_is_bounded_and_delays_no_other_group() {
+        let mut queues = Queues::default();
+        let taken = (1..100_000).filter(|&id| queues.push_wake(TicketId(id), "flood".into(), Reason::Bookkeeping));
+        assert_eq!(taken.count(), MAX_WAKES);
+        assert!(queues.push_wake(TicketId(-1), "flood".into(), Reason::Timer));
+        assert!(queues.push_wake(TicketId(-2), "other".into(), Reason::Bookkeeping));
+        let drawn = drawn_tickets(&mut queues);
+        assert!(drawn.contains(&-1) && drawn.contains(&-2));
+    }
+
+    #[test]
+    fn groups_take_turns_when_a_round_has_time_for_one_command() {
+        let mut queues = Queues::<()>::default();
+        for id in 0..30 {
+            queues.push_wake(TicketId(id), (id / 10).to_string().into(), Reason::Interrupted);
+        }
+        let served = (0..6).map(|_| {
+            queues.draw();
+            let first = queues.drawn.remove(0);
+            let rest = std::mem::take(&mut queues.drawn);
+            queues.put_back(rest);
+            first.command.ticket().unwrap().0
+        });
+        assert_eq!(served.collect::<Vec<_>>(), [0, 10, 20, 1, 11, 21]);
+    }
+}

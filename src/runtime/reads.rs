@@ -1,0 +1,192 @@
+//! Reading a ticket for a request, without the driver's memory or connections.
+//!
+//! A small ticket is read at once. Large ones take turns, on a thread that serves no request, and readers of the same
+//! revision share one copy. So a crowd that polls a large ticket costs the others little.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{OptionsBuilder, Weighter};
+use rustc_hash::FxBuildHasher;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::handle::patiently;
+use super::mail::Wants;
+use super::watchers::Watch;
+use super::{Error, Handle};
+use crate::bodies::{Place, Room};
+use crate::round::{Command, Found, Read, Reason, isolated};
+use crate::store::Fetched;
+use crate::ticket::{Outlook, Refusal, Summary, Ticket, TicketView};
+use crate::value::{Span, TicketId};
+
+/// A view of up to this size needs no room and no turn.
+const SMALL_VIEW_BYTES: usize = 128 << 10;
+/// For large views, from the read of their outputs until their last byte is sent. Each takes about twice its size.
+const VIEW_ROOM_BYTES: usize = 96 << 20;
+const SHARED_TICKET_BYTES: u64 = 64 << 20;
+/// How long a large read waits for its turn.
+const TURN_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A ticket as committed, with what the scheduler says of it.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub ticket: Arc<Ticket>,
+    pub outlook: Outlook,
+}
+
+impl Snapshot {
+    pub fn summary(&self) -> Summary {
+        self.ticket.live_summary(&self.outlook)
+    }
+
+    /// Its large outputs may be null. [`Handle::view`] reads them.
+    pub fn view_without_outputs(&self) -> TicketView {
+        self.ticket.view(&self.outlook)
+    }
+}
+
+pub(super) struct Reads {
+    /// By id and revision.
+    large_tickets: Cache<(TicketId, u32), Arc<Ticket>, ByBytes, FxBuildHasher>,
+    turns: Semaphore,
+    view_room: Room,
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<(TicketId, u32), Arc<Ticket>> for ByBytes {
+    fn weight(&self, _: &(TicketId, u32), ticket: &Arc<Ticket>) -> u64 {
+        ticket.bytes() as u64
+    }
+}
+
+impl Reads {
+    pub fn new() -> Self {
+        let options =
+            OptionsBuilder::new().shards(1).estimated_items_capacity(64).weight_capacity(SHARED_TICKET_BYTES).build();
+        let options = options.expect("both capacities are given");
+        Self {
+            large_tickets: Cache::with_options(options, ByBytes, FxBuildHasher, DefaultLifecycle::default()),
+            // Half of the cores at most, and fewer than the connections that small reads share with them.
+            turns: Semaphore::new(
+                std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 3)),
+            ),
+            view_room: Room::new(VIEW_ROOM_BYTES),
+        }
+    }
+}
+
+impl Handle {
+    /// With `wait`, holds the answer until the ticket finishes or the time is up.
+    pub async fn ticket(&self, id: TicketId, wait: Option<Span>) -> Result<Snapshot, Error> {
+        if let Some(wait) = wait {
+            // Armed before the look, so that no finish can fall between the two.
+            let watch = self.0.watchers.watch(id);
+            if patiently(self.0.store.finished_among(&[id])).await?.is_empty() {
+                return self.when_finished(id, watch, wait).await;
+            }
+        }
+        self.read(id).await
+    }
+
+    pub(super) async fn when_finished(&self, id: TicketId, watch: Watch, wait: Span) -> Result<Snapshot, Error> {
+        match timeout(wait.to_std(), self.0.stopping.run_until_cancelled(watch)).await {
+            Ok(Some(Ok(ticket))) => Ok(Snapshot { ticket, outlook: Outlook { now: self.now(), ..Outlook::default() } }),
+            // Boxed, so that every wait does not carry a query's worth of state.
+            _ => Box::pin(self.read(id)).await,
+        }
+    }
+
+    async fn read(&self, id: TicketId) -> Result<Snapshot, Error> {
+        let fetched = patiently(self.0.store.fetch_ticket(id, false)).await?;
+        let quarantined = fetched.quarantine.clone();
+        let ticket = match fetched.fits {
+            true => self.decode(fetched, false).await,
+            false => {
+                let read = self
+                    .in_turn(async { self.decode(patiently(self.0.store.fetch_ticket(id, true)).await?, true).await });
+                self.0.reads.large_tickets.get_or_insert_async(&(id, fetched.revision), read).await
+            }
+        };
+        if matches!(ticket, Err(Error::Refused(Refusal::Quarantined(_)))) && quarantined.is_none() {
+            // The driver finds the same damage, and sets the ticket aside.
+            self.submit(Command::Wake(id, Reason::Timer), Wants::Nothing, None).await.ok();
+        }
+        let (ticket, mut outlook) = (ticket?, Outlook { now: self.now(), ..Outlook::default() });
+        if !ticket.status().is_finished() && quarantined.is_none() {
+            let ticket = ticket.clone();
+            // Without the driver, the stored forecast has to do.
+            outlook = self.ask_core(move |core, now| core.outlook(&ticket, now)).await.unwrap_or(outlook);
+        }
+        Ok(Snapshot { ticket, outlook: Outlook { quarantined, ..outlook } })
+    }
+
+    async fn decode(&self, fetched: Fetched, is_large: bool) -> Result<Arc<Ticket>, Error> {
+        let read = patiently(self.0.store.decoder(fetched)).await?;
+        let decode = move || match read() {
+            Read { found: Found::Stored(stored), .. } => {
+                let ticket = isolated(|| Ticket::replay(*stored, None).expect("it was read from its start"));
+                ticket.map(Arc::new).map_err(Refusal::Quarantined)
+            }
+            Read { found: Found::Damaged(cause), .. } | Read { quarantine: Some(cause), .. } => {
+                Err(Refusal::Quarantined(cause))
+            }
+            Read { id, .. } => Err(Refusal::UnknownTicket(id)),
+        };
+        Ok(if is_large { off_thread(decode).await? } else { decode() }?)
+    }
+
+    /// Reads the ticket's outputs, and returns what `render` makes of its view. Keep the place as long as that.
+    pub async fn view<T: Send + 'static>(
+        &self,
+        mut snapshot: Snapshot,
+        render: impl FnOnce(&Snapshot, TicketView) -> T + Send + 'static,
+    ) -> Result<(T, Place), Error> {
+        let render = move |snapshot: Snapshot| render(&snapshot, snapshot.ticket.view(&snapshot.outlook));
+        let bytes = snapshot.ticket.view_bytes();
+        if bytes <= SMALL_VIEW_BYTES {
+            self.read_outputs(&mut snapshot).await?;
+            return Ok((render(snapshot), Place::default()));
+        }
+        // Boxed, so that every small view does not carry this state.
+        Box::pin(async {
+            let place = timeout(TURN_TIMEOUT, self.0.reads.view_room.enter(bytes)).await.map_err(|_| Error::Busy)?;
+            let rendered = self.in_turn(async {
+                self.read_outputs(&mut snapshot).await?;
+                off_thread(move || render(snapshot)).await
+            });
+            Ok((rendered.await?, place))
+        })
+        .await
+    }
+
+    async fn read_outputs(&self, Snapshot { ticket, outlook }: &mut Snapshot) -> Result<(), Error> {
+        let asked: Vec<_> = ticket.unloaded_outputs().iter().map(|blob| (ticket.id(), blob.id)).collect();
+        if asked.is_empty() {
+            return Ok(());
+        }
+        for (&(_, blob), output) in asked.iter().zip(Box::pin(patiently(self.0.store.blobs(&asked))).await?) {
+            match output {
+                Ok(output) => drop(outlook.outputs.insert(blob, output)),
+                Err(revision) if revision == ticket.revision() => return Err(Error::DamagedOutput(ticket.id())),
+                // A later revision has replaced it.
+                Err(_) => return Err(Error::Busy),
+            }
+        }
+        Ok(())
+    }
+
+    async fn in_turn<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let _turn = timeout(TURN_TIMEOUT, self.0.reads.turns.acquire()).await.map_err(|_| Error::Busy)?;
+        work.await
+    }
+}
+
+/// For work that would hold up the other requests on this thread.
+pub(super) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Failed(error.to_string()))
+}

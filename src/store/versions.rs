@@ -1,0 +1,134 @@
+//! Loads versions, and keeps one copy of each for as long as any ticket uses it.
+
+use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{OptionsBuilder, Weighter};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use sqlx::PgPool;
+
+use super::{Store, StoreError};
+use crate::replica::MaybeVersion;
+use crate::round::isolated;
+use crate::value::VersionId;
+use crate::workflow::{Version, Workflow};
+
+/// Versions that no ticket in memory uses are kept up to this many tasks in all.
+const CACHED_TASKS: u64 = 100_000;
+/// One read takes the smallest definitions first, and stops after the one that takes it past this size.
+const READ_BYTES: i64 = 1 << 20;
+
+const READ: &str = "
+    SELECT id, number, CASE WHEN sum(bytes) OVER (ORDER BY bytes, id) - bytes < $2 THEN definition END
+    FROM (SELECT id, number, definition, octet_length(definition) AS bytes FROM versions WHERE id = ANY ($1)) asked";
+
+#[derive(Debug)]
+pub(super) struct Versions {
+    recent: Cache<VersionId, Arc<Version>, ByTasks, FxBuildHasher>,
+    in_use: Mutex<FxHashMap<VersionId, Weak<Version>>>,
+    /// Requests load one after another, so that a crowd does not build one version many times over.
+    request_turn: tokio::sync::Mutex<()>,
+}
+
+#[derive(Clone)]
+struct ByTasks;
+
+impl Weighter<VersionId, Arc<Version>> for ByTasks {
+    fn weight(&self, _: &VersionId, version: &Arc<Version>) -> u64 {
+        version.workflow.tasks.len() as u64 + 4
+    }
+}
+
+/// What has been found of some versions.
+pub(super) type VersionMap = FxHashMap<VersionId, MaybeVersion>;
+
+impl Versions {
+    pub fn new() -> Self {
+        // One shard, because a version that outweighs its shard would not be kept.
+        let options =
+            OptionsBuilder::new().shards(1).estimated_items_capacity(2_000).weight_capacity(CACHED_TASKS).build();
+        let options = options.expect("both capacities are given");
+        let recent = Cache::with_options(options, ByTasks, FxBuildHasher, DefaultLifecycle::default());
+        Self { recent, in_use: Mutex::default(), request_turn: Default::default() }
+    }
+
+    fn get(&self, id: VersionId) -> Option<Arc<Version>> {
+        self.recent.get(&id).or_else(|| {
+            let version = self.in_use.lock().get(&id)?.upgrade()?;
+            self.recent.insert(id, version.clone());
+            Some(version)
+        })
+    }
+
+    fn keep(&self, version: Version) -> Arc<Version> {
+        let (id, mut in_use) = (version.id, self.in_use.lock());
+        let shared = in_use.get(&id).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(version));
+        in_use.insert(id, Arc::downgrade(&shared));
+        self.recent.insert(id, shared.clone());
+        shared
+    }
+
+    /// Adds those of the versions that are in memory or fit in one read. Returns whether that was all of them.
+    pub async fn load_some(
+        &self,
+        pool: &PgPool,
+        ids: impl IntoIterator<Item = VersionId>,
+        found: &mut VersionMap,
+    ) -> Result<bool, StoreError> {
+        let mut missing = BTreeSet::new();
+        for id in ids {
+            if let Entry::Vacant(unknown) = found.entry(id) {
+                match self.get(id) {
+                    Some(version) => _ = unknown.insert(Ok(version)),
+                    None => _ = missing.insert(id.0),
+                }
+            }
+        }
+        if missing.is_empty() {
+            return Ok(true);
+        }
+        let read = sqlx::query_as(READ).bind(Vec::from_iter(missing.iter().copied())).bind(READ_BYTES);
+        let rows: Vec<(i32, i32, Option<String>)> = read.fetch_all(pool).await?;
+        rows.iter().for_each(|(id, ..)| _ = missing.remove(id));
+        found
+            .extend(missing.into_iter().map(|id| (VersionId(id), Err(format!("the version with id {id} is missing")))));
+
+        let is_all = rows.iter().all(|(.., definition)| definition.is_some());
+        let build_all =
+            move || rows.into_iter().filter_map(|(id, number, text)| Some(build(id, number, &text?))).collect();
+        let built: Vec<_> = tokio::task::spawn_blocking(build_all).await.map_err(|_| StoreError::silence())?;
+        found.extend(built.into_iter().map(|(id, version)| (id, version.map(|version| self.keep(version)))));
+        Ok(is_all)
+    }
+
+    pub async fn load_all(&self, pool: &PgPool, ids: &[VersionId], found: &mut VersionMap) -> Result<(), StoreError> {
+        while !self.load_some(pool, ids.iter().copied(), found).await? {}
+        Ok(())
+    }
+}
+
+fn build(id: i32, number: i32, definition: &str) -> (VersionId, Result<Version, String>) {
+    let (id, number) = (VersionId(id), number.cast_unsigned());
+    let workflow = isolated(|| Workflow::load(definition)).flatten();
+    let damage = |cause| format!("version {number} of its workflow is damaged: {cause}");
+    (id, workflow.map(|workflow| Version { id, number, workflow }).map_err(damage))
+}
+
+impl Store {
+    /// For a request. The driver has connections of its own, and waits for no request.
+    pub(super) async fn versions_for_request(&self, ids: &[VersionId]) -> Result<VersionMap, StoreError> {
+        let mut found: VersionMap = ids.iter().filter_map(|&id| Some((id, Ok(self.versions.get(id)?)))).collect();
+        if found.len() < ids.len() {
+            let _turn = self.versions.request_turn.lock().await;
+            self.versions.load_all(&self.keyed, ids, &mut found).await?;
+        }
+        Ok(found)
+    }
+
+    pub async fn version(&self, id: VersionId) -> Result<MaybeVersion, StoreError> {
+        Ok(self.versions_for_request(&[id]).await?.remove(&id).expect("every version is found or damaged"))
+    }
+}
