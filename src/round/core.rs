@@ -108,6 +108,8 @@ impl<T> Core<T> {
         self.cache.clear();
         self.wanted.clear();
         self.required_blobs.clear();
+        // What is wrong will be found again. What only seemed so to a replica that had lost its pools will not.
+        self.to_quarantine.clear();
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {

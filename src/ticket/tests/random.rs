@@ -50,9 +50,9 @@ impl Case {
             self.history[known..].iter().filter(|e| matches!(e.what, Happening::Dispatched | Happening::Waiting));
         for entry in starts.filter(|entry| entry.undo.is_none()) {
             let task = &workflow[workflow.task_named(entry.task.as_ref().unwrap()).unwrap()];
-            for earlier in task.predecessors.iter().map(|&earlier| &workflow[earlier].id) {
-                let status = tasks[earlier].status;
-                assert!(!matches!(status, TaskStatus::Waiting | TaskStatus::Ready), "{} before {earlier}", task.id);
+            for &index in &task.predecessors {
+                let earlier = &workflow[index].id;
+                assert!(self.ticket.tasks[&index].passed.is_some(), "{} before {earlier}", task.id);
                 assert!(before.status() != Status::Undoing && tasks[earlier].finished_at <= Some(entry.at));
             }
         }
