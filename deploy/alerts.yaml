@@ -51,6 +51,12 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the calls to {{ $labels.pool }} fail"
 
+      - alert: HookeTicketsQuarantined
+        expr: max(hooke_quarantined_tickets) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} tickets have been set aside; list them with /v1/tickets?quarantined=true"
+
       - alert: HookeCommitsSlow
         expr: histogram_quantile(0.99, sum by (le) (rate(hooke_commit_seconds_bucket[5m]))) > 0.25
         for: 10m
