@@ -120,6 +120,7 @@ impl<T> Core<T> {
         let engines = catalog.engines.values().map(|engine| EngineSpec {
             name: engine.name.clone(),
             pool: engine.pool.clone(),
+            url: engine.url.as_str().into(),
             slots: engine.slots,
             draining: engine.draining,
         });

@@ -20,6 +20,7 @@ const CLAIM_HOLDS: (Span, Span) = (Span::from_secs(10), Span::from_secs(300));
 pub struct EngineSpec {
     pub name: Name,
     pub pool: Name,
+    pub url: Name,
     pub slots: u32,
     pub draining: bool,
 }
@@ -103,6 +104,7 @@ impl Engine {
 
     pub fn open(&mut self, at: Time) {
         self.books.running += 1;
+        self.books.health.tried(at);
         if self.is_recovering() {
             self.books.probe_until = self.books.probe_until.max(at + DOUBT);
         }
@@ -116,7 +118,23 @@ impl Engine {
         books.running = books.running.saturating_sub(1);
         books.probe_until = Time::default();
         let noted = books.error.take();
-        let Some(ending) = ending else { return };
+        if let Some(ending) = ending {
+            self.judge(task, ticket, attempt, ending, noted, now);
+        }
+        if self.books.running == 0 {
+            self.books.health.left_idle(now);
+        }
+    }
+
+    fn judge(
+        &mut self,
+        task: &TaskKey,
+        ticket: TicketId,
+        attempt: &Open,
+        ending: Ending,
+        noted: Option<Name>,
+        now: Time,
+    ) {
         let in_general = match ending {
             Ending::Succeeded | Ending::Rejected => return self.took(task, ticket, now),
             Ending::Lost => return,
@@ -126,7 +144,7 @@ impl Engine {
         };
         let error = noted.unwrap_or_else(|| in_general.into());
         let failure = Failure { task, ticket, started_at: attempt.started_at, ending, error };
-        books.health.failed(&failure, books.running > 0, now);
+        self.books.health.failed(&failure, self.books.running > 0, now);
         if let Ending::Busy { retry_after } = ending {
             self.refused(retry_after, now);
         }
@@ -166,12 +184,14 @@ pub struct Engines {
 impl Engines {
     pub fn replace(&mut self, mut specs: Vec<EngineSpec>) {
         let old = std::mem::take(self);
-        let mut books: FxHashMap<_, _> = old.all.into_iter().map(|engine| (engine.spec.name, engine.books)).collect();
+        let mut old: FxHashMap<_, _> = old.all.into_iter().map(|engine| (engine.spec.name.clone(), engine)).collect();
         specs.sort_by(|a, b| (&a.pool, &a.name).cmp(&(&b.pool, &b.name)));
         for (index, spec) in specs.into_iter().enumerate() {
             self.by_name.insert(spec.name.clone(), index);
             self.by_pool.entry(spec.pool.clone()).or_insert(index..index).end = index + 1;
-            self.all.push(Engine { books: books.remove(&spec.name).unwrap_or_default(), spec });
+            // What was learned of one address says nothing of another.
+            let same = old.remove(&spec.name).filter(|old| old.spec.url == spec.url);
+            self.all.push(Engine { books: same.map(|old| old.books).unwrap_or_default(), spec });
         }
     }
 

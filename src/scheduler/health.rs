@@ -4,9 +4,11 @@
 //! as long as the last, and is followed by *probes*, one attempt at a time, until it takes one.
 //!
 //! Failures alone do not tell a broken engine from a broken task or ticket. So probes are made with other work, and
-//! once the engine takes that, what failed before is *excused*: the same error there no longer counts against it.
+//! once the engine takes that, what failed before is *excused*: the same error there no longer counts against it,
+//! for as long as it keeps taking work.
 //!
 //! Rests begin at once, to spare the engine. *Trouble* is what people are told of, and waits until a blip is ruled out.
+//! Trouble with too few tickets to blame the engine *lapses* once they have stopped coming back.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -21,6 +23,12 @@ const FIRST_REST: Span = Span::from_millis(250);
 const LONGEST_REST: Span = Span::from_secs(5);
 /// Failures that are all over within this time are a blip.
 const BLIP: Span = Span::from_millis(1_500);
+/// How long excuses hold after the engine last took a ticket. An outage can give the same error as a broken task.
+const EXCUSES_HOLD: Span = Span::from_secs(60);
+/// The books do not tell a ticket that backs off from one that has failed for good. It is taken not to come back
+/// after this many times its longest pause so far, which allows for doubling and jitter, and within these bounds.
+const LAPSE_PAUSES: f64 = 4.0;
+const LAPSE: (Span, Span) = (Span::from_secs(2), Span::from_secs(90));
 /// How many tasks or tickets are remembered as having failed, and as being excused.
 const REMEMBERED: usize = 64;
 /// Once this many different tasks have failed, no other is tried until the rest is over.
@@ -66,6 +74,9 @@ struct Streak {
     trouble: Option<Trouble>,
     /// From when `trouble` is more than a blip.
     troubled_at: Option<Time>,
+    /// Since when it has had no attempt open. An attempt after the lapse does not bring the trouble back until it fails.
+    idle_since: Option<Time>,
+    longest_pause: Span,
 }
 
 /// Things that have failed, each with its last error. The latest is last.
@@ -122,12 +133,43 @@ impl Health {
     }
 
     /// From when it counts as being in trouble, unless it takes a ticket first.
-    pub fn troubled_at(&self) -> Option<Time> {
-        self.streak.troubled_at
+    pub fn troubled_at(&self, now: Time) -> Option<Time> {
+        self.streak.troubled_at.filter(|_| !self.has_lapsed(now))
+    }
+
+    /// When its trouble ends, unless it is sent more work first.
+    pub fn lapses_at(&self) -> Option<Time> {
+        let streak = &self.streak;
+        let may_be_the_work = matches!(streak.last_ending, Some(Ending::Failed | Ending::Busy { retry_after: None }));
+        let idle_since = streak.idle_since.filter(|_| may_be_the_work && !self.is_recovering())?;
+        Some(idle_since + streak.longest_pause.times(LAPSE_PAUSES).clamp(LAPSE.0, LAPSE.1))
+    }
+
+    fn has_lapsed(&self, now: Time) -> bool {
+        self.lapses_at().is_some_and(|at| at <= now)
+    }
+
+    /// An attempt has been opened.
+    pub fn tried(&mut self, now: Time) {
+        if self.streak.troubled_at.is_none() || !self.has_lapsed(now) {
+            self.end_pause(now);
+        }
+    }
+
+    /// Its last open attempt has been closed.
+    pub fn left_idle(&mut self, now: Time) {
+        if self.streak.trouble.is_some() {
+            self.streak.idle_since.get_or_insert(now);
+        }
+    }
+
+    fn end_pause(&mut self, at: Time) {
+        let pause = self.streak.idle_since.take().map_or(Span::ZERO, |since| at - since);
+        self.streak.longest_pause = self.streak.longest_pause.max(pause);
     }
 
     pub fn trouble(&self, now: Time) -> Option<&Trouble> {
-        self.streak.trouble.as_ref().filter(|_| self.troubled_at().is_some_and(|at| at <= now))
+        self.streak.trouble.as_ref().filter(|_| self.troubled_at(now).is_some_and(|at| at <= now))
     }
 
     /// How many different tickets it has let down in a row.
@@ -169,8 +211,13 @@ impl Health {
     /// `is_working` says that it has other attempts open, so a refusal may only mean that it is full.
     pub fn failed(&mut self, failure: &Failure, is_working: bool, now: Time) {
         let &Failure { task, ticket, ending, ref error, .. } = failure;
-        let is_excused = self.excused_tasks.holds(task, error)
+        if self.has_lapsed(now) && self.streak.tickets.age(&ticket).is_none() {
+            self.streak = Streak::default();
+        }
+        self.end_pause(failure.started_at);
+        let is_known = self.excused_tasks.holds(task, error)
             || (ending == Ending::Failed && self.excused_tickets.holds(&ticket, error));
+        let is_excused = is_known && now - self.worked_at <= EXCUSES_HOLD;
         match ending {
             Ending::Busy { retry_after: Some(wait) } if wait > Span::ZERO => {}
             Ending::Unreachable => self.rest(now),

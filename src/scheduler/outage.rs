@@ -115,10 +115,10 @@ impl Outages {
 
 impl Pool {
     /// From when it counts as down, unless an engine works before then.
-    pub fn down_at(&self, engines: &Engines) -> Option<Time> {
+    pub fn down_at(&self, engines: &Engines, now: Time) -> Option<Time> {
         match self.outages.unserved_since {
             Some(since) => Some(since + GRACE),
-            None => latest(engines.usable(&self.name).map(|engine| engine.books.health.troubled_at())),
+            None => latest(engines.usable(&self.name).map(|engine| engine.books.health.troubled_at(now))),
         }
     }
 
@@ -130,14 +130,18 @@ impl Pool {
 
     /// When it will next have gone down or come back, as things stand.
     pub fn next_watch(&self, engines: &Engines, now: Time) -> Option<Time> {
-        let down_at = self.down_at(engines);
+        let down_at = self.down_at(engines, now);
         let is_down = down_at.is_some_and(|at| at <= now);
-        if self.outages.was_down == Some(is_down) { down_at.filter(|_| !is_down) } else { Some(now) }
+        if self.outages.was_down != Some(is_down) {
+            return Some(now);
+        }
+        let lapses = engines.usable(&self.name).filter_map(|engine| engine.books.health.lapses_at());
+        if is_down { lapses.min() } else { down_at }
     }
 
     /// Starts a sweep if it has gone down or come back.
     pub fn watch_for_outage(&mut self, engines: &Engines, now: Time) {
-        let is_down = self.down_at(engines).is_some_and(|at| at <= now);
+        let is_down = self.down_at(engines, now).is_some_and(|at| at <= now);
         if self.outages.was_down.replace(is_down) == Some(is_down) {
             return;
         }
@@ -208,7 +212,7 @@ impl Scheduler {
     pub(super) fn outage(&self, pool: &str, now: Time) -> Option<Time> {
         match self.pools.owned.get(pool) {
             Some(owned) => {
-                owned.down_at(&self.engines).filter(|&at| at <= now).and(owned.down_since(&self.engines, now))
+                owned.down_at(&self.engines, now).filter(|&at| at <= now).and(owned.down_since(&self.engines, now))
             }
             None => {
                 let since = self.pools.heard.get(pool)?.down_since(&self.engines)?;

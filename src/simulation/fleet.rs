@@ -88,6 +88,7 @@ impl Fleet {
         let spec = |engine: &EngineModel| EngineSpec {
             name: engine.name.clone(),
             pool: engine.pool.clone(),
+            url: engine.name.clone(),
             slots: engine.slots,
             draining: engine.slots == 0,
         };

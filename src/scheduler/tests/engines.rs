@@ -138,7 +138,7 @@ fn an_engine_keeps_its_open_attempts_when_it_changes_pool() {
     bench.arrive(&version(1, "w", "[{id: t}]"), minutes(5));
     bench.dispatch();
     bench.scheduler.adopt("far".into(), None, bench.now);
-    let moved = EngineSpec { name: "a".into(), pool: "far".into(), slots: 1, draining: false };
+    let moved = EngineSpec { name: "a".into(), pool: "far".into(), url: "a".into(), slots: 1, draining: false };
     bench.scheduler.set_engines(vec![moved], bench.now);
     bench.arrive(&version(2, "x", "[{id: t, pool: far}]"), minutes(5));
     assert_eq!(bench.dispatch(), []);

@@ -158,7 +158,7 @@ fn forecast(scheduler: &mut Scheduler, row: &Row, now: Time) -> Forecast {
 fn specs(engines: &[(&str, u32)]) -> Vec<EngineSpec> {
     let spec = |&(name, slots): &(&str, u32)| {
         let pool = name.split_once('-').map_or(POOL, |(pool, _)| pool);
-        EngineSpec { name: name.into(), pool: pool.into(), slots, draining: false }
+        EngineSpec { name: name.into(), pool: pool.into(), url: name.into(), slots, draining: false }
     };
     engines.iter().map(spec).collect()
 }

@@ -133,6 +133,61 @@ fn one_ticket_is_enough_to_notice_an_outage() {
 }
 
 #[test]
+fn the_alarm_for_one_ticket_ends_once_it_has_failed_for_good() {
+    let mut scene = Scene::new(&[("a", 4)]);
+    scene.arrive(&plain(1), 1);
+    scene.run(ms(3_000), |_| Ending::Failed);
+    while scene.backing_off.is_empty() {
+        scene.run(ms(10), |_| Ending::Failed);
+    }
+    let (_, row) = scene.backing_off.pop().unwrap();
+    scene.bench.propose();
+    assert!(scene.view().down);
+    scene.bench.now = scene.bench.scheduler.next_wake().unwrap();
+    scene.run(ms(2_100), |_| Ending::Failed);
+    assert_eq!((scene.view().down, scene.view().engines[0].trouble.clone()), (false, None));
+
+    // It was only backing off.
+    scene.bench.add(row);
+    scene.run(ms(10), |_| Ending::Failed);
+    assert!(scene.view().down);
+
+    // Another ticket starts from nothing.
+    scene.backing_off.clear();
+    scene.bench.pass(minutes(2));
+    scene.arrive(&plain(1), 1);
+    scene.run(ms(1_000), |_| Ending::Failed);
+    assert!(!scene.view().down);
+}
+
+#[test]
+fn a_new_url_ends_the_alarm_and_the_rest() {
+    let mut scene = Scene::new(&[("a", 4)]);
+    scene.arrive(&plain(1), 10);
+    scene.run(ms(6_000), |_| Ending::Unreachable);
+    let mut engines = specs(&[("a", 8)]);
+    scene.bench.scheduler.set_engines(engines.clone(), scene.bench.now);
+    assert!(scene.view().down);
+    engines[0].url = "mended".into();
+    scene.bench.scheduler.set_engines(engines, scene.bench.now);
+    assert_eq!((scene.view().down, scene.bench.dispatch().len()), (false, 8));
+}
+
+#[test]
+fn an_old_excuse_hides_no_outage() {
+    let mut scene = Scene::new(&[("a", 4)]);
+    scene.arrive(&plain(1), 1);
+    scene.run(ms(10), |_| Ending::Failed);
+    scene.backing_off.clear();
+    scene.arrive(&plain(2), 1);
+    scene.run(ms(10), |_| Ending::Succeeded);
+    scene.bench.pass(minutes(120));
+    scene.arrive(&plain(1), 5);
+    scene.run(ms(6_000), |_| Ending::Failed);
+    assert!(scene.view().down);
+}
+
+#[test]
 fn a_pool_with_one_engine_that_works_is_up() {
     let mut scene = Scene::new(&[("a", 4), ("b", 1)]);
     scene.arrive(&plain(1), 400);
