@@ -210,13 +210,24 @@ impl Walk<'_> {
         let operands = operands.iter().map(|operand| self.node(operand)).collect::<Result<Vec<_>, _>>()?;
         let types = function.result(&operands.iter().map(|operand| operand.types).collect::<Vec<_>>())?;
         for constant in operands.iter().skip(1).filter_map(|operand| operand.constant.as_ref()) {
-            check_argument(function.name, constant.shape(&Fuel::new(0))?)?;
+            let argument = constant.shape(&Fuel::new(0))?;
+            if !(function.name == op::INDEX && self.may_have_key(&operands[0], argument)) {
+                check_argument(function.name, argument)?;
+            }
         }
         Ok(match (function.name, operands.as_slice()) {
             (op::INDEX, [owner, _]) if owner.types != OPTIONAL => owner.within(Step::Item),
             (op::INDEX | op::OPT_INDEX, [owner, _]) => Known { types: OPTIONAL, ..owner.within(Step::Item) },
             _ => types.into(),
         })
+    }
+
+    /// Whether the owner may be a map with this key, which then need not be a position.
+    fn may_have_key(&self, owner: &Known, key: &Shape) -> bool {
+        let Ok(key) = key.key() else { return false };
+        let path = owner.within(Step::Field(key.as_ref().into())).path;
+        let is_ruled_out = self.checker.schema.as_ref().zip(path).is_some_and(|(it, path)| it.check(&path).is_err());
+        owner.types.overlaps(MAP.or(OPTIONAL)) && !is_ruled_out
     }
 }
 

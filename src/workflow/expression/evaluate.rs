@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::fuel::Fuel;
-use super::patterns::Pattern;
+use super::patterns::{Pattern, Transitions};
 use super::scope::{Documents, Scope};
 use super::tree::{Body, Entry, Loop, Node, Variable};
 use super::value::{Shape, Value};
@@ -22,16 +22,25 @@ pub struct Evaluation<'a> {
     /// What the scope has answered, so that it is asked once however often a loop goes round.
     variables: Vec<(&'a Variable, Value)>,
     locals: Vec<Value>,
+    transitions: Transitions,
 }
 
 impl<'a> Evaluation<'a> {
     pub fn new(scope: &'a dyn Scope, documents: &'a mut Documents, fuel: &'a Fuel) -> Self {
-        Self { scope: Some(scope), documents, fuel, variables: Vec::new(), locals: Vec::new() }
+        Self {
+            scope: Some(scope),
+            documents,
+            fuel,
+            variables: Vec::new(),
+            locals: Vec::new(),
+            transitions: Transitions::default(),
+        }
     }
 
     /// For a part that lies within `outer` loops, and reads no variable from outside itself.
     pub fn of_constant(outer: usize, documents: &'a mut Documents, fuel: &'a Fuel) -> Self {
-        Self { scope: None, documents, fuel, variables: Vec::new(), locals: vec![Value::NULL; outer] }
+        let locals = vec![Value::NULL; outer];
+        Self { scope: None, documents, fuel, variables: Vec::new(), locals, transitions: Transitions::default() }
     }
 
     pub fn evaluate(&mut self, node: &'a Node) -> Result<Value, String> {
@@ -120,7 +129,7 @@ impl<'a> Evaluation<'a> {
 
     fn matches(&mut self, text: &'a Node, pattern: &Pattern) -> Result<bool, String> {
         match self.evaluate(text)?.shape(self.fuel)? {
-            Shape::Text(text) => pattern.is_match(text, self.fuel),
+            Shape::Text(text) => pattern.is_match(text, &mut self.transitions, self.fuel),
             other => Err(format!("`matches` takes a string, but got {}", other.types())),
         }
     }

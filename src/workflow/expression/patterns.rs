@@ -1,8 +1,11 @@
 //! The regular expressions of one definition. Each can take megabytes, so they are shared and counted.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use regex::{Regex, RegexBuilder};
+use regex_automata::hybrid::dfa::{Cache, DFA};
+use regex_automata::{Input, MatchKind};
 use regex_syntax::hir::{Hir, HirKind};
 use rustc_hash::FxHashMap;
 
@@ -11,18 +14,31 @@ use super::re2;
 
 const MOST_PATTERNS: usize = 64;
 const MOST_BYTES: usize = 1 << 20;
-/// Even the shortest pattern is paid for as one of this width.
-const LEAST_WIDTH: usize = 32;
+/// A pattern up to this width is searched for in little time whatever the text. Every search pays for this much.
+const NARROW: usize = 32;
+const STATES_PER_STEP: usize = 16;
 
 #[derive(Default)]
 pub struct Patterns(FxHashMap<String, Result<Arc<Pattern>, String>>);
 
 #[derive(Debug)]
-pub struct Pattern {
-    regex: Regex,
-    /// How many places in it a search may have to follow at once, for each byte of the text.
+pub enum Pattern {
+    Narrow(Regex),
+    Wide(Box<Wide>),
+}
+
+/// Its worst case is its width for each byte, which few texts come near. So its automaton is built as the text calls
+/// for it, and each new transition is paid for.
+#[derive(Debug)]
+pub struct Wide {
+    automaton: DFA,
+    /// How many places in it a search may have to follow at once.
     width: usize,
 }
+
+/// What one evaluation has built of each wide pattern, by its address. Sharing more would make costs differ by replica.
+#[derive(Default)]
+pub struct Transitions(FxHashMap<usize, Cache>);
 
 impl Patterns {
     pub(super) fn compile(&mut self, pattern: &str) -> Result<Arc<Pattern>, String> {
@@ -37,11 +53,53 @@ impl Pattern {
     fn new(pattern: &str) -> Result<Self, String> {
         let regex = RegexBuilder::new(pattern).size_limit(MOST_BYTES).build().map_err(explain)?;
         let syntax = regex_syntax::parse(pattern).map_err(|error| error.to_string())?;
-        Ok(Self { regex, width: width(&syntax).max(LEAST_WIDTH) })
+        let width = width(&syntax);
+        if width <= NARROW {
+            return Ok(Self::Narrow(regex));
+        }
+        let automaton = DFA::builder()
+            .configure(
+                DFA::config().match_kind(MatchKind::All).cache_capacity(MOST_BYTES).skip_cache_capacity_check(true),
+            )
+            .build(pattern);
+        Ok(Self::Wide(Box::new(Wide { automaton: automaton.map_err(|error| error.to_string())?, width })))
     }
 
-    pub fn is_match(&self, text: &str, fuel: &Fuel) -> Result<bool, String> {
-        fuel.spend_on_bytes(self.width.saturating_mul(text.len())).map(|()| self.regex.is_match(text))
+    pub fn is_match(&self, text: &str, built: &mut Transitions, fuel: &Fuel) -> Result<bool, String> {
+        fuel.spend_on_bytes(NARROW.saturating_mul(text.len()))?;
+        match self {
+            Self::Narrow(regex) => Ok(regex.is_match(text)),
+            Self::Wide(wide) => wide.is_match(text, built, fuel),
+        }
+    }
+}
+
+impl Wide {
+    fn is_match(&self, text: &str, built: &mut Transitions, fuel: &Fuel) -> Result<bool, String> {
+        let automaton = &self.automaton;
+        let cache = match built.0.entry(std::ptr::from_ref(self).addr()) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                fuel.spend(automaton.get_nfa().states().len() / STATES_PER_STEP)?;
+                entry.insert(automaton.create_cache())
+            }
+        };
+        let mut state = automaton.start_state_forward(cache, &Input::new(text)).map_err(|error| error.to_string())?;
+        for (offset, byte) in text.bytes().enumerate() {
+            let known = (!state.is_tagged()).then(|| automaton.next_state_untagged(cache, state, byte));
+            state = match known.filter(|next| !next.is_unknown()) {
+                Some(next) => next,
+                None => {
+                    fuel.spend(1 + self.width / NARROW)?;
+                    automaton.next_state(cache, state, byte).map_err(|error| error.to_string())?
+                }
+            };
+            // A match shows one byte after its end. An empty one within a character does not count.
+            if state.is_dead() || (state.is_match() && text.is_char_boundary(offset)) {
+                return Ok(state.is_match());
+            }
+        }
+        Ok(automaton.next_eoi_state(cache, state).map_err(|error| error.to_string())?.is_match())
     }
 }
 

@@ -185,15 +185,14 @@ impl Value {
         let start = out.len();
         match self {
             _ if depth > limits::JSON_DEPTH => return Err(past_limit(JsonError::TooDeep)),
-            _ if start > limits::PAYLOAD_BYTES => return Err(past_limit(JsonError::TooLarge(limits::PAYLOAD_BYTES))),
-            Self::Written(fragment) => *out += fragment.text(),
+            _ if start > limits::PAYLOAD_BYTES => return Err(too_large()),
+            Self::Written(fragment) => *out += fitting(fragment.text(), out)?,
             Self::Computed(Shape::Null) => *out += "null",
             Self::Computed(Shape::Bool(truth)) => *out += &truth.to_string(),
             Self::Computed(Shape::Number(number)) => *out += &number.to_string(),
-            Self::Computed(Shape::Text(text)) => *out += Json::of(text).text(),
             Self::Computed(Shape::Optional(_)) => return Err("the result holds an optional; use orValue".into()),
-            Self::Computed(other @ (Shape::Bytes(_) | Shape::Timestamp(_) | Shape::Duration(_))) => {
-                *out += Json::of(&other.spelling()?).text();
+            Self::Computed(other @ (Shape::Text(_) | Shape::Bytes(_) | Shape::Timestamp(_) | Shape::Duration(_))) => {
+                write_string(&other.spelling()?, out)?;
             }
             Self::Computed(Shape::List(items)) => {
                 return Self::write_all(['[', ']'], items.iter().map(|item| (None, item)), out, depth, fuel);
@@ -220,14 +219,29 @@ impl Value {
                 out.push(',');
             }
             if let Some(name) = name {
-                fuel.spend_on_bytes(name.len())?;
-                out.extend([Json::of(name).text(), ":"]);
+                fuel.spend_on_bytes(write_string(name, out)?)?;
+                out.push(':');
             }
             value.write(out, depth + 1, fuel)?;
         }
         out.push(close);
         Ok(())
     }
+}
+
+/// Gives the number of bytes written. Escapes can make a text six times as long, so it must fit before and after.
+fn write_string(text: &str, out: &mut String) -> Result<usize, String> {
+    let escaped = Json::of(&fitting(text, out)?);
+    *out += fitting(escaped.text(), out)?;
+    Ok(escaped.bytes())
+}
+
+fn fitting<'a>(text: &'a str, out: &str) -> Result<&'a str, String> {
+    if out.len() + text.len() > limits::PAYLOAD_BYTES { Err(too_large()) } else { Ok(text) }
+}
+
+fn too_large() -> String {
+    past_limit(JsonError::TooLarge(limits::PAYLOAD_BYTES))
 }
 
 fn past_limit(error: JsonError) -> String {

@@ -1,6 +1,6 @@
 //! From one type to another.
 
-use super::overload::{Call, Outcome, Overload, function};
+use super::overload::{Call, Outcome, Overload, function, method};
 use crate::workflow::expression::number::Number;
 use crate::workflow::expression::types::*;
 use crate::workflow::expression::value::{Shape, Value};
@@ -21,7 +21,9 @@ pub const OVERLOADS: &[Overload] = &[
     function("timestamp", &[TIMESTAMP], TIMESTAMP, same),
     function("duration", &[DURATION], DURATION, same),
     function("dyn", &[ANY], ANY, same),
+    method("dyn", &[ANY], ANY, same),
     function("type", &[ANY], STRING, type_name),
+    method("type", &[ANY], STRING, type_name),
 ];
 
 fn same(call: &Call<'_>) -> Outcome {

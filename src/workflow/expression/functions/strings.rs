@@ -3,11 +3,12 @@
 use cel::common::ast::operators as op;
 
 use super::overload::{Call, Outcome, Overload, function, method};
+use crate::value::limits;
 use crate::workflow::expression::types::*;
 use crate::workflow::expression::value::{Shape, Value};
 
 pub const OVERLOADS: &[Overload] = &[
-    function(op::ADD, &[STRING, STRING], STRING, |call| Ok(Value::text([call.string(0)?, call.string(1)?].concat()))),
+    function(op::ADD, &[STRING, STRING], STRING, join_strings),
     function(op::ADD, &[BYTES, BYTES], BYTES, join_bytes),
     method("contains", &[STRING, STRING], BOOL, |call| Ok(call.string(0)?.contains(call.string(1)?).into())),
     method("startsWith", &[STRING, STRING], BOOL, |call| Ok(call.string(0)?.starts_with(call.string(1)?).into())),
@@ -31,7 +32,21 @@ pub const OVERLOADS: &[Overload] = &[
     method("join", &[LIST, STRING], STRING, join),
 ];
 
+/// For the functions whose result can be longer than any operand, before they make it.
+fn check_length(bytes: usize) -> Result<(), String> {
+    if bytes > limits::COLLECTED_BYTES {
+        return Err(format!("it makes a string longer than the limit of {} MiB", limits::COLLECTED_BYTES >> 20));
+    }
+    Ok(())
+}
+
+fn join_strings(call: &Call<'_>) -> Outcome {
+    check_length(call.shapes[0].bytes() + call.shapes[1].bytes())?;
+    Ok(Value::text([call.string(0)?, call.string(1)?].concat()))
+}
+
 fn join_bytes(call: &Call<'_>) -> Outcome {
+    check_length(call.shapes[0].bytes() + call.shapes[1].bytes())?;
     Ok(Shape::Bytes([call.bytes(0)?, call.bytes(1)?].concat().into()).into())
 }
 
@@ -74,6 +89,7 @@ fn replace(call: &Call<'_>) -> Outcome {
     let count =
         text.matches(old).take(call.limit(3)?).try_fold(0, |count, _| call.fuel.spend(1).map(|()| count + 1))?;
     call.fuel.spend_on_bytes(new.len().saturating_mul(count))?;
+    check_length(text.len() - old.len() * count + new.len() * count)?;
     Ok(Value::text(text.replacen(old, new, count)))
 }
 
@@ -96,5 +112,8 @@ fn join(call: &Call<'_>) -> Outcome {
         }
         other => Err(format!("`join` takes strings, but got {}; convert each with string()", other.types())),
     });
-    Ok(Value::text(pieces.collect::<Result<Vec<_>, _>>()?.join(separator)))
+    let pieces = pieces.collect::<Result<Vec<_>, _>>()?;
+    let separators = separator.len() * pieces.len().saturating_sub(1);
+    check_length(pieces.iter().map(|piece| piece.len()).sum::<usize>() + separators)?;
+    Ok(Value::text(pieces.join(separator)))
 }

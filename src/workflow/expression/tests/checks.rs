@@ -20,7 +20,8 @@ fn what_can_never_work_is_refused_and_fails_if_it_was_stored() {
         ("timestamp(ticket.created_at).getHours('Europe/Berln')", "not a time zone"),
         ("data.qty / (1 - 1)", "division by zero"),
         ("data.qty + int('x')", "not an integer"),
-        ("data.lines[-1]", "no position"),
+        ("data.lines.map(l, l)[-1]", "no position"),
+        ("data.lines[0.5]", "no position"),
         ("data.text.substring(-1)", "no position"),
         ("data.text.startsWith(1)", "does not work on"),
         ("size(data.lines) > '1'", "does not work on int and string"),
@@ -38,6 +39,14 @@ fn what_can_never_work_is_refused_and_fails_if_it_was_stored() {
         let stored = Expression::parse(source, &mut Patterns::default());
         assert!(Evaluator::default().value(&stored, &Sample(DATA.parse().unwrap())).is_err(), "{source}");
     }
+}
+
+#[test]
+fn a_negative_index_is_a_key_unless_its_owner_is_a_list() {
+    assert_eq!(evaluate("data.by_offset[-1]", r#"{"by_offset": {"-1": 7}}"#).unwrap(), "7");
+    let schema = json!({"properties": {"lines": {"type": "array"}, "by_offset": {"type": "object"}}});
+    assert_eq!(check("data.by_offset[-1]", INPUT, &schema), Ok(()));
+    assert!(check("data.lines[-1]", INPUT, &schema).unwrap_err().contains("no position"));
 }
 
 #[test]

@@ -91,6 +91,7 @@ fn the_standard_macros_and_functions_work() {
         ("[{'x': 1}].map(outputs, outputs.x)", "[1]"),
         ("[data.absent || true, data.absent && false, [0, 1].exists(n, 1 / n == 1)]", "[true,false,true]"),
         ("[size(data.text), data.lines.size(), 'qty' in data, type(data.qty) == int]", "[2,2,true,true]"),
+        ("[data.qty.type() == int, data.qty.dyn(), matches('abc', 'b')]", "[true,3,true]"),
         ("[' Ab '.trim().lowerAscii() + 'c', 'abc'.startsWith('a'), 'abc'.matches('^a.c$')]", r#"["abc",true,true]"#),
         ("[data.lines[0] == {'a': 1, 'z': 1.5}, [1] == [1, 2], null == 0, '1' != 1]", "[true,false,false,true]"),
         ("timestamp(ticket.created_at) + duration('90m') > timestamp('2027-01-02T11:00:00Z')", "true"),
@@ -192,8 +193,10 @@ fn time_and_memory_are_capped() {
         ("data.n.map(a, data.n).flatten()", "steps"),
         ("lists.range(size(data.n)).distinct()", "steps"),
         ("lists.range(size(data.n) * 1000000000000)", "steps"),
-        ("data.text.matches('[xy]{900}z')", "steps"),
         (&doubled("'ab'", "x + x"), "steps"),
+        ("[data.text.substring(0, 15).replace('x', data.text)].map(s, size(s + s))", "limit of 16 MiB"),
+        ("size(data.text.substring(0, 90).replace('x', data.text))", "limit of 16 MiB"),
+        ("size(lists.range(90).map(n, data.text).join())", "limit of 16 MiB"),
         (&doubled("[1]", "x + x"), "steps"),
         (&format!("{}.map(x, x == x)", doubled("1", "[x, x]")), "steps"),
         (&doubled("1", "[x, x]"), "limit"),
@@ -201,6 +204,38 @@ fn time_and_memory_are_capped() {
     ];
     assert_errors(&cases, data.text());
     assert_eq!(evaluate("data.n.filter(n, n * 2 + 1 > 2).size()", data.text()).unwrap(), "10000");
+}
+
+#[test]
+fn a_result_that_is_too_large_is_not_written_out() {
+    let long = || Value::text("\u{1}".repeat(limits::PAYLOAD_BYTES / 2));
+    let keyed = value::Shape::Map(std::sync::Arc::new([("\u{1}".repeat(limits::PAYLOAD_BYTES / 2), long())].into()));
+    for value in [long(), value::Shape::Bytes(vec![1; limits::PAYLOAD_BYTES * 2].into()).into(), keyed.into()] {
+        let fuel = Fuel::new(0);
+        assert!(value.to_json(&fuel).unwrap_err().contains("limit of 1 MiB"));
+        assert!(fuel.spent() <= 1, "{} steps", fuel.spent());
+    }
+}
+
+#[test]
+fn a_wide_pattern_costs_what_its_text_makes_it_do() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut words = |count, letters| -> Vec<String> {
+        (0..count).map(|_| (0..letters).map(|_| rng.lowercase()).collect()).collect()
+    };
+    let (keywords, text) = (words(170, 8), words(7_500, 5).join(" "));
+    let data = serde_json::json!({"text": text, "last": keywords[169].to_uppercase(), "lines": words(2_000, 40)});
+    let found = |text: &str| format!(r"{text}.matches(r'(?i)\b({})\b')", keywords.join("|"));
+    let source = format!("[data.text, data.text + ' ' + data.last].map(t, {})", found("t"));
+    assert_eq!(evaluate(&source, Json::of(&data).text()).unwrap(), "[false,true]");
+    assert_eq!(evaluate(&format!("data.lines.exists(l, {})", found("l")), Json::of(&data).text()).unwrap(), "false");
+
+    assert_values(&[
+        (r"['aéa', 'aa', ''].map(t, t.matches(r'x{40}|\B'))", "[false,true,true]"),
+        (r"['é', 'é1', '1é'].map(t, t.matches(r'^\pL[a-z]{0,40}$'))", "[true,false,false]"),
+    ]);
+    let noise: String = (0..1_000_000).map(|_| if rng.bool() { 'x' } else { 'y' }).collect();
+    assert_errors(&[("data.matches('x[xy]{900}z')", "steps")], Json::of(&noise).text());
 }
 
 #[test]
