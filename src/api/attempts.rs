@@ -6,7 +6,8 @@ use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::{router::OpenApiRouter, routes};
+use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouterExt};
+use utoipa_axum::routes;
 
 use super::auth::bearer;
 use super::body::Limit;
@@ -16,7 +17,21 @@ use crate::ticket::Callback;
 use crate::value::{self, AttemptId};
 
 pub fn routes() -> OpenApiRouter<Api> {
-    OpenApiRouter::new().routes(routes!(complete_attempt)).routes(routes!(fail_attempt)).routes(routes!(extend_attempt))
+    let callbacks = [routes!(complete_attempt), routes!(fail_attempt), routes!(extend_attempt)];
+    callbacks.into_iter().fold(OpenApiRouter::new(), |all, one| all.routes(one.map(|it| it.fallback(wrong_method))))
+}
+
+async fn wrong_method(State(api): State<Api>, mut parts: Parts) -> Problem {
+    let problem = Problem::new(Code::MethodNotAllowed, format!("a callback takes POST, not {}", parts.method));
+    refused(&api, &mut parts, problem).await
+}
+
+/// For a request that is refused before it reaches a handler, and may be a callback.
+pub(super) async fn refused(api: &Api, parts: &mut Parts, problem: Problem) -> Problem {
+    if let Ok(own) = Own::from_request_parts(parts, api).await {
+        own.note_refusal(api, &problem).await;
+    }
+    problem
 }
 
 /// The attempt in the path, whose token the caller has shown.
@@ -62,11 +77,15 @@ impl Own {
         Ok(Json(Receipt { attempt_id: self.attempt }))
     }
 
-    /// Notes a body that is refused with the attempt. Few engines look at the answer, and the attempt would
+    /// Notes a refusal with the attempt. Few engines look at the answer, and the attempt would
     /// otherwise end as a timeout that nobody can explain.
+    async fn note_refusal(&self, api: &Api, problem: &Problem) {
+        api.runtime.callback(self.attempt, Callback::Refused(problem.detail().into())).await.ok();
+    }
+
     async fn noting_refusal<T>(&self, api: &Api, body: Result<T, Problem>) -> Result<T, Problem> {
         if let Err(problem) = &body {
-            api.runtime.callback(self.attempt, Callback::Refused(problem.detail().into())).await.ok();
+            self.note_refusal(api, problem).await;
         }
         body
     }

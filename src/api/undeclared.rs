@@ -16,7 +16,7 @@ use utoipa::openapi::path::ParameterIn;
 use super::body::Limit;
 use super::document::{has_parameter_in, operations};
 use super::extract::read_query;
-use super::{Api, Code, Problem};
+use super::{Api, Code, Problem, attempts};
 
 /// What each method of each route takes.
 pub struct Declarations(FxHashMap<String, Vec<(Method, Takes)>>);
@@ -58,14 +58,19 @@ pub async fn refuse(
     mut request: Request,
 ) -> Result<Request, Problem> {
     let Some(takes) = declarations.takes(&request) else { return Ok(request) };
+    let Err(problem) = check(&api, takes, &mut request).await else { return Ok(request) };
+    Err(Box::pin(attempts::refused(&api, &mut request.into_parts().0, problem)).await)
+}
+
+async fn check(api: &Api, takes: Takes, request: &mut Request) -> Result<(), Problem> {
     if !takes.query && request.uri().query().is_some() {
         let Nothing {} = read_query(request.uri())?;
     }
     if !takes.body && !request.body().is_end_stream() {
         // Boxed, so that the future of every request does not carry a reader's worth of state.
-        Box::pin(expect_nothing(&api, std::mem::take(request.body_mut()))).await?;
+        Box::pin(expect_nothing(api, std::mem::take(request.body_mut()))).await?;
     }
-    Ok(request)
+    Ok(())
 }
 
 /// Many clients cannot send a POST without a body, so `null` and `{}` pass.

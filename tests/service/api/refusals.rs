@@ -125,3 +125,29 @@ async fn a_refusal_is_logged_with_its_request_and_ticket() {
     let line = lines.iter().find(|line| line["request_id"] == "mine").unwrap();
     assert_eq!([&line["ticket"], &line["code"]], ["000000000000002a", "not_found"]);
 }
+
+#[tokio::test]
+async fn every_refusal_of_a_callback_is_in_the_history() {
+    let service = Service::start().await;
+    let engine = Endpoint::start(async |_| axum::http::StatusCode::ACCEPTED).await;
+    service.register("engine", &engine, 8).await;
+    service.publish(chain("flow", &["a"])).await;
+    let cases = [
+        ("/heartbeat", Some(json!({"progress": 50})), 422, "progress"),
+        ("/complete?final=1", Some(json!({})), 422, "final"),
+        ("/fail?final=1", Some(json!({"error": "no"})), 422, "final"),
+        ("/fail", Some(json!({"eror": "no"})), 422, "eror"),
+        ("/complete", None, 405, "not PUT"),
+    ];
+    for (index, (path, body, status, cause)) in cases.into_iter().enumerate() {
+        let id = service.create("flow", json!({})).await;
+        let callback = engine.call(index).await.callback();
+        match body {
+            Some(body) => callback.post(path, body).await.expect(status),
+            None => callback.put(path, json!({})).await.expect(status),
+        };
+        let history = service.get(&format!("/v1/tickets/{id}/history")).await.expect(200);
+        let noted = history["items"].as_array().unwrap().iter().find(|entry| entry["type"] == "callback_refused");
+        assert!(noted.is_some_and(|entry| entry["detail"].to_string().contains(cause)), "{path}: {history}");
+    }
+}
