@@ -2,6 +2,8 @@
 //!
 //! Servers like to quote what they were asked for, as in `Cannot POST /hooks/T0KEN`.
 
+use std::borrow::Cow;
+
 use url::Url;
 use url::form_urlencoded::parse;
 
@@ -13,18 +15,21 @@ const LONGEST_WORD: usize = 15;
 /// Hides the path and the query of `url`, and each piece of them that may be a token, with or without its escapes.
 pub(super) fn redact(text: &str, url: &Url) -> String {
     let (path, query) = (url.path(), url.query().unwrap_or_default());
-    let pieces = [path, query].into_iter().flat_map(|part| part.split(['/', '&', '=']));
-    let spellings = pieces.flat_map(|piece| parse(piece.as_bytes()).map(|(decoded, _)| decoded).chain([piece.into()]));
-    let mut secrets: Vec<_> = spellings.filter(|piece| may_be_token(piece)).collect();
+    let segments = spellings(path.split(['/', '&', '='])).filter(|segment| !is_word(segment));
+    let parameters = spellings(query.split(['&', '=']).chain(query.split(['/', '&', '='])));
+    let mut secrets: Vec<_> = segments.chain(parameters).filter(|piece| piece.len() >= SHORTEST_TOKEN).collect();
     secrets.extend([path, query].into_iter().filter(|part| part.len() > 1).map(Into::into));
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     secrets.iter().fold(text.to_owned(), |text, secret| text.replace(&**secret, HIDDEN))
 }
 
-/// To hide a word such as `payments` wherever it stands would garble the message.
-fn may_be_token(piece: &str) -> bool {
-    let is_word = piece.len() <= LONGEST_WORD && piece.bytes().all(|byte| byte.is_ascii_lowercase());
-    piece.len() >= SHORTEST_TOKEN && !is_word
+fn spellings<'a>(pieces: impl Iterator<Item = &'a str>) -> impl Iterator<Item = Cow<'a, str>> {
+    pieces.flat_map(|piece| parse(piece.as_bytes()).map(|(decoded, _)| decoded).chain([piece.into()]))
+}
+
+/// To hide a path's word such as `payments` wherever it stands would garble the message.
+fn is_word(segment: &str) -> bool {
+    segment.len() <= LONGEST_WORD && segment.bytes().all(|byte| byte.is_ascii_lowercase())
 }
 
 #[cfg(test)]
@@ -43,6 +48,8 @@ mod tests {
         ] {
             assert_eq!(redact(text, &url), shown);
         }
+        let url = Url::parse("https://a/payments?key=opensesame&b=open/says").unwrap();
+        assert_eq!(redact("payments: bad key opensesame, open/says", &url), "payments: bad key ***, ***");
         assert_eq!(redact("a/b", &Url::parse("https://a/").unwrap()), "a/b");
     }
 }

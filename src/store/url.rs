@@ -18,6 +18,10 @@ pub enum UrlError {
     Malformed(String),
     #[error("the database URL has the unknown parameter {0:?}")]
     Unknown(String),
+    #[error(
+        "parameter number {0} of the database URL is unknown; if it is part of a password, write & as %26 and ? as %3F"
+    )]
+    Unnamed(usize),
     #[error("the database setting {setting} cannot be honoured: {advice}")]
     Refused { setting: String, advice: &'static str },
 }
@@ -57,6 +61,9 @@ const PASSED_ON: &str = "host hostaddr port dbname user password application_nam
     sslcert ssl-cert sslkey ssl-key statement-cache-capacity";
 const WITHOUT_EFFECT: &str = "connect_timeout tcp_user_timeout keepalives keepalives_idle keepalives_interval \
     keepalives_count client_encoding fallback_application_name load_balance_hosts sslcompression krbsrvname gsslib";
+/// libpq's other parameters, which are refused as unknown.
+const UNSUPPORTED: &str = "sslkeylogfile oauth_issuer oauth_client_id oauth_client_secret oauth_scope \
+    scram_client_key scram_server_key";
 const SSL_MODE: [&str; 2] = ["sslmode", "ssl-mode"];
 const ROOT_CERTIFICATE: [&str; 3] = ["sslrootcert", "ssl-root-cert", "ssl-ca"];
 
@@ -98,15 +105,18 @@ impl<V: Fn(&str) -> Option<String>> Settings<V> {
     /// Refuses what is unknown, as it may be a misspelt `sslmode`.
     fn passed_on(&self) -> Result<Vec<&(String, String)>, UrlError> {
         let mut passed_on = Vec::new();
-        for pair @ (name, _) in &self.parameters {
+        for (index, pair @ (name, _)) in self.parameters.iter().enumerate() {
             let is_in = |list: &str| list.split(' ').any(|known| known == name);
-            let mut read_here = LIMITED.iter().map(|(name, ..)| *name).chain([SSL_MODE[0], ROOT_CERTIFICATE[0]]);
             if is_in(PASSED_ON) || name.starts_with("options[") {
                 passed_on.push(pair);
             } else if is_in(WITHOUT_EFFECT) {
                 tracing::warn!(parameter = name, "a parameter of the database URL has no effect");
-            } else if !read_here.any(|known| known == name) {
-                return Err(UrlError::Unknown(name.clone()));
+            } else if !read_here().any(|known| known == name) {
+                return Err(if is_like_a_parameter(name) {
+                    UrlError::Unknown(name.clone())
+                } else {
+                    UrlError::Unnamed(index + 1)
+                });
             }
         }
         Ok(passed_on)
@@ -164,6 +174,17 @@ impl<V: Fn(&str) -> Option<String>> Settings<V> {
     }
 }
 
+fn read_here() -> impl Iterator<Item = &'static str> {
+    LIMITED.iter().map(|(name, ..)| *name).chain([SSL_MODE[0], ROOT_CERTIFICATE[0]])
+}
+
+/// Any other name may be the rest of a password with an unescaped `&`, and is not to be shown.
+fn is_like_a_parameter(name: &str) -> bool {
+    let listed = [PASSED_ON, WITHOUT_EFFECT, UNSUPPORTED].into_iter().flat_map(|list| list.split(' '));
+    let name = name.to_lowercase();
+    listed.chain(read_here()).any(|known| strsim::osa_distance(known, &name) <= (known.len() / 4).min(2))
+}
+
 fn refused(setting: &str, advice: &'static str) -> UrlError {
     UrlError::Refused { setting: setting.into(), advice }
 }
@@ -206,6 +227,17 @@ mod tests {
         assert!(outcome("sslmod=verify-full", &[]).contains("unknown parameter \"sslmod\""));
         assert!(outcome("sslmode=require&sslrootcert=system", &[]).contains("needs sslmode=verify-full"));
         assert!(!outcome("sslpassword=hunter2", &[]).contains("hunter2"));
+    }
+
+    #[test]
+    fn an_unknown_name_is_shown_only_if_it_is_like_a_parameter() {
+        for name in ["sslMode", "ssl_mode", "prot", "oauth_issuer"] {
+            assert!(outcome(&format!("{name}=1"), &[]).contains(&format!("{name:?}")), "{name}");
+        }
+        for query in ["password=open&sesame", "password=open&sesame=1", "password=open&password-sesame"] {
+            let refusal = outcome(query, &[]);
+            assert!(refusal.contains("parameter number 2") && !refusal.contains("sesame"), "{refusal}");
+        }
     }
 
     #[test]
