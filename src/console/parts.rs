@@ -134,8 +134,8 @@ pub fn more(text: &str, href: Option<String>) -> Markup {
     html! { @if let Some(href) = href { a.more href=(href) { (text) " →" } } }
 }
 
-pub fn status(status: Status) -> Markup {
-    let tone = match status {
+pub fn status(ticket: &Summary) -> Markup {
+    let tone = match ticket.status {
         Status::Running => Tone::Busy,
         Status::Paused => Tone::Warn,
         Status::Undoing => Tone::Undo,
@@ -143,7 +143,11 @@ pub fn status(status: Status) -> Markup {
         Status::Failed => Tone::Bad,
         Status::Cancelled => Tone::Idle,
     };
-    badge(tone, status.as_str())
+    html! { (badge(tone, ticket.status.as_str())) @if ticket.quarantined.is_some() { " " (quarantined()) } }
+}
+
+pub fn quarantined() -> Markup {
+    badge(Tone::Bad, "quarantined")
 }
 
 /// How a ticket stands against its deadline.
@@ -151,6 +155,7 @@ pub fn standing(ticket: &Summary) -> (Tone, &'static str) {
     match ticket.status {
         _ if ticket.deadline.is_none() => (Tone::Idle, "no deadline"),
         _ if ticket.late => (Tone::Bad, "late"),
+        _ if ticket.quarantined.is_some() && ticket.finished_at.is_none() => (Tone::Idle, "stopped"),
         _ if ticket.forecast.at_risk => (Tone::Warn, "at risk"),
         Status::Completed => (Tone::Good, "on time"),
         Status::Failed | Status::Cancelled | Status::Undoing => (Tone::Idle, "stopped"),

@@ -8,7 +8,7 @@ use super::layout::{Frame, Section};
 use super::parts::{self, field};
 use super::visit::{Answer, Given, Visit};
 use super::{migration, words};
-use crate::api::{FormQuery, Page, Paging, Problem, TicketFilter, WorkflowSummary};
+use crate::api::{Code, FormQuery, Page, Paging, Problem, TicketFilter, WorkflowSummary};
 use crate::ticket::{Status, Summary};
 use crate::value::{TicketId, Time};
 
@@ -76,7 +76,7 @@ impl Search {
 pub async fn list(visit: Visit, search: Given<FormQuery<Search>>) -> Answer {
     let FormQuery(search) = search?;
     if let Ok(id) = search.q.trim().parse::<TicketId>()
-        && visit.api.ticket(&visit.viewer, id, None).await.is_ok()
+        && visit.api.ticket(&visit.viewer, id, None).await.err().is_none_or(|why| why.code() == Code::Quarantined)
     {
         return Ok(Redirect::to(&format!("{PATH}/{id}")).into_response());
     }
@@ -129,14 +129,15 @@ pub fn results(page: &Page<Summary>, link_from: impl Fn(&str) -> String, now: Ti
             tr {
                 td { (parts::ticket_name(ticket)) }
                 td.tight { (parts::version_link(&ticket.workflow, ticket.version)) }
-                td { (parts::status(ticket.status)) }
+                td { (parts::status(ticket)) }
                 td.tight {
                     span.key.(tone) { (standing) }
                     " " span.faint { (parts::margin(ticket).unwrap_or_default()) }
                 }
                 td.tight.faint { (words::relative(ticket.created_at.0, now)) }
                 td.prose {
-                    @if let Some(error) = &ticket.error { div.clipped { (parts::failure(error)) } }
+                    @if let Some(cause) = &ticket.quarantined { div.clipped { (cause) } }
+                    @else if let Some(error) = &ticket.error { div.clipped { (parts::failure(error)) } }
                     @else { (parts::labels(ticket.labels.iter().take(SHOWN_LABELS))) }
                 }
             }

@@ -165,6 +165,11 @@ impl Ticket {
         })
     }
 
+    /// When a task last became ready. Unlike its start, this moves with a retry.
+    pub fn ready_at(&self, task: TaskIndex) -> Option<Time> {
+        self.tasks.get(&task)?.ready_at
+    }
+
     /// The outputs that a view shows and that are not in memory.
     pub fn unloaded_outputs(&self) -> Vec<Blob> {
         self.tasks.keys().filter_map(|&task| self.unloaded_output(task)).collect()

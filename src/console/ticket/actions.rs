@@ -3,7 +3,7 @@
 //! Each form carries what its page showed, and is refused once that no longer holds.
 
 use indexmap::IndexSet;
-use maud::{Markup, html};
+use maud::{Markup, Render, html};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Api, Client, Code, Problem, TicketMigration};
@@ -13,7 +13,7 @@ use crate::console::parts::{dialog, field, hidden};
 use crate::console::visit::Visit;
 use crate::ticket::{Action, TaskStatus, TaskView, Ticket, TicketView};
 use crate::value::{Json, Name, TicketId};
-use crate::workflow::Kind;
+use crate::workflow::{Kind, TaskIndex};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -59,7 +59,15 @@ impl Form {
     }
 
     pub async fn submit(&self, Visit { api, viewer, .. }: &Visit, by: &Client, id: TicketId) -> Result<(), Problem> {
-        let snapshot = api.ticket(viewer, id, None).await?;
+        let found = api.ticket(viewer, id, None).await;
+        let is_quarantined = match &found {
+            Ok(snapshot) => snapshot.outlook.quarantined.is_some(),
+            Err(problem) => problem.code() == Code::Quarantined,
+        };
+        if is_quarantined && self.action == Button::Retry {
+            return api.act(by, id, Action::Retry).await.map(drop);
+        }
+        let snapshot = found?;
         let (ticket, view) = (&snapshot.ticket, snapshot.view_without_outputs());
         let current = if self.action == Button::Signal { signal_state(ticket, &view) } else { state(ticket) };
         if self.shown.as_ref().is_some_and(|shown| *shown != current) {
@@ -95,7 +103,7 @@ impl Form {
     fn signal_key(&self, ticket: &Ticket, view: &TicketView, by: &Client) -> String {
         match ticket.awaiting().any(|name| **name == *self.signal) {
             true => {
-                let began: Vec<_> = signal_tasks(ticket, view).map(|task| task.started_at).collect();
+                let began: Vec<_> = signal_tasks(ticket, view).map(|(task, _)| ticket.ready_at(task)).collect();
                 fingerprint(&(signal_state(ticket, view), began))
             }
             false => fingerprint(&(by.name(), self)),
@@ -114,26 +122,23 @@ fn signal_state(ticket: &Ticket, view: &TicketView) -> String {
     let is_over =
         |task: &TaskView| !matches!(task.status, TaskStatus::Waiting | TaskStatus::Ready | TaskStatus::Running);
     let items_over = |task: &TaskView| task.items.map_or(0, |items| items.succeeded + items.failed);
-    let waits: Vec<_> = signal_tasks(ticket, view).map(|task| (is_over(task), items_over(task))).collect();
+    let waits: Vec<_> = signal_tasks(ticket, view).map(|(_, task)| (is_over(task), items_over(task))).collect();
     fingerprint(&(view.summary.version, waits))
 }
 
-fn signal_tasks<'a>(ticket: &'a Ticket, view: &'a TicketView) -> impl Iterator<Item = &'a TaskView> {
-    let tasks = ticket.version().workflow.tasks.iter().zip(view.tasks.values());
-    tasks.filter(|(task, _)| matches!(task.kind, Kind::Signal { .. })).map(|(_, state)| state)
+fn signal_tasks<'a>(ticket: &'a Ticket, view: &'a TicketView) -> impl Iterator<Item = (TaskIndex, &'a TaskView)> {
+    let tasks = ticket.version().workflow.indexed_tasks().zip(view.tasks.values());
+    tasks.filter(|((_, task), _)| matches!(task.kind, Kind::Signal { .. })).map(|((index, _), state)| (index, state))
 }
 
 /// `sent` is a form that changed nothing. What was typed into it is kept.
 pub fn offers(visit: &Visit, ticket: &Ticket, view: &TicketView, newest_version: u32, sent: Option<&Form>) -> Markup {
-    if visit.principal.allowed().map(|_: Client| ()).is_err() {
-        return html! { p #actions.faint { "This key can only read." } };
+    if let Some(note) = read_only(visit) {
+        return note;
     }
     let typed = |field: fn(&Form) -> &str| sent.map_or("", field);
-    let offered_on = |state| html! { (hidden("revision", ticket.revision())) (hidden("shown", state)) };
+    let offered_on = |state: String| offered_on(ticket.revision(), &state);
     let shown = offered_on(state(ticket));
-    let at_once = |action: &str, name: &str| {
-        html! { form id=(action) method="post" { (shown) button.primary name="action" value=(action) { (name) } } }
-    };
     let confirmed = |action: &str, name: &str, consequence: &str| {
         let fields =
             html! { (shown) p { (consequence) } button.danger name="action" value=(action) { (name) " the ticket" } };
@@ -142,8 +147,8 @@ pub fn offers(visit: &Visit, ticket: &Ticket, view: &TicketView, newest_version:
     let signals = signals(ticket);
     html! {
         div #actions.buttons {
-            @if view.summary.quarantined.is_some() || ticket.may_retry(visit.now).is_ok() { (at_once("retry", "Retry")) }
-            @if ticket.may_resume().is_ok() { (at_once("resume", "Resume")) }
+            @if view.summary.quarantined.is_some() || ticket.may_retry(visit.now).is_ok() { (at_once(&shown, "retry", "Retry")) }
+            @if ticket.may_resume().is_ok() { (at_once(&shown, "resume", "Resume")) }
             @if ticket.may_signal().is_ok() && !signals.is_empty() {
                 (signal(offered_on(signal_state(ticket, view)), &signals, typed(|form| &form.signal), typed(|form| &form.body)))
             }
@@ -160,6 +165,29 @@ pub fn offers(visit: &Visit, ticket: &Ticket, view: &TicketView, newest_version:
             }
         }
     }
+}
+
+/// All that can be done to a ticket that cannot be read.
+pub fn offer_retry(visit: &Visit) -> Markup {
+    let shown = offered_on(once::nonce(), "unreadable");
+    read_only(visit).unwrap_or_else(|| html! { div #actions.buttons { (at_once(&shown, "retry", "Retry")) } })
+}
+
+fn read_only(visit: &Visit) -> Option<Markup> {
+    visit
+        .principal
+        .allowed()
+        .map(|_: Client| ())
+        .is_err()
+        .then(|| html! { p #actions.faint { "This key can only read." } })
+}
+
+fn offered_on(revision: impl Render, state: &str) -> Markup {
+    html! { (hidden("revision", revision)) (hidden("shown", state)) }
+}
+
+fn at_once(shown: &Markup, action: &str, name: &str) -> Markup {
+    html! { form id=(action) method="post" { (shown) button.primary name="action" value=(action) { (name) } } }
 }
 
 /// The signals that its version knows, with those that it waits for first.

@@ -7,7 +7,7 @@ mod why;
 
 use axum::body::Body;
 use axum::extract::State;
-use axum::response::{IntoResponse, Redirect};
+use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -15,9 +15,9 @@ use self::actions::Form;
 pub use self::why::why;
 use super::layout::{Frame, Section};
 use super::parts::{self, Tone, card, tile};
-use super::visit::{Answer, Given, Visit};
+use super::visit::{Answer, Given, Trouble, Visit};
 use super::{Console, once, outage, words};
-use crate::api::{Client, FormQuery, Page, Paging, Path, Problem};
+use crate::api::{Client, Code, FormQuery, Page, Paging, Path, Problem};
 use crate::runtime::Snapshot;
 use crate::ticket::{Entry, Status, Summary, TicketView};
 use crate::value::{TicketId, Time};
@@ -59,6 +59,28 @@ pub async fn act(State(console): State<Console>, visit: Visit, id: Given<Path<Ti
 }
 
 async fn page(visit: Visit, id: TicketId, window: Window, reply: Option<Reply>) -> Answer {
+    let was_sent = reply.is_some();
+    match whole_page(visit.clone(), id, window, reply).await {
+        Err(Trouble::Refused(cause)) if cause.code() == Code::Quarantined => {
+            Ok(unreadable(&visit, id, &cause, was_sent))
+        }
+        other => other,
+    }
+}
+
+/// The page of a quarantined ticket of which nothing is known but the cause.
+fn unreadable(visit: &Visit, id: TicketId, cause: &Problem, was_sent: bool) -> Response {
+    let content = html! {
+        header #heading.heading { div { (heading(id, parts::quarantined())) } (actions::offer_retry(visit)) }
+        @if was_sent { p #notice.notice.bad role="alert" { "The ticket still cannot be read." } }
+        p #why.notice.bad { (words::sentence(cause.detail())) }
+        p.faint { "Mend what is stored, and then retry the ticket." }
+    };
+    let frame = Frame { title: &format!("Ticket {id}"), section: Some(Section::Tickets), live: false };
+    parts::with_status(was_sent.then_some(cause), frame.around(Some(&visit.principal), content))
+}
+
+async fn whole_page(visit: Visit, id: TicketId, window: Window, reply: Option<Reply>) -> Answer {
     let Visit { api, viewer, .. } = visit.clone();
     let snapshot = api.ticket(&viewer, id, None).await?;
     let history = api.history(&viewer, id, &Paging { limit: None, cursor: window.cursor.clone() }).await?;
@@ -88,10 +110,14 @@ async fn page(visit: Visit, id: TicketId, window: Window, reply: Option<Reply>) 
     Ok(api.compute(render).await?)
 }
 
+fn heading(id: TicketId, status: Markup) -> Markup {
+    html! { h1 { span.faint { "Ticket " } span.id { (id) } " " span #status { (status) } } }
+}
+
 fn title(ticket: &Summary) -> Markup {
     html! {
         div {
-            h1 { span.faint { "Ticket " } span.id { (ticket.id) } " " span #status { (parts::status(ticket.status)) } }
+            (heading(ticket.id, parts::status(ticket)))
             p {
                 (parts::version_link(&ticket.workflow, ticket.version))
                 @if let Some(key) = &ticket.key { span.faint { " · key " } (key) }

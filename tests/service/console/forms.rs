@@ -117,3 +117,51 @@ async fn a_double_click_on_migrate_reports_all_that_moved_and_a_reload_moves_no_
     browser.click_at("#migrate [value=migrate]", 2).await;
     browser.sees("#notice", "Moved 1 ticket ").await;
 }
+
+async fn page(service: &Service, session: &str, path: &str) -> String {
+    let answer = plain().get(format!("{}{path}", service.url)).header(header::COOKIE, session).send().await.unwrap();
+    assert_eq!(answer.status(), 200);
+    answer.text().await.unwrap()
+}
+
+#[tokio::test]
+async fn a_step_that_listens_again_after_a_retry_takes_another_signal() {
+    let service = Service::start().await;
+    let events = json!([{"id": "approved", "kind": "end"}, {"id": "declined", "kind": "end"}]);
+    let tasks = json!([{"id": "approve", "signal": {"name": "verdict"},
+                        "emits": [{"event": "approved", "when": "outputs.approve.ok"}, {"event": "declined", "otherwise": true}]}]);
+    service.publish(json!({"name": "approval", "events": events, "tasks": tasks})).await;
+    let (id, session) = (service.create("approval", json!({})).await, session(&service, ADMIN_KEY).await);
+    let send = async |fields: &str| {
+        let sent = form(&service, &format!("/console/tickets/{id}"), fields).header(header::COOKIE, &session);
+        assert_eq!(sent.send().await.unwrap().status(), 303, "{fields}");
+    };
+    send("action=signal&signal=verdict").await;
+    service.finished(&id, "failed").await;
+    send("action=retry").await;
+    send(r#"action=signal&signal=verdict&body={"ok":true}"#).await;
+    assert_eq!(times_in_history(&service, &id, "signalled").await, 2);
+    service.finished(&id, "completed").await;
+}
+
+#[tokio::test]
+async fn a_ticket_that_cannot_be_read_is_marked_explained_and_retried() {
+    let mut service = Service::start().await;
+    service.publish(approval(&["approve"])).await;
+    let id = service.create("approval", json!({})).await;
+    service.database().execute("UPDATE tickets SET data = '[' || data".to_owned()).await;
+    service.crash().await;
+    service.post(&format!("/v1/tickets/{id}/pause"), Value::Null).await.expect(409);
+    let (path, session) = (format!("/console/tickets/{id}"), session(&service, ADMIN_KEY).await);
+    until("it is marked", async || page(&service, &session, "/console/tickets").await.contains(">quarantined<")).await;
+    let shown = page(&service, &session, &path).await;
+    assert!(shown.contains("damaged") && shown.contains(r#"value="retry""#), "{shown}");
+
+    let retry = || form(&service, &path, "action=retry&revision=1&shown=unreadable").header(header::COOKIE, &session);
+    let refused = retry().send().await.unwrap();
+    assert_eq!(refused.status(), 409);
+    assert!(refused.text().await.unwrap().contains("still cannot be read"));
+    service.database().execute("UPDATE tickets SET data = substr(data, 2)".to_owned()).await;
+    assert_eq!(retry().send().await.unwrap().status(), 303);
+    assert!(!page(&service, &session, &path).await.contains("quarantined"));
+}
