@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use super::rows::composite;
 use super::schema::FORMAT;
 use super::{Session, Standing, StoreError, refusal};
 use crate::replica::Commit;
@@ -16,16 +17,7 @@ const UNIQUE_VIOLATION: &str = "23505";
 /// Webhooks share their tail in a row of its own if that saves this much.
 const SHARED_TAIL_BYTES: usize = 32 << 10;
 
-/// Declares a struct that is sent as a row of a composite type.
-macro_rules! row {
-    ($name:ident = $type_name:literal { $($field:ident: $type:ty),* $(,)? }) => {
-        #[derive(sqlx::Type)]
-        #[sqlx(type_name = $type_name)]
-        struct $name { $($field: $type),* }
-    };
-}
-
-row!(TicketRow = "ticket_write" {
+composite!(TicketRow = "ticket_write" {
     id: i64,
     finished_at: Option<i64>,
     wake_at: Option<i64>,
@@ -42,13 +34,13 @@ row!(TicketRow = "ticket_write" {
     head: String,
     data: Option<String>,
 });
-row!(JournalRow = "journal_write" { ticket: i64, revision: i32, changes: String, history: Option<String> });
-row!(WorkRow = "work_write" { ticket: i64, place: i32, pool: String, engine: Option<String>, body: String });
-row!(NoticeRow = "notice_write" { ticket: i64, revision: i32, pool: String, body: String });
-row!(MessageRow = "message_write" { ticket: i64, recipient: i64, workflow: String, body: String });
-row!(DeliveryRow = "delivery_write" { ticket: i64, tail_revision: Option<i32>, subscription: String, body: String });
-row!(NumberRow = "ticket_number" { ticket: i64, number: i64 });
-row!(TextRow = "ticket_text" { ticket: i64, number: i32, body: String });
+composite!(JournalRow = "journal_write" { ticket: i64, revision: i32, changes: String, history: Option<String> });
+composite!(WorkRow = "work_write" { ticket: i64, place: i32, pool: String, engine: Option<String>, body: String });
+composite!(NoticeRow = "notice_write" { ticket: i64, revision: i32, pool: String, body: String });
+composite!(MessageRow = "message_write" { ticket: i64, recipient: i64, workflow: String, body: String });
+composite!(DeliveryRow = "delivery_write" { ticket: i64, tail_revision: Option<i32>, subscription: String, body: String });
+composite!(NumberRow = "ticket_number" { ticket: i64, number: i64 });
+composite!(TextRow = "ticket_text" { ticket: i64, number: i32, body: String });
 
 #[derive(Default)]
 struct Rows {

@@ -1,11 +1,10 @@
 //! Registered engines, their heartbeats, and the names of pools.
 
+use super::rows::from_row;
 use super::{CatalogChange, Store, StoreError};
 
-#[derive(sqlx::FromRow)]
 pub struct EngineRow {
     pub name: String,
-    #[sqlx(flatten)]
     pub settings: EngineSettings,
     pub draining: bool,
     /// From its last heartbeat.
@@ -13,13 +12,17 @@ pub struct EngineRow {
     pub heard_at: Option<i64>,
 }
 
-#[derive(PartialEq, sqlx::FromRow)]
+from_row!(EngineRow { name, draining, running, heard_at; ..settings });
+
+#[derive(PartialEq)]
 pub struct EngineSettings {
     pub url: String,
     pub pool: String,
     pub slots: i32,
     pub secret: String,
 }
+
+from_row!(EngineSettings { url, pool, slots, secret });
 
 macro_rules! select_engines {
     ($rest:literal) => {

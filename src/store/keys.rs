@@ -1,21 +1,36 @@
 //! API keys, kept as hashes.
 
 use serde::{Deserialize, Serialize};
+use sqlx::Postgres;
+use sqlx::error::BoxDynError;
+use sqlx::postgres::{PgTypeInfo, PgValueRef};
 use utoipa::ToSchema;
 
+use super::rows::from_row;
 use super::{Store, StoreError};
 
 /// What a key may do: a `viewer` reads, a `client` also writes tickets, an `admin` does all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-#[sqlx(type_name = "text", rename_all = "snake_case")]
 pub enum Role {
     Viewer,
     Client,
     Admin,
 }
 
-#[derive(Debug, sqlx::FromRow)]
+impl sqlx::Type<Postgres> for Role {
+    fn type_info() -> PgTypeInfo {
+        <&str as sqlx::Type<Postgres>>::type_info()
+    }
+}
+
+impl sqlx::Decode<'_, Postgres> for Role {
+    fn decode(value: PgValueRef) -> Result<Self, BoxDynError> {
+        Ok(serde_json::from_value(value.as_str()?.into())?)
+    }
+}
+
+#[derive(Debug)]
 pub struct KeyRow {
     pub id: String,
     pub name: String,
@@ -23,10 +38,12 @@ pub struct KeyRow {
     pub created_at: i64,
 }
 
+from_row!(KeyRow { id, name, role, created_at });
+
 impl Store {
     pub async fn add_key(&self, name: &str, role: Role, hash: &[u8]) -> Result<KeyRow, StoreError> {
         let sql = "INSERT INTO api_keys (id, name, role, hash) VALUES (gen_random_uuid(), $1, $2, $3) RETURNING id, name, role, created_at";
-        Ok(sqlx::query_as(sql).bind(name).bind(role).bind(hash).fetch_one(&self.pool).await?)
+        Ok(sqlx::query_as(sql).bind(name).bind(serde_json::json!(role).as_str()).bind(hash).fetch_one(&self.pool).await?)
     }
 
     /// Adds an admin key unless there is one. Of replicas that start together, the fixed id lets one succeed.

@@ -15,6 +15,7 @@ mod leases;
 mod poll;
 pub mod private;
 pub mod retention;
+mod rows;
 mod schema;
 mod search;
 mod session;

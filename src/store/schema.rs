@@ -1,14 +1,20 @@
 //! Makes a database fit for this release: checks it, and creates, moves or migrates the schema `hooke`.
 
-use sqlx::migrate::{Migrate, MigrateError, Migrator};
-use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
+use sqlx::migrate::{Migrate, MigrateError, Migration, MigrationType, Migrator};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, SqlStr};
 
 use super::StoreError;
 
 /// The newest stored format that this release reads, and the one that it writes.
 pub const FORMAT: i32 = 2;
 
-static MIGRATOR: Migrator = sqlx::migrate!();
+/// In order, each with its description. One that has been released never changes.
+const MIGRATIONS: [(&str, &str); 4] = [
+    ("schema", include_str!("../../migrations/0001_schema.sql")),
+    ("commit round", include_str!("../../migrations/0002_commit_round.sql")),
+    ("format version", include_str!("../../migrations/0003_format_version.sql")),
+    ("commit round", include_str!("../../migrations/0004_commit_round.sql")),
+];
 
 /// What format 1 created, in whichever schema came first on the search path.
 const FORMAT_1_OBJECTS: [(&str, &[&str]); 3] = [
@@ -84,13 +90,20 @@ pub(super) async fn prepare(mut connection: PgConnection) -> Result<(), StoreErr
     if let Some(schema) = format_1 {
         move_format_1(&mut upgrade, &schema).await?;
     }
-    MIGRATOR.run_direct(None, &mut *upgrade, false).await.map_err(|error| match error {
+    migrator().run(&mut *upgrade).await.map_err(|error| match error {
         MigrateError::VersionMissing(version) => SchemaError::NewerSchema(version),
         other => SchemaError::Migration(other),
     })?;
     check_format(sqlx::query_scalar("SELECT format FROM installation").fetch_one(&mut *upgrade).await?)?;
     upgrade.commit().await?;
     Ok(connection.close().await?)
+}
+
+fn migrator() -> Migrator {
+    let migration = |(version, (description, sql)): (i64, (&'static str, &'static str))| {
+        Migration::new(version, description.into(), MigrationType::Simple, SqlStr::from_static(sql), false)
+    };
+    Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect())
 }
 
 /// The quoted name of the schema on the search path that holds an installation in format 1.
@@ -145,4 +158,12 @@ async fn move_format_1(connection: &mut PgConnection, from: &str) -> Result<(), 
     );
     connection.execute(AssertSqlSafe(statements)).await?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_migration_is_listed() {
+        assert_eq!(std::fs::read_dir("migrations").unwrap().count(), super::MIGRATIONS.len());
+    }
 }

@@ -1,8 +1,9 @@
 //! Subscriptions to webhooks.
 
+use super::rows::from_row;
 use super::{CatalogChange, Store, StoreError};
 
-#[derive(PartialEq, sqlx::FromRow)]
+#[derive(PartialEq)]
 pub struct SubscriptionRow {
     pub name: String,
     pub url: String,
@@ -10,6 +11,8 @@ pub struct SubscriptionRow {
     pub workflow: Option<String>,
     pub secret: String,
 }
+
+from_row!(SubscriptionRow { name, url, events, workflow, secret });
 
 const BY_NAME: &str = "SELECT name, url, events, workflow, secret FROM subscriptions WHERE name = $1";
 

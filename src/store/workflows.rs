@@ -4,25 +4,29 @@ use std::collections::HashMap;
 
 use sqlx::{FromRow, Row};
 
+use super::rows::from_row;
 use super::{CatalogChange, Store, StoreError};
 use crate::value::Name;
 
-#[derive(Debug, FromRow)]
+#[derive(Debug)]
 pub struct WorkflowRow {
     pub name: String,
     pub newest_version: i32,
     pub default_version: i32,
 }
 
-#[derive(Debug, FromRow)]
+from_row!(WorkflowRow { name, newest_version, default_version });
+
+#[derive(Debug)]
 pub struct VersionRow {
-    #[sqlx(flatten)]
     pub workflow: WorkflowRow,
     pub number: i32,
     /// None while it is only proposed.
     pub published_at: Option<i64>,
     pub published_by: String,
 }
+
+from_row!(VersionRow { number, published_at, published_by; ..workflow });
 
 pub struct NewVersion<'a> {
     pub workflow: &'a WorkflowRow,

@@ -1,4 +1,0 @@
-fn main() {
-    // The migrations are embedded in the binary.
-    println!("cargo:rerun-if-changed=migrations");
-}
