@@ -56,7 +56,10 @@ ALTER TABLE messages ADD COLUMN workflow text NOT NULL DEFAULT '';
 UPDATE messages SET workflow = sender.workflow FROM tickets sender WHERE sender.id = (
     'x' || coalesce(substring(body FROM '^\{"\w+":\{"(?:parent|child)":(?:\{"ticket":)?"([0-9a-f]{16})"'), '0')
 )::bit(64)::bigint;
-CREATE INDEX messages_by_workflow ON messages (workflow, id);
+-- Set while the recipient is in quarantine, so that polls need not pass over the message.
+ALTER TABLE messages ADD COLUMN parked boolean NOT NULL DEFAULT false;
+CREATE INDEX messages_by_workflow ON messages (workflow, id) WHERE NOT parked;
+CREATE INDEX messages_parked ON messages (recipient) WHERE parked;
 
 -- The common end of the bodies of all webhooks that one revision of a ticket has caused, if that is large.
 CREATE TABLE webhook_tails (

@@ -144,6 +144,7 @@ BEGIN
     END IF;
     IF cardinality(released) + cardinality(orphans) > 0 THEN
         DELETE FROM quarantine WHERE ticket = ANY (released) AND ticket <> ALL (lost);
+        UPDATE messages SET parked = false WHERE parked AND recipient = ANY (released) AND recipient <> ALL (lost);
         DELETE FROM work WHERE ticket = ANY (released || orphans) AND ticket <> ALL (lost);
     END IF;
     IF cardinality(old_work) > 0 THEN

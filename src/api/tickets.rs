@@ -18,7 +18,7 @@ use super::body::{Limit, keeping};
 use super::extract::{Path, Query};
 use super::{Api, Client, JSON, Problem, Viewer};
 use crate::bodies::{Place, guarded};
-use crate::runtime::{Created, Snapshot};
+use crate::runtime::{Committed, Snapshot};
 use crate::ticket::{Caller, NewTicket, TicketView, trace_state};
 use crate::value::{Span, TicketId, limits};
 
@@ -90,18 +90,20 @@ fn up_to_a_batch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<NewTi
 struct Tickets {
     /// In the order of the request.
     #[schema(value_type = Vec<TicketView>)]
-    items: Vec<Created>,
+    items: Vec<Committed>,
 }
 
 impl Tickets {
     /// Streamed a ticket at a time: each lists all of its workflow's tasks, so a small batch can have a huge answer.
     fn into_response(self, api: Api) -> Response {
         let text = |text: &'static str| stream::iter([Ok(Bytes::from(text))]);
-        let items = stream::iter(self.items).enumerate().then(move |(index, Created { snapshot, .. })| {
+        let items = stream::iter(self.items).enumerate().then(move |(index, committed)| {
             let api = api.clone();
             async move {
-                let json = api.json_of(snapshot, if index == 0 { "" } else { "," }).await;
-                json.map_err(|problem| problem.detail().to_owned())
+                let json = async {
+                    api.json_of(api.runtime.snapshot(committed).await?, if index == 0 { "" } else { "," }).await
+                };
+                json.await.map_err(|problem| problem.detail().to_owned())
             }
         });
         let body = Body::from_stream(text(r#"{"items":["#).chain(items).chain(text("]}")));
@@ -165,10 +167,10 @@ async fn create_ticket(
 ) -> Result<impl IntoResponse, Problem> {
     let (caller, wait) = (caller(&by, request.headers()), wait.checked()?);
     let (new, place) = api.intake.object(request.into_body(), Limit::TICKET).await?;
-    let Created { snapshot, is_new } = keeping(place, pin!(api.runtime.create(new, caller, wait))).await?;
-    let location = format!("/v1/tickets/{}", snapshot.ticket.id());
-    let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, [(header::LOCATION, location)], api.show(snapshot).await?))
+    let committed = keeping(place, pin!(api.runtime.create(new, caller, wait))).await?;
+    let location = format!("/v1/tickets/{}", committed.id);
+    let status = if committed.changed { StatusCode::CREATED } else { StatusCode::OK };
+    Ok((status, [(header::LOCATION, location)], api.show(api.runtime.snapshot(committed).await?).await?))
 }
 
 /// Create many tickets

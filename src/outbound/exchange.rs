@@ -25,6 +25,8 @@ pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Common servers close an idle connection after two seconds or more. Giving it up before they do
 /// avoids sending a call into a connection that is being closed, which would cost an attempt.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
+/// To one host. Each keeps a buffer as large as its last answer needed, up to 400 kB.
+const MAX_IDLE_CONNECTIONS: usize = 256;
 /// How long a body is waited for once the status has said all that matters.
 const REMARK_TIMEOUT: Duration = Duration::from_millis(250);
 /// More than is kept, so that a token that the cut would split is still seen whole and hidden.
@@ -73,6 +75,7 @@ impl Client {
                 .tcp_nodelay(true)
                 .connect_timeout(CONNECT_TIMEOUT)
                 .pool_idle_timeout(IDLE_TIMEOUT)
+                .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
         };
         let http = builder().build().or_else(|error| {
             tracing::warn!(cause = root_cause(error), "without CA certificates only http:// URLs can be called");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::round::{Catalog, Notice, Read, Reason, Round};
+use crate::round::{Catalog, KeyHolder, LetterRow, Notice, Read, Reason, Round};
 use crate::scheduler::PoolReport;
 use crate::ticket::{Letter, Work};
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId};
@@ -28,7 +28,7 @@ pub trait Database {
     /// As many of them as make a bounded read, and at least one.
     async fn versions(&mut self, ids: &[VersionId]) -> Result<Vec<(VersionId, MaybeVersion)>, Self::Error>;
     /// The ticket that holds each workflow's key, if any does.
-    async fn key_holders(&mut self, keys: &[(Name, String)]) -> Result<Vec<Option<TicketId>>, Self::Error>;
+    async fn key_holders(&mut self, keys: &[(Name, String)]) -> Result<Vec<Option<KeyHolder>>, Self::Error>;
     /// Each ticket's row, and its journal after the revision given; as many as make a bounded read.
     async fn tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Read>, Self::Error>;
     /// Each blob, or else the revision of its ticket.
@@ -75,7 +75,8 @@ pub enum Commit {
 pub struct Poll {
     /// The due timers that come after this one.
     pub timers: Option<(Time, TicketId)>,
-    pub letters: bool,
+    /// The letters, except those from tickets of these workflows.
+    pub letters: Option<Vec<Name>>,
     /// The held children, except those that wait for one of these pools.
     pub held_children: Option<Vec<Name>>,
     pub heartbeats_after: Time,
@@ -94,8 +95,8 @@ pub struct Polled {
     pub more_timers: Option<(Time, TicketId)>,
     /// The next timer, if it is due within a second.
     pub next_timer: Option<Time>,
-    /// In order, and each with the id of its row.
-    pub letters: Vec<(i64, Letter)>,
+    /// Each sender's in order.
+    pub letters: Vec<(LetterRow, Letter)>,
     /// Tickets with a notice or a letter that cannot be read, and why.
     pub damaged: Vec<(TicketId, String)>,
     pub heartbeats: Vec<Heartbeat>,

@@ -165,18 +165,17 @@ impl<T> Replica<T> {
     }
 
     async fn read<D: Database>(&mut self, database: &mut D) -> Result<Facts, D::Error> {
-        let (mut needs, mut facts) = (self.core.needs(), Facts::default());
+        let (needs, mut facts) = (self.core.needs(), Facts::default());
         if !needs.versions.is_empty() {
             facts.versions.extend(database.versions(&Vec::from_iter(needs.versions)).await?);
         }
         if !needs.keys.is_empty() {
             let holders = database.key_holders(&needs.keys).await?;
-            let tickets = needs.tickets.iter().map(|(id, _)| *id).chain(holders.iter().flatten().copied());
-            needs.tickets = self.core.to_read(tickets);
             facts.keys.extend(needs.keys.into_iter().zip(holders));
         }
         if !needs.tickets.is_empty() {
-            database.tickets(&needs.tickets).await?.into_iter().for_each(|read| self.core.remember(read, &mut facts));
+            let reads = database.tickets(&needs.tickets).await?;
+            self.core.remember(reads, &mut facts, database.now());
             // The scheduler has to know of every change that these tickets show.
             self.poll(database).await?;
         }

@@ -13,10 +13,12 @@ const POLL_INTERVAL: Span = Span::from_millis(250);
 const COMMIT_SLACK: Span = Span::from_secs(2);
 /// Every so often timers are sought from the beginning of time, for those that came later still.
 const FULL_SWEEP_INTERVAL: Span = Span::from_secs(10);
-/// While wakes wait, a sweep mostly finds them again. So the next one waits this long.
-const SWEEP_PAUSE: Span = Span::from_millis(100);
-/// Timers for which there was no room are sought again when no more wakes than this wait.
+/// Such a search, which also finds the timers for which there was no room, waits until fewer wakes than this are left,
 const FEW_WAKES: usize = 1_000;
+/// but for no longer than this.
+const FULL_SWEEP_DELAY: Span = Span::from_secs(20);
+/// Each workflow whose letters wait holds up to a page of them in memory.
+const MAX_SENDERS: usize = 8;
 
 /// Spans here are readings of [`Database::uptime`].
 #[derive(Default)]
@@ -26,18 +28,12 @@ pub(super) struct Polling {
     last_heartbeat: Time,
     /// A *sweep* reads all timers that are due, a page with each poll. Their wakes then take turns by workflow, so a
     /// burst of one workflow's timers does not delay another's.
-    sweep: Option<Sweep>,
-    /// When the last finished sweep began.
+    sweep: Option<(Time, TicketId)>,
+    /// Where the next sweep begins.
     swept_to: Time,
-    next_sweep_at: Span,
+    next_slack_sweep_at: Span,
     next_full_sweep_at: Span,
     has_dropped_wakes: bool,
-}
-
-#[derive(Clone, Copy)]
-struct Sweep {
-    began_at: Time,
-    after: (Time, TicketId),
 }
 
 impl Polling {
@@ -56,33 +52,30 @@ impl Polling {
     /// Notes a timer that was just committed. Returns whether it is too near for polling to find it in time.
     pub fn expect_timer(&mut self, at: Time, now: Time) -> bool {
         self.next_timer = Some(self.next_timer.map_or(at, |next| next.min(at)));
-        if at < self.swept_to - COMMIT_SLACK {
-            self.next_full_sweep_at = Span::ZERO;
-        }
+        self.swept_to = self.swept_to.min(at);
         at - now < POLL_INTERVAL + POLL_INTERVAL
     }
 
-    /// The sweep that this poll goes on with or begins, if any.
-    fn next_sweep(&mut self, waiting_wakes: usize, now: Time, uptime: Span) -> Option<Sweep> {
-        if self.sweep.is_some() || (waiting_wakes > 0 && uptime < self.next_sweep_at) {
-            return self.sweep;
-        }
-        let mut from = self.swept_to - COMMIT_SLACK;
-        if self.next_full_sweep_at <= uptime || (self.has_dropped_wakes && waiting_wakes < FEW_WAKES) {
-            (from, self.has_dropped_wakes, self.next_full_sweep_at) = (Time::MIN, false, uptime + FULL_SWEEP_INTERVAL);
-        }
-        Some(Sweep { began_at: now, after: (from, TicketId::default()) })
+    /// The timer after which this poll goes on.
+    fn sweep_from(&mut self, waiting_wakes: usize, now: Time, uptime: Span) -> (Time, TicketId) {
+        self.sweep.unwrap_or_else(|| {
+            let mut from = std::mem::replace(&mut self.swept_to, now);
+            // While wakes wait, looking back mostly finds them again.
+            if waiting_wakes == 0 || self.next_slack_sweep_at <= uptime {
+                (from, self.next_slack_sweep_at) = (from - COMMIT_SLACK, uptime + COMMIT_SLACK.times(0.5));
+            }
+            let is_owed = self.has_dropped_wakes || self.next_full_sweep_at <= uptime;
+            if is_owed && (waiting_wakes < FEW_WAKES || self.next_full_sweep_at + FULL_SWEEP_DELAY <= uptime) {
+                (from, self.has_dropped_wakes, self.next_full_sweep_at) =
+                    (Time::MIN, false, uptime + FULL_SWEEP_INTERVAL);
+            }
+            (from, TicketId::default())
+        })
     }
 
-    fn note(&mut self, leads: bool, sweep: Option<Sweep>, polled: &Polled, uptime: Span) {
-        (self.due_at, self.next_timer) = (uptime + POLL_INTERVAL, polled.next_timer);
-        self.sweep = sweep.zip(polled.more_timers).map(|(sweep, after)| Sweep { after, ..sweep });
-        match sweep {
-            Some(_) if self.sweep.is_some() => self.hurry(),
-            Some(sweep) => (self.swept_to, self.next_sweep_at) = (sweep.began_at, uptime + SWEEP_PAUSE),
-            None if leads => self.due_at = self.next_sweep_at,
-            None => {}
-        }
+    fn note(&mut self, polled: &Polled, uptime: Span) {
+        (self.next_timer, self.sweep) = (polled.next_timer, polled.more_timers);
+        self.due_at = if self.sweep.is_some() { uptime } else { uptime + POLL_INTERVAL };
         self.last_heartbeat = polled.heartbeats.iter().map(|beat| beat.at).fold(self.last_heartbeat, Time::max);
     }
 }
@@ -99,15 +92,14 @@ impl<T> Replica<T> {
         // One replica takes all timers and letters, since two would only undo each other's work.
         let (leads, core) = (self.leases.leads(), &mut self.core);
         let (now, uptime) = (database.now(), database.uptime());
-        let sweep = leads.then(|| self.polling.next_sweep(core.pending(Class::Timers), now, uptime)).flatten();
         let poll = Poll {
-            timers: sweep.map(|sweep| sweep.after),
-            letters: leads && core.pending(Class::Letters) == 0,
+            timers: leads.then(|| self.polling.sweep_from(core.pending(Class::Timers), now, uptime)),
+            letters: Some(core.pending_senders()).filter(|senders| leads && senders.len() < MAX_SENDERS),
             held_children: (leads && !core.has_wakes(Reason::Room)).then(|| core.full_pools.iter().cloned().collect()),
             heartbeats_after: self.polling.last_heartbeat,
         };
         let polled = database.poll(&poll).await?;
-        self.polling.note(leads, sweep, &polled, database.uptime());
+        self.polling.note(&polled, database.uptime());
         if polled.catalog_revision != core.catalog().revision {
             core.set_catalog(Arc::new(database.catalog().await?), database.now());
             self.leases.hurry();

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::ticket::{Delta, Stored, Ticket};
 use crate::value::TicketId;
@@ -38,9 +38,9 @@ struct Entry {
 }
 
 impl Cache {
-    /// `bytes` is for small tickets. Large ones get four times as much, and blobs twice.
+    /// `bytes` is for small tickets. Large ones get eight times as much, and blobs twice.
     pub fn new(bytes: usize) -> Self {
-        let capacity = [bytes, bytes.saturating_mul(4), bytes.saturating_mul(2)];
+        let capacity = [bytes, bytes.saturating_mul(8), bytes.saturating_mul(2)];
         Self { entries: FxHashMap::default(), capacity, bytes: [0; 3], clock: 0 }
     }
 
@@ -130,13 +130,13 @@ impl Cache {
     }
 
     /// Frees a quarter of each share that is over its bound, so that sorting is rare.
-    pub fn trim(&mut self, spared: &FxHashSet<TicketId>) {
+    pub fn trim(&mut self) {
         for share in [Share::Small, Share::Large, Share::Blobs] {
             let index = share as usize;
             if self.bytes[index] <= self.capacity[index] {
                 continue;
             }
-            let holders = self.entries.iter().filter(|(id, entry)| entry.bytes[index] > 0 && !spared.contains(id));
+            let holders = self.entries.iter().filter(|(_, entry)| entry.bytes[index] > 0);
             let mut by_use: Vec<_> = holders.map(|(id, entry)| (entry.used, *id)).collect();
             by_use.sort_unstable();
             for (_, id) in by_use {

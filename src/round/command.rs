@@ -26,8 +26,15 @@ pub enum Command {
     /// The replica that is on record as the attempt's sender has no such call open.
     Lost(AttemptId, ReplicaId),
     Wake(TicketId, Reason),
-    /// With the id of the row that holds it.
-    Letter(i64, Letter),
+    Letter(LetterRow, Letter),
+}
+
+/// Where a letter is stored.
+#[derive(Clone, Debug, Default)]
+pub struct LetterRow {
+    pub id: i64,
+    /// The sender's.
+    pub workflow: Name,
 }
 
 /// Why a ticket is woken.
@@ -78,7 +85,9 @@ pub type Answer = Result<Vec<Touched>, Refusal>;
 
 #[derive(Clone, Debug)]
 pub struct Touched {
-    pub ticket: Arc<Ticket>,
+    pub id: TicketId,
+    /// None for the ticket that a repeated creation had made before, which a round has no need to read.
+    pub ticket: Option<Arc<Ticket>>,
     /// False for a repeated request, or one that asked for what already holds.
     pub changed: bool,
 }
@@ -99,9 +108,17 @@ pub struct Facts {
     pub absent: FxHashSet<TicketId>,
     pub quarantined: FxHashMap<TicketId, Quarantined>,
     /// Users choose the keys, so this map resists collisions.
-    pub keys: std::collections::HashMap<(Name, String), Option<TicketId>>,
+    pub keys: std::collections::HashMap<(Name, String), Option<KeyHolder>>,
     /// Or else how the version is damaged.
     pub versions: FxHashMap<VersionId, Result<Arc<Version>, String>>,
+}
+
+/// The ticket that has a key.
+#[derive(Clone, Debug)]
+pub struct KeyHolder {
+    pub ticket: TicketId,
+    /// Of the request that made it. None if its row is damaged.
+    pub fingerprint: Option<String>,
 }
 
 #[derive(Debug)]

@@ -39,9 +39,7 @@ pub struct Core<T> {
     /// Tickets at the head of a queue that are not in memory.
     pub(super) wanted: Vec<TicketId>,
     /// What transitions were interrupted for, oldest first.
-    pub(super) required_blobs: IndexMap<TicketId, Vec<Blob>>,
-    /// The holders of keys that a creation waits for. It needs them all at once, however large they are.
-    pub(super) awaited: FxHashSet<TicketId>,
+    pub(super) required_blobs: IndexMap<TicketId, BTreeSet<Blob>>,
     /// Whether the last round left work that could have gone out.
     pub(super) more_to_assign: bool,
     /// The engines whose next task has a costly input. One of them gets a full budget in each round.
@@ -58,8 +56,8 @@ pub struct Core<T> {
 pub(super) struct Unsettled<T> {
     pub applied: Vec<(Pending<T>, Outcome)>,
     pub touched: Vec<TicketId>,
-    /// Tickets that were left half changed. Nothing of theirs is committed.
-    pub spoiled: FxHashSet<TicketId>,
+    /// Tickets that a panic has left half changed, with its message. Nothing of theirs is committed.
+    pub spoiled: FxHashMap<TicketId, String>,
     /// In order, so that they can be taken back.
     pub scheduled: Vec<(Arc<Version>, WorkChange)>,
 }
@@ -89,11 +87,10 @@ impl<T> Core<T> {
             queues: Queues::default(),
             wanted: Vec::new(),
             required_blobs: IndexMap::new(),
-            awaited: FxHashSet::default(),
             more_to_assign: false,
             costly_engines: VecDeque::new(),
             to_quarantine: FxHashMap::default(),
-            unsettled: Unsettled { applied, touched, spoiled: FxHashSet::default(), scheduled },
+            unsettled: Unsettled { applied, touched, spoiled: FxHashMap::default(), scheduled },
             #[cfg(test)]
             fail_point: None,
         }
@@ -140,8 +137,8 @@ impl<T> Core<T> {
             Command::Create { requests, .. } => {
                 Group::Creations(requests.first().map(|request| request.workflow.clone()).unwrap_or_default())
             }
-            // Letters must stay in order.
-            Command::Letter(..) | Command::Wake(..) => Group::Ordinary,
+            Command::Letter(row, _) => Group::Letters(row.workflow.clone()),
+            Command::Wake(..) => Group::Ordinary,
             Command::Act { action: Action::Migrate(_) | Action::Patch(_), .. } => Group::Slow,
             _ if command.weight() > SLOW_WEIGHT => Group::Slow,
             _ if command.ticket().is_some_and(|id| self.cache.is_large(id)) => Group::Slow,
@@ -174,6 +171,11 @@ impl<T> Core<T> {
         self.queues.len(class)
     }
 
+    /// The workflows whose tickets have sent letters that are yet to be decided.
+    pub fn pending_senders(&self) -> Vec<Name> {
+        self.queues.senders()
+    }
+
     pub fn has_wakes(&self, reason: Reason) -> bool {
         self.queues.has_wakes(reason)
     }
@@ -187,7 +189,7 @@ impl<T> Core<T> {
     /// Picks the commands of the next round.
     pub fn draw(&mut self) {
         // Here, when nothing of the last round shares its tickets any more.
-        self.cache.trim(&self.awaited);
+        self.cache.trim();
         if self.scheduler.has_stale_forecasts() && !self.has_wakes(Reason::StaleForecast) {
             for ticket in self.scheduler.take_stale_forecasts(STALE_FORECASTS_PER_ROUND) {
                 self.wake(ticket, Name::default(), Reason::StaleForecast);
@@ -223,14 +225,14 @@ impl<T> Core<T> {
     }
 
     /// Those of the tickets that are not in memory, once each and in order, with the revision that is.
-    pub fn to_read(&self, tickets: impl IntoIterator<Item = TicketId>) -> Vec<(TicketId, u32)> {
+    fn to_read(&self, tickets: impl IntoIterator<Item = TicketId>) -> Vec<(TicketId, u32)> {
         let missing: IndexSet<_> = tickets.into_iter().filter(|&id| self.cache.get(id).is_none()).collect();
         missing.into_iter().map(|id| (id, self.cache.revision(id))).collect()
     }
 
-    fn blobs_next(&self) -> impl Iterator<Item = (TicketId, &[Blob])> {
+    fn blobs_next(&self) -> impl Iterator<Item = (TicketId, &BTreeSet<Blob>)> {
         let mut bytes = 0;
-        let required = self.required_blobs.iter().map(|(ticket, blobs)| (*ticket, blobs.as_slice()));
+        let required = self.required_blobs.iter().map(|(ticket, blobs)| (*ticket, blobs));
         required.take_while(move |(_, blobs)| {
             let before = bytes;
             bytes += blobs.iter().map(|blob| blob.bytes).sum::<usize>();
@@ -260,8 +262,15 @@ impl<T> Core<T> {
         self.catalog.version(&request.workflow, request.version)
     }
 
-    /// Takes a ticket that was read. Every notice up to its revision must be heard before the next decision.
-    pub fn remember(&mut self, Read { id, quarantine, found }: Read, facts: &mut Facts) {
+    /// Takes tickets that were read. Every notice up to their revisions must be heard before the next decision.
+    pub fn remember(&mut self, reads: Vec<Read>, facts: &mut Facts, now: Time) {
+        reads.into_iter().for_each(|read| self.remember_one(read, facts));
+        // Now and not later, when a notice may have brought the work of one that has been released meanwhile.
+        let blocking = self.wanted.iter().copied().filter(|id| facts.quarantined.contains_key(id)).collect();
+        self.forget(&blocking, now);
+    }
+
+    fn remember_one(&mut self, Read { id, quarantine, found }: Read, facts: &mut Facts) {
         let damage = match found {
             Found::Stored(stored) => isolated(|| self.cache.catch_up(*stored)).err(),
             Found::Damaged(cause) => Some(cause),

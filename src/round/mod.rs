@@ -26,7 +26,7 @@ mod webhook;
 mod writes;
 
 pub use catalog::*;
-pub use command::{Answer, Command, Facts, Found, Needs, Quarantined, Read, Reason, Touched};
+pub use command::{Answer, Command, Facts, Found, KeyHolder, LetterRow, Needs, Quarantined, Read, Reason, Touched};
 pub use decide::Stopwatch;
 pub use isolation::isolated;
 pub use queues::Class;

@@ -35,6 +35,8 @@ pub(super) enum Group {
     /// Large commands, and those for tickets that are large or could not be read at once.
     Slow,
     Creations(Name),
+    /// By the sender's workflow, which keeps each sender's in order.
+    Letters(Name),
     Wakes(Name, Reason),
 }
 
@@ -147,6 +149,13 @@ impl<T> Queues<T> {
     pub fn len(&self, class: Class) -> usize {
         let drawn = self.drawn.iter().filter(|pending| Class::of(&pending.command) == class);
         self.classes[class as usize].len + drawn.count()
+    }
+
+    pub fn senders(&self) -> Vec<Name> {
+        let groups = self.classes[Class::Letters as usize].turns.iter().chain(self.drawn.iter().map(|p| &p.group));
+        let senders =
+            groups.filter_map(|group| if let Group::Letters(workflow) = group { Some(workflow) } else { None });
+        senders.cloned().collect::<FxHashSet<_>>().into_iter().collect()
     }
 
     pub fn has_wakes(&self, reason: Reason) -> bool {

@@ -1,7 +1,6 @@
 //! After the commit: what stands is acted on, and what does not is taken back.
 
 use std::mem::take;
-use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -38,25 +37,12 @@ pub struct Effects<T> {
     pub quarantined: Vec<(TicketId, String)>,
 }
 
-impl Verdict {
-    fn includes(&self, ticket: TicketId) -> bool {
-        match self {
-            Self::Committed(LeftOut { conflicts, refused }) => {
-                !conflicts.contains(&ticket) && !refused.contains_key(&ticket)
-            }
-            Self::Failed => false,
-        }
-    }
-
-    fn refusal_of(&self, ticket: TicketId) -> Option<&String> {
-        if let Self::Committed(left_out) = self { left_out.refused.get(&ticket) } else { None }
-    }
-}
-
 impl<T> Core<T> {
     pub fn settle(&mut self, round: Round, verdict: &Verdict, now: Time) -> Effects<T> {
         let spoiled = take(&mut self.unsettled.spoiled);
-        let stands = |ticket| verdict.includes(ticket) && !spoiled.contains(&ticket);
+        let left_out = if let Verdict::Committed(left_out) = verdict { Some(left_out) } else { None };
+        let fault = |ticket| spoiled.get(&ticket).or(left_out.and_then(|left_out| left_out.refused.get(&ticket)));
+        let stands = |ticket| fault(ticket).is_none() && left_out.is_some_and(|it| !it.conflicts.contains(&ticket));
         self.take_back_work(stands, now);
 
         let (quarantined, not_yet): (Vec<_>, Vec<_>) = round.quarantined.into_iter().partition(|(id, _)| stands(*id));
@@ -70,10 +56,16 @@ impl<T> Core<T> {
             let outcome = match pending.command.ticket() {
                 Some(ticket) if stands(ticket) => Some(outcome),
                 Some(ticket) => {
-                    verdict.refusal_of(ticket).into_iter().for_each(|cause| self.quarantine(ticket, cause.clone()));
+                    fault(ticket).into_iter().for_each(|cause| self.quarantine(ticket, cause.clone()));
                     None
                 }
-                None => outcome_of_creation(outcome, verdict, stands),
+                // A creation's new tickets stand or fall together.
+                None => match outcome.first_changed() {
+                    Some(new) if let Some(cause) = fault(new) => {
+                        Some(Outcome::Refused(Refusal::Unstorable(cause.clone())))
+                    }
+                    new => new.map_or(left_out.is_some(), stands).then_some(outcome),
+                },
             };
             let Some(outcome) = outcome else {
                 again.push(pending);
@@ -83,7 +75,7 @@ impl<T> Core<T> {
             if let Command::Reply(attempt, _) = pending.command {
                 effects.replied.push(attempt);
             }
-            effects.answers.extend(pending.waiter.map(|waiter| (waiter, self.answer(outcome))));
+            effects.answers.extend(pending.waiter.map(|waiter| (waiter, self.answer(&pending.command, outcome))));
         }
         self.unsettled.applied = applied;
         self.queues.put_back(again);
@@ -92,7 +84,7 @@ impl<T> Core<T> {
         for id in touched.drain(..) {
             if stands(id) {
                 self.keep(id);
-            } else if let Some((ticket, cause)) = self.cache.remove(id).zip(verdict.refusal_of(id))
+            } else if let Some((ticket, cause)) = self.cache.remove(id).zip(fault(id))
                 && ticket.revision() > 1
             {
                 self.quarantine(id, cause.clone());
@@ -135,26 +127,22 @@ impl<T> Core<T> {
         take(&mut self.queues).into_commands().filter(is_kept).for_each(|pending| self.queues.push(pending));
     }
 
-    fn answer(&self, outcome: Outcome) -> Answer {
-        let committed = |(id, changed)| Some(Touched { ticket: Arc::clone(self.cache.get(id)?), changed });
+    fn answer(&self, command: &Command, outcome: Outcome) -> Answer {
+        let committed = |(id, changed)| {
+            let ticket = self.cache.get(id).filter(|_| changed || command.ticket().is_some());
+            Touched { id, ticket: ticket.cloned(), changed }
+        };
         match outcome {
-            Outcome::Done(tickets) => Ok(tickets.into_iter().filter_map(committed).collect()),
-            Outcome::Tried(ticket, changed) => Ok(vec![Touched { ticket, changed }]),
+            Outcome::Done(tickets) => Ok(tickets.into_iter().map(committed).collect()),
+            Outcome::Tried(ticket, changed) => Ok(vec![Touched { id: ticket.id(), ticket: Some(ticket), changed }]),
             Outcome::Refused(refusal) => Err(refusal),
         }
     }
 }
 
-/// None if the creation has to be decided again.
-fn outcome_of_creation(outcome: Outcome, verdict: &Verdict, stands: impl Fn(TicketId) -> bool) -> Option<Outcome> {
-    let Outcome::Done(tickets) = &outcome else { return matches!(verdict, Verdict::Committed(_)).then_some(outcome) };
-    // Its new tickets stand or fall together. If they stand, a stale look at a repeated one must not repeat them.
-    let holds = match tickets.iter().find(|(_, is_new)| *is_new) {
-        Some(&(new, _)) => match verdict.refusal_of(new) {
-            Some(cause) => return Some(Outcome::Refused(Refusal::Unstorable(cause.clone()))),
-            None => stands(new),
-        },
-        None => tickets.iter().all(|&(repeated, _)| stands(repeated)),
-    };
-    holds.then_some(outcome)
+impl Outcome {
+    fn first_changed(&self) -> Option<TicketId> {
+        let Self::Done(tickets) = self else { return None };
+        tickets.iter().find(|(_, changed)| *changed).map(|(ticket, _)| *ticket)
+    }
 }

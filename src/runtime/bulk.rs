@@ -123,7 +123,7 @@ impl Handle {
                 });
                 for (&ticket, result) in tickets.iter().zip(join_all(commands).await) {
                     match result {
-                        Ok(acknowledgement) => count(ticket, Ok(acknowledgement.changed == [true])),
+                        Ok(acknowledgement) => count(ticket, Ok(acknowledgement.tickets.iter().any(|it| it.changed))),
                         Err(Error::Refused(refusal)) => count(ticket, Err(refusal)),
                         Err(other) => return Err(other),
                     }

@@ -14,18 +14,19 @@ use serde::Serialize;
 use tokio::sync::Semaphore;
 
 use super::mail::Mail;
+use super::reads::off_thread;
 use super::{Shared, holding};
 use crate::bodies::{FREE_BYTES, Place, guarded};
 use crate::outbound::{Client, EngineCall};
 use crate::round::{Command, Engine};
 use crate::ticket::{Dispatch, Job, Reply};
-use crate::value::{AttemptId, Name};
+use crate::value::{AttemptId, Name, limits};
 
 /// Calls take turns to begin, so that a burst to a quick engine reuses a few connections and does not open one
 /// for each. A turn ends with its call or after this long, in which a core cannot begin many more than it has turns.
 const TURN: Duration = Duration::from_millis(10);
 const TURNS_PER_CORE: usize = 64;
-/// A pool gets no more work while this much of its large inputs has yet to be written to its engines.
+/// An engine gets no more work while this much of its large inputs has yet to be written to it.
 const MAX_UNSENT_BYTES: usize = 32 << 20;
 
 pub(super) struct Calls {
@@ -34,7 +35,7 @@ pub(super) struct Calls {
     attempts_url: String,
     /// By pool, so that none holds up another.
     turns: Mutex<FxHashMap<Name, Arc<Semaphore>>>,
-    /// By pool.
+    /// By engine.
     unsent_bytes: Mutex<FxHashMap<Name, usize>>,
     /// The room that large replies take until they are committed.
     large_replies: Mutex<FxHashMap<AttemptId, Place>>,
@@ -80,8 +81,8 @@ impl Calls {
         aws_lc_rs::constant_time::verify_slices_are_equal(self.token(attempt).as_bytes(), token.as_bytes()).is_ok()
     }
 
-    pub fn is_congested(&self, pool: &str) -> bool {
-        self.unsent_bytes.lock().get(pool).is_some_and(|&bytes| bytes > MAX_UNSENT_BYTES)
+    pub fn is_congested(&self, engine: &str) -> bool {
+        self.unsent_bytes.lock().get(engine).is_some_and(|&bytes| bytes > MAX_UNSENT_BYTES)
     }
 
     pub fn recorded(&self, attempts: &[AttemptId]) {
@@ -90,27 +91,27 @@ impl Calls {
     }
 }
 
-/// Counts a large input against its pool until it is dropped.
+/// Counts a large input against its engine until it is dropped.
 struct Unsent {
     shared: Arc<Shared>,
-    pool: Name,
+    engine: Name,
     bytes: usize,
 }
 
 impl Unsent {
     fn of(shared: &Arc<Shared>, dispatch: &Dispatch) -> Option<Self> {
         let bytes = Some(dispatch.job.input.bytes()).filter(|&bytes| bytes > FREE_BYTES)?;
-        let unsent = Self { shared: shared.clone(), pool: dispatch.pool.clone(), bytes };
+        let unsent = Self { shared: shared.clone(), engine: dispatch.engine.clone(), bytes };
         unsent.count(|all| all + bytes);
         Some(unsent)
     }
 
     fn count(&self, change: impl FnOnce(usize) -> usize) {
         let mut unsent = self.shared.calls.unsent_bytes.lock();
-        let all = unsent.entry(self.pool.clone()).or_default();
+        let all = unsent.entry(self.engine.clone()).or_default();
         let before = std::mem::replace(all, change(*all));
         if (before > MAX_UNSENT_BYTES) != (*all > MAX_UNSENT_BYTES) {
-            self.shared.mailbox.send(Mail::Congestion(self.pool.clone())).ok();
+            self.shared.mailbox.send(Mail::Congestion(self.engine.clone())).ok();
         }
     }
 }
@@ -156,8 +157,9 @@ async fn call(
     let Dispatch { trace, trace_state, timeout, job, .. } = dispatch;
     let (calls, attempt) = (&shared.calls, job.attempt_id);
     let callback = CallbackAddress { url: format!("{}/{attempt}", calls.attempts_url), token: calls.token(attempt) };
-    let body = guarded(serde_json::to_vec(&Body { job: &job, callback }).ok()?, unsent);
-    drop(job);
+    let is_huge = job.input.bytes() > limits::PAYLOAD_BYTES;
+    let encode = move || serde_json::to_vec(&Body { job: &job, callback });
+    let body = guarded(if is_huge { off_thread(encode).await.ok()? } else { encode() }.ok()?, unsent);
     let now = shared.now();
     let call = EngineCall { attempt, idempotency_key, traceparent: trace.to_string(), trace_state, body, timeout, now };
     Some(calls.client.call_engine(engine.as_deref()?, call).await)

@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::mail::{Acknowledgement, Inbox, Mail, Waiter, Wants};
+use super::mail::{Acknowledgement, Committed, Inbox, Mail, Waiter, Wants};
 use super::{Shared, Snapshot, calls};
 use crate::replica::{self, Changed, Interruption, Replica};
 use crate::round::{Answer, Effects, Round, Verdict};
@@ -128,9 +128,9 @@ impl Driver {
                 self.shared.watchers.finished_elsewhere(&hint.finished);
                 self.replica.expect(Changed { work: true, leases: hint.leases });
             }
-            Mail::Congestion(pool) => {
-                let is_congested = self.shared.calls.is_congested(&pool);
-                self.replica.core.scheduler.set_congested(&pool, is_congested, self.shared.now());
+            Mail::Congestion(engine) => {
+                let is_congested = self.shared.calls.is_congested(&engine);
+                self.replica.core.scheduler.set_congested(&engine, is_congested, self.shared.now());
             }
             Mail::Stop => self.replica.leave(),
         }
@@ -207,16 +207,14 @@ impl Driver {
     }
 
     fn acknowledge(&mut self, wants: Wants, answer: Answer) -> Result<Acknowledgement, Refusal> {
-        let mut acknowledgement = Acknowledgement::default();
+        let (mut acknowledgement, now) = (Acknowledgement::default(), self.shared.now());
         for touched in answer? {
-            acknowledgement.changed.push(touched.changed);
-            if wants == Wants::Finish && !touched.ticket.status().is_finished() {
-                acknowledgement.watch = Some(self.shared.watchers.watch(touched.ticket.id()));
+            let ticket = touched.ticket.filter(|_| wants != Wants::Nothing);
+            if wants == Wants::Finish && ticket.as_ref().is_some_and(|ticket| !ticket.status().is_finished()) {
+                acknowledgement.watch = Some(self.shared.watchers.watch(touched.id));
             }
-            if wants != Wants::Nothing {
-                let outlook = self.replica.core.outlook(&touched.ticket, self.shared.now());
-                acknowledgement.snapshots.push(Snapshot { ticket: touched.ticket, outlook });
-            }
+            let snapshot = ticket.map(|ticket| Snapshot { outlook: self.replica.core.outlook(&ticket, now), ticket });
+            acknowledgement.tickets.push(Committed { id: touched.id, changed: touched.changed, snapshot });
         }
         Ok(acknowledgement)
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::timeout;
 
-use super::mail::{Acknowledgement, Mail, Waiter, Wants};
+use super::mail::{Acknowledgement, Committed, Mail, Waiter, Wants};
 use super::reads::off_thread;
 use super::{Shared, Snapshot};
 use crate::round::{Catalog, Command, Core};
@@ -44,13 +44,6 @@ pub enum Error {
     Failed(String),
     #[error(transparent)]
     Store(#[from] StoreError),
-}
-
-#[derive(Debug)]
-pub struct Created {
-    pub snapshot: Snapshot,
-    /// False if the same request had made it before.
-    pub is_new: bool,
 }
 
 impl Handle {
@@ -94,28 +87,39 @@ impl Handle {
         Ok(pools)
     }
 
-    pub async fn create(&self, request: NewTicket, caller: Caller, wait: Option<Span>) -> Result<Created, Error> {
+    pub async fn create(&self, request: NewTicket, caller: Caller, wait: Option<Span>) -> Result<Committed, Error> {
         let wants = if wait.is_some() { Wants::Finish } else { Wants::Tickets };
         let mut acknowledgement = self.create_all(vec![request], caller, wants).await.map_err(|error| match error {
             Error::Refused(Refusal::InBatch { refusal, .. }) => Error::Refused(*refusal),
             other => other,
         })?;
-        let mut snapshot = acknowledgement.snapshots.pop().ok_or(Error::Unavailable)?;
-        if let Some((watch, wait)) = acknowledgement.watch.zip(wait) {
+        let mut made = acknowledgement.tickets.pop().ok_or(Error::Unavailable)?;
+        match acknowledgement.watch.zip(wait) {
             // The ticket exists, so its creation is the answer if nothing later can be read.
-            snapshot = self.when_finished(snapshot.ticket.id(), watch, wait).await.unwrap_or(snapshot);
+            Some((watch, wait)) => {
+                made.snapshot = self.when_finished(made.id, watch, wait).await.ok().or(made.snapshot)
+            }
+            None if !made.changed => made.snapshot = Some(Box::pin(self.ticket(made.id, wait)).await?),
+            None => {}
         }
-        Ok(Created { snapshot, is_new: acknowledgement.changed == [true] })
+        Ok(made)
+    }
+
+    /// The ticket as its command left it, or as it is now.
+    pub async fn snapshot(&self, committed: Committed) -> Result<Snapshot, Error> {
+        match committed.snapshot {
+            Some(snapshot) => Ok(snapshot),
+            None => Box::pin(self.ticket(committed.id, None)).await,
+        }
     }
 
     /// All or none.
-    pub async fn create_batch(&self, requests: Vec<NewTicket>, caller: Caller) -> Result<Vec<Created>, Error> {
+    pub async fn create_batch(&self, requests: Vec<NewTicket>, caller: Caller) -> Result<Vec<Committed>, Error> {
         if requests.len() > limits::BATCH_TICKETS {
             let cause = format!("{} are more than the limit of 1,000 in a batch", requests.len());
             return Err(Refusal::PastLimit { field: "tickets", cause }.into());
         }
-        let Acknowledgement { changed, snapshots, .. } = self.create_all(requests, caller, Wants::Tickets).await?;
-        Ok(snapshots.into_iter().zip(changed).map(|(snapshot, is_new)| Created { snapshot, is_new }).collect())
+        Ok(self.create_all(requests, caller, Wants::Tickets).await?.tickets)
     }
 
     async fn create_all(
@@ -160,7 +164,7 @@ impl Handle {
     /// With `dry_run`, returns the ticket as it would be, and changes nothing.
     pub async fn act(&self, ticket: TicketId, action: Action, actor: Name, dry_run: bool) -> Result<Snapshot, Error> {
         let command = Command::Act { ticket, action, actor, dry_run };
-        self.submit(command, Wants::Tickets, None).await?.snapshots.pop().ok_or(Error::Unavailable)
+        self.snapshot(self.submit(command, Wants::Tickets, None).await?.tickets.pop().ok_or(Error::Unavailable)?).await
     }
 
     pub fn token_is_valid(&self, attempt: AttemptId, token: &str) -> bool {

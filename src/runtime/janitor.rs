@@ -23,11 +23,12 @@ pub async fn run(store: Store, retention: Option<Span>, stop: CancellationToken)
         Ok(Duration::ZERO)
     });
     let tails = repeat("dropping sent webhooks", Duration::from_secs(5), || timed(store.drop_unused_webhook_tails()));
+    let messages = repeat("parking messages", Duration::from_secs(2), || timed(store.park_messages()));
     let tickets = async {
         let Some(retention) = retention else { return };
         repeat("retention", Duration::from_secs(1), || sweep(&store, retention)).await;
     };
-    stop.run_until_cancelled(async { tokio::join!(engines, tables, webhooks, tails, tickets) }).await;
+    stop.run_until_cancelled(async { tokio::join!(engines, tables, webhooks, tails, messages, tickets) }).await;
 }
 
 /// `chore` says how much work it has to rest for.

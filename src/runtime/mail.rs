@@ -7,14 +7,14 @@ use super::watchers::Watch;
 use crate::round::{Command, Core};
 use crate::store::Hint;
 use crate::ticket::Refusal;
-use crate::value::{Name, Time};
+use crate::value::{Name, TicketId, Time};
 
 pub(super) enum Mail {
     Command(Command, Option<Waiter>),
     /// The catalog has changed. Answered once this replica has caught up.
     Refresh(oneshot::Sender<()>),
     Heard(Hint),
-    /// A pool has become congested, or has ceased to be.
+    /// An engine has become congested, or has ceased to be.
     Congestion(Name),
     Stop,
 }
@@ -43,7 +43,16 @@ pub(super) enum Wants {
 
 #[derive(Default)]
 pub(super) struct Acknowledgement {
-    pub changed: Vec<bool>,
-    pub snapshots: Vec<Snapshot>,
+    pub tickets: Vec<Committed>,
     pub watch: Option<Watch>,
+}
+
+/// A ticket that a command has made or acted on.
+#[derive(Debug)]
+pub struct Committed {
+    pub id: TicketId,
+    /// False if the same request had made it before, or if what was asked for held already.
+    pub changed: bool,
+    /// None if it has to be read.
+    pub(super) snapshot: Option<Snapshot>,
 }

@@ -28,7 +28,8 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 pub use self::bulk::{BulkRefusal, MigrationReport, RetryReport};
-pub use self::handle::{Created, Error, Handle};
+pub use self::handle::{Error, Handle};
+pub use self::mail::Committed;
 pub use self::meters::MOST_LABELS;
 pub use self::permits::holding;
 pub use self::reads::Snapshot;

@@ -1,7 +1,7 @@
 //! Reading a ticket for a request, without the driver's memory or connections.
 //!
 //! A small ticket is read at once. Large ones take turns, on a thread that serves no request, and readers of the same
-//! revision share one copy. So a crowd that polls a large ticket costs the others little.
+//! ticket share one copy. So a crowd that polls a large ticket costs the others little.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use std::time::Duration;
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{OptionsBuilder, Weighter};
 use rustc_hash::FxBuildHasher;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, MutexGuard, Semaphore};
 use tokio::time::timeout;
 
 use super::handle::patiently;
@@ -24,8 +24,11 @@ use crate::value::{Span, TicketId};
 
 /// A view of up to this size needs no room and no turn.
 const SMALL_VIEW_BYTES: usize = 128 << 10;
-/// For large views, from the read of their outputs until their last byte is sent. Each takes about twice its size.
-const VIEW_ROOM_BYTES: usize = 96 << 20;
+/// Views up to this size have a room of their own, in which no huge one is ahead of them.
+const MEDIUM_VIEW_BYTES: usize = 4 << 20;
+/// For medium and for huge views, from the read of their outputs until their last byte is sent.
+const VIEW_ROOM_BYTES: [usize; 2] = [48 << 20, 96 << 20];
+const LINES: usize = 61;
 const SHARED_TICKET_BYTES: u64 = 64 << 20;
 /// How long a large read waits for its turn.
 const TURN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -49,17 +52,18 @@ impl Snapshot {
 }
 
 pub(super) struct Reads {
-    /// By id and revision.
-    large_tickets: Cache<(TicketId, u32), Arc<Ticket>, ByBytes, FxBuildHasher>,
+    large_tickets: Cache<TicketId, Arc<Ticket>, ByBytes, FxBuildHasher>,
+    /// Readers line up by ticket, and only the first of each line waits for a turn or for room.
+    lines: [Mutex<()>; LINES],
     turns: Semaphore,
-    view_room: Room,
+    view_rooms: [Room; 2],
 }
 
 #[derive(Clone)]
 struct ByBytes;
 
-impl Weighter<(TicketId, u32), Arc<Ticket>> for ByBytes {
-    fn weight(&self, _: &(TicketId, u32), ticket: &Arc<Ticket>) -> u64 {
+impl Weighter<TicketId, Arc<Ticket>> for ByBytes {
+    fn weight(&self, _: &TicketId, ticket: &Arc<Ticket>) -> u64 {
         ticket.bytes() as u64
     }
 }
@@ -75,7 +79,8 @@ impl Reads {
             turns: Semaphore::new(
                 std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 3)),
             ),
-            view_room: Room::new(VIEW_ROOM_BYTES),
+            lines: std::array::from_fn(|_| Mutex::default()),
+            view_rooms: VIEW_ROOM_BYTES.map(Room::new),
         }
     }
 }
@@ -106,11 +111,7 @@ impl Handle {
         let quarantined = fetched.quarantine.clone();
         let ticket = match fetched.fits {
             true => self.decode(fetched, false).await,
-            false => {
-                let read = self
-                    .in_turn(async { self.decode(patiently(self.0.store.fetch_ticket(id, true)).await?, true).await });
-                self.0.reads.large_tickets.get_or_insert_async(&(id, fetched.revision), read).await
-            }
+            false => self.read_large(id, fetched.revision).await,
         };
         if matches!(ticket, Err(Error::Refused(Refusal::Quarantined(_)))) && quarantined.is_none() {
             // The driver finds the same damage, and sets the ticket aside.
@@ -123,6 +124,25 @@ impl Handle {
             outlook = self.ask_core(move |core, now| core.outlook(&ticket, now)).await.unwrap_or(outlook);
         }
         Ok(Snapshot { ticket, outlook: Outlook { quarantined, ..outlook } })
+    }
+
+    /// At this revision or a later one, which the reader before may have read.
+    async fn read_large(&self, id: TicketId, revision: u32) -> Result<Arc<Ticket>, Error> {
+        let shared = || self.0.reads.large_tickets.get(&id).filter(|ticket| ticket.revision() >= revision);
+        if let Some(ticket) = shared() {
+            return Ok(ticket);
+        }
+        let _first = self.first_in_line(id).await?;
+        if let Some(ticket) = shared() {
+            return Ok(ticket);
+        }
+        let read = async { self.decode(patiently(self.0.store.fetch_ticket(id, true)).await?, true).await };
+        self.in_turn(read).await.inspect(|ticket| self.0.reads.large_tickets.insert(id, ticket.clone()))
+    }
+
+    async fn first_in_line(&self, id: TicketId) -> Result<MutexGuard<'_, ()>, Error> {
+        let line = &self.0.reads.lines[id.0.unsigned_abs() as usize % LINES];
+        timeout(TURN_TIMEOUT, line.lock()).await.map_err(|_| Error::Busy)
     }
 
     async fn decode(&self, fetched: Fetched, is_large: bool) -> Result<Arc<Ticket>, Error> {
@@ -154,7 +174,9 @@ impl Handle {
         }
         // Boxed, so that every small view does not carry this state.
         Box::pin(async {
-            let place = timeout(TURN_TIMEOUT, self.0.reads.view_room.enter(bytes)).await.map_err(|_| Error::Busy)?;
+            let _first = self.first_in_line(snapshot.ticket.id()).await?;
+            let room = &self.0.reads.view_rooms[usize::from(bytes > MEDIUM_VIEW_BYTES)];
+            let place = timeout(TURN_TIMEOUT, room.enter(bytes)).await.map_err(|_| Error::Busy)?;
             let rendered = self.in_turn(async {
                 self.read_outputs(&mut snapshot).await?;
                 off_thread(move || render(snapshot)).await

@@ -37,15 +37,12 @@ struct Picked {
 impl Pool {
     /// How many runs could go out now, at most.
     pub fn want(&self, engines: &Engines, now: Time) -> usize {
-        if self.is_congested {
-            return 0;
-        }
         engines.of(&self.name).map(|engine| u64::from(engine.free(now))).sum::<u64>().min(self.queue.runs()) as usize
     }
 
     /// When a run could next go out, unless that takes new work or the end of an attempt.
     pub fn next_dispatch(&self, engines: &Engines, now: Time) -> Option<Time> {
-        let ready_at = self.queue.ready_at(now).filter(|_| !self.is_congested)?;
+        let ready_at = self.queue.ready_at(now)?;
         let free_at = |engine| self.probe(engine, now).map(|probe| probe.at).or_else(|| engine.free_at(now));
         Some(engines.of(&self.name).filter_map(free_at).min()?.max(ready_at))
     }

@@ -45,6 +45,7 @@ pub struct Books {
     pub error: Option<Name>,
     probe_until: Time,
     pub retry_after: Time,
+    pub is_congested: bool,
 }
 
 impl Engine {
@@ -62,7 +63,7 @@ impl Engine {
     }
 
     pub fn free(&self, now: Time) -> u32 {
-        let free = self.capacity(now).saturating_sub(self.books.running);
+        let free = if self.books.is_congested { 0 } else { self.capacity(now).saturating_sub(self.books.running) };
         if self.is_recovering() { free.min(u32::from(now >= self.books.probe_until)) } else { free }
     }
 
@@ -75,7 +76,10 @@ impl Engine {
     pub fn free_but_for_rest_at(&self, now: Time) -> Option<Time> {
         let awake = now.max(self.books.retry_after).max(self.books.probe_until);
         let has_room = |&at: &Time| self.spec.slots.saturating_sub(self.claimed(at)) > self.books.running;
-        [awake, awake.max(self.books.claimed.1)].into_iter().find(has_room).filter(|_| !self.spec.draining)
+        [awake, awake.max(self.books.claimed.1)]
+            .into_iter()
+            .find(has_room)
+            .filter(|_| !self.spec.draining && !self.books.is_congested)
     }
 
     pub fn is_recovering(&self) -> bool {

@@ -242,10 +242,13 @@ impl Scheduler {
         }
     }
 
-    /// Nothing is assigned in a congested pool: its engines have yet to read what they were sent.
-    pub fn set_congested(&mut self, pool: &str, is_congested: bool, now: Time) {
-        self.pools.owned.get_mut(pool).into_iter().for_each(|pool| pool.is_congested = is_congested);
-        self.stir(pool, now);
+    /// A congested engine gets nothing more: it has yet to read what it was sent.
+    pub fn set_congested(&mut self, engine: &str, is_congested: bool, now: Time) {
+        if let Some(engine) = self.engines.named_mut(engine) {
+            engine.books.is_congested = is_congested;
+            let pool = engine.spec.pool.clone();
+            self.stir(&pool, now);
+        }
     }
 
     /// Removes all work of some tickets, without being told what it is. That takes a search of every queue.

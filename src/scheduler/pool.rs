@@ -25,7 +25,6 @@ pub struct Pool {
     /// The slot time that yielded work has been promised and not yet had.
     pub owed_to_yielded: Span,
     pub stirred: bool,
-    pub is_congested: bool,
     pub alarm: Option<Time>,
     /// A migration files an attempt under its new version before or after it leaves the old one.
     attempts: FxHashMap<(TicketId, u32, VersionId), (Open, Step)>,
@@ -60,7 +59,6 @@ impl Pool {
             outages,
             owed_to_yielded: Span::ZERO,
             stirred: false,
-            is_congested: false,
             alarm: None,
             attempts: FxHashMap::default(),
         }

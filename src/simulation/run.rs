@@ -13,7 +13,7 @@ use super::judge::Judge;
 use super::outcome::Outcome;
 use super::policy::{Levels, Policy};
 use super::scenario::{Behaviour, Modelled, Scenario};
-use crate::round::{Answer, Catalog, Command, Core, Facts, LeftOut, Published, Reason, Verdict, Write};
+use crate::round::{Answer, Catalog, Command, Core, Facts, LeftOut, LetterRow, Published, Reason, Verdict, Write};
 use crate::ticket::{Action, Caller, Dispatch, NewTicket, Reply, Ticket};
 use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, Time, VersionId, When};
 use crate::workflow::{Version, Workflow};
@@ -192,7 +192,9 @@ impl<'a> Run<'a> {
         let effects = self.core.settle(round, &Verdict::Committed(LeftOut::default()), EPOCH + self.now);
         effects.answers.into_iter().for_each(|(arrival, answer)| self.created(arrival, answer));
         effects.writes.into_iter().for_each(|write| self.act_on(write));
-        bounces.into_iter().for_each(|(_, letter)| self.core.submit(Command::Letter(0, letter), None));
+        bounces
+            .into_iter()
+            .for_each(|(_, letter)| self.core.submit(Command::Letter(LetterRow::default(), letter), None));
         // Every ticket that matters is in memory, so one that a command waits for has ended or is yet to be made.
         self.facts.absent.clear();
         if self.core.is_busy() {
@@ -204,7 +206,7 @@ impl<'a> Run<'a> {
     fn created(&mut self, index: usize, answer: Answer) {
         let arrival = &self.trial.arrivals[index];
         let made = answer.inspect_err(|refusal| self.judge.fail(|| refusal.to_string()));
-        for ticket in made.into_iter().flatten().map(|touched| touched.ticket) {
+        for ticket in made.into_iter().flatten().filter_map(|touched| touched.ticket) {
             self.judge.admit(ticket.id(), index);
             let drops = self.trial.policy.drops_expired(ticket.head().when_late);
             if let Some(allowed) = arrival.allowed.filter(|_| drops) {
@@ -217,7 +219,10 @@ impl<'a> Run<'a> {
         let id = ticket.id();
         let modelled = &self.trial.scenario.workflows[ticket.version().id.0 as usize];
         delta.dispatches.iter().for_each(|dispatch| _ = self.dispatch(dispatch, modelled));
-        delta.letters.into_iter().for_each(|letter| self.core.submit(Command::Letter(0, letter), None));
+        delta
+            .letters
+            .into_iter()
+            .for_each(|letter| self.core.submit(Command::Letter(LetterRow::default(), letter), None));
         if delta.row_changed || ticket.head().is_at_risk(false) {
             self.set_wake(&ticket);
         }

@@ -43,7 +43,12 @@ from_row!(KeyRow { id, name, role, created_at });
 impl Store {
     pub async fn add_key(&self, name: &str, role: Role, hash: &[u8]) -> Result<KeyRow, StoreError> {
         let sql = "INSERT INTO api_keys (id, name, role, hash) VALUES (gen_random_uuid(), $1, $2, $3) RETURNING id, name, role, created_at";
-        Ok(sqlx::query_as(sql).bind(name).bind(serde_json::json!(role).as_str()).bind(hash).fetch_one(&self.pool).await?)
+        Ok(sqlx::query_as(sql)
+            .bind(name)
+            .bind(serde_json::json!(role).as_str())
+            .bind(hash)
+            .fetch_one(&self.pool)
+            .await?)
     }
 
     /// Adds an admin key unless there is one. Of replicas that start together, the fixed id lets one succeed.

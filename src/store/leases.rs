@@ -8,7 +8,7 @@ use sqlx::Row;
 use sqlx::postgres::PgRow;
 
 use super::versions::VersionMap;
-use super::{Session, StoreError};
+use super::{Session, StoreError, texts};
 use crate::replica::{Member, Members, PoolLease};
 use crate::scheduler::PoolReport;
 use crate::ticket::Work;
@@ -122,8 +122,4 @@ pub(super) async fn read_work(
         }
     }
     Ok(())
-}
-
-fn texts(names: &[Name]) -> Vec<&str> {
-    names.iter().map(|name| &**name).collect()
 }

@@ -47,6 +47,8 @@ use std::time::Duration;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, PgPool};
 
+use crate::value::Name;
+
 /// Short enough that a write is refused within five seconds while the database is away.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -119,6 +121,10 @@ fn refusal(error: sqlx::Error) -> Result<String, StoreError> {
         }
         _ => Err(error.into()),
     }
+}
+
+fn texts(names: &[Name]) -> Vec<&str> {
+    names.iter().map(|name| &**name).collect()
 }
 
 fn pool(options: PgConnectOptions, connections: u32, settings: &'static str) -> PgPool {

@@ -4,9 +4,9 @@ use sqlx::Row;
 use tokio::time::Instant;
 
 use super::versions::VersionMap;
-use super::{Session, StoreError, schema};
+use super::{Session, StoreError, schema, texts};
 use crate::replica::{Heartbeat, Inbound, Poll, Polled};
-use crate::round::{Notice, Reason};
+use crate::round::{LetterRow, Notice, Reason};
 use crate::ticket::{Letter, WorkChange};
 use crate::value::{TicketId, Time};
 
@@ -20,10 +20,10 @@ const MAX_TIMERS: usize = 20_000;
 /// the others. A page of messages has at most 1,000 and about 4 MB, and a like share of each sender's workflow.
 const POLL: &str = "
     WITH RECURSIVE senders (workflow) AS (
-        SELECT min(workflow) FROM messages WHERE $7
+        SELECT min(workflow) FROM messages WHERE NOT parked AND $7 IS NOT NULL
         UNION ALL
-        SELECT (SELECT min(workflow) FROM messages WHERE workflow > senders.workflow) FROM senders
-        WHERE workflow IS NOT NULL
+        SELECT (SELECT min(workflow) FROM messages WHERE NOT parked AND workflow > senders.workflow)
+        FROM senders WHERE workflow IS NOT NULL
     ), held (pool) AS (
         SELECT min(held_for) FROM tickets WHERE $8 IS NOT NULL
         UNION ALL
@@ -37,15 +37,15 @@ const POLL: &str = "
                   AND (SELECT true FROM quarantine WHERE ticket = id) IS NULL
               ORDER BY wake_at, id LIMIT $5) AS timers,
         (SELECT min(wake_at) FROM tickets WHERE wake_at BETWEEN now + 1 AND now + 1000000) AS next_timer,
-        ARRAY(SELECT (id, recipient, body) FROM (
+        ARRAY(SELECT (id, workflow, recipient, body) FROM (
                   SELECT *, sum(octet_length(body)) OVER (ORDER BY turn, id) - octet_length(body) AS bytes_before
                   FROM (
                       SELECT oldest.* FROM senders, LATERAL (
-                          SELECT id, recipient, body, row_number() OVER (ORDER BY workflow, id) AS turn FROM messages
-                          WHERE workflow = ANY (ARRAY[senders.workflow])
+                          SELECT id, workflow, recipient, body, row_number() OVER (ORDER BY workflow, id) AS turn
+                          FROM messages WHERE workflow = ANY (ARRAY[senders.workflow]) AND NOT parked
                               AND (SELECT true FROM quarantine WHERE ticket = recipient) IS NULL
                           ORDER BY workflow, id LIMIT 1 + 1000 / (SELECT greatest(count(workflow), 1) FROM senders)
-                      ) oldest ORDER BY turn, id LIMIT 1000
+                      ) oldest WHERE senders.workflow <> ALL ($7) ORDER BY turn, id LIMIT 1000
                   ) page
               ) sized WHERE bytes_before < 4000000 ORDER BY turn, id) AS letters,
         ARRAY(SELECT (id, workflow) FROM held, LATERAL (
@@ -62,10 +62,10 @@ type InboxRow = (String, i64, i64, i32, Option<String>);
 impl Session {
     pub(super) async fn poll_page(&mut self, poll: &Poll) -> Result<Polled, StoreError> {
         let (after_time, after_ticket) = poll.timers.map(|(time, ticket)| (time.micros(), ticket.0)).unzip();
-        let full_pools = poll.held_children.as_ref().map(|pools| pools.iter().map(|pool| &**pool).collect::<Vec<_>>());
         let query = sqlx::query(POLL).bind(self.lease.replica.0).bind(MAX_NOTICES as i64);
         let query = query.bind(after_time).bind(after_ticket).bind(MAX_TIMERS as i64);
-        let query = query.bind(poll.heartbeats_after.micros()).bind(poll.letters).bind(full_pools);
+        let query = query.bind(poll.heartbeats_after.micros()).bind(poll.letters.as_deref().map(texts));
+        let query = query.bind(poll.held_children.as_deref().map(texts));
         let asked_at = Instant::now();
         let row = query.fetch_one(&mut self.connection).await?;
         schema::check_format(row.try_get("format")?)?;
@@ -85,10 +85,12 @@ impl Session {
         for (id, workflow) in row.try_get::<Vec<(i64, String)>, _>("held")? {
             polled.wakes.push((TicketId(id), workflow.into(), Reason::Room));
         }
-        for (id, recipient, body) in row.try_get::<Vec<(i64, i64, String)>, _>("letters")? {
+        for (id, workflow, recipient, body) in row.try_get::<Vec<(i64, String, i64, String)>, _>("letters")? {
             let recipient = TicketId(recipient);
             match serde_json::from_str(&body) {
-                Ok(message) => polled.letters.push((id, Letter { recipient, message })),
+                Ok(message) => {
+                    polled.letters.push((LetterRow { id, workflow: workflow.into() }, Letter { recipient, message }))
+                }
                 Err(error) => polled.damaged.push((recipient, format!("row {id} of `messages` is damaged: {error}"))),
             }
         }

@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 use super::versions::VersionMap;
 use super::{Store, StoreError, leases};
 use crate::replica::{Commit, Database, MaybeVersion, Members, Poll, Polled};
-use crate::round::{Catalog, Read, Round};
+use crate::round::{Catalog, KeyHolder, Read, Round};
 use crate::scheduler::PoolReport;
 use crate::ticket::Work;
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId};
@@ -104,7 +104,7 @@ impl Database for Session {
         Ok(found.into_iter().collect())
     }
 
-    async fn key_holders(&mut self, keys: &[(Name, String)]) -> Result<Vec<Option<TicketId>>, StoreError> {
+    async fn key_holders(&mut self, keys: &[(Name, String)]) -> Result<Vec<Option<KeyHolder>>, StoreError> {
         self.read_key_holders(keys).await
     }
 

@@ -5,7 +5,7 @@ use sqlx::{PgExecutor, Row};
 
 use super::versions::VersionMap;
 use super::{Session, Standing, Store, StoreError, refusal};
-use crate::round::{Found, Read};
+use crate::round::{Found, KeyHolder, Read};
 use crate::ticket::{Head, Status, Stored};
 use crate::value::{Json, Name, TicketId, Time, VersionId};
 
@@ -232,14 +232,18 @@ impl Session {
     pub(super) async fn read_key_holders(
         &mut self,
         keys: &[(Name, String)],
-    ) -> Result<Vec<Option<TicketId>>, StoreError> {
+    ) -> Result<Vec<Option<KeyHolder>>, StoreError> {
         // The `|| ''` keeps the planner off the index by workflow, which looks as good while the table is empty.
         const HOLDERS: &str = "
-            SELECT (SELECT id FROM tickets WHERE key = asked.key AND workflow || '' = asked.workflow)
+            SELECT (SELECT (id, head) FROM tickets WHERE key = asked.key AND workflow || '' = asked.workflow)
             FROM unnest($1::text[], $2::text[]) WITH ORDINALITY asked (workflow, key, position) ORDER BY position";
         let (workflows, keys): (Vec<&str>, Vec<&str>) = keys.iter().map(|(name, key)| (&**name, &**key)).unzip();
         let query = sqlx::query_scalar(HOLDERS).bind(workflows).bind(keys);
-        let holders: Vec<Option<i64>> = query.fetch_all(&mut self.connection).await?;
-        Ok(holders.into_iter().map(|id| id.map(TicketId)).collect())
+        let holders: Vec<Option<(i64, String)>> = query.fetch_all(&mut self.connection).await?;
+        let holder = |(id, head): (i64, String)| KeyHolder {
+            ticket: TicketId(id),
+            fingerprint: serde_json::from_str(&head).ok().and_then(|head: Head| head.fingerprint),
+        };
+        Ok(holders.into_iter().map(|found| found.map(holder)).collect())
     }
 }

@@ -31,6 +31,17 @@ impl Store {
         Ok(())
     }
 
+    /// Takes the messages for quarantined tickets out of the polls' way.
+    pub async fn park_messages(&self) -> Result<(), StoreError> {
+        // The lock makes a release wait, so that it finds all that has been parked.
+        const PARK: &str = "
+            UPDATE messages SET parked = true
+            WHERE EXISTS (SELECT FROM quarantine) AND NOT parked
+                AND (SELECT true FROM quarantine WHERE ticket = recipient FOR KEY SHARE)";
+        sqlx::query(PARK).persistent(false).execute(&self.pool).await?;
+        Ok(())
+    }
+
     /// Vacuums and analyses the tables that need it.
     pub async fn maintain_tables(&self) -> Result<(), StoreError> {
         let statements: Vec<String> = sqlx::query_scalar(DUE_MAINTENANCE).fetch_all(&self.pool).await?;

@@ -16,8 +16,11 @@ use crate::round::isolated;
 use crate::value::VersionId;
 use crate::workflow::{Version, Workflow};
 
-/// Versions that no ticket in memory uses are kept up to this many tasks in all.
-const CACHED_TASKS: u64 = 100_000;
+/// Versions that no ticket in memory uses are kept up to this size in all.
+const CACHED_BYTES: u64 = 96 << 20;
+/// Roughly what a version takes in memory: so much for each task, and so many times the size of its definition.
+const BYTES_PER_TASK: usize = 600;
+const BYTES_PER_DEFINITION_BYTE: usize = 8;
 /// One read takes the smallest definitions first, and stops after the one that takes it past this size.
 const READ_BYTES: i64 = 1 << 20;
 
@@ -27,18 +30,24 @@ const READ: &str = "
 
 #[derive(Debug)]
 pub(super) struct Versions {
-    recent: Cache<VersionId, Arc<Version>, ByTasks, FxBuildHasher>,
-    in_use: Mutex<FxHashMap<VersionId, Weak<Version>>>,
+    recent: Cache<VersionId, Weighed<Arc<Version>>, ByBytes, FxBuildHasher>,
+    in_use: Mutex<FxHashMap<VersionId, Weighed<Weak<Version>>>>,
     /// Requests load one after another, so that a crowd does not build one version many times over.
     request_turn: tokio::sync::Mutex<()>,
 }
 
 #[derive(Clone)]
-struct ByTasks;
+struct ByBytes;
 
-impl Weighter<VersionId, Arc<Version>> for ByTasks {
-    fn weight(&self, _: &VersionId, version: &Arc<Version>) -> u64 {
-        version.workflow.tasks.len() as u64 + 4
+#[derive(Clone, Debug)]
+struct Weighed<V> {
+    version: V,
+    bytes: usize,
+}
+
+impl<V> Weighter<VersionId, Weighed<V>> for ByBytes {
+    fn weight(&self, _: &VersionId, weighed: &Weighed<V>) -> u64 {
+        weighed.bytes as u64
     }
 }
 
@@ -49,26 +58,27 @@ impl Versions {
     pub fn new() -> Self {
         // One shard, because a version that outweighs its shard would not be kept.
         let options =
-            OptionsBuilder::new().shards(1).estimated_items_capacity(2_000).weight_capacity(CACHED_TASKS).build();
+            OptionsBuilder::new().shards(1).estimated_items_capacity(2_000).weight_capacity(CACHED_BYTES).build();
         let options = options.expect("both capacities are given");
-        let recent = Cache::with_options(options, ByTasks, FxBuildHasher, DefaultLifecycle::default());
+        let recent = Cache::with_options(options, ByBytes, FxBuildHasher, DefaultLifecycle::default());
         Self { recent, in_use: Mutex::default(), request_turn: Default::default() }
     }
 
     fn get(&self, id: VersionId) -> Option<Arc<Version>> {
-        self.recent.get(&id).or_else(|| {
-            let version = self.in_use.lock().get(&id)?.upgrade()?;
-            self.recent.insert(id, version.clone());
+        self.recent.get(&id).map(|weighed| weighed.version).or_else(|| {
+            let Weighed { version, bytes } = self.in_use.lock().get(&id)?.clone();
+            let version = version.upgrade()?;
+            self.recent.insert(id, Weighed { version: version.clone(), bytes });
             Some(version)
         })
     }
 
-    fn keep(&self, version: Version) -> Arc<Version> {
+    fn keep(&self, Weighed { version, bytes }: Weighed<Version>) -> Arc<Version> {
         let (id, mut in_use) = (version.id, self.in_use.lock());
-        let shared = in_use.get(&id).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(version));
-        in_use.insert(id, Arc::downgrade(&shared));
-        self.recent.insert(id, shared.clone());
-        shared
+        let version = in_use.get(&id).and_then(|known| known.version.upgrade()).unwrap_or_else(|| Arc::new(version));
+        in_use.insert(id, Weighed { version: Arc::downgrade(&version), bytes });
+        self.recent.insert(id, Weighed { version: version.clone(), bytes });
+        version
     }
 
     /// Adds those of the versions that are in memory or fit in one read. Returns whether that was all of them.
@@ -110,11 +120,15 @@ impl Versions {
     }
 }
 
-fn build(id: i32, number: i32, definition: &str) -> (VersionId, Result<Version, String>) {
+fn build(id: i32, number: i32, definition: &str) -> (VersionId, Result<Weighed<Version>, String>) {
     let (id, number) = (VersionId(id), number.cast_unsigned());
     let workflow = isolated(|| Workflow::load(definition)).flatten();
     let damage = |cause| format!("version {number} of its workflow is damaged: {cause}");
-    (id, workflow.map(|workflow| Version { id, number, workflow }).map_err(damage))
+    let weighed = workflow.map(|workflow| Weighed {
+        bytes: BYTES_PER_TASK * (workflow.tasks.len() + 4) + BYTES_PER_DEFINITION_BYTE * definition.len(),
+        version: Version { id, number, workflow },
+    });
+    (id, weighed.map_err(damage))
 }
 
 impl Store {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use sqlx::{FromRow, Row};
 
 use super::rows::from_row;
-use super::{CatalogChange, Store, StoreError};
+use super::{CatalogChange, Store, StoreError, texts};
 use crate::value::Name;
 
 #[derive(Debug)]
@@ -112,8 +112,4 @@ impl CatalogChange {
             "UPDATE workflows SET default_version = $2 WHERE name = $1 RETURNING name, newest_version, default_version";
         Ok(sqlx::query_as(sql).bind(name).bind(i64::from(number)).fetch_one(&mut *self.0).await?)
     }
-}
-
-fn texts(names: &[Name]) -> Vec<&str> {
-    names.iter().map(|name| &**name).collect()
 }

@@ -29,7 +29,7 @@ pub struct Ticket {
     /// Roughly the size of its journal since the last snapshot.
     pub(super) journal_bytes: usize,
     pub(super) interrupted: bool,
-    pub(super) required_blobs: Vec<Blob>,
+    pub(super) required_blobs: BTreeSet<Blob>,
     /// The last number given to an attempt, a rank, an order to a child, an early signal or a blob.
     pub(super) serial: u32,
     // Boxed, because a map's first node has room for eleven values and most tickets have few.
@@ -87,7 +87,7 @@ impl Ticket {
             bookkeeping_only: false,
             journal_bytes: 0,
             interrupted: false,
-            required_blobs: Vec::new(),
+            required_blobs: BTreeSet::new(),
             serial: 0,
             tasks: BTreeMap::new(),
             runs: BTreeMap::new(),

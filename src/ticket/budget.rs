@@ -4,6 +4,8 @@
 //! The ticket is consistent between any two, so a transition can be *interrupted* there and committed. That happens
 //! when its budget is spent, and when the next step needs a blob that is not in memory. A wake takes it up again.
 
+use std::collections::BTreeSet;
+
 use super::payloads::Blob;
 use super::state::{Part, Payload};
 use super::{Context, Failure, Ticket};
@@ -61,13 +63,13 @@ impl Ticket {
     }
 
     /// The blobs that the last transition was interrupted for. All of them have to be in memory together.
-    pub fn take_required_blobs(&mut self) -> Vec<Blob> {
+    pub fn take_required_blobs(&mut self) -> BTreeSet<Blob> {
         std::mem::take(&mut self.required_blobs)
     }
 
     /// Whether all of the payloads are in memory. If not, they are noted as required.
     pub(super) fn require(&mut self, payloads: impl IntoIterator<Item = Payload>) -> bool {
-        let blobs: Vec<_> = payloads.into_iter().filter_map(|payload| self.payloads.blob(payload)).collect();
+        let blobs: BTreeSet<_> = payloads.into_iter().filter_map(|payload| self.payloads.blob(payload)).collect();
         let are_loaded = blobs.iter().all(|&blob| self.payloads.is_loaded(blob));
         if !are_loaded {
             self.required_blobs = blobs;

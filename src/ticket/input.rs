@@ -9,6 +9,7 @@ use smol_str::format_smolstr;
 
 use super::budget::Interrupted;
 use super::flow::expression_failed;
+use super::payloads::Slot;
 use super::state::{Part, Payload, Phase, RunId};
 use super::{Context, Failure, FailureCode, Step, Ticket};
 use crate::value::{Json, Name, Rfc3339, TicketId, limits};
@@ -181,7 +182,7 @@ impl Ticket {
         for blob in parts.filter_map(|part| self.payloads.blob(Payload::Of(step.task, part))) {
             let Some(left) = bytes_left.checked_sub(blob.bytes) else { return };
             bytes_left = left;
-            self.required_blobs.push(blob);
+            self.required_blobs.insert(blob);
         }
     }
 
@@ -191,7 +192,15 @@ impl Ticket {
         let RunId(step, item) = id;
         let run = self.runs.get(&id);
         let (is_pinned, attempts) = (run.is_some_and(|run| run.key.is_some()), run.map_or(0, |run| run.attempts));
-        let mapped = self.evaluate(self.input_payloads(id), cx, |ticket, evaluator| {
+        let payloads = self.input_payloads(id);
+        let is_mapped = self.definition(step).is_some_and(|task| task.input.is_some()) && !is_pinned && !step.undo;
+        // What expressions make is charged to them. Any other input is as large as its parts.
+        let parts = payloads.iter().filter(|payload| !matches!(payload, Payload::Of(_, Part::Items)));
+        let bytes = parts.filter_map(|payload| self.payloads.slots().get(payload)).map(Slot::bytes).sum::<usize>();
+        if !is_mapped && !cx.budget.allows(bytes + self.data.bytes()) {
+            return Err(cx.budget.interrupt());
+        }
+        let mapped = self.evaluate(payloads, cx, |ticket, evaluator| {
             ticket.unpack_items(step.task);
             if is_pinned || step.undo { Ok(None) } else { ticket.map_input(step.task, item, evaluator) }
         });

@@ -34,9 +34,10 @@ impl NewTicket {
     /// The outcome is remembered, so a large request can be checked before it reaches a round.
     pub fn admit(&self, version: Arc<Version>) -> Result<Admitted<'_>, Refusal> {
         let data = self.data.clone().unwrap_or_else(Json::empty_object);
-        if self.admitted_by.get() != Some(&version.id) {
-            check_schema(&version.workflow, &data)?;
-            self.admitted_by.set(version.id).ok();
+        let check = || check_schema(&version.workflow, &data);
+        match self.admission.get_or_init(|| (version.id, check())) {
+            (checked, verdict) if *checked == version.id => verdict.clone()?,
+            _ => check()?,
         }
         Ok(Admitted { request: self, version, data })
     }

@@ -42,10 +42,12 @@ pub struct NewTicket {
     pub labels: Option<BTreeMap<String, String>>,
     #[serde(skip)]
     pub fingerprint: OnceLock<String>,
-    /// A version whose `data_schema` the data is known to meet.
+    /// What one version's `data_schema` says of the data.
     #[serde(skip)]
-    pub admitted_by: OnceLock<VersionId>,
+    pub admission: OnceLock<Admission>,
 }
+
+type Admission = (VersionId, Result<(), Refusal>);
 
 /// A JSON merge patch.
 #[derive(Clone, Debug, Default, Deserialize, ToSchema)]

@@ -33,7 +33,11 @@ async fn the_example_engine_reports_its_own_crash() {
 #[tokio::test]
 async fn a_newcomer_runs_a_ticket_and_changes_a_live_workflow() {
     let service = Service::start().await;
-    let pages = [include_str!("../../README.md"), include_str!("../../docs/changing-workflows.md")];
+    let pages = [
+        include_str!("../../README.md"),
+        include_str!("../../docs/changing-workflows.md"),
+        include_str!("../../docs/tickets.md"),
+    ];
     let script = format!("set -e\ntrap 'kill $(jobs -p)' EXIT\n{}", pages.map(api_calls).concat());
     let engine_port = free_address().rsplit(':').next().unwrap().to_owned();
     let mut shell = tokio::process::Command::new("bash");

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 use super::store::{Damage, Store};
 use crate::replica::*;
-use crate::round::{Answer, Catalog, Command, Engine, Published, Read, Round, Secret};
+use crate::round::{Answer, Catalog, Command, Engine, KeyHolder, Published, Read, Round, Secret};
 use crate::scheduler::PoolReport;
 use crate::ticket::{Action, Caller, Dispatch, NewTicket, Work, WorkState};
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId};
@@ -41,6 +41,7 @@ pub struct World {
     pub answers: Vec<Answer>,
     /// Each time that a ticket was logged as quarantined.
     pub quarantined: Vec<TicketId>,
+    pub blobs_read: usize,
     /// How long replicas seem to take from one look at their stopwatch to the next.
     pub slowness: Span,
     /// Replicas whose process has died, and whose row is still there.
@@ -301,7 +302,7 @@ impl Database for Connection {
         self.call(|world| ids.iter().map(|id| (*id, Ok(world.store.versions[id].clone()))).collect()).await
     }
 
-    async fn key_holders(&mut self, keys: &[(Name, String)]) -> Result<Vec<Option<TicketId>>, CutOff> {
+    async fn key_holders(&mut self, keys: &[(Name, String)]) -> Result<Vec<Option<KeyHolder>>, CutOff> {
         self.call(|world| keys.iter().map(|(workflow, key)| world.store.key_holder(workflow, key)).collect()).await
     }
 
@@ -310,6 +311,7 @@ impl Database for Connection {
     }
 
     async fn blobs(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Result<Json, u32>>, CutOff> {
+        self.world.borrow_mut().blobs_read += asked.len();
         self.call(|world| asked.iter().map(|&(ticket, id)| world.store.blob(ticket, id)).collect()).await
     }
 

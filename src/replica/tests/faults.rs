@@ -127,7 +127,7 @@ impl Simulation {
         let World { store, sent, answers, open, processes, .. } = &mut *self.cluster.world();
         for touched in answers.drain(..).flatten().flatten() {
             assert!(
-                store.tickets[&touched.ticket.id()].revision >= touched.ticket.revision(),
+                store.tickets[&touched.id].revision >= touched.ticket.map_or(0, |ticket| ticket.revision()),
                 "acknowledged, not stored"
             );
         }
@@ -164,7 +164,7 @@ impl Simulation {
                 |id: TicketId| world.store.tickets.get(&id).and_then(|row| row.head.parent).map_or(id, |it| it.root);
             let is_excused = |id| world.store.quarantine.keys().any(|&other| root(other) == root(id));
             is_done &= world.store.work.keys().all(|(id, _)| is_excused(*id));
-            is_done &= world.store.letters.values().all(|letter| is_excused(letter.recipient));
+            is_done &= world.store.letters.values().all(|(_, letter)| is_excused(letter.recipient));
             for (&id, _) in world.store.tickets.iter().filter(|(_, row)| !row.head.status.is_finished()) {
                 let ticket = world.store.ticket(id);
                 is_done &= is_excused(id);
@@ -223,7 +223,7 @@ impl Simulation {
 
 #[test]
 fn nothing_is_lost_one_result_counts_and_damage_stays_with_its_ticket() {
-    let mut quarantines = 0;
+    let (mut quarantines, mut failing_seeds) = (0, Vec::new());
     for seed in arbitrary::seeds(100) {
         let run = std::panic::catch_unwind(|| {
             let mut simulation = Simulation::new(seed);
@@ -237,7 +237,8 @@ fn nothing_is_lost_one_result_counts_and_damage_stays_with_its_ticket() {
             simulation.assert_one_result_each();
             simulation.cluster.world().quarantined.len()
         });
-        quarantines += run.unwrap_or_else(|_| panic!("seed {seed}"));
+        quarantines += run.inspect_err(|_| failing_seeds.push(seed)).unwrap_or(0);
     }
+    assert_eq!(failing_seeds, [0; 0]);
     assert!(quarantines > 0, "no damage was ever met");
 }

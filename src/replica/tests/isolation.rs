@@ -143,3 +143,16 @@ fn a_full_pool_refuses_only_tickets_that_need_it_and_children_wait() {
     }
     assert_eq!(cluster.status(parent), Status::Completed);
 }
+
+#[test]
+fn a_blob_is_read_once_however_many_expressions_and_items_need_it() {
+    let tasks = "[{id: big}, {id: go, after: [big], signal: {name: go}},
+        {id: each, after: [big, go], for_each: '[1, 2]', input: {a: size(outputs.big), b: size(outputs.big)}}]";
+    let mut cluster = cluster(Settings { cache_bytes: 10_000, ..ROOMY }, &[&format!("{{name: w, tasks: {tasks}}}")]);
+    let ticket = cluster.run("w", Json::null());
+    cluster.answer_all(&Reply::Succeeded(Json::of(&"x".repeat(30_000))));
+    cluster.act(0, ticket, Action::Signal { name: "go".into(), body: Json::null(), idempotency_key: None });
+    cluster.quiesce();
+    let world = cluster.world();
+    assert_eq!((world.open.len(), world.blobs_read), (2, 1));
+}

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::replica::{Commit, Inbound, Poll, Polled};
-use crate::round::{Found, Notice, Read, Reason, Round, Write};
+use crate::round::{Found, KeyHolder, LetterRow, Notice, Read, Reason, Round, Write};
 use crate::ticket::{Changes, Entry, Head, Letter, Place, Stored, Ticket, Work};
 use crate::value::{Json, Name, ReplicaId, TicketId, Time, VersionId};
 use crate::workflow::Version;
@@ -28,7 +28,7 @@ pub struct Store {
     pub work: BTreeMap<(TicketId, Place), Work>,
     /// By pool. No notice means that the ticket is quarantined.
     pub inbox: Vec<(Name, TicketId, Option<Notice>)>,
-    pub letters: BTreeMap<i64, Letter>,
+    pub letters: BTreeMap<i64, (Name, Letter)>,
     pub quarantine: BTreeMap<TicketId, String>,
     /// Taking an entry out mends the ticket.
     pub damage: BTreeMap<TicketId, Damage>,
@@ -111,9 +111,10 @@ impl Store {
         self.tickets.get(&id).map_or(0, |row| row.revision)
     }
 
-    pub fn key_holder(&self, workflow: &str, key: &str) -> Option<TicketId> {
+    pub fn key_holder(&self, workflow: &str, key: &str) -> Option<KeyHolder> {
         let holds = |row: &Row| *row.head.workflow == *workflow && row.head.key.as_deref() == Some(key);
-        self.tickets.iter().find(|(_, row)| holds(row)).map(|(id, _)| *id)
+        let (&ticket, row) = self.tickets.iter().find(|(_, row)| holds(row))?;
+        Some(KeyHolder { ticket, fingerprint: row.head.fingerprint.clone() })
     }
 
     pub fn remove_replica(&mut self, id: ReplicaId) {
@@ -141,11 +142,12 @@ impl Store {
         let has_room = |pool: &Name| poll.held_children.as_ref().is_some_and(|full| !full.contains(pool));
         let held = live().filter(|(_, row)| row.head.held_for.as_ref().is_some_and(has_room));
         polled.wakes.extend(held.map(|(id, row)| (*id, row.head.workflow.clone(), Reason::Room)));
-        for (row, letter) in self.letters.iter().filter(|_| poll.letters) {
+        let is_asked_for = |workflow| poll.letters.as_ref().is_some_and(|pending| !pending.contains(workflow));
+        for (&row, (workflow, letter)) in self.letters.iter().filter(|(_, (workflow, _))| is_asked_for(workflow)) {
             match letter.recipient {
                 id if self.quarantine.contains_key(&id) => {}
                 id if self.is_damaged(id, Damage::Letters) => polled.damaged.push((id, "a letter is damaged".into())),
-                _ => polled.letters.push((*row, letter.clone())),
+                _ => polled.letters.push((LetterRow { id: row, workflow: workflow.clone() }, letter.clone())),
             }
         }
         polled
@@ -179,7 +181,7 @@ impl Store {
         let notices = round.notices.iter().filter(|notice| stands(notice.change.ticket));
         self.inbox.extend(notices.map(|notice| (notice.pool.clone(), notice.change.ticket, Some(notice.clone()))));
         round.letters_read.iter().filter(|(id, _)| stands(*id)).for_each(|(_, row)| drop(self.letters.remove(row)));
-        round.bounces.iter().filter(|(id, _)| stands(*id)).for_each(|(_, letter)| self.send(letter));
+        round.bounces.iter().filter(|(id, _)| stands(*id)).for_each(|(_, letter)| self.send("", letter));
         for (&id, cause) in round.quarantined.iter().filter(|(id, _)| is_sent(**id)) {
             self.quarantine.entry(id).or_insert(cause.clone());
             let rows = self.work.iter().filter(|((ticket, _), _)| *ticket == id);
@@ -220,11 +222,12 @@ impl Store {
             .for_each(|(&blob, value)| assert!(self.blobs.insert((id, blob), value.clone()).is_none()));
         delta.old_work().for_each(|place| assert!(self.work.remove(&(id, place)).is_some()));
         delta.new_work(ticket).for_each(|(place, new)| assert!(self.work.insert((id, place), stored(new)).is_none()));
-        delta.letters.iter().for_each(|letter| self.send(letter));
+        delta.letters.iter().for_each(|letter| self.send(&ticket.head().workflow, letter));
     }
 
-    fn send(&mut self, letter: &Letter) {
+    fn send(&mut self, workflow: &str, letter: &Letter) {
         self.last_letter += 1;
-        self.letters.insert(self.last_letter, Letter { message: stored(&letter.message), ..letter.clone() });
+        self.letters
+            .insert(self.last_letter, (workflow.into(), Letter { message: stored(&letter.message), ..letter.clone() }));
     }
 }

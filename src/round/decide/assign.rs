@@ -28,7 +28,8 @@ impl<T> Deciding<'_, T> {
                 self.budget = if is_owed { Budget::FULL } else { self.slice.budget() };
                 // An earlier assignment may have failed the ticket, and so have taken its other steps out of the queue.
                 let has_changed = self.core.unsettled.touched[touched_before..].contains(&assignment.ticket);
-                match isolated(|| self.start(assignment)) {
+                let is_known_to_wait = interrupted.contains(&assignment.ticket);
+                match isolated(|| if is_known_to_wait { None } else { self.start(assignment) }) {
                     Ok(Some(Started::Attempt)) => {
                         slots_taken += 1;
                         continue;

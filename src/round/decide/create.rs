@@ -43,10 +43,7 @@ impl<T> Deciding<'_, T> {
                 self.make(id, admitted, caller, None);
                 (id, true)
             }
-            Creation::Repeat(id) => {
-                self.core.unsettled.touched.push(id);
-                (id, false)
-            }
+            Creation::Repeat(id) => (id, false),
         });
         Ok(Outcome::Done(made.collect()))
     }
@@ -81,14 +78,9 @@ impl<T> Deciding<'_, T> {
         if self.new_keys.contains(&slot) {
             return Err(Postponed);
         }
-        let (ticket, theirs) = match (own_keys.get(&slot), *self.facts.keys.get(&slot).ok_or(Postponed)?) {
+        let (ticket, theirs) = match (own_keys.get(&slot), self.facts.keys.get(&slot).ok_or(Postponed)?) {
             (Some(&own), _) => own,
-            (None, Some(holder)) => {
-                if let Some(quarantined) = self.facts.quarantined.get(&holder) {
-                    return Ok(Err(Refusal::Quarantined(quarantined.cause.clone())));
-                }
-                (holder, self.core.cache.get(holder).ok_or(Postponed)?.head().fingerprint.as_ref())
-            }
+            (None, Some(holder)) => (holder.ticket, holder.fingerprint.as_ref()),
             (None, None) => {
                 let admitted = self.admit_new(request)?;
                 if let Ok(Creation::New(id, _)) = admitted {

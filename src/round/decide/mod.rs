@@ -15,8 +15,8 @@ pub use self::slice::Stopwatch;
 
 use self::slice::Slice;
 use super::cache::Cache;
-use super::core::Outcome;
-use super::queues::{Class, Group, Pending};
+use super::core::{Outcome, Unsettled};
+use super::queues::{Class, Group};
 use super::{Command, Core, Facts, Notice, Quarantined, Reason, Round, Write, isolated, webhook};
 use crate::ticket::{Action, Budget, Context, Letter, Message, Refusal, Reply, Ticket};
 use crate::value::{AttemptId, Name, TicketId, Time};
@@ -71,8 +71,7 @@ impl<T> Deciding<'_, T> {
         round.quarantined.extend(core.to_quarantine.drain());
         // As after a deletion by hand.
         round.orphans.extend(core.wanted.iter().filter(|id| facts.absent.contains(id)));
-        let known = core.wanted.iter().filter(|id| facts.quarantined.contains_key(id));
-        let tickets = known.chain(&round.orphans).chain(round.quarantined.keys()).copied().collect();
+        let tickets = round.orphans.iter().chain(round.quarantined.keys()).copied().collect();
         core.forget(&tickets, self.now);
     }
 
@@ -89,7 +88,9 @@ impl<T> Deciding<'_, T> {
             // A small budget is what a continuation has run out of.
             let has_room = if class == Class::Continuations { self.slice.is_fresh() } else { !self.slice.is_over() };
             if has_room && !ticket.is_some_and(|id| postponed.contains(&id)) {
-                match self.apply_isolated(&pending.command) {
+                let outcome = self.apply_isolated(&pending.command);
+                self.slice.charge(0);
+                match outcome {
                     Ok(outcome) => {
                         self.round.has_answers |= pending.waiter.is_some();
                         self.core.unsettled.applied.push((pending, outcome));
@@ -102,8 +103,6 @@ impl<T> Deciding<'_, T> {
             postponed.extend(ticket);
             later.push(pending);
         }
-        let creation_waits = later.iter().any(|pending: &Pending<T>| pending.command.ticket().is_none());
-        self.core.awaited = self.facts.keys.values().flatten().copied().filter(|_| creation_waits).collect();
         self.core.queues.put_back(later);
     }
 
@@ -117,10 +116,8 @@ impl<T> Deciding<'_, T> {
                 Err(Postponed)
             }
             None => {
-                let Core { unsettled, cache, .. } = &mut *self.core;
-                unsettled
-                    .spoiled
-                    .extend(unsettled.touched[touched_before..].iter().filter(|&&id| cache.revision(id) == 0));
+                let Unsettled { spoiled, touched, .. } = &mut self.core.unsettled;
+                spoiled.extend(touched[touched_before..].iter().map(|&made| (made, cause.clone())));
                 Ok(Outcome::Refused(Refusal::Unstorable(cause)))
             }
         })
@@ -129,7 +126,7 @@ impl<T> Deciding<'_, T> {
     /// Takes back all that this round has done to a ticket, and has the next one quarantine it.
     fn spoil(&mut self, ticket: TicketId, cause: String) {
         self.core.cache.remove(ticket);
-        self.core.unsettled.spoiled.insert(ticket);
+        self.core.unsettled.spoiled.insert(ticket, cause.clone());
         self.core.quarantine(ticket, cause);
     }
 
@@ -154,7 +151,7 @@ impl<T> Deciding<'_, T> {
             Command::Lost(id, sender) => self.tell(id.ticket, |ticket, cx| ticket.lose(id.serial, *sender, cx)),
             Command::Wake(id, Reason::StaleForecast) => self.tell(*id, Ticket::reforecast),
             Command::Wake(id, _) => self.tell(*id, Ticket::wake),
-            Command::Letter(row, letter) => self.deliver(*row, letter),
+            Command::Letter(row, letter) => self.deliver(row.id, letter),
         }
     }
 
@@ -163,7 +160,7 @@ impl<T> Deciding<'_, T> {
         let id = command.ticket()?;
         let is_retry = matches!(command, Command::Act { action: Action::Retry, dry_run: false, .. });
         let refuse = |cause: &String| Some(Ok(Outcome::Refused(Refusal::Quarantined(cause.clone()))));
-        if self.core.unsettled.spoiled.contains(&id) {
+        if self.core.unsettled.spoiled.contains_key(&id) {
             return Some(Err(Postponed));
         }
         // A child that cannot be made has no row to set aside, so its parent's task fails.
@@ -171,7 +168,7 @@ impl<T> Deciding<'_, T> {
             && self.facts.absent.contains(&id)
             && let Some(cause) = self.round.quarantined.remove(&id)
         {
-            return Some(Ok(self.mark_read(*row, letter, Outcome::Refused(Refusal::Unstorable(cause)))));
+            return Some(Ok(self.mark_read(row.id, letter, Outcome::Refused(Refusal::Unstorable(cause)))));
         }
         if let Some(cause) = self.round.quarantined.get(&id) {
             return refuse(cause);
@@ -293,11 +290,13 @@ impl<T> Deciding<'_, T> {
         self.round.writes.reserve_exact(touched.len());
         for &id in &touched {
             if let Err(cause) = isolated(|| self.seal_ticket(id)) {
-                self.spoil(id, cause);
+                // A new ticket takes its batch along.
+                let batch = self.round.batches.iter().find(|batch| batch.contains(&id)).cloned();
+                self.core.unsettled.spoiled.extend(batch.unwrap_or(vec![id]).into_iter().map(|id| (id, cause.clone())));
             }
         }
         self.core.unsettled.touched = touched;
-        self.round.leave_out(&self.core.unsettled.spoiled);
+        self.round.leave_out(&self.core.unsettled.spoiled.keys().copied().collect());
         self.round
     }
 

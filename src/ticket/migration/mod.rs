@@ -46,6 +46,7 @@ struct Trial<'a> {
     displaced: BTreeSet<&'a Name>,
     /// For each task that is carried over, its index in the old ticket.
     sources: BTreeMap<TaskIndex, TaskIndex>,
+    copied_bytes: usize,
     violations: Vec<Violation>,
 }
 
@@ -78,6 +79,7 @@ impl Ticket {
             migration,
             displaced,
             sources: BTreeMap::new(),
+            copied_bytes: 0,
             violations: Vec::new(),
         };
         trial.carry_over();
@@ -205,6 +207,21 @@ impl<'a> Trial<'a> {
         state.started_at.is_some()
     }
 
+    /// The outputs in a task's default input are copied, since its predecessors will be other ones.
+    fn keep_upstream(&mut self, old: TaskIndex) {
+        if self.copied_bytes > limits::TICKET_OUTPUT_BYTES {
+            return;
+        }
+        let upstream = Json::of(&self.old.upstream(old));
+        self.copied_bytes += upstream.bytes();
+        self.new.set_part(old, Part::Upstream, Some(upstream));
+        if self.copied_bytes > limits::TICKET_OUTPUT_BYTES {
+            let message = "the tasks that have started and would get other predecessors have more than the limit of \
+                64 MiB of inputs to keep; keep their predecessors' ids";
+            self.refuse(ViolationCode::DataFlowConflict, vec![self.old.task_id(old)], message.into());
+        }
+    }
+
     fn keep_input_and_undo(&mut self, old: TaskIndex, state: &TaskState, counterpart: Option<TaskIndex>) {
         if state.started_at.is_none() {
             return;
@@ -212,13 +229,13 @@ impl<'a> Trial<'a> {
         let (source, target) = (&self.old.version.workflow, self.target());
         let before = self.old.definition(Step::forward(old));
         let after = counterpart.map(|new| &target[new]);
-        let same_upstream = self.migration.rename.is_empty()
-            && before.zip(after).is_some_and(|(before, after)| {
-                let ids_before = before.predecessors.iter().map(|&task| &source[task].id);
-                ids_before.eq(after.predecessors.iter().map(|&task| &target[task].id))
-            });
+        let same_upstream = before.zip(after).is_some_and(|(before, after)| {
+            let keeps_its_id =
+                |&task: &TaskIndex| self.counterpart(task).filter(|&new| target[new].id == source[task].id);
+            before.predecessors.iter().map(keeps_its_id).eq(after.predecessors.iter().copied().map(Some))
+        });
         if !same_upstream && !self.old.has_part(old, Part::Upstream) {
-            self.new.set_part(old, Part::Upstream, Some(Json::of(&self.old.upstream(old))));
+            self.keep_upstream(old);
         }
 
         let new_undo = after.and_then(|task| task.undo.as_ref());

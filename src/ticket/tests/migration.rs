@@ -177,3 +177,21 @@ fn a_wait_gains_or_loses_its_timeout_and_answers_to_its_new_name() {
         assert_eq!(case.ticket.status() == Status::Completed, fails_at.is_none());
     }
 }
+
+#[test]
+fn inputs_are_copied_only_where_predecessors_change_and_within_a_limit() {
+    let tasks = |first: &str, last: &str| {
+        let fan: String = (0..70).map(|n| format!("{{id: t{n}, after: [{first}]}}, ")).collect();
+        format!("tasks: [{{id: {first}}}, {fan}{{id: {last}, signal: {{name: go}}}}]")
+    };
+    let mut case = Case::new(&tasks("a", "z"), "{}");
+    case.answer("a", Reply::Succeeded(Json::of(&"x".repeat(1_000_000))));
+    case.send_all();
+    let mut rename = |number, yaml: String, old: &str, new: &str| {
+        let migration = Migration::new(version(number, &yaml), [(old.into(), new.into())].into()).unwrap();
+        case.act(Action::Migrate(migration))
+    };
+    assert_eq!(rename(2, tasks("a", "y"), "z", "y"), Ok(()));
+    assert!(matches!(rename(3, tasks("b", "y"), "a", "b"), Err(Refusal::UnsafeMigration(_))));
+    assert_eq!(case.blobs.len(), 1);
+}
