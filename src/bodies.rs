@@ -12,23 +12,23 @@ pub const FREE_BYTES: usize = 32 << 10;
 ///
 /// A body takes all that it may need before it is read on, or a room full of halves would never empty.
 #[derive(Debug)]
-pub struct Room {
+pub struct MemoryPool {
     free: Arc<Semaphore>,
     bytes: usize,
 }
 
 /// A body's part of one or more rooms, held for as long as what was read from it is in use.
 #[derive(Debug, Default)]
-pub struct Place(Vec<OwnedSemaphorePermit>);
+pub struct Reservation(Vec<OwnedSemaphorePermit>);
 
-impl Room {
+impl MemoryPool {
     pub fn new(bytes: usize) -> Self {
         Self { free: Semaphore::new(bytes).into(), bytes }
     }
 
-    pub async fn enter(&self, bytes: usize) -> Place {
+    pub async fn reserve(&self, bytes: usize) -> Reservation {
         let permit = self.free.clone().acquire_many_owned(bytes.min(self.bytes) as u32).await;
-        Place(permit.into_iter().collect())
+        Reservation(permit.into_iter().collect())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -36,7 +36,7 @@ impl Room {
     }
 }
 
-impl Place {
+impl Reservation {
     pub fn is_taken(&self) -> bool {
         !self.0.is_empty()
     }

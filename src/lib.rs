@@ -9,6 +9,8 @@ pub mod workflow;
 
 pub mod ticket;
 
+pub mod catalog;
+
 pub mod scheduler;
 
 pub mod round;

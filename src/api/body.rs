@@ -9,16 +9,16 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::time::timeout;
 
 use super::{Api, Code, Problem};
-use crate::bodies::{FREE_BYTES, Place, Room, without_bom};
+use crate::bodies::{FREE_BYTES, Reservation, MemoryPool, without_bom};
 use crate::runtime::holding;
 use crate::value::{Json, limits};
 
 const ROOM_BYTES: usize = 48 << 20;
 const ROOM_PATIENCE: Duration = Duration::from_secs(10);
 /// By then a write is committed or refused, and what remains is waiting.
-const LONGEST_STAY: Duration = Duration::from_secs(5);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-const LONGEST_READ: Duration = Duration::from_secs(60);
+const MAX_STAY: Duration = Duration::from_secs(5);
+const MAX_PAUSE: Duration = Duration::from_secs(10);
+const MAX_READ: Duration = Duration::from_secs(60);
 
 /// The most bytes that a body may have, and how to tell its sender.
 #[derive(Clone, Copy)]
@@ -50,19 +50,19 @@ impl Limit {
 }
 
 /// Reads bodies into one room. A body needs a place there only once it has grown large, so a stalled one holds none.
-pub struct Reader(Room);
+pub struct Reader(MemoryPool);
 
 impl Reader {
     pub fn new() -> Self {
-        Self(Room::new(ROOM_BYTES))
+        Self(MemoryPool::new(ROOM_BYTES))
     }
 
-    pub async fn read(&self, body: Body, limit: Limit) -> Result<(Vec<u8>, Place), Problem> {
-        timeout(LONGEST_READ, self.collect(body, limit)).await.map_err(|_| too_slow())?
+    pub async fn read(&self, body: Body, limit: Limit) -> Result<(Vec<u8>, Reservation), Problem> {
+        timeout(MAX_READ, self.collect(body, limit)).await.map_err(|_| too_slow())?
     }
 
     /// Reads one of the API's own objects.
-    pub async fn object<T: DeserializeOwned>(&self, body: Body, limit: Limit) -> Result<(T, Place), Problem> {
+    pub async fn object<T: DeserializeOwned>(&self, body: Body, limit: Limit) -> Result<(T, Reservation), Problem> {
         let (bytes, place) = self.read(body, limit).await?;
         Ok((parse(&bytes)?, place))
     }
@@ -73,21 +73,21 @@ impl Reader {
     }
 
     /// Reads any JSON value, as a signal or an output.
-    pub async fn payload(&self, body: Body) -> Result<(Json, Place), Problem> {
+    pub async fn payload(&self, body: Body) -> Result<(Json, Reservation), Problem> {
         let (bytes, place) = self.read(body, Limit::PAYLOAD).await?;
         Ok((Json::from_body(without_bom(&bytes))?, place))
     }
 
-    async fn collect(&self, mut body: Body, limit: Limit) -> Result<(Vec<u8>, Place), Problem> {
+    async fn collect(&self, mut body: Body, limit: Limit) -> Result<(Vec<u8>, Reservation), Problem> {
         let declared = body.size_hint().exact().map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         limit.check(declared.unwrap_or(0))?;
-        let (mut bytes, mut place) = (Vec::new(), Place::default());
-        while let Some(frame) = timeout(LONGEST_PAUSE, body.frame()).await.map_err(|_| too_slow())? {
+        let (mut bytes, mut place) = (Vec::new(), Reservation::default());
+        while let Some(frame) = timeout(MAX_PAUSE, body.frame()).await.map_err(|_| too_slow())? {
             let frame = frame.map_err(|error| Problem::new(Code::Malformed, format!("the body broke off: {error}")))?;
             let Some(chunk) = frame.data_ref() else { continue };
             limit.check(bytes.len() + chunk.len())?;
             if !place.is_taken() && bytes.len() + chunk.len() > FREE_BYTES {
-                place = self.enter(declared.unwrap_or(limit.0)).await?;
+                place = self.reserve(declared.unwrap_or(limit.0)).await?;
                 bytes.reserve_exact(declared.unwrap_or(0).saturating_sub(bytes.len()));
             }
             bytes.extend_from_slice(chunk);
@@ -96,9 +96,9 @@ impl Reader {
         Ok((bytes, place))
     }
 
-    async fn enter(&self, bytes: usize) -> Result<Place, Problem> {
+    async fn reserve(&self, bytes: usize) -> Result<Reservation, Problem> {
         let full = |_| Problem::new(Code::Overloaded, "too many large requests are under way; try again shortly");
-        timeout(ROOM_PATIENCE, self.0.enter(bytes)).await.map_err(full)
+        timeout(ROOM_PATIENCE, self.0.reserve(bytes)).await.map_err(full)
     }
 }
 
@@ -111,12 +111,12 @@ impl Api {
 }
 
 /// Keeps the place while `work` writes, but not through a long wait after it.
-pub async fn keeping<T>(place: Place, work: Pin<&mut impl Future<Output = T>>) -> T {
-    holding(Some(place).filter(Place::is_taken), LONGEST_STAY, work).await
+pub async fn keeping<T>(place: Reservation, work: Pin<&mut impl Future<Output = T>>) -> T {
+    holding(Some(place).filter(Reservation::is_taken), MAX_STAY, work).await
 }
 
 fn too_slow() -> Problem {
-    let (pause, all) = (LONGEST_PAUSE.as_secs(), LONGEST_READ.as_secs());
+    let (pause, all) = (MAX_PAUSE.as_secs(), MAX_READ.as_secs());
     Problem::new(Code::TooSlow, format!("a body must arrive within {all} s, with no pause of {pause} s"))
 }
 

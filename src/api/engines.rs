@@ -17,7 +17,7 @@ use crate::outbound;
 use crate::store::{EngineRow, EngineSettings, Role, StoreError};
 use crate::value::Rfc3339;
 
-const MOST_SLOTS: i32 = 1_000_000;
+const MAX_SLOTS: i32 = 1_000_000;
 
 pub fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new()
@@ -109,8 +109,8 @@ impl Api {
         let (url, pool) = (endpoint::checked_url(&given.url)?, given.pool.unwrap_or_else(|| "default".into()));
         check_name("name", &name)?;
         check_name("pool", &pool)?;
-        if !(1..=MOST_SLOTS).contains(&given.slots) {
-            return Err(Problem::invalid("slots", format!("an engine has 1 to {MOST_SLOTS} slots")));
+        if !(1..=MAX_SLOTS).contains(&given.slots) {
+            return Err(Problem::invalid("slots", format!("an engine has 1 to {MAX_SLOTS} slots")));
         }
         let mut change = self.store.change_catalog().await?;
         // A draining engine counts as gone, so the answer does not depend on whether it has been removed yet.
@@ -225,8 +225,8 @@ async fn report_load(
 ) -> Result<StatusCode, Problem> {
     api.check_speaker(&name, bearer(&headers)?).await?;
     let (Load { running }, _) = api.room.object(body, Limit::SETTINGS).await?;
-    if !(0..=MOST_SLOTS).contains(&running) {
-        return Err(Problem::invalid("running", format!("a load is 0 to {MOST_SLOTS} tasks")));
+    if !(0..=MAX_SLOTS).contains(&running) {
+        return Err(Problem::invalid("running", format!("a load is 0 to {MAX_SLOTS} tasks")));
     }
     let known = api.revise(api.store.record_heartbeat(&name, running)).await?;
     known.then_some(StatusCode::NO_CONTENT).ok_or_else(|| Problem::not_found("engine", &name))

@@ -23,7 +23,7 @@ const KEY_PREFIX: &str = "hk_";
 /// In base64. The signature admits a key only to the lookup, so 72 bits are plenty.
 const SIGNATURE_CHARS: usize = 12;
 const TRUSTED_FOR: Duration = Duration::from_millis(750);
-const MOST_LOOKUPS: usize = 4096;
+const MAX_LOOKUPS: usize = 4096;
 
 /// Secrets are compared by their hashes, so the time that a comparison takes tells nothing of them.
 pub(super) type Hash = [u8; 32];
@@ -104,7 +104,7 @@ impl Keyring {
         if let Some(lookup) = lookups.get(&hash).filter(|lookup| lookup.began.elapsed() < TRUSTED_FOR) {
             return lookup.clone();
         }
-        if lookups.len() >= MOST_LOOKUPS {
+        if lookups.len() >= MAX_LOOKUPS {
             lookups.clear();
         }
         let lookup = Arc::new(Lookup { began: Instant::now(), answer: OnceCell::new() });

@@ -8,11 +8,11 @@ use metrics_exporter_prometheus::PrometheusBuilder;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{Api, Problem, Viewer, promptly};
-use crate::runtime::MOST_LABELS;
+use crate::runtime::MAX_LABELS;
 use crate::scheduler::{PoolView, SpringView};
 
 /// Of each pool, those with the greatest demand.
-const MOST_SPRINGS: usize = 20;
+const MAX_SPRINGS: usize = 20;
 
 pub fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new().routes(routes!(read_metrics))
@@ -24,7 +24,7 @@ pub fn routes() -> OpenApiRouter<Api> {
 async fn read_metrics(State(api): State<Api>, _: Viewer) -> Result<impl IntoResponse, Problem> {
     // The rest is worth most just when the database is away.
     let ready = api.runtime.is_ready();
-    let names = if ready { promptly(api.store.pool_names("", MOST_LABELS)).await.ok() } else { None };
+    let names = if ready { promptly(api.store.pool_names("", MAX_LABELS)).await.ok() } else { None };
     let quarantined = if ready { promptly(api.store.count_quarantined()).await.ok() } else { None };
     let pools = api.runtime.pools(names.into_iter().flatten().map(Into::into).collect()).await.unwrap_or_default();
     let counted = api.metrics.clone();
@@ -54,7 +54,7 @@ fn measure_pool(mut pool: PoolView) {
     gauge!(description: "Whether even the shortest budgets do not fit.", "hooke_pool_overloaded", &label)
         .set(overloaded);
     pool.springs.sort_by(|a, b| b.demand.total_cmp(&a.demand));
-    for SpringView { workflow, task, demand, load, budget_ms, .. } in pool.springs.into_iter().take(MOST_SPRINGS) {
+    for SpringView { workflow, task, demand, load, budget_ms, .. } in pool.springs.into_iter().take(MAX_SPRINGS) {
         let labels = [("pool", pool.name.to_string()), ("workflow", workflow.into()), ("task", task.into())];
         gauge!(description: "The slots that a task needs with full budgets.", "hooke_spring_demand", &labels)
             .set(demand);

@@ -66,7 +66,7 @@ impl Api {
         to: TicketMigration,
         dry_run: bool,
     ) -> Result<Snapshot, Problem> {
-        let workflow = self.runtime.ticket(id, None).await?.ticket.head().workflow.clone();
+        let workflow = self.runtime.ticket(id, None).await?.ticket.header().workflow.clone();
         let migration = self.runtime.migration(&workflow, to.version, to.rename.unwrap_or_default()).await?;
         Ok(self.runtime.act(id, Action::Migrate(migration), by.name().clone(), dry_run).await?)
     }

@@ -12,8 +12,8 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::extract::{Path, Query};
 use super::tickets::TicketPath;
 use super::{Api, Page, Paging, Problem, Reply, Viewer, check_name, promptly};
-use crate::store::{Census, Found, Search, Standing};
-use crate::ticket::{Entry, Refusal, Status, Summary};
+use crate::store::{Stats, Found, Search, StatusKey};
+use crate::ticket::{HistoryEntry, Refusal, Status, Summary};
 use crate::value::{Rfc3339, TicketId, Time, limits};
 
 pub fn routes() -> OpenApiRouter<Api> {
@@ -68,7 +68,7 @@ impl TicketFilter {
             ));
         }
         self.awaiting.iter().try_for_each(|signal| check_name("awaiting", signal))?;
-        let standings = Standing::those(|Standing { status, late, at_risk }| {
+        let standings = StatusKey::names_where(|StatusKey { status, late, at_risk }| {
             (self.status.is_empty() || self.status.contains(&status))
                 && self.late.is_none_or(|wanted| wanted == late)
                 && self.at_risk.is_none_or(|wanted| wanted == at_risk)
@@ -117,16 +117,16 @@ impl Api {
         Ok(Page { items: rows, next_cursor: next.map(|id| id.to_string()) })
     }
 
-    pub async fn census(&self, _: &Viewer) -> Result<Census, Problem> {
-        promptly(self.store.census()).await
+    pub async fn stats(&self, _: &Viewer) -> Result<Stats, Problem> {
+        promptly(self.store.stats()).await
     }
 
-    pub async fn history(&self, _: &Viewer, id: TicketId, paging: &Paging) -> Result<Page<Entry>, Problem> {
+    pub async fn history(&self, _: &Viewer, id: TicketId, paging: &Paging) -> Result<Page<HistoryEntry>, Problem> {
         let (limit, start) = (paging.limit()?, paging.cursor::<Bookmark>()?.unwrap_or_default());
         let found = promptly(self.store.history(id, start.revision, limit)).await?.ok_or(Refusal::UnknownTicket(id))?;
         let mut items = Vec::new();
         for (revision, list) in found.rows {
-            let entries: Vec<Entry> = serde_json::from_str(&list).map_err(Problem::internal)?;
+            let entries: Vec<HistoryEntry> = serde_json::from_str(&list).map_err(Problem::internal)?;
             let seen = if revision == start.revision { start.entry } else { 0 };
             for (entry, item) in entries.into_iter().enumerate().skip(seen) {
                 if items.len() == limit {
@@ -151,12 +151,12 @@ async fn list_tickets(State(api): State<Api>, by: Viewer, Query(filter): Query<T
 /// Every change and attempt, who caused it, and why each engine was chosen.
 #[utoipa::path(get, path = "/v1/tickets/{id}/history", tag = "tickets", security(("key" = ["viewer"])),
     params(TicketPath, Paging),
-    responses((status = 200, description = "A page of entries, oldest first.", body = Page<Entry>)))]
+    responses((status = 200, description = "A page of entries, oldest first.", body = Page<HistoryEntry>)))]
 async fn list_history(
     State(api): State<Api>,
     by: Viewer,
     Path(path): Path<TicketPath>,
     Query(paging): Query<Paging>,
-) -> Reply<Page<Entry>> {
+) -> Reply<Page<HistoryEntry>> {
     api.history(&by, path.id, &paging).await.map(Json)
 }

@@ -37,7 +37,7 @@ const KEEP_ALIVE: Duration = Duration::from_secs(75);
 /// For a client to take bytes of an answer.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(30);
 const HEAD_BYTES: usize = 64 << 10;
-const MOST_CONNECTIONS: u64 = 30_000;
+const MAX_CONNECTIONS: u64 = 30_000;
 const BACKLOG: u32 = 8192;
 const LINGER: Duration = Duration::from_secs(5);
 const LAST_ANSWERS: Duration = Duration::from_secs(1);
@@ -72,7 +72,7 @@ pub async fn serve(listener: TcpListener, router: Router, stopped: impl Future<O
 
 async fn accept(listener: TcpListener, router: Router, connections: &TaskTracker, closing: &CancellationToken) {
     // Half of the descriptors are left for engines and the database.
-    let room = Arc::new(Semaphore::new((raise_open_files() / 2).min(MOST_CONNECTIONS) as usize));
+    let room = Arc::new(Semaphore::new((raise_open_files() / 2).min(MAX_CONNECTIONS) as usize));
     while let Ok(place) = room.clone().acquire_owned().await {
         match listener.accept().await {
             Ok((stream, _)) => {

@@ -17,7 +17,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::body::{Limit, keeping};
 use super::extract::{Path, Query};
 use super::{Api, Client, JSON, Problem, Viewer};
-use crate::bodies::{Place, guarded};
+use crate::bodies::{Reservation, guarded};
 use crate::runtime::{Committed, Snapshot};
 use crate::ticket::{Caller, NewTicket, TicketView, trace_state};
 use crate::value::{Span, TicketId, limits};
@@ -121,7 +121,7 @@ impl Api {
         &self,
         snapshot: Snapshot,
         render: impl FnOnce(&Snapshot, TicketView) -> T + Send + 'static,
-    ) -> Result<(T, Place), Problem> {
+    ) -> Result<(T, Reservation), Problem> {
         Ok(self.runtime.view(snapshot, render).await?)
     }
 
@@ -132,7 +132,7 @@ impl Api {
             serde_json::to_writer(&mut json, &view).map(|()| json)
         };
         let (json, place) = self.view(snapshot, encode).await?;
-        Ok(guarded(json.map_err(Problem::internal)?, Some(place).filter(Place::is_taken)))
+        Ok(guarded(json.map_err(Problem::internal)?, Some(place).filter(Reservation::is_taken)))
     }
 
     pub(super) async fn show(&self, snapshot: Snapshot) -> Result<Response, Problem> {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::simulation::{Scenario, check_target};
 
-const MOST_FILE_BYTES: u64 = 1 << 30;
+const MAX_FILE_BYTES: u64 = 1 << 30;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,8 +67,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes));
-    ensure!(read.context("cannot be read")? as u64 <= MOST_FILE_BYTES, "is larger than the limit of 1 GiB");
+    let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    ensure!(read.context("cannot be read")? as u64 <= MAX_FILE_BYTES, "is larger than the limit of 1 GiB");
     Ok(bytes)
 }
 

@@ -10,7 +10,7 @@ use super::visit::{Answer, Visit};
 use super::{outage, pools, ticket, words};
 use crate::api::{Code, Paging, Problem};
 use crate::scheduler::PoolView;
-use crate::store::{Census, Count, Recent};
+use crate::store::{Stats, Count, Recent};
 use crate::ticket::{Status, Summary};
 use crate::value::{Span, Time, limits};
 
@@ -27,24 +27,24 @@ const FATES: [(Tone, &str); 5] = [
 ];
 
 pub async fn show(visit: Visit) -> Answer {
-    let census = visit.api.census(&visit.viewer).await?;
-    let endangered = endangered(&visit, &census).await?;
+    let stats = visit.api.stats(&visit.viewer).await?;
+    let endangered = endangered(&visit, &stats).await?;
     let mut pools =
         visit.api.pools(&visit.viewer, &Paging { limit: Some(limits::PAGE_ITEMS), cursor: None }).await?.items;
     pools.sort_by_key(|pool| Reverse(pools::pressure(pool)));
     let content = html! {
-        (headline(&census, &pools))
+        (headline(&stats, &pools))
         @for pool in pools.iter().filter(|pool| outage::is_troubled(pool)).take(SHOWN_POOLS) {
             (outage::notice(pool, visit.now))
         }
-        (tiles(&census))
+        (tiles(&stats))
         @if !endangered.is_empty() { (watch_list(&endangered)) }
         div #load.columns.even {
             (card("pools", "Load per pool", html! { a href="/console/pools" { "All pools" } },
                 pools::table(&pools[..pools.len().min(SHOWN_POOLS)])))
             div.stack {
                 @if let Some(tightest) = pools::tightest_spring(&pools) { (tightest) }
-                (chart(&census.recent, visit.now))
+                (chart(&stats.recent, visit.now))
             }
         }
     };
@@ -60,15 +60,15 @@ struct Endangered {
 }
 
 /// Those that can still be saved come first.
-async fn endangered(Visit { api, viewer, .. }: &Visit, census: &Census) -> Result<Vec<Endangered>, Problem> {
+async fn endangered(Visit { api, viewer, .. }: &Visit, stats: &Stats) -> Result<Vec<Endangered>, Problem> {
     let mut tickets = Vec::new();
-    for &id in &census.endangered {
+    for &id in &stats.endangered {
         let snapshot = match api.ticket(viewer, id, None).await {
             Err(problem) if matches!(problem.code(), Code::NotFound | Code::Quarantined) => continue,
             other => other?,
         };
         let view = snapshot.view_without_outputs();
-        let (why, ticket, now) = (ticket::why(&snapshot, &view), view.summary, snapshot.outlook.now);
+        let (why, ticket, now) = (ticket::why(&snapshot, &view), view.summary, snapshot.live_status.now);
         tickets.extend(ticket.finished_at.is_none().then_some(Endangered { ticket, now, why }));
     }
     tickets.sort_by_key(|Endangered { ticket, .. }| (ticket.late, ticket.deadline.map(|deadline| deadline.0)));
@@ -79,24 +79,24 @@ fn figure(count: Count) -> String {
     format!("{}{}", words::number(count.at_least), if count.is_exact { "" } else { "+" })
 }
 
-fn headline(census: &Census, pools: &[PoolView]) -> Markup {
+fn headline(stats: &Stats, pools: &[PoolView]) -> Markup {
     let are =
         |count: Count| format!("{} {}", figure(count), if count.at_least == 1 { "ticket is" } else { "tickets are" });
     let down: Vec<_> = pools.iter().filter(|pool| outage::is_out(pool)).collect();
-    let missed = (census.missed_lately.at_least > 0).then(|| {
+    let missed = (stats.missed_lately.at_least > 0).then(|| {
         let subject =
-            if census.missed_lately.at_least == 1 { "ticket has missed its" } else { "tickets have missed their" };
-        format!("{} {subject} deadline", figure(census.missed_lately))
+            if stats.missed_lately.at_least == 1 { "ticket has missed its" } else { "tickets have missed their" };
+        format!("{} {subject} deadline", figure(stats.missed_lately))
     });
-    let (tone, verdict) = match (census.at_risk.at_least, census.late.at_least) {
+    let (tone, verdict) = match (stats.at_risk.at_least, stats.late.at_least) {
         (0, 0) if down.len() > 1 => (Tone::Bad, format!("{} pools are down", down.len())),
         (0, 0) if let [pool] = down[..] => (Tone::Bad, format!("The pool {} is down", pool.name)),
         (0, 0) if let Some(missed) = &missed => (Tone::Bad, missed.clone()),
-        (0, 0) if census.recent.is_empty() => (Tone::Idle, "No tickets yet".into()),
+        (0, 0) if stats.recent.is_empty() => (Tone::Idle, "No tickets yet".into()),
         (0, 0) => (Tone::Good, "Deadlines are holding".into()),
-        (_, 0) => (if down.is_empty() { Tone::Warn } else { Tone::Bad }, format!("{} at risk", are(census.at_risk))),
-        (0, _) => (Tone::Bad, format!("{} late", are(census.late))),
-        _ => (Tone::Bad, format!("{} late, and {} more at risk", are(census.late), figure(census.at_risk))),
+        (_, 0) => (if down.is_empty() { Tone::Warn } else { Tone::Bad }, format!("{} at risk", are(stats.at_risk))),
+        (0, _) => (Tone::Bad, format!("{} late", are(stats.late))),
+        _ => (Tone::Bad, format!("{} late, and {} more at risk", are(stats.late), figure(stats.at_risk))),
     };
     let troubled: Vec<_> = pools.iter().filter_map(|pool| Some((pool, pools::trouble(pool)?))).take(3).collect();
     html! {
@@ -107,7 +107,7 @@ fn headline(census: &Census, pools: &[PoolView]) -> Markup {
                     @for (pool, trouble) in &troubled { "The pool " (parts::pool_link(&pool.name)) " " (trouble) ". " }
                     @if let Some(missed) = &missed {
                         "In the last 15 minutes, " a href="/console/tickets?deadline=late" { (missed) } "."
-                    } @else if census.recent.is_empty() {
+                    } @else if stats.recent.is_empty() {
                         "Publish a workflow, register an engine and create a ticket through " a href="/docs/" { "the API" } "."
                     } @else if troubled.is_empty() {
                         "Every task gets its full time."
@@ -118,25 +118,25 @@ fn headline(census: &Census, pools: &[PoolView]) -> Markup {
     }
 }
 
-fn tiles(census: &Census) -> Markup {
+fn tiles(stats: &Stats) -> Markup {
     let linked = |query: &str, name, tone, count: Count, note| {
         let tone = if count.at_least == 0 { Tone::Idle } else { tone };
         html! { a href={ "/console/tickets?" (query) } { (tile(name, tone, figure(count), note)) } }
     };
     // Rounded down, so that 100% means all.
-    let (tone, share) = match (1000 * census.on_time).checked_div(census.completed) {
+    let (tone, share) = match (1000 * stats.on_time).checked_div(stats.completed) {
         Some(share) => (if share < 950 { Tone::Warn } else { Tone::Good }, format!("{}%", share as f64 / 10.0)),
         None => (Tone::Idle, "–".into()),
     };
     html! {
         div #figures.tiles {
             a href="/console/tickets?status=completed" {
-                (tile("On time", tone, share, format!("of the newest {} completed", words::number(census.completed))))
+                (tile("On time", tone, share, format!("of the newest {} completed", words::number(stats.completed))))
             }
-            (linked("deadline=at_risk", "At risk", Tone::Warn, census.at_risk, "forecast to miss"))
-            (linked("deadline=late&status=unfinished", "Late", Tone::Bad, census.late, "and still unfinished"))
-            (linked("status=unfinished", "Under way", Tone::Busy, census.unfinished, "running, paused or undoing"))
-            (linked("status=failed", "Failed", Tone::Bad, census.failed, "in all"))
+            (linked("deadline=at_risk", "At risk", Tone::Warn, stats.at_risk, "forecast to miss"))
+            (linked("deadline=late&status=unfinished", "Late", Tone::Bad, stats.late, "and still unfinished"))
+            (linked("status=unfinished", "Under way", Tone::Busy, stats.unfinished, "running, paused or undoing"))
+            (linked("status=failed", "Failed", Tone::Bad, stats.failed, "in all"))
         }
     }
 }

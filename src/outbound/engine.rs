@@ -6,8 +6,8 @@ use reqwest::{RequestBuilder, Response};
 use tokio::time::Instant;
 
 use super::exchange::{Client, Message, Silence, describe, read, remark, rest_asked};
-use crate::bodies::{FREE_BYTES, Place, without_bom};
-use crate::round::Engine;
+use crate::bodies::{FREE_BYTES, Reservation, without_bom};
+use crate::catalog::{Engine};
 use crate::ticket::Reply;
 use crate::value::{AttemptId, Json, Name, Span, Time, limits};
 
@@ -28,8 +28,8 @@ pub struct EngineCall {
 
 impl Client {
     /// Hold the place for as long as the reply is only in memory.
-    pub async fn call_engine(&self, engine: &Engine, call: EngineCall) -> (Reply, Place) {
-        let mut place = Place::default();
+    pub async fn call_engine(&self, engine: &Engine, call: EngineCall) -> (Reply, Reservation) {
+        let mut place = Reservation::default();
         let reply = match self.exchange(engine, call, &mut place).await {
             Ok(reply @ Reply::Succeeded(_)) => return (reply, place),
             Ok(reply) => reply,
@@ -40,10 +40,10 @@ impl Client {
                 Reply::Unreachable { message: cause }
             }
         };
-        (reply, Place::default())
+        (reply, Reservation::default())
     }
 
-    async fn exchange(&self, engine: &Engine, call: EngineCall, place: &mut Place) -> Result<Reply, Silence> {
+    async fn exchange(&self, engine: &Engine, call: EngineCall, place: &mut Reservation) -> Result<Reply, Silence> {
         let EngineCall { attempt, idempotency_key, traceparent, trace_state, body, timeout, now } = call;
         let deadline = Instant::now() + timeout.to_std();
         let previous = engine.previous_secret.as_ref().filter(|(_, replaced)| now < *replaced + ROTATION_OVERLAP);
@@ -78,7 +78,7 @@ impl Client {
         engine: &Engine,
         response: &mut Response,
         deadline: Instant,
-        place: &mut Place,
+        place: &mut Reservation,
     ) -> Result<Vec<u8>, Silence> {
         let declared = response.content_length().map(|bytes| bytes.min(limits::PAYLOAD_BYTES as u64) as usize);
         let mut body = Vec::new();
@@ -89,7 +89,7 @@ impl Client {
             }
         }
         let began = Instant::now();
-        *place = self.rooms.enter(&engine.name, declared.unwrap_or(limits::PAYLOAD_BYTES)).await;
+        *place = self.rooms.reserve(&engine.name, declared.unwrap_or(limits::PAYLOAD_BYTES)).await;
         body.reserve_exact(declared.unwrap_or(0));
         read(response, &mut body, limits::PAYLOAD_BYTES, deadline + began.elapsed()).await?;
         place.shrink_to(body.len());

@@ -16,9 +16,9 @@ use url::Url;
 use super::address::{URL_BYTES, names_link_local};
 use super::redaction::redact;
 use super::resolver::Resolver;
-use super::rooms::Rooms;
+use super::rooms::AnswerMemory;
 use super::signature::sign;
-use crate::round::Secret;
+use crate::catalog::{Secret};
 use crate::value::{Span, Time, excerpt, limits};
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -32,13 +32,13 @@ const REMARK_TIMEOUT: Duration = Duration::from_millis(250);
 /// More than is kept, so that a token that the cut would split is still seen whole and hidden.
 const REMARK_BYTES: usize = limits::ERROR_BYTES + URL_BYTES;
 /// So that one mistaken `Retry-After` does not stop all calls for days.
-const LONGEST_REST: Span = Span::from_secs(3600);
+const MAX_REST: Span = Span::from_secs(3600);
 
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
     resolver: Resolver,
-    pub(super) rooms: Arc<Rooms>,
+    pub(super) rooms: Arc<AnswerMemory>,
 }
 
 /// What is signed.
@@ -81,7 +81,7 @@ impl Client {
             tracing::warn!(cause = root_cause(error), "without CA certificates only http:// URLs can be called");
             builder().tls_certs_only([]).build()
         })?;
-        Ok(Self { http, resolver, rooms: Rooms::new().into() })
+        Ok(Self { http, resolver, rooms: AnswerMemory::new().into() })
     }
 
     /// Sends `message`, with the headers that `more` adds, and waits for the head of the answer.
@@ -181,7 +181,7 @@ pub(super) fn retry_after(text: &str, now: Time) -> Option<Span> {
             Time::default() + Span::from(since_epoch) - now
         }
     };
-    Some(rest.clamp(Span::ZERO, LONGEST_REST))
+    Some(rest.clamp(Span::ZERO, MAX_REST))
 }
 
 /// The innermost cause says the most. The URL stays out, as it may hold a credential.

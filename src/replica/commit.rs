@@ -1,19 +1,19 @@
 //! Commits a round. If the database refuses it, halves it until the tickets at fault are found, and commits the rest.
 
 use super::{Commit, Database};
-use crate::round::{LeftOut, Round, Verdict};
+use crate::round::{LeftOut, Round, CommitOutcome};
 
 /// It borrows nothing of the replica, which can answer questions meanwhile.
-pub async fn commit<D: Database>(database: &mut D, round: &Round) -> Result<Verdict, D::Error> {
+pub async fn commit<D: Database>(database: &mut D, round: &Round) -> Result<CommitOutcome, D::Error> {
     if round.is_empty() {
-        return Ok(Verdict::Committed(LeftOut::default()));
+        return Ok(CommitOutcome::Committed(LeftOut::default()));
     }
     Ok(match database.commit(round, None).await? {
         Commit::Done(conflicts) => {
-            Verdict::Committed(LeftOut { conflicts: conflicts.into_iter().collect(), ..LeftOut::default() })
+            CommitOutcome::Committed(LeftOut { conflicts: conflicts.into_iter().collect(), ..LeftOut::default() })
         }
-        Commit::Stale => Verdict::Failed,
-        Commit::Refused { .. } => Verdict::Committed(bisect(database, round).await?),
+        Commit::Stale => CommitOutcome::Failed,
+        Commit::Refused { .. } => CommitOutcome::Committed(bisect(database, round).await?),
     })
 }
 

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::round::{Catalog, KeyHolder, LetterRow, Notice, Read, Reason, Round};
+use crate::catalog::{Catalog};
+use crate::round::{KeyHolder, MessageRow, WorkNotice, TicketRead, WakeReason, Round};
 use crate::scheduler::PoolReport;
-use crate::ticket::{Letter, Work};
+use crate::ticket::{Message, Work};
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId};
 use crate::workflow::Version;
 
@@ -23,14 +24,14 @@ pub trait Database {
     /// A local clock that only goes forward.
     fn uptime(&self) -> Span;
 
-    async fn poll(&mut self, poll: &Poll) -> Result<Polled, Self::Error>;
+    async fn poll(&mut self, poll: &Poll) -> Result<PollResult, Self::Error>;
     async fn catalog(&mut self) -> Result<Catalog, Self::Error>;
     /// As many of them as make a bounded read, and at least one.
     async fn versions(&mut self, ids: &[VersionId]) -> Result<Vec<(VersionId, MaybeVersion)>, Self::Error>;
     /// The ticket that holds each workflow's key, if any does.
     async fn key_holders(&mut self, keys: &[(Name, String)]) -> Result<Vec<Option<KeyHolder>>, Self::Error>;
     /// Each ticket's row, and its journal after the revision given; as many as make a bounded read.
-    async fn tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Read>, Self::Error>;
+    async fn tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<TicketRead>, Self::Error>;
     /// Each blob, or else the revision of its ticket.
     async fn blobs(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Result<Json, u32>>, Self::Error>;
     /// Commits a round, or `only` what belongs to these tickets. After an error nobody knows whether it did.
@@ -76,7 +77,7 @@ pub struct Poll {
     /// The due timers that come after this one.
     pub timers: Option<(Time, TicketId)>,
     /// The letters, except those from tickets of these workflows.
-    pub letters: Option<Vec<Name>>,
+    pub messages: Option<Vec<Name>>,
     /// The held children, except those that wait for one of these pools.
     pub held_children: Option<Vec<Name>>,
     pub heartbeats_after: Time,
@@ -84,19 +85,19 @@ pub struct Poll {
 
 /// What has happened outside this replica's memory. Quarantined tickets have no timers and no letters in it.
 #[derive(Debug, Default)]
-pub struct Polled {
+pub struct PollResult {
     pub catalog_revision: i64,
     /// They are gone from the inbox: if they are not taken in, the pools must be adopted anew.
-    pub inbox: Vec<Inbound>,
+    pub inbox: Vec<InboxItem>,
     pub more_inbox: bool,
     /// Each with its workflow.
-    pub wakes: Vec<(TicketId, Name, Reason)>,
+    pub wakes: Vec<(TicketId, Name, WakeReason)>,
     /// The last timer among the wakes, if more are due.
     pub more_timers: Option<(Time, TicketId)>,
     /// The next timer, if it is due within a second.
     pub next_timer: Option<Time>,
     /// Each sender's in order.
-    pub letters: Vec<(LetterRow, Letter)>,
+    pub messages: Vec<(MessageRow, Message)>,
     /// Tickets with a notice or a letter that cannot be read, and why.
     pub damaged: Vec<(TicketId, String)>,
     pub heartbeats: Vec<Heartbeat>,
@@ -104,8 +105,8 @@ pub struct Polled {
 
 /// What a pool's owner is told.
 #[derive(Debug)]
-pub enum Inbound {
-    Notice(Arc<Version>, Box<Notice>),
+pub enum InboxItem {
+    WorkNotice(Arc<Version>, Box<WorkNotice>),
     Quarantined(TicketId),
 }
 

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Database, Interruption, Member, Members, PoolLease, Replica};
-use crate::round::isolated;
+use crate::round::catch_panic;
 use crate::scheduler::PoolReport;
 use crate::value::{Name, ReplicaId, Span, Time};
 
@@ -65,7 +65,7 @@ impl<T> Replica<T> {
     pub(super) fn forget_pools(&mut self, replica: ReplicaId, uptime: Span) {
         let fresh = Leases { replica: Some(replica), joined_at: uptime, ..Leases::default() };
         let before = std::mem::replace(&mut self.leases, fresh);
-        before.owned.keys().for_each(|pool| self.core.scheduler.release(pool));
+        before.owned.keys().for_each(|pool| self.machine.scheduler.release(pool));
     }
 
     pub(super) async fn tend_leases<D: Database>(&mut self, database: &mut D) -> Result<(), Interruption<D::Error>> {
@@ -81,7 +81,7 @@ impl<T> Replica<T> {
 
         let is_gone = |sender| !self.leases.members.iter().any(|member| member.id == sender);
         // After being taken for dead, this process still has the calls that it made under its old id.
-        self.core.resend(|attempt, sender| is_gone(sender) && !self.open_calls.contains(&attempt));
+        self.machine.resend(|attempt, sender| is_gone(sender) && !self.open_calls.contains(&attempt));
         Ok(())
     }
 
@@ -119,9 +119,9 @@ impl<T> Replica<T> {
     async fn save_reports<D: Database>(&mut self, database: &mut D) -> Result<(), D::Error> {
         let mut changed = Vec::new();
         for (pool, saved) in &mut self.leases.owned {
-            let report = self.core.scheduler.report(pool, database.now());
+            let report = self.machine.scheduler.report(pool, database.now());
             if report != *saved {
-                changed.extend(report.clone().map(|report| (report, self.core.scheduler.backlog(pool))));
+                changed.extend(report.clone().map(|report| (report, self.machine.scheduler.backlog(pool))));
                 *saved = report;
             }
         }
@@ -141,7 +141,7 @@ impl<T> Replica<T> {
         let fresh: Vec<_> = theirs.filter(is_new).map(|pool| pool.name).collect();
         if !fresh.is_empty() {
             let reports = database.reports(&fresh).await?.into_iter().filter_map(|(_, report)| report);
-            reports.for_each(|report| self.core.scheduler.hear(report));
+            reports.for_each(|report| self.machine.scheduler.hear(report));
         }
         Ok(())
     }
@@ -150,22 +150,22 @@ impl<T> Replica<T> {
     pub(super) fn find_full_pools(&mut self) {
         let Leases { owned, reported_full, due_at, tended_at, .. } = &mut self.leases;
         let mut full: BTreeSet<_> =
-            self.core.scheduler.pools_with_backlog(self.settings.max_backlog).cloned().collect();
+            self.machine.scheduler.pools_with_backlog(self.settings.max_backlog).cloned().collect();
         if !full.is_subset(reported_full) {
             *due_at = (*due_at).min(*tended_at + SHORT_INTERVAL);
         }
         full.extend(reported_full.iter().filter(|pool| !owned.contains_key(*pool)).cloned());
-        if !self.core.full_pools.is_subset(&full) {
+        if !self.machine.full_pools.is_subset(&full) {
             self.polling.hurry();
         }
-        self.core.full_pools = full;
+        self.machine.full_pools = full;
     }
 
     async fn give_up<D: Database>(&mut self, database: &mut D, pools: &[Name]) -> Result<(), D::Error> {
         for pool in pools {
             self.leases.owned.remove(pool);
             self.leases.heard.remove(pool);
-            self.core.scheduler.release(pool);
+            self.machine.scheduler.release(pool);
         }
         database.give_up(pools).await?;
         tracing::info!(?pools, "handed over pools");
@@ -174,16 +174,16 @@ impl<T> Replica<T> {
     }
 
     async fn adopt<D: Database>(&mut self, database: &mut D, pools: &[Name]) -> Result<(), D::Error> {
-        let (core, now) = (&mut self.core, database.now());
+        let (machine, now) = (&mut self.machine, database.now());
         for (pool, report) in database.reports(pools).await? {
             self.leases.owned.insert(pool.clone(), report.clone());
-            core.adopt(pool, report, now);
+            machine.adopt(pool, report, now);
         }
         database
             .read_work(pools, |ticket, row| {
                 let restored =
-                    row.and_then(|(version, work)| isolated(|| core.scheduler.restore(version, ticket, work, now)));
-                restored.unwrap_or_else(|cause| core.quarantine(ticket, cause));
+                    row.and_then(|(version, work)| catch_panic(|| machine.scheduler.restore(version, ticket, work, now)));
+                restored.unwrap_or_else(|cause| machine.quarantine(ticket, cause));
             })
             .await?;
         tracing::info!(?pools, "took over pools");

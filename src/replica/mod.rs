@@ -22,7 +22,7 @@ pub use self::database::*;
 
 use self::leases::Leases;
 use self::polling::Polling;
-use crate::round::{Core, Effects, Facts, Round, Verdict};
+use crate::round::{StateMachine, Effects, Loaded, Round, CommitOutcome};
 use crate::value::{AttemptId, ReplicaId, Span, Time};
 
 /// Races are rare, so this many failed commits in a row mean that something else is wrong.
@@ -44,7 +44,7 @@ impl Settings {
 
 /// `T` stands for whoever waits for a command's answer.
 pub struct Replica<T> {
-    pub core: Core<T>,
+    pub machine: StateMachine<T>,
     settings: Settings,
     leases: Leases,
     polling: Polling,
@@ -78,7 +78,7 @@ pub enum Interruption<E> {
 impl<T> Replica<T> {
     pub fn new(settings: Settings, seed: u64) -> Self {
         Self {
-            core: Core::new(ReplicaId::default(), settings.cache_bytes, seed),
+            machine: StateMachine::new(ReplicaId::default(), settings.cache_bytes, seed),
             settings,
             leases: Leases::default(),
             polling: Polling::default(),
@@ -99,7 +99,7 @@ impl<T> Replica<T> {
         (self.polling, self.failed_commits) = (Polling::default(), 0);
         self.forget_pools(database.replica(), database.uptime());
         self.poll(database).await?;
-        self.core.reconnect(database.replica(), database.now());
+        self.machine.reconnect(database.replica(), database.now());
         self.tend_leases(database).await?;
         self.for_peers.leases = true;
         Ok(())
@@ -107,7 +107,7 @@ impl<T> Replica<T> {
 
     /// Ends a session. `round` is the one that was being committed, which may or may not have gone through.
     pub fn disconnect(&mut self, round: Option<Round>, now: Time) {
-        self.core.abandon(round, now);
+        self.machine.abandon(round, now);
     }
 
     /// Hands over its pools at the next turn.
@@ -122,7 +122,7 @@ impl<T> Replica<T> {
 
     /// Whether it has handed over its pools, and has nothing left to finish.
     pub fn has_left(&self) -> bool {
-        self.leases.has_left_pools() && !self.has_open_calls() && !self.core.is_busy()
+        self.leases.has_left_pools() && !self.has_open_calls() && !self.machine.is_busy()
     }
 
     /// Looks at the next turn for what another replica, or the API, has changed.
@@ -140,10 +140,10 @@ impl<T> Replica<T> {
 
     /// How long it can wait for a command before it has to take a turn anyway.
     pub fn idle_time(&self, now: Time, uptime: Span) -> Span {
-        if self.core.is_busy() {
+        if self.machine.is_busy() {
             return Span::ZERO;
         }
-        let timers = self.core.scheduler.next_wake().into_iter().chain(self.polling.next_timer);
+        let timers = self.machine.scheduler.next_wake().into_iter().chain(self.polling.next_timer);
         timers.map(|at| at - now).fold(self.polling.due_at.min(self.leases.due_at) - uptime, Span::min)
     }
 
@@ -158,59 +158,59 @@ impl<T> Replica<T> {
         if self.leases.due_at <= database.uptime() {
             self.tend_leases(database).await?;
         }
-        self.core.draw();
-        let facts = self.read(database).await?;
+        self.machine.draw();
+        let loaded = self.read(database).await?;
         self.find_full_pools();
-        Ok(self.core.decide(database.now(), &facts, &|| database.uptime()))
+        Ok(self.machine.decide(database.now(), &loaded, &|| database.uptime()))
     }
 
-    async fn read<D: Database>(&mut self, database: &mut D) -> Result<Facts, D::Error> {
-        let (needs, mut facts) = (self.core.needs(), Facts::default());
+    async fn read<D: Database>(&mut self, database: &mut D) -> Result<Loaded, D::Error> {
+        let (needs, mut loaded) = (self.machine.needs(), Loaded::default());
         if !needs.versions.is_empty() {
-            facts.versions.extend(database.versions(&Vec::from_iter(needs.versions)).await?);
+            loaded.versions.extend(database.versions(&Vec::from_iter(needs.versions)).await?);
         }
         if !needs.keys.is_empty() {
             let holders = database.key_holders(&needs.keys).await?;
-            facts.keys.extend(needs.keys.into_iter().zip(holders));
+            loaded.keys.extend(needs.keys.into_iter().zip(holders));
         }
         if !needs.tickets.is_empty() {
             let reads = database.tickets(&needs.tickets).await?;
-            self.core.remember(reads, &mut facts, database.now());
+            self.machine.remember(reads, &mut loaded, database.now());
             // The scheduler has to know of every change that these tickets show.
             self.poll(database).await?;
         }
-        let blobs = self.core.take_blobs_to_read(&facts);
+        let blobs = self.machine.take_blobs_to_read(&loaded);
         if !blobs.is_empty() {
             for (&(ticket, blob), value) in blobs.iter().zip(database.blobs(&blobs).await?) {
-                self.core.remember_blob(ticket, blob, value);
+                self.machine.remember_blob(ticket, blob, value);
             }
         }
-        Ok(facts)
+        Ok(loaded)
     }
 
     /// Takes the verdict on a round. The caller has to send the dispatches among the writes, and submit their replies.
-    pub fn settle(&mut self, round: Round, verdict: &Verdict, now: Time) -> Effects<T> {
-        let sends_letters = !round.bounces.is_empty() || round.writes.iter().any(|w| !w.delta.letters.is_empty());
+    pub fn settle(&mut self, round: Round, committed: &CommitOutcome, now: Time) -> Effects<T> {
+        let sends_messages = !round.bounces.is_empty() || round.writes.iter().any(|w| !w.delta.messages.is_empty());
         let changes_quarantine = !round.quarantined.is_empty() || !round.released.is_empty();
-        self.for_peers.work |= sends_letters || changes_quarantine || !round.notices.is_empty();
-        if sends_letters || changes_quarantine || !round.letters_read.is_empty() {
+        self.for_peers.work |= sends_messages || changes_quarantine || !round.notices.is_empty();
+        if sends_messages || changes_quarantine || !round.messages_read.is_empty() {
             self.polling.hurry();
         }
-        match verdict {
-            Verdict::Committed(left_out) => {
+        match committed {
+            CommitOutcome::Committed(left_out) => {
                 self.failed_commits = 0;
                 if !left_out.conflicts.is_empty() {
                     self.polling.hurry();
                 }
             }
             // The catalog has changed, the lease is lost, or another replica won a race.
-            Verdict::Failed => {
+            CommitOutcome::Failed => {
                 self.failed_commits += 1;
                 self.expect(Changed { work: true, leases: true });
             }
         }
 
-        let effects = self.core.settle(round, verdict, now);
+        let effects = self.machine.settle(round, committed, now);
         effects.replied.iter().for_each(|attempt| _ = self.open_calls.remove(attempt));
         for write in &effects.writes {
             self.open_calls.extend(write.delta.dispatches.iter().map(|dispatch| dispatch.job.attempt_id));

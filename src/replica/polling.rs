@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::{Database, Inbound, Poll, Polled, Replica};
-use crate::round::{Class, Command, Reason};
+use super::{Database, InboxItem, Poll, PollResult, Replica};
+use crate::round::{CommandClass, Command, WakeReason};
 use crate::value::{Span, TicketId, Time};
 
 const POLL_INTERVAL: Span = Span::from_millis(250);
@@ -73,7 +73,7 @@ impl Polling {
         })
     }
 
-    fn note(&mut self, polled: &Polled, uptime: Span) {
+    fn note(&mut self, polled: &PollResult, uptime: Span) {
         (self.next_timer, self.sweep) = (polled.next_timer, polled.more_timers);
         self.due_at = if self.sweep.is_some() { uptime } else { uptime + POLL_INTERVAL };
         self.last_heartbeat = polled.heartbeats.iter().map(|beat| beat.at).fold(self.last_heartbeat, Time::max);
@@ -90,48 +90,48 @@ impl<T> Replica<T> {
     /// Returns whether the inbox holds more.
     async fn poll_once<D: Database>(&mut self, database: &mut D) -> Result<bool, D::Error> {
         // One replica takes all timers and letters, since two would only undo each other's work.
-        let (leads, core) = (self.leases.leads(), &mut self.core);
+        let (leads, machine) = (self.leases.leads(), &mut self.machine);
         let (now, uptime) = (database.now(), database.uptime());
         let poll = Poll {
-            timers: leads.then(|| self.polling.sweep_from(core.pending(Class::Timers), now, uptime)),
-            letters: Some(core.pending_senders()).filter(|senders| leads && senders.len() < MAX_SENDERS),
-            held_children: (leads && !core.has_wakes(Reason::Room)).then(|| core.full_pools.iter().cloned().collect()),
+            timers: leads.then(|| self.polling.sweep_from(machine.pending(CommandClass::Timers), now, uptime)),
+            messages: Some(machine.pending_senders()).filter(|senders| leads && senders.len() < MAX_SENDERS),
+            held_children: (leads && !machine.has_wakes(WakeReason::PoolHasRoom)).then(|| machine.full_pools.iter().cloned().collect()),
             heartbeats_after: self.polling.last_heartbeat,
         };
         let polled = database.poll(&poll).await?;
         self.polling.note(&polled, database.uptime());
-        if polled.catalog_revision != core.catalog().revision {
-            core.set_catalog(Arc::new(database.catalog().await?), database.now());
+        if polled.catalog_revision != machine.catalog().revision {
+            machine.set_catalog(Arc::new(database.catalog().await?), database.now());
             self.leases.hurry();
         }
 
         self.take_inbox(polled.inbox, database.now());
         for (ticket, workflow, reason) in polled.wakes {
-            self.polling.has_dropped_wakes |= !self.core.wake(ticket, workflow, reason);
-            if reason == Reason::Room {
+            self.polling.has_dropped_wakes |= !self.machine.wake(ticket, workflow, reason);
+            if reason == WakeReason::PoolHasRoom {
                 self.polling.hurry();
             }
         }
-        polled.letters.into_iter().for_each(|(row, letter)| self.core.submit(Command::Letter(row, letter), None));
-        polled.damaged.into_iter().for_each(|(ticket, cause)| self.core.quarantine(ticket, cause));
-        polled.heartbeats.iter().for_each(|beat| self.core.scheduler.heartbeat(&beat.engine, beat.running, beat.at));
+        polled.messages.into_iter().for_each(|(row, message)| self.machine.submit(Command::Message(row, message), None));
+        polled.damaged.into_iter().for_each(|(ticket, cause)| self.machine.quarantine(ticket, cause));
+        polled.heartbeats.iter().for_each(|beat| self.machine.scheduler.heartbeat(&beat.engine, beat.running, beat.at));
         Ok(polled.more_inbox)
     }
 
-    fn take_inbox(&mut self, inbox: Vec<Inbound>, now: Time) {
+    fn take_inbox(&mut self, inbox: Vec<InboxItem>, now: Time) {
         // Forgetting searches the queues, so it is done for many tickets at once.
         let mut quarantined = FxHashSet::default();
         for inbound in inbox {
             match inbound {
-                Inbound::Quarantined(ticket) => drop(quarantined.insert(ticket)),
-                Inbound::Notice(version, notice) => {
+                InboxItem::Quarantined(ticket) => drop(quarantined.insert(ticket)),
+                InboxItem::WorkNotice(version, notice) => {
                     if quarantined.contains(&notice.change.ticket) {
-                        self.core.forget(&std::mem::take(&mut quarantined), now);
+                        self.machine.forget(&std::mem::take(&mut quarantined), now);
                     }
-                    self.core.hear(&version, &notice, now);
+                    self.machine.hear(&version, &notice, now);
                 }
             }
         }
-        self.core.forget(&quarantined, now);
+        self.machine.forget(&quarantined, now);
     }
 }

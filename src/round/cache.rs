@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::ticket::{Delta, Stored, Ticket};
+use crate::ticket::{Delta, StoredTicket, Ticket};
 use crate::value::TicketId;
 
 /// A ticket with this many cells takes about as long to read as a round does to commit.
@@ -75,7 +75,7 @@ impl Cache {
         self.weigh(id);
     }
 
-    pub fn catch_up(&mut self, stored: Stored) {
+    pub fn catch_up(&mut self, stored: StoredTicket) {
         let known = self.remove(stored.id).map(Arc::unwrap_or_clone);
         if let Some(ticket) = Ticket::replay(stored, known) {
             self.insert(ticket);
@@ -98,7 +98,7 @@ impl Cache {
         }
     }
 
-    pub fn doubt_all(&mut self) {
+    pub fn mark_all_stale(&mut self) {
         self.entries.values_mut().for_each(|entry| entry.stale = true);
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ticket::{Action, Callback, Caller, Letter, NewTicket, Patch, Refusal, Reply, Stored, Ticket};
+use crate::ticket::{Action, Callback, Caller, Message, NewTicket, Patch, Refusal, Reply, StoredTicket, Ticket};
 use crate::value::{AttemptId, Json, Name, ReplicaId, TicketId, VersionId};
 use crate::workflow::Version;
 
@@ -25,13 +25,13 @@ pub enum Command {
     Reply(AttemptId, Reply),
     /// The replica that is on record as the attempt's sender has no such call open.
     Lost(AttemptId, ReplicaId),
-    Wake(TicketId, Reason),
-    Letter(LetterRow, Letter),
+    Wake(TicketId, WakeReason),
+    Message(MessageRow, Message),
 }
 
 /// Where a letter is stored.
 #[derive(Clone, Debug, Default)]
-pub struct LetterRow {
+pub struct MessageRow {
     pub id: i64,
     /// The sender's.
     pub workflow: Name,
@@ -39,7 +39,7 @@ pub struct LetterRow {
 
 /// Why a ticket is woken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reason {
+pub enum WakeReason {
     /// A sleep, a backoff or a timeout may have ended.
     Timer,
     /// Only its forecast and its lateness can have changed.
@@ -47,7 +47,7 @@ pub enum Reason {
     /// A pool that it waits in has gone down, or has come back.
     StaleForecast,
     /// It is a child that was held for a full pool, which has room now.
-    Room,
+    PoolHasRoom,
     /// Its last transition was interrupted.
     Interrupted,
 }
@@ -59,12 +59,12 @@ impl Command {
             Self::Create { .. } => None,
             Self::Act { ticket, .. } | Self::Wake(ticket, _) => Some(*ticket),
             Self::Callback(attempt, _) | Self::Reply(attempt, _) | Self::Lost(attempt, _) => Some(attempt.ticket),
-            Self::Letter(_, letter) => Some(letter.recipient),
+            Self::Message(_, message) => Some(message.recipient),
         }
     }
 
     /// Roughly what it adds to a commit, in bytes.
-    pub fn weight(&self) -> usize {
+    pub fn estimated_bytes(&self) -> usize {
         const PER_TICKET: usize = 2_000;
         match self {
             Self::Create { requests, .. } => {
@@ -74,14 +74,14 @@ impl Command {
             | Self::Act { action: Action::Patch(Patch { data: Some(Some(payload)), .. }), .. }
             | Self::Callback(_, Callback::Complete(payload))
             | Self::Reply(_, Reply::Succeeded(payload)) => PER_TICKET + payload.bytes(),
-            Self::Letter(_, letter) => PER_TICKET + letter.bytes(),
+            Self::Message(_, message) => PER_TICKET + message.bytes(),
             _ => PER_TICKET,
         }
     }
 }
 
 /// The tickets that a command made or acted on, as committed.
-pub type Answer = Result<Vec<Touched>, Refusal>;
+pub type CommandResult = Result<Vec<Touched>, Refusal>;
 
 #[derive(Clone, Debug)]
 pub struct Touched {
@@ -94,7 +94,7 @@ pub struct Touched {
 
 /// What to read before the next round.
 #[derive(Debug, Default)]
-pub struct Needs {
+pub struct ReadPlan {
     /// With the revision that is cached, or 0.
     pub tickets: Vec<(TicketId, u32)>,
     /// Workflow and key.
@@ -104,7 +104,7 @@ pub struct Needs {
 
 /// What was read for one round, besides the tickets themselves.
 #[derive(Debug, Default)]
-pub struct Facts {
+pub struct Loaded {
     pub absent: FxHashSet<TicketId>,
     pub quarantined: FxHashMap<TicketId, Quarantined>,
     /// Users choose the keys, so this map resists collisions.
@@ -131,7 +131,7 @@ pub struct Quarantined {
 
 /// What the store has for a ticket.
 #[derive(Debug)]
-pub struct Read {
+pub struct TicketRead {
     pub id: TicketId,
     /// Why it is in quarantine, if it is.
     pub quarantine: Option<String>,
@@ -140,7 +140,7 @@ pub struct Read {
 
 #[derive(Debug)]
 pub enum Found {
-    Stored(Box<Stored>),
+    Stored(Box<StoredTicket>),
     Damaged(String),
     Absent,
 }

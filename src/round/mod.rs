@@ -1,12 +1,12 @@
 //! A round: commands and loaded tickets in, writes and dispatches out.
 //!
-//! The service, the simulator and the seeded tests all turn the same [`Core`] through the same steps:
+//! The service, the simulator and the seeded tests all turn the same [`StateMachine`] through the same steps:
 //!
-//! 1. [`Core::submit`] commands as they come, and [`Core::draw`] a fair share of them.
-//! 2. Read what [`Core::needs`], and hand it over. A command whose ticket is missing waits for a later round.
-//! 3. [`Core::decide`]: apply the commands, then fill the slots that are free. Memory now runs ahead of the store.
+//! 1. [`StateMachine::submit`] commands as they come, and [`StateMachine::draw`] a fair share of them.
+//! 2. Read what [`StateMachine::needs`], and hand it over. A command whose ticket is missing waits for a later round.
+//! 3. [`StateMachine::decide`]: apply the commands, then fill the slots that are free. Memory now runs ahead of the store.
 //! 4. Commit the [`Round`]. A ticket that another replica changed first is left out, and the rest commits.
-//! 5. [`Core::settle`]: roll back what was left out and queue its commands again. The rest becomes [`Effects`].
+//! 5. [`StateMachine::settle`]: roll back what was left out and queue its commands again. The rest becomes [`Effects`].
 //!
 //! The store is the only source of truth. A cached ticket may be stale, so every answer, even a
 //! refusal, waits for the commit to confirm the revision that it was based on.
@@ -15,23 +15,21 @@
 //! stays as it is stored, leaves the queues, and takes no command but `retry`.
 
 mod cache;
-mod catalog;
 mod command;
-mod core;
+mod machine;
 mod decide;
-mod isolation;
+mod panics;
 mod queues;
 mod settle;
 mod webhook;
 mod writes;
 
-pub use catalog::*;
-pub use command::{Answer, Command, Facts, Found, KeyHolder, LetterRow, Needs, Quarantined, Read, Reason, Touched};
+pub use command::{CommandResult, Command, Loaded, Found, KeyHolder, MessageRow, ReadPlan, Quarantined, TicketRead, WakeReason, Touched};
 pub use decide::Stopwatch;
-pub use isolation::isolated;
-pub use queues::Class;
-pub use settle::{Effects, LeftOut, Verdict};
+pub use panics::catch_panic;
+pub use queues::CommandClass;
+pub use settle::{Effects, LeftOut, CommitOutcome};
 pub use webhook::{Webhook, Webhooks};
-pub use writes::{Notice, Round, Write};
+pub use writes::{WorkNotice, Round, Write};
 
-pub use self::core::Core;
+pub use self::machine::StateMachine;

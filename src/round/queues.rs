@@ -8,7 +8,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Command, Reason};
+use super::{Command, WakeReason};
 use crate::value::{Name, TicketId};
 
 /// What one class may bring to one commit. The command that crosses the line is still taken.
@@ -19,57 +19,57 @@ const FEW_WAKES: usize = 32;
 
 /// In the order in which a round applies them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Class {
+pub enum CommandClass {
     /// From callers and engines.
     Commands,
     Creations,
-    Letters,
+    Messages,
     Timers,
     /// Tickets whose last transition was interrupted.
     Continuations,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Group {
+pub(super) enum FairnessGroup {
     Ordinary,
     /// Large commands, and those for tickets that are large or could not be read at once.
     Slow,
     Creations(Name),
     /// By the sender's workflow, which keeps each sender's in order.
-    Letters(Name),
-    Wakes(Name, Reason),
+    Messages(Name),
+    Wakes(Name, WakeReason),
 }
 
 pub(super) struct Pending<T> {
     pub command: Command,
     pub waiter: Option<T>,
-    pub group: Group,
+    pub group: FairnessGroup,
 }
 
 pub(super) struct Queues<T> {
-    classes: [FairQueue<T>; Class::ALL.len()],
+    classes: [FairQueue<T>; CommandClass::ALL.len()],
     /// The commands of the coming round, in order.
     pub drawn: Vec<Pending<T>>,
     /// The wakes that wait, are drawn or are being committed.
-    wakes: FxHashSet<(TicketId, Reason)>,
+    wakes: FxHashSet<(TicketId, WakeReason)>,
 }
 
 struct FairQueue<T> {
-    groups: FxHashMap<Group, VecDeque<Pending<T>>>,
+    groups: FxHashMap<FairnessGroup, VecDeque<Pending<T>>>,
     /// Each group that has commands, once.
-    turns: VecDeque<Group>,
+    turns: VecDeque<FairnessGroup>,
     len: usize,
 }
 
-impl Class {
-    const ALL: [Self; 5] = [Self::Commands, Self::Creations, Self::Letters, Self::Timers, Self::Continuations];
+impl CommandClass {
+    const ALL: [Self; 5] = [Self::Commands, Self::Creations, Self::Messages, Self::Timers, Self::Continuations];
 
     pub(super) fn of(command: &Command) -> Self {
         match command {
             Command::Act { .. } | Command::Callback(..) | Command::Reply(..) | Command::Lost(..) => Self::Commands,
             Command::Create { .. } => Self::Creations,
-            Command::Letter(..) => Self::Letters,
-            Command::Wake(_, Reason::Interrupted) => Self::Continuations,
+            Command::Message(..) => Self::Messages,
+            Command::Wake(_, WakeReason::Interrupted) => Self::Continuations,
             Command::Wake(..) => Self::Timers,
         }
     }
@@ -77,7 +77,7 @@ impl Class {
     /// Enough to make the wait for the disk a small part of a round. More would only take memory and delay answers.
     fn commands_per_round(self) -> usize {
         match self {
-            Self::Commands | Self::Creations | Self::Letters => 512,
+            Self::Commands | Self::Creations | Self::Messages => 512,
             Self::Timers => 256,
             Self::Continuations => 64,
         }
@@ -87,22 +87,22 @@ impl Class {
 impl<T> Default for Queues<T> {
     fn default() -> Self {
         let empty = |_| FairQueue { groups: FxHashMap::default(), turns: VecDeque::new(), len: 0 };
-        Self { classes: Class::ALL.map(empty), drawn: Vec::new(), wakes: FxHashSet::default() }
+        Self { classes: CommandClass::ALL.map(empty), drawn: Vec::new(), wakes: FxHashSet::default() }
     }
 }
 
 impl<T> Queues<T> {
     pub fn push(&mut self, pending: Pending<T>) {
-        self.classes[Class::of(&pending.command) as usize].group(&pending.group).push_back(pending);
+        self.classes[CommandClass::of(&pending.command) as usize].group(&pending.group).push_back(pending);
     }
 
     /// Queues a wake unless the same one waits. Returns false if there is no room for it.
-    pub fn push_wake(&mut self, ticket: TicketId, workflow: Name, reason: Reason) -> bool {
-        let (command, group) = (Command::Wake(ticket, reason), Group::Wakes(workflow, reason));
-        if self.wakes.contains(&(ticket, reason)) || self.wakes.contains(&(ticket, Reason::Interrupted)) {
+    pub fn push_wake(&mut self, ticket: TicketId, workflow: Name, reason: WakeReason) -> bool {
+        let (command, group) = (Command::Wake(ticket, reason), FairnessGroup::Wakes(workflow, reason));
+        if self.wakes.contains(&(ticket, reason)) || self.wakes.contains(&(ticket, WakeReason::Interrupted)) {
             return true;
         }
-        let queue = &self.classes[Class::of(&command) as usize];
+        let queue = &self.classes[CommandClass::of(&command) as usize];
         if queue.len >= MAX_WAKES && queue.groups.get(&group).is_some_and(|wakes| wakes.len() >= FEW_WAKES) {
             return false;
         }
@@ -120,12 +120,12 @@ impl<T> Queues<T> {
 
     /// Returns commands to the front of their groups. The group of the first has had a turn, and the others go next.
     pub fn put_back(&mut self, commands: Vec<Pending<T>>) {
-        let mut returned: [indexmap::IndexSet<Group>; Class::ALL.len()] = Default::default();
+        let mut returned: [indexmap::IndexSet<FairnessGroup>; CommandClass::ALL.len()] = Default::default();
         for pending in &commands {
-            returned[Class::of(&pending.command) as usize].insert(pending.group.clone());
+            returned[CommandClass::of(&pending.command) as usize].insert(pending.group.clone());
         }
         for pending in commands.into_iter().rev() {
-            self.classes[Class::of(&pending.command) as usize].group(&pending.group).push_front(pending);
+            self.classes[CommandClass::of(&pending.command) as usize].group(&pending.group).push_front(pending);
         }
         for (queue, groups) in self.classes.iter_mut().zip(returned).filter(|(_, groups)| !groups.is_empty()) {
             queue.turns.retain(|group| !groups.contains(group));
@@ -140,27 +140,27 @@ impl<T> Queues<T> {
             let drawn = std::mem::take(&mut self.drawn);
             self.put_back(drawn);
         }
-        for (queue, class) in self.classes.iter_mut().zip(Class::ALL) {
+        for (queue, class) in self.classes.iter_mut().zip(CommandClass::ALL) {
             queue.draw(class.commands_per_round(), &mut self.drawn);
         }
     }
 
     /// How many commands of a class wait or are drawn.
-    pub fn len(&self, class: Class) -> usize {
-        let drawn = self.drawn.iter().filter(|pending| Class::of(&pending.command) == class);
+    pub fn len(&self, class: CommandClass) -> usize {
+        let drawn = self.drawn.iter().filter(|pending| CommandClass::of(&pending.command) == class);
         self.classes[class as usize].len + drawn.count()
     }
 
     pub fn senders(&self) -> Vec<Name> {
-        let groups = self.classes[Class::Letters as usize].turns.iter().chain(self.drawn.iter().map(|p| &p.group));
+        let groups = self.classes[CommandClass::Messages as usize].turns.iter().chain(self.drawn.iter().map(|p| &p.group));
         let senders =
-            groups.filter_map(|group| if let Group::Letters(workflow) = group { Some(workflow) } else { None });
+            groups.filter_map(|group| if let FairnessGroup::Messages(workflow) = group { Some(workflow) } else { None });
         senders.cloned().collect::<FxHashSet<_>>().into_iter().collect()
     }
 
-    pub fn has_wakes(&self, reason: Reason) -> bool {
-        let is_it = |group: &Group| matches!(group, Group::Wakes(_, theirs) if *theirs == reason);
-        self.classes[Class::Timers as usize].turns.iter().chain(self.drawn.iter().map(|p| &p.group)).any(is_it)
+    pub fn has_wakes(&self, reason: WakeReason) -> bool {
+        let is_it = |group: &FairnessGroup| matches!(group, FairnessGroup::Wakes(_, theirs) if *theirs == reason);
+        self.classes[CommandClass::Timers as usize].turns.iter().chain(self.drawn.iter().map(|p| &p.group)).any(is_it)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -174,7 +174,7 @@ impl<T> Queues<T> {
 
 impl<T> FairQueue<T> {
     /// The queue to which one command of this group is about to be added.
-    fn group(&mut self, group: &Group) -> &mut VecDeque<Pending<T>> {
+    fn group(&mut self, group: &FairnessGroup) -> &mut VecDeque<Pending<T>> {
         self.len += 1;
         match self.groups.entry(group.clone()) {
             Entry::Occupied(commands) => commands.into_mut(),
@@ -197,7 +197,7 @@ impl<T> FairQueue<T> {
                 && weight <= turn_ends
                 && let Some(pending) = commands.pop_front()
             {
-                weight += pending.command.weight();
+                weight += pending.command.estimated_bytes();
                 self.len -= 1;
                 into.push(pending);
             }
@@ -222,10 +222,10 @@ mod tests {
     #[test]
     fn a_flood_of_wakes_is_bounded_and_delays_no_other_group() {
         let mut queues = Queues::default();
-        let taken = (1..100_000).filter(|&id| queues.push_wake(TicketId(id), "flood".into(), Reason::Bookkeeping));
+        let taken = (1..100_000).filter(|&id| queues.push_wake(TicketId(id), "flood".into(), WakeReason::Bookkeeping));
         assert_eq!(taken.count(), MAX_WAKES);
-        assert!(queues.push_wake(TicketId(-1), "flood".into(), Reason::Timer));
-        assert!(queues.push_wake(TicketId(-2), "other".into(), Reason::Bookkeeping));
+        assert!(queues.push_wake(TicketId(-1), "flood".into(), WakeReason::Timer));
+        assert!(queues.push_wake(TicketId(-2), "other".into(), WakeReason::Bookkeeping));
         let drawn = drawn_tickets(&mut queues);
         assert!(drawn.contains(&-1) && drawn.contains(&-2));
     }
@@ -234,7 +234,7 @@ mod tests {
     fn groups_take_turns_when_a_round_has_time_for_one_command() {
         let mut queues = Queues::<()>::default();
         for id in 0..30 {
-            queues.push_wake(TicketId(id), (id / 10).to_string().into(), Reason::Interrupted);
+            queues.push_wake(TicketId(id), (id / 10).to_string().into(), WakeReason::Interrupted);
         }
         let served = (0..6).map(|_| {
             queues.draw();

@@ -4,15 +4,15 @@ use std::mem::take;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::core::Outcome;
+use super::machine::Outcome;
 use super::queues::Pending;
-use super::{Answer, Command, Core, Reason, Round, Touched, Write};
+use super::{CommandResult, Command, StateMachine, WakeReason, Round, Touched, Write};
 use crate::ticket::{Refusal, WorkChange};
 use crate::value::{AttemptId, TicketId, Time};
 
 /// What became of a commit.
 #[derive(Debug)]
-pub enum Verdict {
+pub enum CommitOutcome {
     Committed(LeftOut),
     /// Nothing was written.
     Failed,
@@ -30,18 +30,18 @@ pub struct LeftOut {
 /// What has been committed, and may now be acted on.
 pub struct Effects<T> {
     pub writes: Vec<Write>,
-    pub answers: Vec<(T, Answer)>,
+    pub answers: Vec<(T, CommandResult)>,
     /// The attempts whose reply is needed no more.
     pub replied: Vec<AttemptId>,
     /// Each with the cause.
     pub quarantined: Vec<(TicketId, String)>,
 }
 
-impl<T> Core<T> {
-    pub fn settle(&mut self, round: Round, verdict: &Verdict, now: Time) -> Effects<T> {
-        let spoiled = take(&mut self.unsettled.spoiled);
-        let left_out = if let Verdict::Committed(left_out) = verdict { Some(left_out) } else { None };
-        let fault = |ticket| spoiled.get(&ticket).or(left_out.and_then(|left_out| left_out.refused.get(&ticket)));
+impl<T> StateMachine<T> {
+    pub fn settle(&mut self, round: Round, committed: &CommitOutcome, now: Time) -> Effects<T> {
+        let poisoned = take(&mut self.in_flight.poisoned);
+        let left_out = if let CommitOutcome::Committed(left_out) = committed { Some(left_out) } else { None };
+        let fault = |ticket| poisoned.get(&ticket).or(left_out.and_then(|left_out| left_out.refused.get(&ticket)));
         let stands = |ticket| fault(ticket).is_none() && left_out.is_some_and(|it| !it.conflicts.contains(&ticket));
         self.take_back_work(stands, now);
 
@@ -51,7 +51,7 @@ impl<T> Core<T> {
         effects.writes.retain(|write| stands(write.ticket.id()));
 
         let mut again = Vec::new();
-        let mut applied = take(&mut self.unsettled.applied);
+        let mut applied = take(&mut self.in_flight.applied);
         for (pending, outcome) in applied.drain(..) {
             let outcome = match pending.command.ticket() {
                 Some(ticket) if stands(ticket) => Some(outcome),
@@ -77,10 +77,10 @@ impl<T> Core<T> {
             }
             effects.answers.extend(pending.waiter.map(|waiter| (waiter, self.answer(&pending.command, outcome))));
         }
-        self.unsettled.applied = applied;
+        self.in_flight.applied = applied;
         self.queues.put_back(again);
 
-        let mut touched = take(&mut self.unsettled.touched);
+        let mut touched = take(&mut self.in_flight.touched);
         for id in touched.drain(..) {
             if stands(id) {
                 self.keep(id);
@@ -90,12 +90,12 @@ impl<T> Core<T> {
                 self.quarantine(id, cause.clone());
             }
         }
-        self.unsettled.touched = touched;
+        self.in_flight.touched = touched;
         effects
     }
 
     fn take_back_work(&mut self, stands: impl Fn(TicketId) -> bool, now: Time) {
-        for (version, change) in self.unsettled.scheduled.drain(..).rev() {
+        for (version, change) in self.in_flight.scheduled.drain(..).rev() {
             if !stands(change.ticket) {
                 let undone = WorkChange { old: change.new, new: change.old, ending: None, ..change };
                 self.scheduler.apply(&version, &undone, now);
@@ -107,7 +107,7 @@ impl<T> Core<T> {
     fn keep(&mut self, id: TicketId) {
         if let Some(ticket) = self.cache.get(id).filter(|ticket| ticket.is_interrupted()) {
             // If there is no room, its stored timer brings it back.
-            self.queues.push_wake(id, ticket.head().workflow.clone(), Reason::Interrupted);
+            self.queues.push_wake(id, ticket.header().workflow.clone(), WakeReason::Interrupted);
         }
         self.cache.release(id);
     }
@@ -121,13 +121,13 @@ impl<T> Core<T> {
             for dispatch in round.writes.iter().flat_map(|write| &write.delta.dispatches) {
                 self.submit(Command::Lost(dispatch.job.attempt_id, self.replica), None);
             }
-            self.settle(round, &Verdict::Failed, now);
+            self.settle(round, &CommitOutcome::Failed, now);
         }
         let is_kept = |pending: &Pending<T>| matches!(pending.command, Command::Reply(..) | Command::Lost(..));
         take(&mut self.queues).into_commands().filter(is_kept).for_each(|pending| self.queues.push(pending));
     }
 
-    fn answer(&self, command: &Command, outcome: Outcome) -> Answer {
+    fn answer(&self, command: &Command, outcome: Outcome) -> CommandResult {
         let committed = |(id, changed)| {
             let ticket = self.cache.get(id).filter(|_| changed || command.ticket().is_some());
             Touched { id, ticket: ticket.cloned(), changed }

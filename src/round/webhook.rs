@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
-use super::{Subscription, Topic};
-use crate::ticket::{Entry, Happening, Summary, Ticket};
+use crate::catalog::{Subscription, Topic};
+use crate::ticket::{HistoryEntry, HistoryKind, Summary, Ticket};
 use crate::value::{Json, Name, Rfc3339};
 
 /// The webhooks of one write. They all show the ticket as that write leaves it, which is therefore stored only once.
@@ -39,12 +39,12 @@ struct WebhookData {
     ticket: Option<Summary>,
 }
 
-pub(super) fn of(ticket: &Ticket, history: &[Entry], subscriptions: &[Subscription]) -> Option<Webhooks> {
+pub(super) fn of(ticket: &Ticket, history: &[HistoryEntry], subscriptions: &[Subscription]) -> Option<Webhooks> {
     const NO_TICKET: &str = "null}}";
     let mut deliveries = Vec::new();
-    for (entry, topic) in history.iter().filter_map(|entry| Some((entry, topic(entry.what)?))) {
+    for (entry, topic) in history.iter().filter_map(|entry| Some((entry, topic(entry.kind)?))) {
         let is_told = |to: &&Subscription| {
-            to.events.contains(&topic) && to.workflow.as_ref().is_none_or(|only| *only == ticket.head().workflow)
+            to.events.contains(&topic) && to.workflow.as_ref().is_none_or(|only| *only == ticket.header().workflow)
         };
         for subscription in subscriptions.iter().filter(is_told) {
             let data = WebhookData { task: entry.task.clone(), ticket: None };
@@ -56,14 +56,14 @@ pub(super) fn of(ticket: &Ticket, history: &[Entry], subscriptions: &[Subscripti
     Some(Webhooks { tail: [Json::of(&ticket.summary(now)).text(), "}}"].concat(), deliveries })
 }
 
-fn topic(what: Happening) -> Option<Topic> {
-    match what {
-        Happening::Completed => Some(Topic::TicketCompleted),
-        Happening::Failed => Some(Topic::TicketFailed),
-        Happening::Cancelled => Some(Topic::TicketCancelled),
-        Happening::AtRisk => Some(Topic::TicketAtRisk),
-        Happening::Late => Some(Topic::TicketLate),
-        Happening::TaskLate => Some(Topic::TaskLate),
+fn topic(kind: HistoryKind) -> Option<Topic> {
+    match kind {
+        HistoryKind::Completed => Some(Topic::TicketCompleted),
+        HistoryKind::Failed => Some(Topic::TicketFailed),
+        HistoryKind::Cancelled => Some(Topic::TicketCancelled),
+        HistoryKind::AtRisk => Some(Topic::TicketAtRisk),
+        HistoryKind::Late => Some(Topic::TicketLate),
+        HistoryKind::TaskLate => Some(Topic::TaskLate),
         _ => None,
     }
 }

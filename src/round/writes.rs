@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::Webhooks;
-use crate::ticket::{Delta, Letter, Ticket, WorkChange};
+use crate::ticket::{Delta, Message, Ticket, WorkChange};
 use crate::value::{Name, TicketId};
 
 /// Each item belongs to one ticket, and commits exactly if that ticket's write or check holds.
@@ -17,11 +17,11 @@ pub struct Round {
     pub writes: Vec<Write>,
     /// Tickets that were only looked at, and the revision that must still be their last.
     pub checks: Vec<(TicketId, u32)>,
-    pub notices: Vec<Notice>,
+    pub notices: Vec<WorkNotice>,
     /// The recipient and the row of each letter that has been acted on.
-    pub letters_read: Vec<(TicketId, i64)>,
+    pub messages_read: Vec<(TicketId, i64)>,
     /// Answers to letters, each with the recipient that does not exist.
-    pub bounces: Vec<(TicketId, Letter)>,
+    pub bounces: Vec<(TicketId, Message)>,
     /// Tickets to set aside, each with the cause.
     pub quarantined: BTreeMap<TicketId, String>,
     /// Tickets that leave quarantine. All of their stored work is replaced.
@@ -42,7 +42,7 @@ impl Round {
     fn tickets(&self) -> impl Iterator<Item = TicketId> {
         (self.writes.iter().map(|write| write.ticket.id()))
             .chain(self.checks.iter().map(|(ticket, _)| *ticket))
-            .chain(self.letters_read.iter().map(|(recipient, _)| *recipient))
+            .chain(self.messages_read.iter().map(|(recipient, _)| *recipient))
             .chain(self.quarantined.keys().chain(&self.released).chain(&self.orphans).copied())
     }
 
@@ -65,7 +65,7 @@ impl Round {
         self.writes.retain(|write| !tickets.contains(&write.ticket.id()));
         self.checks.retain(|(ticket, _)| !tickets.contains(ticket));
         self.notices.retain(|notice| !tickets.contains(&notice.change.ticket));
-        self.letters_read.retain(|(recipient, _)| !tickets.contains(recipient));
+        self.messages_read.retain(|(recipient, _)| !tickets.contains(recipient));
         self.bounces.retain(|(recipient, _)| !tickets.contains(recipient));
         self.released.retain(|ticket| !tickets.contains(ticket));
     }
@@ -81,7 +81,7 @@ pub struct Write {
 
 /// A change of work in a pool that another replica owns.
 #[derive(Clone, Debug)]
-pub struct Notice {
+pub struct WorkNotice {
     pub pool: Name,
     /// The revision of the ticket that made the change.
     pub revision: u32,

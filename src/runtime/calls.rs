@@ -16,9 +16,10 @@ use tokio::sync::Semaphore;
 use super::mail::Mail;
 use super::reads::off_thread;
 use super::{Shared, holding};
-use crate::bodies::{FREE_BYTES, Place, guarded};
+use crate::bodies::{FREE_BYTES, Reservation, guarded};
 use crate::outbound::{Client, EngineCall};
-use crate::round::{Command, Engine};
+use crate::catalog::{Engine};
+use crate::round::{Command};
 use crate::ticket::{Dispatch, Job, Reply};
 use crate::value::{AttemptId, Name, limits};
 
@@ -38,7 +39,7 @@ pub(super) struct Calls {
     /// By engine.
     unsent_bytes: Mutex<FxHashMap<Name, usize>>,
     /// The room that large replies take until they are committed.
-    large_replies: Mutex<FxHashMap<AttemptId, Place>>,
+    large_replies: Mutex<FxHashMap<AttemptId, Reservation>>,
 }
 
 #[derive(Serialize)]
@@ -133,7 +134,7 @@ pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, mut dispat
             shared.config.spans.as_ref().and_then(|spans| Some((spans, spans.begin_call(&mut dispatch, began)?)));
         let reply = holding(turn, TURN, pin!(call(&shared, engine, dispatch, unsent))).await;
         let (reply, place) = reply.unwrap_or_else(|| {
-            (Reply::Unreachable { message: "the engine has been removed".into() }, Place::default())
+            (Reply::Unreachable { message: "the engine has been removed".into() }, Reservation::default())
         });
         if place.is_taken() {
             shared.calls.large_replies.lock().insert(attempt, place);
@@ -152,7 +153,7 @@ async fn call(
     engine: Option<Arc<Engine>>,
     dispatch: Dispatch,
     unsent: Option<Unsent>,
-) -> Option<(Reply, Place)> {
+) -> Option<(Reply, Reservation)> {
     let idempotency_key = dispatch.idempotency_key();
     let Dispatch { trace, trace_state, timeout, job, .. } = dispatch;
     let (calls, attempt) = (&shared.calls, job.attempt_id);

@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 use super::mail::{Acknowledgement, Committed, Inbox, Mail, Waiter, Wants};
 use super::{Shared, Snapshot, calls};
 use crate::replica::{self, Changed, Interruption, Replica};
-use crate::round::{Answer, Effects, Round, Verdict};
-use crate::store::{Hint, Session, StoreError};
+use crate::round::{CommandResult, Effects, Round, CommitOutcome};
+use crate::store::{Notification, Session, StoreError};
 use crate::ticket::Refusal;
 use crate::value::Span;
 
@@ -29,7 +29,7 @@ pub(super) struct Driver {
     shared: Arc<Shared>,
     replica: Replica<Waiter>,
     inbox: Inbox,
-    hints: mpsc::Sender<Hint>,
+    notifications: mpsc::Sender<Notification>,
     /// Those who wait for this replica to take in the latest catalog.
     refreshes: Vec<oneshot::Sender<()>>,
     /// Kept here while it commits, so that it can be taken back however the commit is interrupted.
@@ -37,9 +37,9 @@ pub(super) struct Driver {
 }
 
 impl Driver {
-    pub fn new(shared: Arc<Shared>, inbox: Inbox, hints: mpsc::Sender<Hint>) -> Self {
+    pub fn new(shared: Arc<Shared>, inbox: Inbox, notifications: mpsc::Sender<Notification>) -> Self {
         let replica = Replica::new(shared.config.replica, fastrand::u64(..));
-        Self { shared, replica, inbox, hints, refreshes: Vec::new(), round: None }
+        Self { shared, replica, inbox, notifications, refreshes: Vec::new(), round: None }
     }
 
     pub async fn run(mut self, joined: oneshot::Sender<()>, abort: CancellationToken) {
@@ -80,9 +80,9 @@ impl Driver {
             abort.run_until_cancelled(self.await_work()).await;
             in_time(self.turn(&mut session)).await?;
         }
-        let farewell = Hint { from: session.lease.replica, leases: true, ..Hint::default() };
+        let farewell = Notification { from: session.lease.replica, leases: true, ..Notification::default() };
         session.leave().await?;
-        self.shared.store.send_hint(farewell).await.ok();
+        self.shared.store.send_notification(farewell).await.ok();
         Ok(())
     }
 
@@ -91,7 +91,7 @@ impl Driver {
         while began.elapsed() < QUESTION_TIME
             && let Ok(question) = self.inbox.questions.try_recv()
         {
-            question(&mut self.replica.core, self.shared.now());
+            question(&mut self.replica.machine, self.shared.now());
         }
         loop {
             self.take_mail();
@@ -102,7 +102,7 @@ impl Driver {
             tokio::select! {
                 biased;
                 Some(mail) = self.inbox.mail.recv() => self.open(mail),
-                Some(question) = self.inbox.questions.recv() => question(&mut self.replica.core, self.shared.now()),
+                Some(question) = self.inbox.questions.recv() => question(&mut self.replica.machine, self.shared.now()),
                 () = sleep(idle.to_std()) => return,
             }
         }
@@ -118,19 +118,19 @@ impl Driver {
 
     fn open(&mut self, mail: Mail) {
         match mail {
-            Mail::Command(command, waiter) => self.replica.core.submit(command, waiter),
+            Mail::Command(command, waiter) => self.replica.machine.submit(command, waiter),
             Mail::Refresh(done) => {
                 self.refreshes.push(done);
                 self.replica.expect(Changed::default());
             }
-            Mail::Heard(hint) if Some(hint.from) == self.replica.id() => {}
-            Mail::Heard(hint) => {
-                self.shared.watchers.finished_elsewhere(&hint.finished);
-                self.replica.expect(Changed { work: true, leases: hint.leases });
+            Mail::Heard(notification) if Some(notification.from) == self.replica.id() => {}
+            Mail::Heard(notification) => {
+                self.shared.watchers.finished_elsewhere(&notification.finished);
+                self.replica.expect(Changed { work: true, leases: notification.leases });
             }
             Mail::Congestion(engine) => {
                 let is_congested = self.shared.calls.is_congested(&engine);
-                self.replica.core.scheduler.set_congested(&engine, is_congested, self.shared.now());
+                self.replica.machine.scheduler.set_congested(&engine, is_congested, self.shared.now());
             }
             Mail::Stop => self.replica.leave(),
         }
@@ -139,14 +139,14 @@ impl Driver {
     async fn turn(&mut self, session: &mut Session) -> Result<(), Ended> {
         let round = &*self.round.insert(self.replica.prepare(session).await?);
         let began = Instant::now();
-        let verdict = {
+        let committed = {
             let mut commit = pin!(replica::commit(session, round));
             loop {
                 tokio::select! {
                     biased;
-                    verdict = &mut commit => break verdict?,
+                    committed = &mut commit => break committed?,
                     Some(question) = self.inbox.questions.recv() => {
-                        question(&mut self.replica.core, self.shared.now());
+                        question(&mut self.replica.machine, self.shared.now());
                     }
                 }
             }
@@ -154,13 +154,13 @@ impl Driver {
         if !round.is_empty() {
             self.shared.meters.committed(began.elapsed());
         }
-        self.settle(&verdict);
+        self.settle(&committed);
         Ok(())
     }
 
-    fn settle(&mut self, verdict: &Verdict) {
+    fn settle(&mut self, committed: &CommitOutcome) {
         let Some(round) = self.round.take() else { return };
-        let Effects { writes, answers, replied, quarantined } = self.replica.settle(round, verdict, self.shared.now());
+        let Effects { writes, answers, replied, quarantined } = self.replica.settle(round, committed, self.shared.now());
         let shared = self.shared.clone();
         shared.calls.recorded(&replied);
         shared.meters.quarantined(quarantined.len());
@@ -176,7 +176,7 @@ impl Driver {
                 shared.webhooks_due.notify_one();
             }
             for dispatch in write.delta.dispatches {
-                let engine = self.replica.core.catalog().engines.get(&dispatch.engine).cloned();
+                let engine = self.replica.machine.catalog().engines.get(&dispatch.engine).cloned();
                 calls::send(&shared, engine, dispatch);
             }
             if write.ticket.status().is_finished() {
@@ -191,14 +191,14 @@ impl Driver {
         if let Some((Changed { work, leases }, from)) = self.replica.take_changed().zip(self.replica.id())
             && (work || leases || !finished.is_empty() || !self.refreshes.is_empty())
         {
-            self.hints.try_send(Hint { from, leases, finished }).ok();
+            self.notifications.try_send(Notification { from, leases, finished }).ok();
         }
         self.refreshes.drain(..).for_each(|done| done.send(()).unwrap_or_default());
     }
 
     /// Shows the other tasks what they need of the replica's state.
     fn publish(&self) {
-        let catalog = self.replica.core.catalog();
+        let catalog = self.replica.machine.catalog();
         if !Arc::ptr_eq(&self.shared.catalog.borrow(), catalog) {
             self.shared.catalog.send_replace(catalog.clone());
         }
@@ -206,14 +206,14 @@ impl Driver {
         self.shared.progressed_at.store(self.shared.now().micros(), Relaxed);
     }
 
-    fn acknowledge(&mut self, wants: Wants, answer: Answer) -> Result<Acknowledgement, Refusal> {
+    fn acknowledge(&mut self, wants: Wants, answer: CommandResult) -> Result<Acknowledgement, Refusal> {
         let (mut acknowledgement, now) = (Acknowledgement::default(), self.shared.now());
         for touched in answer? {
             let ticket = touched.ticket.filter(|_| wants != Wants::Nothing);
             if wants == Wants::Finish && ticket.as_ref().is_some_and(|ticket| !ticket.status().is_finished()) {
                 acknowledgement.watch = Some(self.shared.watchers.watch(touched.id));
             }
-            let snapshot = ticket.map(|ticket| Snapshot { outlook: self.replica.core.outlook(&ticket, now), ticket });
+            let snapshot = ticket.map(|ticket| Snapshot { live_status: self.replica.machine.live_status(&ticket, now), ticket });
             acknowledgement.tickets.push(Committed { id: touched.id, changed: touched.changed, snapshot });
         }
         Ok(acknowledgement)

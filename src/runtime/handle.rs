@@ -10,7 +10,8 @@ use tokio::time::timeout;
 use super::mail::{Acknowledgement, Committed, Mail, Waiter, Wants};
 use super::reads::off_thread;
 use super::{Shared, Snapshot};
-use crate::round::{Catalog, Command, Core};
+use crate::catalog::{Catalog};
+use crate::round::{Command, StateMachine};
 use crate::scheduler::PoolView;
 use crate::store::StoreError;
 use crate::ticket::{Action, Callback, Caller, NewTicket, Refusal};
@@ -81,8 +82,8 @@ impl Handle {
         let mut pools = Vec::with_capacity(names.len());
         for names in names.chunks(16).map(<[Name]>::to_vec) {
             let views =
-                |core: &mut Core<_>, now| names.into_iter().map(|name| core.scheduler.pool(&name, now)).collect();
-            pools.append(&mut self.ask_core(views).await?);
+                |machine: &mut StateMachine<_>, now| names.into_iter().map(|name| machine.scheduler.pool(&name, now)).collect();
+            pools.append(&mut self.ask_machine(views).await?);
         }
         Ok(pools)
     }
@@ -129,7 +130,7 @@ impl Handle {
         wants: Wants,
     ) -> Result<Acknowledgement, Error> {
         let command = Command::Create { requests: self.checked(requests).await?, caller };
-        let weight = u32::try_from(command.weight()).unwrap_or(u32::MAX);
+        let weight = u32::try_from(command.estimated_bytes()).unwrap_or(u32::MAX);
         let room = self.0.creations.clone().try_acquire_many_owned(weight).map_err(|_| Error::Overloaded)?;
         self.submit(command, wants, Some(room)).await
     }
@@ -186,14 +187,14 @@ impl Handle {
         Ok(self.ask(|| self.0.mailbox.send(mail).is_ok(), answered).await??)
     }
 
-    pub(super) async fn ask_core<T: Send + 'static>(
+    pub(super) async fn ask_machine<T: Send + 'static>(
         &self,
-        question: impl FnOnce(&mut Core<Waiter>, Time) -> T + Send + 'static,
+        question: impl FnOnce(&mut StateMachine<Waiter>, Time) -> T + Send + 'static,
     ) -> Result<T, Error> {
         let (answer, answered) = oneshot::channel();
-        let question = Box::new(move |core: &mut Core<Waiter>, now| {
+        let question = Box::new(move |machine: &mut StateMachine<Waiter>, now| {
             if !answer.is_closed() {
-                answer.send(question(core, now)).ok();
+                answer.send(question(machine, now)).ok();
             }
         });
         self.ask(|| self.0.questions.send(question).is_ok(), answered).await

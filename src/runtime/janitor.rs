@@ -10,9 +10,9 @@ use crate::value::Span;
 
 /// A chore rests this many times as long as it worked, so a costly one cannot crowd out tickets.
 const REST_FACTOR: u32 = 20;
-const LONGEST_REST: Duration = Duration::from_secs(300);
+const MAX_REST: Duration = Duration::from_secs(300);
 /// A chore that takes longer starts over, in case its connection has silently died.
-const LONGEST_WORK: Duration = Duration::from_secs(600);
+const MAX_WORK: Duration = Duration::from_secs(600);
 
 pub async fn run(store: Store, retention: Option<Span>, stop: CancellationToken) {
     let engines =
@@ -38,12 +38,12 @@ where
 {
     let mut failing = false;
     loop {
-        let worked = timeout(LONGEST_WORK, chore()).await.unwrap_or_else(|_| Err(StoreError::silence()));
+        let worked = timeout(MAX_WORK, chore()).await.unwrap_or_else(|_| Err(StoreError::silence()));
         if let (Err(error), false) = (&worked, failing) {
             tracing::warn!(%error, "{name} failed, and will be tried again");
         }
         failing = worked.is_err();
-        sleep((worked.unwrap_or_default() * REST_FACTOR).clamp(interval, LONGEST_REST)).await;
+        sleep((worked.unwrap_or_default() * REST_FACTOR).clamp(interval, MAX_REST)).await;
     }
 }
 

@@ -4,8 +4,8 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 
 use super::Snapshot;
 use super::watchers::Watch;
-use crate::round::{Command, Core};
-use crate::store::Hint;
+use crate::round::{Command, StateMachine};
+use crate::store::Notification;
 use crate::ticket::Refusal;
 use crate::value::{Name, TicketId, Time};
 
@@ -13,14 +13,14 @@ pub(super) enum Mail {
     Command(Command, Option<Waiter>),
     /// The catalog has changed. Answered once this replica has caught up.
     Refresh(oneshot::Sender<()>),
-    Heard(Hint),
+    Heard(Notification),
     /// An engine has become congested, or has ceased to be.
     Congestion(Name),
     Stop,
 }
 
 /// A look at the scheduler. These have a channel of their own, so that no crowd of readers delays a command.
-pub(super) type Question = Box<dyn FnOnce(&mut Core<Waiter>, Time) + Send>;
+pub(super) type Question = Box<dyn FnOnce(&mut StateMachine<Waiter>, Time) + Send>;
 
 pub(super) struct Inbox {
     pub mail: mpsc::UnboundedReceiver<Mail>,

@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::round::Write;
-use crate::ticket::{Dispatch, Happening, Reply, Status};
+use crate::ticket::{Dispatch, HistoryKind, Reply, Status};
 use crate::value::{Name, Time};
 
 /// The workflows, and the pools, that get series of their own. The rest share those of `(other)`.
-pub const MOST_LABELS: usize = 250;
+pub const MAX_LABELS: usize = 250;
 
 pub(super) struct Meters {
     workflows: Labelled<WorkflowMeters>,
@@ -73,20 +73,20 @@ impl Meters {
     }
 
     pub fn written(&self, Write { ticket, delta, .. }: &Write) {
-        let head = ticket.head();
+        let head = ticket.header();
         let meters = std::cell::LazyCell::new(|| self.workflows.get(&head.workflow, WorkflowMeters::new));
         let finished = |status: usize, at: Time| {
             meters.finished[status][usize::from(head.late)].increment(1);
             meters.duration.record((at - head.created_at).to_std());
         };
         for entry in &delta.history {
-            match entry.what {
-                Happening::Created => meters.created.increment(1),
-                Happening::AtRisk => meters.at_risk.increment(1),
-                Happening::Late => meters.late.increment(1),
-                Happening::Completed => finished(0, entry.at.0),
-                Happening::Failed => finished(1, entry.at.0),
-                Happening::Cancelled => finished(2, entry.at.0),
+            match entry.kind {
+                HistoryKind::Created => meters.created.increment(1),
+                HistoryKind::AtRisk => meters.at_risk.increment(1),
+                HistoryKind::Late => meters.late.increment(1),
+                HistoryKind::Completed => finished(0, entry.at.0),
+                HistoryKind::Failed => finished(1, entry.at.0),
+                HistoryKind::Cancelled => finished(2, entry.at.0),
                 _ => {}
             }
         }
@@ -108,7 +108,7 @@ impl<T> Labelled<T> {
         if let Some(meters) = known.get(name) {
             return meters.clone();
         }
-        let label = if known.len() < MOST_LABELS { name.clone() } else { "(other)".into() };
+        let label = if known.len() < MAX_LABELS { name.clone() } else { "(other)".into() };
         known.entry(label.clone()).or_insert_with(|| new(label).into()).clone()
     }
 }
@@ -160,8 +160,8 @@ mod tests {
     fn labels_are_bounded() {
         let labelled = Labelled(Mutex::default());
         let label_of = |n: usize| labelled.get(&n.to_string().into(), |label| label).to_string();
-        let labels: Vec<_> = (0..MOST_LABELS + 10).map(label_of).collect();
-        assert_eq!(labels[MOST_LABELS..], ["(other)"; 10]);
-        assert_eq!((label_of(7), labelled.0.lock().len()), ("7".into(), MOST_LABELS + 1));
+        let labels: Vec<_> = (0..MAX_LABELS + 10).map(label_of).collect();
+        assert_eq!(labels[MAX_LABELS..], ["(other)"; 10]);
+        assert_eq!((label_of(7), labelled.0.lock().len()), ("7".into(), MAX_LABELS + 1));
     }
 }

@@ -8,7 +8,7 @@ mod bulk;
 mod calls;
 mod driver;
 mod handle;
-mod hints;
+mod notifications;
 mod janitor;
 mod lease;
 mod mail;
@@ -30,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::bulk::{BulkRefusal, MigrationReport, RetryReport};
 pub use self::handle::{Error, Handle};
 pub use self::mail::Committed;
-pub use self::meters::MOST_LABELS;
+pub use self::meters::MAX_LABELS;
 pub use self::permits::holding;
 pub use self::reads::Snapshot;
 pub use self::spans::{Sampler, Spans};
@@ -43,7 +43,7 @@ use self::reads::Reads;
 use self::watchers::Watchers;
 use crate::outbound::Client;
 use crate::replica::Settings;
-use crate::round::Catalog;
+use crate::catalog::{Catalog};
 use crate::store::Store;
 use crate::value::{Span, Time};
 
@@ -116,7 +116,7 @@ impl Runtime {
             config,
         });
         let (joined, has_joined) = oneshot::channel();
-        let driver = Driver::new(shared.clone(), Inbox { mail, questions }, hints::spawn(&shared, &abort));
+        let driver = Driver::new(shared.clone(), Inbox { mail, questions }, notifications::spawn(&shared, &abort));
         let (threads, until) = (tokio::runtime::Handle::current(), abort.clone());
         let driver = tokio::task::spawn_blocking(move || threads.block_on(driver.run(joined, until)));
         has_joined.await?;

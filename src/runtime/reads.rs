@@ -16,10 +16,10 @@ use super::handle::patiently;
 use super::mail::Wants;
 use super::watchers::Watch;
 use super::{Error, Handle};
-use crate::bodies::{Place, Room};
-use crate::round::{Command, Found, Read, Reason, isolated};
+use crate::bodies::{Reservation, MemoryPool};
+use crate::round::{Command, Found, TicketRead, WakeReason, catch_panic};
 use crate::store::Fetched;
-use crate::ticket::{Outlook, Refusal, Summary, Ticket, TicketView};
+use crate::ticket::{LiveStatus, Refusal, Summary, Ticket, TicketView};
 use crate::value::{Span, TicketId};
 
 /// A view of up to this size needs no room and no turn.
@@ -37,17 +37,17 @@ const TURN_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub ticket: Arc<Ticket>,
-    pub outlook: Outlook,
+    pub live_status: LiveStatus,
 }
 
 impl Snapshot {
     pub fn summary(&self) -> Summary {
-        self.ticket.live_summary(&self.outlook)
+        self.ticket.live_summary(&self.live_status)
     }
 
     /// Its large outputs may be null. [`Handle::view`] reads them.
     pub fn view_without_outputs(&self) -> TicketView {
-        self.ticket.view(&self.outlook)
+        self.ticket.view(&self.live_status)
     }
 }
 
@@ -56,7 +56,7 @@ pub(super) struct Reads {
     /// Readers line up by ticket, and only the first of each line waits for a turn or for room.
     lines: [Mutex<()>; LINES],
     turns: Semaphore,
-    view_rooms: [Room; 2],
+    view_rooms: [MemoryPool; 2],
 }
 
 #[derive(Clone)]
@@ -80,7 +80,7 @@ impl Reads {
                 std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 3)),
             ),
             lines: std::array::from_fn(|_| Mutex::default()),
-            view_rooms: VIEW_ROOM_BYTES.map(Room::new),
+            view_rooms: VIEW_ROOM_BYTES.map(MemoryPool::new),
         }
     }
 }
@@ -100,7 +100,7 @@ impl Handle {
 
     pub(super) async fn when_finished(&self, id: TicketId, watch: Watch, wait: Span) -> Result<Snapshot, Error> {
         match timeout(wait.to_std(), self.0.stopping.run_until_cancelled(watch)).await {
-            Ok(Some(Ok(ticket))) => Ok(Snapshot { ticket, outlook: Outlook { now: self.now(), ..Outlook::default() } }),
+            Ok(Some(Ok(ticket))) => Ok(Snapshot { ticket, live_status: LiveStatus { now: self.now(), ..LiveStatus::default() } }),
             // Boxed, so that every wait does not carry a query's worth of state.
             _ => Box::pin(self.read(id)).await,
         }
@@ -115,15 +115,15 @@ impl Handle {
         };
         if matches!(ticket, Err(Error::Refused(Refusal::Quarantined(_)))) && quarantined.is_none() {
             // The driver finds the same damage, and sets the ticket aside.
-            self.submit(Command::Wake(id, Reason::Timer), Wants::Nothing, None).await.ok();
+            self.submit(Command::Wake(id, WakeReason::Timer), Wants::Nothing, None).await.ok();
         }
-        let (ticket, mut outlook) = (ticket?, Outlook { now: self.now(), ..Outlook::default() });
+        let (ticket, mut live_status) = (ticket?, LiveStatus { now: self.now(), ..LiveStatus::default() });
         if !ticket.status().is_finished() && quarantined.is_none() {
             let ticket = ticket.clone();
             // Without the driver, the stored forecast has to do.
-            outlook = self.ask_core(move |core, now| core.outlook(&ticket, now)).await.unwrap_or(outlook);
+            live_status = self.ask_machine(move |machine, now| machine.live_status(&ticket, now)).await.unwrap_or(live_status);
         }
-        Ok(Snapshot { ticket, outlook: Outlook { quarantined, ..outlook } })
+        Ok(Snapshot { ticket, live_status: LiveStatus { quarantined, ..live_status } })
     }
 
     /// At this revision or a later one, which the reader before may have read.
@@ -148,14 +148,14 @@ impl Handle {
     async fn decode(&self, fetched: Fetched, is_large: bool) -> Result<Arc<Ticket>, Error> {
         let read = patiently(self.0.store.decoder(fetched)).await?;
         let decode = move || match read() {
-            Read { found: Found::Stored(stored), .. } => {
-                let ticket = isolated(|| Ticket::replay(*stored, None).expect("it was read from its start"));
+            TicketRead { found: Found::Stored(stored), .. } => {
+                let ticket = catch_panic(|| Ticket::replay(*stored, None).expect("it was read from its start"));
                 ticket.map(Arc::new).map_err(Refusal::Quarantined)
             }
-            Read { found: Found::Damaged(cause), .. } | Read { quarantine: Some(cause), .. } => {
+            TicketRead { found: Found::Damaged(cause), .. } | TicketRead { quarantine: Some(cause), .. } => {
                 Err(Refusal::Quarantined(cause))
             }
-            Read { id, .. } => Err(Refusal::UnknownTicket(id)),
+            TicketRead { id, .. } => Err(Refusal::UnknownTicket(id)),
         };
         Ok(if is_large { off_thread(decode).await? } else { decode() }?)
     }
@@ -165,18 +165,18 @@ impl Handle {
         &self,
         mut snapshot: Snapshot,
         render: impl FnOnce(&Snapshot, TicketView) -> T + Send + 'static,
-    ) -> Result<(T, Place), Error> {
-        let render = move |snapshot: Snapshot| render(&snapshot, snapshot.ticket.view(&snapshot.outlook));
+    ) -> Result<(T, Reservation), Error> {
+        let render = move |snapshot: Snapshot| render(&snapshot, snapshot.ticket.view(&snapshot.live_status));
         let bytes = snapshot.ticket.view_bytes();
         if bytes <= SMALL_VIEW_BYTES {
             self.read_outputs(&mut snapshot).await?;
-            return Ok((render(snapshot), Place::default()));
+            return Ok((render(snapshot), Reservation::default()));
         }
         // Boxed, so that every small view does not carry this state.
         Box::pin(async {
             let _first = self.first_in_line(snapshot.ticket.id()).await?;
             let room = &self.0.reads.view_rooms[usize::from(bytes > MEDIUM_VIEW_BYTES)];
-            let place = timeout(TURN_TIMEOUT, room.enter(bytes)).await.map_err(|_| Error::Busy)?;
+            let place = timeout(TURN_TIMEOUT, room.reserve(bytes)).await.map_err(|_| Error::Busy)?;
             let rendered = self.in_turn(async {
                 self.read_outputs(&mut snapshot).await?;
                 off_thread(move || render(snapshot)).await
@@ -186,14 +186,14 @@ impl Handle {
         .await
     }
 
-    async fn read_outputs(&self, Snapshot { ticket, outlook }: &mut Snapshot) -> Result<(), Error> {
+    async fn read_outputs(&self, Snapshot { ticket, live_status }: &mut Snapshot) -> Result<(), Error> {
         let asked: Vec<_> = ticket.unloaded_outputs().iter().map(|blob| (ticket.id(), blob.id)).collect();
         if asked.is_empty() {
             return Ok(());
         }
         for (&(_, blob), output) in asked.iter().zip(Box::pin(patiently(self.0.store.blobs(&asked))).await?) {
             match output {
-                Ok(output) => drop(outlook.outputs.insert(blob, output)),
+                Ok(output) => drop(live_status.outputs.insert(blob, output)),
                 Err(revision) if revision == ticket.revision() => return Err(Error::DamagedOutput(ticket.id())),
                 // A later revision has replaced it.
                 Err(_) => return Err(Error::Busy),

@@ -12,7 +12,7 @@ use opentelemetry_sdk::trace::{SamplingDecision, ShouldSample, SpanData, SpanPro
 
 use super::meters::result_name;
 use crate::round::Write;
-use crate::ticket::{Dispatch, Happening, Reply, Trace};
+use crate::ticket::{Dispatch, HistoryKind, Reply, Trace};
 use crate::value::{TicketId, Time};
 
 #[derive(Clone, Debug)]
@@ -48,9 +48,9 @@ impl Sampler {
 impl Spans {
     /// Writes the ticket's span, if this write finishes it.
     pub(super) fn written(&self, Write { ticket, delta, .. }: &Write) {
-        let (head, Some(processor)) = (ticket.head(), &self.processor) else { return };
-        let ends = |what| matches!(what, Happening::Completed | Happening::Failed | Happening::Cancelled);
-        let Some(end) = delta.history.iter().rfind(|entry| ends(entry.what)) else { return };
+        let (head, Some(processor)) = (ticket.header(), &self.processor) else { return };
+        let ends = |what| matches!(what, HistoryKind::Completed | HistoryKind::Failed | HistoryKind::Cancelled);
+        let Some(end) = delta.history.iter().rfind(|entry| ends(entry.kind)) else { return };
         let (mut own, parent) =
             (Trace::of_ticket(ticket.id(), head.trace), head.trace.map_or(0, |caller| caller.span_id));
         self.sampler.decide(&mut own);
@@ -62,7 +62,7 @@ impl Spans {
             KeyValue::new("hooke.workflow", head.workflow.to_string()),
             KeyValue::new("hooke.version", i64::from(head.version)),
         ];
-        let status = if end.what == Happening::Failed { SpanStatus::error("failed") } else { SpanStatus::Unset };
+        let status = if end.what == HistoryKind::Failed { SpanStatus::error("failed") } else { SpanStatus::Unset };
         let parent_span_is_remote = head.trace.is_some() && head.parent.is_none();
         processor.on_end(SpanData {
             end_time: system_time(end.at.0),

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::outbound::{Client, Declined};
-use crate::round::{Catalog, Subscription};
+use crate::catalog::{Catalog, Subscription};
 use crate::store::deliveries::{Delivery, Outcome, Room};
 use crate::store::{Store, StoreError};
 use crate::value::{Name, Span};
@@ -25,7 +25,7 @@ const WINDOW_DELIVERIES: usize = 128;
 const WINDOW_BYTES: usize = 4 << 20;
 const LEASE: Duration = Client::WEBHOOK_TIMEOUT.saturating_add(Duration::from_secs(4));
 const FIRST_BACKOFF: Span = Span::from_secs(2);
-const LONGEST_BACKOFF: Span = Span::from_secs(3600);
+const MAX_BACKOFF: Span = Span::from_secs(3600);
 const GIVE_UP_AFTER: Span = Span::from_secs(5 * 86_400);
 /// Finds retries, and what a dead replica left.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -182,7 +182,7 @@ async fn send(client: Client, to: Subscription, delivery: Delivery) -> EndedCall
 fn backoff(attempts: i32, age: Span) -> Option<Span> {
     let backoff = FIRST_BACKOFF.times(2_f64.powi(attempts - 1));
     // A webhook that grew old while Hooke was down still gets its quick retries.
-    (age < GIVE_UP_AFTER || backoff < LONGEST_BACKOFF).then(|| backoff.min(LONGEST_BACKOFF))
+    (age < GIVE_UP_AFTER || backoff < MAX_BACKOFF).then(|| backoff.min(MAX_BACKOFF))
 }
 
 #[cfg(test)]

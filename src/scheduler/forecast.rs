@@ -8,7 +8,7 @@ use super::outage::GRACE;
 use super::outlook::Position;
 use super::record::{Estimate, TaskKey};
 use super::waits::{Turn, Waits};
-use crate::ticket::{Forecast, Front, Progress};
+use crate::ticket::{Forecast, FrontierTask, Progress};
 use crate::value::{Span, TicketId, Time};
 use crate::workflow::{Kind, WhenLate};
 
@@ -31,14 +31,14 @@ impl Scheduler {
     /// the shortest path that is still possible ends after its deadline.
     pub fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast {
         let outlook = self.outlook(progress.version, now);
-        let positions: SmallVec<[_; 2]> = progress.front.iter().map(|front| outlook.of(front.step)).collect();
+        let positions: SmallVec<[_; 2]> = progress.frontier.iter().map(|front| outlook.of(front.step)).collect();
         let later_pools = outlook.later_pools(&positions);
 
         let mut remaining = Remaining::default();
-        for (front, position) in progress.front.iter().zip(&positions) {
+        for (front, position) in progress.frontier.iter().zip(&positions) {
             remaining = remaining.max(self.remaining_from(progress, front, position, now));
         }
-        let last_due = progress.front.iter().zip(&positions).map(|(front, at)| front.due + at.after.full).max();
+        let last_due = progress.frontier.iter().zip(&positions).map(|(front, at)| front.due + at.after.full).max();
         for pool in later_pools {
             let turn = (progress.deadline.or(last_due).unwrap_or(now), progress.ticket);
             let time = self.waits(&pool, now).map(|waits| wait(waits, progress, turn, now)).unwrap_or_default();
@@ -52,7 +52,7 @@ impl Scheduler {
         Forecast { finish_at: finish_at.max(overdue.unwrap_or(finish_at)), at_risk }
     }
 
-    fn remaining_from(&mut self, progress: &Progress, front: &Front, position: &Position, now: Time) -> Remaining {
+    fn remaining_from(&mut self, progress: &Progress, front: &FrontierTask, position: &Position, now: Time) -> Remaining {
         let workflow = &progress.version.workflow;
         let held_back = Estimate::exactly(front.not_before.map_or(Span::ZERO, |at| (at - now).max(Span::ZERO)));
         let is_asleep = matches!(workflow[front.step.task].kind, Kind::Sleep(_)) && front.not_before.is_some();
@@ -81,7 +81,7 @@ impl Scheduler {
     }
 
     /// Whether a step waits in a pool that is down, or is only out as a probe.
-    fn is_held_up(&self, progress: &Progress, front: &Front, pool: &str, now: Time) -> bool {
+    fn is_held_up(&self, progress: &Progress, front: &FrontierTask, pool: &str, now: Time) -> bool {
         let Some(since) = self.outage(pool, now) else { return false };
         let created_at = progress.ticket.issued_at();
         // The warning must not come too late for a short deadline.
@@ -90,7 +90,7 @@ impl Scheduler {
     }
 
     /// How long a queued step is held up by its interval, or by having yielded.
-    fn start_of_queued(&self, progress: &Progress, front: &Front, task: &TaskKey, pool: &str, now: Time) -> Remaining {
+    fn start_of_queued(&self, progress: &Progress, front: &FrontierTask, task: &TaskKey, pool: &str, now: Time) -> Remaining {
         let place = Place { due: front.due, ticket: progress.ticket };
         let (waits, has_yielded, gated) = match self.pools.owned.get(pool) {
             Some(owned) => {

@@ -10,7 +10,7 @@ use super::file::{ScenarioFile, Source, Spread};
 use super::scenario::{Modelled, ReadFile};
 use crate::value::{Json, Span, Time};
 
-const MOST_TICKETS: usize = 10_000_000;
+const MAX_TICKETS: usize = 10_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Arrival {
@@ -34,7 +34,7 @@ pub fn arrivals(file: &ScenarioFile, workflows: &[Modelled], read: ReadFile) -> 
     let mut rng = Rng::with_seed(file.seed);
     let mut all = Vec::new();
     for (index, (source, rows)) in file.arrivals.iter().zip(&exports).enumerate() {
-        let times = times(source, rows, origin, MOST_TICKETS - all.len(), &mut rng);
+        let times = times(source, rows, origin, MAX_TICKETS - all.len(), &mut rng);
         let added = times.and_then(|times| tickets(source, times, workflows, &mut rng));
         all.extend(added.with_context(|| format!("arrivals[{index}]"))?);
     }
@@ -53,7 +53,7 @@ fn times(source: &Source, rows: &[Row], origin: Time, room: usize, rng: &mut Rng
         (None, None, Some(_), Some(_)) => bail!("`for` does not go with `csv`, whose rows say when tickets arrive"),
         _ => bail!("give exactly one of `rate`, `count` and `csv`"),
     };
-    ensure!(count <= room, "the scenario has more than the limit of {MOST_TICKETS} tickets");
+    ensure!(count <= room, "the scenario has more than the limit of {MAX_TICKETS} tickets");
     // A Poisson process, given its count, is that many uniform times. So every seed offers the same load.
     let time = |index| match rows.get(index) {
         Some(&Row { arrival, allowed }) => (source.from + (arrival - origin), allowed),

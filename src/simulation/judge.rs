@@ -59,7 +59,7 @@ impl<'a> Judge<'a> {
 
     /// Takes in a ticket as it was committed. Child tickets are judged only through their parents.
     pub fn see(&mut self, ticket: &Ticket, now: Span) {
-        let head = ticket.head();
+        let head = ticket.header();
         let is_at_risk = head.forecast.is_some_and(|forecast| forecast.at_risk);
         if !is_at_risk && !head.status.is_finished() {
             return;

@@ -1,4 +1,4 @@
-//! One run: the service's own [`Core`], turned in virtual time, with a store that always commits.
+//! One run: the service's own [`StateMachine`], turned in virtual time, with a store that always commits.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,7 +13,8 @@ use super::judge::Judge;
 use super::outcome::Outcome;
 use super::policy::{Levels, Policy};
 use super::scenario::{Behaviour, Modelled, Scenario};
-use crate::round::{Answer, Catalog, Command, Core, Facts, LeftOut, LetterRow, Published, Reason, Verdict, Write};
+use crate::catalog::{Catalog, Published};
+use crate::round::{CommandResult, Command, StateMachine, Loaded, LeftOut, MessageRow, Reason, CommitOutcome, Write};
 use crate::ticket::{Action, Caller, Dispatch, NewTicket, Reply, Ticket};
 use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, Time, VersionId, When};
 use crate::workflow::{Version, Workflow};
@@ -46,8 +47,8 @@ enum Event {
 struct Run<'a> {
     trial: &'a Trial<'a>,
     /// A creation waits under the index of its arrival.
-    core: Core<usize>,
-    facts: Facts,
+    machine: StateMachine<usize>,
+    loaded: Loaded,
     fleet: Fleet,
     judge: Judge<'a>,
     levels: Levels,
@@ -80,22 +81,22 @@ impl Trial<'_> {
 impl<'a> Run<'a> {
     fn new(trial: &'a Trial<'a>) -> Self {
         let (scenario, now) = (trial.scenario, trial.arrivals[0].at);
-        let (mut catalog, mut facts) = (Catalog::default(), Facts::default());
+        let (mut catalog, mut loaded) = (Catalog::default(), Loaded::default());
         for (id, modelled) in (0..).map(VersionId).zip(&scenario.workflows) {
             // A policy changes nothing that the checks look at.
             let Ok(workflow) = Workflow::compile(&trial.policy.adapt(&modelled.definition)) else { continue };
             catalog.workflows.insert(workflow.name.clone(), Published { default: 1, versions: vec![id] });
-            facts.versions.insert(id, Ok(Arc::new(Version { id, number: 1, workflow })));
+            loaded.versions.insert(id, Ok(Arc::new(Version { id, number: 1, workflow })));
         }
         let fleet = Fleet::new(scenario, trial.slots, now);
-        let mut core = Core::new(ReplicaId::default(), usize::MAX, scenario.seed);
-        core.set_catalog(catalog.into(), EPOCH + now);
-        core.scheduler.set_engines(fleet.specs(), EPOCH + now);
-        trial.slots.iter().for_each(|(pool, _)| core.adopt(pool.clone(), None, EPOCH + now));
+        let mut machine = StateMachine::new(ReplicaId::default(), usize::MAX, scenario.seed);
+        machine.set_catalog(catalog.into(), EPOCH + now);
+        machine.scheduler.set_engines(fleet.specs(), EPOCH + now);
+        trial.slots.iter().for_each(|(pool, _)| machine.adopt(pool.clone(), None, EPOCH + now));
         let mut run = Self {
             trial,
-            core,
-            facts,
+            machine,
+            loaded,
             fleet,
             judge: Judge::new(scenario, trial.arrivals),
             levels: Levels::new(trial.arrivals),
@@ -121,12 +122,12 @@ impl<'a> Run<'a> {
     }
 
     fn next_moment(&self) -> Option<Span> {
-        if self.core.is_busy() {
+        if self.machine.is_busy() {
             return Some(self.now);
         }
         let arrival = self.trial.arrivals.get(self.arrived).map(|arrival| arrival.at);
         let event = self.events.first_key_value().map(|((at, _), _)| *at);
-        let wake = self.core.scheduler.next_wake().map(|at| at - EPOCH);
+        let wake = self.machine.scheduler.next_wake().map(|at| at - EPOCH);
         [arrival, event, self.wakes.first().map(|(at, _)| *at), wake]
             .into_iter()
             .flatten()
@@ -138,12 +139,12 @@ impl<'a> Run<'a> {
         while let Some(entry) = self.events.first_entry().filter(|entry| entry.key().0 <= self.now) {
             let event = entry.remove();
             if let Some(command) = self.command_for(event) {
-                self.core.submit(command, None);
+                self.machine.submit(command, None);
             }
         }
         while let Some(&(_, ticket)) = self.wakes.first().filter(|(at, _)| *at <= self.now) {
             self.wakes.pop_first();
-            self.core.submit(Command::Wake(ticket, Reason::Timer), None);
+            self.machine.submit(Command::Wake(ticket, Reason::Timer), None);
         }
         let Trial { scenario, arrivals, policy, progress, .. } = *self.trial;
         while let Some(arrival) = arrivals.get(self.arrived).filter(|arrival| arrival.at <= self.now) {
@@ -155,7 +156,7 @@ impl<'a> Run<'a> {
                     .map(|allowed| When::At(EPOCH + self.now + allowed)),
                 ..NewTicket::default()
             };
-            self.core
+            self.machine
                 .submit(Command::Create { requests: vec![request], caller: Caller::default() }, Some(self.arrived));
             self.arrived += 1;
         }
@@ -179,36 +180,36 @@ impl<'a> Run<'a> {
             Event::Expire(ticket) => self.judge.is_live(ticket).then(|| act(ticket, Action::Cancel)),
             Event::Change(engine, change) => {
                 self.fleet.change(engine, change, self.now);
-                self.core.scheduler.set_engines(self.fleet.specs(), EPOCH + self.now);
+                self.machine.scheduler.set_engines(self.fleet.specs(), EPOCH + self.now);
                 None
             }
         }
     }
 
     fn round(&mut self) {
-        self.core.draw();
-        let round = self.core.decide(EPOCH + self.now, &self.facts, &|| Span::ZERO);
+        self.machine.draw();
+        let round = self.machine.decide(EPOCH + self.now, &self.loaded, &|| Span::ZERO);
         let bounces = round.bounces.clone();
-        let effects = self.core.settle(round, &Verdict::Committed(LeftOut::default()), EPOCH + self.now);
+        let effects = self.machine.settle(round, &CommitOutcome::Committed(LeftOut::default()), EPOCH + self.now);
         effects.answers.into_iter().for_each(|(arrival, answer)| self.created(arrival, answer));
         effects.writes.into_iter().for_each(|write| self.act_on(write));
         bounces
             .into_iter()
-            .for_each(|(_, letter)| self.core.submit(Command::Letter(LetterRow::default(), letter), None));
+            .for_each(|(_, message)| self.machine.submit(Command::Message(MessageRow::default(), message), None));
         // Every ticket that matters is in memory, so one that a command waits for has ended or is yet to be made.
-        self.facts.absent.clear();
-        if self.core.is_busy() {
-            self.core.draw();
-            self.facts.absent.extend(self.core.needs().tickets.into_iter().map(|(ticket, _)| ticket));
+        self.loaded.absent.clear();
+        if self.machine.is_busy() {
+            self.machine.draw();
+            self.loaded.absent.extend(self.machine.needs().tickets.into_iter().map(|(ticket, _)| ticket));
         }
     }
 
-    fn created(&mut self, index: usize, answer: Answer) {
+    fn created(&mut self, index: usize, answer: CommandResult) {
         let arrival = &self.trial.arrivals[index];
         let made = answer.inspect_err(|refusal| self.judge.fail(|| refusal.to_string()));
         for ticket in made.into_iter().flatten().filter_map(|touched| touched.ticket) {
             self.judge.admit(ticket.id(), index);
-            let drops = self.trial.policy.drops_expired(ticket.head().when_late);
+            let drops = self.trial.policy.drops_expired(ticket.header().when_late);
             if let Some(allowed) = arrival.allowed.filter(|_| drops) {
                 self.plan(arrival.at + allowed + Span::from_micros(1), Event::Expire(ticket.id()));
             }
@@ -220,10 +221,10 @@ impl<'a> Run<'a> {
         let modelled = &self.trial.scenario.workflows[ticket.version().id.0 as usize];
         delta.dispatches.iter().for_each(|dispatch| _ = self.dispatch(dispatch, modelled));
         delta
-            .letters
+            .messages
             .into_iter()
-            .for_each(|letter| self.core.submit(Command::Letter(LetterRow::default(), letter), None));
-        if delta.row_changed || ticket.head().is_at_risk(false) {
+            .for_each(|message| self.machine.submit(Command::Message(MessageRow::default(), message), None));
+        if delta.row_changed || ticket.header().is_at_risk(false) {
             self.set_wake(&ticket);
         }
         if !delta.row_changed {

@@ -11,7 +11,7 @@ use super::file::{EngineModel, ScenarioFile};
 use crate::value::{Json, Name, Span, check_name};
 use crate::workflow::{Definition, Format, Kind, ParseError, Task, Workflow, call_cycle};
 
-pub const MOST_SLOTS: u32 = 1_000_000;
+pub const MAX_SLOTS: u32 = 1_000_000;
 
 /// Reads a file that the scenario names.
 pub type ReadFile<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>>;
@@ -162,7 +162,7 @@ fn check_engines(engines: &[EngineModel]) -> Result<()> {
         let name = &engine.name;
         check_name(name).and(check_name(&engine.pool)).map_err(|cause| anyhow!("engines: {cause}"))?;
         ensure!(names.insert(name), "engine {name:?} is listed twice");
-        ensure!(engine.most_slots() <= MOST_SLOTS, "engine {name:?} has more than the limit of {MOST_SLOTS} slots");
+        ensure!(engine.most_slots() <= MAX_SLOTS, "engine {name:?} has more than the limit of {MAX_SLOTS} slots");
         ensure!((0.0..=1.0).contains(&engine.jitter), "the jitter of engine {name:?} must be from 0 to 1");
         let mut slowdowns = engine.changes.iter().filter_map(|change| change.slowdown).chain([engine.slowdown]);
         ensure!(slowdowns.all(|by| by > 0.0 && by.is_finite()), "the slowdown of engine {name:?} must be above 0");

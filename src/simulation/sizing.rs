@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::outcome::Outcome;
 use super::run::Trial;
-use super::scenario::MOST_SLOTS;
+use super::scenario::MAX_SLOTS;
 use crate::value::Name;
 
 /// In how many steps all pools are shrunk together, before each is shrunk alone.
@@ -41,19 +41,19 @@ pub(super) fn size(base: &Trial, target: f64) -> Sizing {
         let outcome = Some(run(slots, most_missed)).filter(reaches);
         outcome.inspect(|outcome| on_time_share = outcome.on_time_share).is_some()
     };
-    let mut slots: Vec<_> = base.slots.iter().map(|(_, written)| (*written).clamp(1, MOST_SLOTS)).collect();
+    let mut slots: Vec<_> = base.slots.iter().map(|(_, written)| (*written).clamp(1, MAX_SLOTS)).collect();
     for doublings in 0.. {
         if is_enough(&slots) {
             break;
         }
         // Twice the slots are too few, so perhaps any number is.
         if doublings == 1 {
-            let unlimited = run(&vec![MOST_SLOTS; slots.len()], u64::MAX);
+            let unlimited = run(&vec![MAX_SLOTS; slots.len()], u64::MAX);
             if !reaches(&unlimited) {
                 return Sizing { target, on_time_share: unlimited.on_time_share, pools: None };
             }
         }
-        slots.iter_mut().for_each(|slots| *slots = (2 * *slots).min(MOST_SLOTS));
+        slots.iter_mut().for_each(|slots| *slots = (2 * *slots).min(MAX_SLOTS));
     }
     // Or else the first pool would use up all the misses that are allowed.
     if slots.len() > 1 {

@@ -5,7 +5,7 @@ use serde::de::IntoDeserializer;
 use sqlx::PgConnection;
 
 use super::StoreError;
-use crate::round::{Catalog, Engine, Published, Secret, Subscription, Topic};
+use crate::catalog::{Catalog, Engine, Published, Secret, Subscription, Topic};
 use crate::value::{Name, Time, VersionId};
 
 type WorkflowRow = (String, i32, Vec<i32>);

@@ -5,10 +5,10 @@ use serde::Serialize;
 
 use super::rows::composite;
 use super::schema::FORMAT;
-use super::{Session, Standing, StoreError, refusal};
+use super::{Session, StatusKey, StoreError, refusal};
 use crate::replica::Commit;
 use crate::round::{Round, Webhooks, Write};
-use crate::ticket::{Letter, Status, WorkState};
+use crate::ticket::{Message, Status, WorkState};
 use crate::value::{TicketId, Time};
 
 /// A serialisation failure and a deadlock: another replica was in the way.
@@ -31,7 +31,7 @@ composite!(TicketRow = "ticket_write" {
     held_for: Option<String>,
     labels: Option<Vec<String>>,
     awaiting: Option<Vec<String>>,
-    head: String,
+    header: String,
     data: Option<String>,
 });
 composite!(JournalRow = "journal_write" { ticket: i64, revision: i32, changes: String, history: Option<String> });
@@ -120,11 +120,11 @@ impl Rows {
         for &(id, revision) in round.checks.iter().filter(|(id, _)| includes(*id)) {
             rows.checks.push(NumberRow { ticket: id.0, number: revision.into() });
         }
-        for &(id, row) in round.letters_read.iter().filter(|(id, _)| includes(*id)) {
+        for &(id, row) in round.messages_read.iter().filter(|(id, _)| includes(*id)) {
             rows.read_messages.push(NumberRow { ticket: id.0, number: row });
         }
-        for (id, letter) in round.bounces.iter().filter(|(id, _)| includes(*id)) {
-            rows.send(*id, "", letter)?;
+        for (id, message) in round.bounces.iter().filter(|(id, _)| includes(*id)) {
+            rows.send(*id, "", message)?;
         }
         for notice in round.notices.iter().filter(|notice| includes(notice.change.ticket)) {
             rows.notices.push(NoticeRow {
@@ -170,7 +170,7 @@ impl Rows {
             self.new_work.push(WorkRow { ticket: id, place: place.0, pool, engine, body });
         }
         webhooks.iter().for_each(|webhooks| self.add_webhooks(id, revision, webhooks));
-        delta.letters.iter().try_for_each(|letter| self.send(ticket.id(), &ticket.head().workflow, letter))
+        delta.messages.iter().try_for_each(|message| self.send(ticket.id(), &ticket.header().workflow, message))
     }
 
     fn add_webhooks(&mut self, ticket: i64, revision: i32, Webhooks { tail, deliveries }: &Webhooks) {
@@ -184,32 +184,32 @@ impl Rows {
         }));
     }
 
-    fn send(&mut self, sender: TicketId, workflow: &str, letter: &Letter) -> serde_json::Result<()> {
-        let (workflow, body) = (workflow.to_owned(), text(&letter.message)?);
-        self.sent_messages.push(MessageRow { ticket: sender.0, recipient: letter.recipient.0, workflow, body });
+    fn send(&mut self, sender: TicketId, workflow: &str, message: &Message) -> serde_json::Result<()> {
+        let (workflow, body) = (workflow.to_owned(), text(&message.body)?);
+        self.sent_messages.push(MessageRow { ticket: sender.0, recipient: message.recipient.0, workflow, body });
         Ok(())
     }
 }
 
 impl TicketRow {
     fn of(Write { ticket, delta, .. }: &Write) -> serde_json::Result<Self> {
-        let head = ticket.head();
+        let header = ticket.header();
         let unless_empty = |texts: Vec<String>| Some(texts).filter(|texts| !texts.is_empty());
         Ok(Self {
             id: ticket.id().0,
-            finished_at: head.finished_at.map(Time::micros),
+            finished_at: header.finished_at.map(Time::micros),
             wake_at: ticket.wake_at().map(Time::micros),
-            root: head.parent.map(|parent| parent.root.0),
-            version: head.version.cast_signed(),
+            root: header.parent.map(|parent| parent.root.0),
+            version: header.version.cast_signed(),
             bookkeeping_only: ticket.wakes_for_bookkeeping_only(),
-            owes_compensation: head.status == Status::Failed && ticket.owes_compensation(),
-            workflow: head.workflow.to_string(),
-            standing: Standing::of(head).name(),
-            key: head.key.clone(),
-            held_for: head.held_for.as_ref().map(ToString::to_string),
-            labels: unless_empty(head.labels.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            owes_compensation: header.status == Status::Failed && ticket.owes_compensation(),
+            workflow: header.workflow.to_string(),
+            standing: StatusKey::of(header).name(),
+            key: header.key.clone(),
+            held_for: header.held_for.as_ref().map(ToString::to_string),
+            labels: unless_empty(header.labels.iter().map(|(name, value)| format!("{name}={value}")).collect()),
             awaiting: unless_empty(ticket.awaiting().map(ToString::to_string).collect()),
-            head: text(head)?,
+            header: text(header)?,
             data: delta.data_changed.then(|| ticket.data().text().to_owned()),
         })
     }

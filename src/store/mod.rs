@@ -3,13 +3,13 @@
 //! Statements name the columns that they return: a prepared `SELECT *` fails once a later release adds a column.
 
 mod catalog;
-mod census;
+mod stats;
 mod change;
 mod clock;
 mod commit;
 pub mod deliveries;
 mod engines;
-mod hints;
+mod notifications;
 mod keys;
 mod leases;
 mod poll;
@@ -19,7 +19,7 @@ mod rows;
 mod schema;
 mod search;
 mod session;
-mod standing;
+mod status_key;
 mod subscriptions;
 mod tickets;
 mod upkeep;
@@ -27,16 +27,16 @@ pub mod url;
 mod versions;
 mod workflows;
 
-pub use census::{Census, Count, Recent};
+pub use stats::{Stats, Count, Recent};
 pub use change::CatalogChange;
 pub use clock::Clock;
 pub use engines::{EngineRow, EngineSettings};
-pub use hints::{Hint, HintListener};
+pub use notifications::{Notification, NotificationListener};
 pub use keys::{KeyRow, Role};
 pub use schema::SchemaError;
 pub use search::{Found, Search};
 pub use session::{Lease, Session};
-pub use standing::Standing;
+pub use status_key::StatusKey;
 pub use subscriptions::SubscriptionRow;
 pub use tickets::Fetched;
 pub use workflows::{NewVersion, VersionRow, WorkflowRow};

@@ -5,9 +5,9 @@ use tokio::time::Instant;
 
 use super::versions::VersionMap;
 use super::{Session, StoreError, schema, texts};
-use crate::replica::{Heartbeat, Inbound, Poll, Polled};
-use crate::round::{LetterRow, Notice, Reason};
-use crate::ticket::{Letter, WorkChange};
+use crate::replica::{Heartbeat, InboxItem, Poll, PollResult};
+use crate::round::{MessageRow, WorkNotice, WakeReason};
+use crate::ticket::{Message, WorkChange};
 use crate::value::{TicketId, Time};
 
 const MAX_NOTICES: usize = 2_000;
@@ -60,36 +60,36 @@ const POLL: &str = "
 type InboxRow = (String, i64, i64, i32, Option<String>);
 
 impl Session {
-    pub(super) async fn poll_page(&mut self, poll: &Poll) -> Result<Polled, StoreError> {
+    pub(super) async fn poll_page(&mut self, poll: &Poll) -> Result<PollResult, StoreError> {
         let (after_time, after_ticket) = poll.timers.map(|(time, ticket)| (time.micros(), ticket.0)).unzip();
         let query = sqlx::query(POLL).bind(self.lease.replica.0).bind(MAX_NOTICES as i64);
         let query = query.bind(after_time).bind(after_ticket).bind(MAX_TIMERS as i64);
-        let query = query.bind(poll.heartbeats_after.micros()).bind(poll.letters.as_deref().map(texts));
+        let query = query.bind(poll.heartbeats_after.micros()).bind(poll.messages.as_deref().map(texts));
         let query = query.bind(poll.held_children.as_deref().map(texts));
         let asked_at = Instant::now();
         let row = query.fetch_one(&mut self.connection).await?;
         schema::check_format(row.try_get("format")?)?;
         self.store.clock.correct(Time::from_micros(row.try_get("now")?), asked_at);
 
-        let mut polled = Polled {
+        let mut polled = PollResult {
             catalog_revision: row.try_get("catalog_revision")?,
             next_timer: row.try_get::<Option<_>, _>("next_timer")?.map(Time::from_micros),
-            ..Polled::default()
+            ..PollResult::default()
         };
         let timers: Vec<(i64, i64, String, bool)> = row.try_get("timers")?;
         polled.more_timers = timers.get(MAX_TIMERS - 1).map(|&(id, at, ..)| (Time::from_micros(at), TicketId(id)));
         for (id, _, workflow, bookkeeping_only) in timers {
-            let reason = if bookkeeping_only { Reason::Bookkeeping } else { Reason::Timer };
+            let reason = if bookkeeping_only { WakeReason::Bookkeeping } else { WakeReason::Timer };
             polled.wakes.push((TicketId(id), workflow.into(), reason));
         }
         for (id, workflow) in row.try_get::<Vec<(i64, String)>, _>("held")? {
-            polled.wakes.push((TicketId(id), workflow.into(), Reason::Room));
+            polled.wakes.push((TicketId(id), workflow.into(), WakeReason::PoolHasRoom));
         }
         for (id, workflow, recipient, body) in row.try_get::<Vec<(i64, String, i64, String)>, _>("letters")? {
             let recipient = TicketId(recipient);
             match serde_json::from_str(&body) {
                 Ok(message) => {
-                    polled.letters.push((LetterRow { id, workflow: workflow.into() }, Letter { recipient, message }))
+                    polled.messages.push((MessageRow { id, workflow: workflow.into() }, Message { recipient, body }))
                 }
                 Err(error) => polled.damaged.push((recipient, format!("row {id} of `messages` is damaged: {error}"))),
             }
@@ -103,7 +103,7 @@ impl Session {
     }
 
     /// Deleting is a statement of its own: one that also sent the rows would hold their locks while we read.
-    async fn take_inbox(&mut self, rows: Vec<InboxRow>, polled: &mut Polled) -> Result<(), StoreError> {
+    async fn take_inbox(&mut self, rows: Vec<InboxRow>, polled: &mut PollResult) -> Result<(), StoreError> {
         const DELETE: &str = "
             DELETE FROM inbox WHERE ctid = ANY (ARRAY(
                 SELECT (SELECT ctid FROM inbox WHERE pool = taken.pool AND id = taken.id)
@@ -126,10 +126,10 @@ impl Session {
             let notice = |change: serde_json::Result<WorkChange>| {
                 let change = change.map_err(|error| format!("a row of `inbox` is damaged: {error}"))?;
                 let version = versions[&change.work().ok_or("a row of `inbox` is empty")?.version].clone()?;
-                let notice = Notice { pool: pool.into(), revision: revision.cast_unsigned(), change };
-                Ok(Inbound::Notice(version, notice.into()))
+                let notice = WorkNotice { pool: pool.into(), revision: revision.cast_unsigned(), change };
+                Ok(InboxItem::WorkNotice(version, notice.into()))
             };
-            match change.map_or(Ok(Inbound::Quarantined(TicketId(ticket))), notice) {
+            match change.map_or(Ok(InboxItem::Quarantined(TicketId(ticket))), notice) {
                 Ok(inbound) => polled.inbox.push(inbound),
                 Err(cause) => polled.damaged.push((TicketId(ticket), cause)),
             }

@@ -1,6 +1,6 @@
 //! Removes tickets that have been finished for long enough.
 
-use super::{Standing, Store, StoreError};
+use super::{StatusKey, Store, StoreError};
 use crate::value::{Span, TicketId, Time};
 
 const PAGE_TICKETS: i64 = 500;
@@ -54,7 +54,7 @@ const REMOVE_PAGE: &str = "
 impl Store {
     pub async fn begin_sweep(&self, retention: Span) -> Result<Sweep, StoreError> {
         let now = sqlx::query_scalar("SELECT now_micros()").fetch_one(&self.pool).await?;
-        let standings = Standing::those(|standing| standing.status.is_finished());
+        let standings = StatusKey::names_where(|standing| standing.status.is_finished());
         Ok(Sweep { cutoff: Time::from_micros(now) - retention, standings, after: TicketId::default() })
     }
 

@@ -8,15 +8,15 @@ use std::time::{Duration, Instant};
 
 use sqlx::AssertSqlSafe;
 
-use super::{Standing, Store, StoreError};
-use crate::ticket::{Head, Summary};
+use super::{StatusKey, Store, StoreError};
+use crate::ticket::{Header, Summary};
 use crate::value::{Json, TicketId, Time};
 
 /// A page ends with the row that takes it past this size.
 const PAGE_BYTES: i64 = 8 << 20;
-const LONGEST_STRIDE: usize = 8192;
+const MAX_STRIDE: usize = 8192;
 /// After this a page ends with what has been found, so that a hard search gets somewhere and does not time out.
-const LONGEST_SEARCH: Duration = Duration::from_secs(1);
+const MAX_SEARCH: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub struct Search {
@@ -118,26 +118,26 @@ impl Store {
             let sift = sift.bind(bytes_left).bind(&search.standings).bind(&search.workflow).bind(search.version);
             let sift = sift.bind(&search.key).bind(&search.tags).bind(search.quarantined);
             let matches: Vec<SiftedRow> = sift.fetch_all(&self.pool).await?;
-            for (id, head, data, quarantined, workflow, version, standing) in matches {
+            for (id, header, data, quarantined, workflow, version, standing) in matches {
                 let Some(data) = data.filter(|_| rows.len() < limit) else {
                     return Ok(Found { next: rows.last().map(|last| last.id), rows });
                 };
-                bytes_left -= (head.len() + data.len()) as i64;
+                bytes_left -= (header.len() + data.len()) as i64;
                 // A damaged ticket is listed with what its other columns tell.
-                let head = serde_json::from_str(&head).unwrap_or_else(|_| Head {
+                let header = serde_json::from_str(&header).unwrap_or_else(|_| Header {
                     workflow: workflow.into(),
                     version: version.cast_unsigned(),
-                    status: Standing::named(&standing).map(|standing| standing.status).unwrap_or_default(),
+                    status: StatusKey::named(&standing).map(|standing| standing.status).unwrap_or_default(),
                     created_at: TicketId(id).issued_at(),
-                    ..Head::default()
+                    ..Header::default()
                 });
                 let data = data.parse().unwrap_or_else(|_| Json::null());
-                rows.push(Summary { quarantined, ..Summary::new(TicketId(id), head, data, now) });
+                rows.push(Summary { quarantined, ..Summary::new(TicketId(id), header, data, now) });
             }
-            let Some(last) = reached.filter(|_| began.elapsed() < LONGEST_SEARCH) else {
+            let Some(last) = reached.filter(|_| began.elapsed() < MAX_SEARCH) else {
                 return Ok(Found { rows, next: reached.map(TicketId) });
             };
-            (before, stride) = (last, (stride * 4).min(LONGEST_STRIDE));
+            (before, stride) = (last, (stride * 4).min(MAX_STRIDE));
         }
     }
 

@@ -7,8 +7,9 @@ use sqlx::PgConnection;
 
 use super::versions::VersionMap;
 use super::{Store, StoreError, leases};
-use crate::replica::{Commit, Database, MaybeVersion, Members, Poll, Polled};
-use crate::round::{Catalog, KeyHolder, Read, Round};
+use crate::replica::{Commit, Database, MaybeVersion, Members, Poll, PollResult};
+use crate::catalog::{Catalog};
+use crate::round::{KeyHolder, TicketRead, Round};
 use crate::scheduler::PoolReport;
 use crate::ticket::Work;
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId};
@@ -90,7 +91,7 @@ impl Database for Session {
         self.store.clock.uptime()
     }
 
-    async fn poll(&mut self, poll: &Poll) -> Result<Polled, StoreError> {
+    async fn poll(&mut self, poll: &Poll) -> Result<PollResult, StoreError> {
         self.poll_page(poll).await
     }
 
@@ -108,7 +109,7 @@ impl Database for Session {
         self.read_key_holders(keys).await
     }
 
-    async fn tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Read>, StoreError> {
+    async fn tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<TicketRead>, StoreError> {
         self.read_tickets(asked).await
     }
 

@@ -4,9 +4,9 @@ use sqlx::postgres::PgRow;
 use sqlx::{PgExecutor, Row};
 
 use super::versions::VersionMap;
-use super::{Session, Standing, Store, StoreError, refusal};
-use crate::round::{Found, KeyHolder, Read};
-use crate::ticket::{Head, Status, Stored};
+use super::{Session, StatusKey, Store, StoreError, refusal};
+use crate::round::{Found, KeyHolder, TicketRead};
+use crate::ticket::{Header, Status, StoredTicket};
 use crate::value::{Json, Name, TicketId, Time, VersionId};
 
 /// Tickets above this size are read apart from the others, so that a small one never waits behind them.
@@ -56,40 +56,40 @@ pub struct Fetched {
     /// False for one that was too large for the read, of which nothing else is known.
     pub fits: bool,
     /// None if it does not exist.
-    head: Option<Result<Head, String>>,
+    header: Option<Result<Header, String>>,
     version: Option<VersionId>,
     row: PgRow,
 }
 
 impl Fetched {
     fn of(row: PgRow) -> Result<Self, sqlx::Error> {
-        let head: Option<&str> = row.try_get("head")?;
+        let header: Option<&str> = row.try_get("head")?;
         Ok(Self {
             id: TicketId(row.try_get("id")?),
             revision: row.try_get::<Option<i32>, _>("revision")?.unwrap_or(0).cast_unsigned(),
             quarantine: row.try_get("quarantine")?,
             fits: row.try_get("fits")?,
-            head: head.map(|head| serde_json::from_str(head).map_err(|error| format!("its row is damaged: {error}"))),
+            header: header.map(|header| serde_json::from_str(header).map_err(|error| format!("its row is damaged: {error}"))),
             version: row.try_get::<Option<i32>, _>("version_id")?.map(VersionId),
             row,
         })
     }
 
     fn versions(&self) -> impl Iterator<Item = VersionId> {
-        let former = self.head.iter().flatten().flat_map(|head| &head.former_versions);
+        let former = self.header.iter().flatten().flat_map(|header| &header.former_versions);
         former.copied().chain(self.version)
     }
 
-    fn decode(mut self, versions: &VersionMap) -> Read {
-        let found = match self.head.take().map(|head| self.stored(head?, versions)) {
+    fn decode(mut self, versions: &VersionMap) -> TicketRead {
+        let found = match self.header.take().map(|header| self.stored(header?, versions)) {
             None => Found::Absent,
             Some(Ok(stored)) => Found::Stored(stored.into()),
             Some(Err(cause)) => Found::Damaged(cause),
         };
-        Read { id: self.id, quarantine: self.quarantine, found }
+        TicketRead { id: self.id, quarantine: self.quarantine, found }
     }
 
-    fn stored(&self, head: Head, versions: &VersionMap) -> Result<Stored, String> {
+    fn stored(&self, header: Header, versions: &VersionMap) -> Result<StoredTicket, String> {
         let damaged = |part, error: &dyn std::fmt::Display| format!("its {part} is damaged: {error}");
         let columns = || -> sqlx::Result<(i32, Option<i64>, bool, &str, Journal)> {
             let row = &self.row;
@@ -102,11 +102,11 @@ impl Fetched {
             return Err(damaged("journal", &"an entry is missing"));
         }
         let journal = entries.into_iter().flatten().map(|entry| serde_json::from_str(&entry));
-        Ok(Stored {
+        Ok(StoredTicket {
             id: self.id,
             version: versions[&self.version.ok_or("its version is missing")?].clone()?,
-            former_versions: head.former_versions.iter().map(|id| versions[id].clone()).collect::<Result<_, _>>()?,
-            head,
+            former_versions: header.former_versions.iter().map(|id| versions[id].clone()).collect::<Result<_, _>>()?,
+            header,
             data: data.parse().map_err(|error| damaged("data", &error))?,
             wake_at: wake_at.map(Time::from_micros),
             bookkeeping_only,
@@ -150,7 +150,7 @@ impl Store {
     }
 
     /// Loads the ticket's versions, and returns what decodes it.
-    pub async fn decoder(&self, fetched: Fetched) -> Result<impl FnOnce() -> Read + use<>, StoreError> {
+    pub async fn decoder(&self, fetched: Fetched) -> Result<impl FnOnce() -> TicketRead + use<>, StoreError> {
         let versions = self.versions_for_request(&fetched.versions().collect::<Vec<_>>()).await?;
         Ok(move || fetched.decode(&versions))
     }
@@ -188,19 +188,19 @@ impl Store {
                 ORDER BY workflow, id LIMIT $5
             ) oldest ORDER BY id LIMIT $5";
         let page = sqlx::query_scalar(PAGE).persistent(false).bind(workflow).bind(version.cast_signed());
-        let page = page.bind(Standing::those(|standing| statuses.contains(&standing.status)));
+        let page = page.bind(StatusKey::names_where(|standing| statuses.contains(&standing.status)));
         Ok(page.bind(after.0).bind(limit).fetch_all(&self.pool).await?.into_iter().map(TicketId).collect())
     }
 }
 
 impl Session {
-    pub(super) async fn read_tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Read>, StoreError> {
+    pub(super) async fn read_tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<TicketRead>, StoreError> {
         let (mut fetched, mut reads, mut to_fetch) = (Vec::new(), Vec::new(), vec![asked]);
         // PostgreSQL fails the whole statement for one corrupt row, which is then found by halving.
         while let Some(asked) = to_fetch.pop() {
             match (fetch(&mut self.connection, asked, READ_BYTES).await.map_err(refusal), asked) {
                 (Ok(rows), _) => fetched.extend(rows.into_iter().filter(|row| row.fits)),
-                (Err(cause), &[(id, _)]) => reads.push(Read { id, quarantine: None, found: Found::Damaged(cause?) }),
+                (Err(cause), &[(id, _)]) => reads.push(TicketRead { id, quarantine: None, found: Found::Damaged(cause?) }),
                 (Err(cause), _) => to_fetch.extend(cause.map(|_| <[_; 2]>::from(asked.split_at(asked.len() / 2)))?),
             }
         }
@@ -240,9 +240,9 @@ impl Session {
         let (workflows, keys): (Vec<&str>, Vec<&str>) = keys.iter().map(|(name, key)| (&**name, &**key)).unzip();
         let query = sqlx::query_scalar(HOLDERS).bind(workflows).bind(keys);
         let holders: Vec<Option<(i64, String)>> = query.fetch_all(&mut self.connection).await?;
-        let holder = |(id, head): (i64, String)| KeyHolder {
+        let holder = |(id, header): (i64, String)| KeyHolder {
             ticket: TicketId(id),
-            fingerprint: serde_json::from_str(&head).ok().and_then(|head: Head| head.fingerprint),
+            fingerprint: serde_json::from_str(&header).ok().and_then(|header: Header| header.fingerprint),
         };
         Ok(holders.into_iter().map(|found| found.map(holder)).collect())
     }

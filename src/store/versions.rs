@@ -12,7 +12,7 @@ use sqlx::PgPool;
 
 use super::{Store, StoreError};
 use crate::replica::MaybeVersion;
-use crate::round::isolated;
+use crate::round::catch_panic;
 use crate::value::VersionId;
 use crate::workflow::{Version, Workflow};
 
@@ -122,7 +122,7 @@ impl Versions {
 
 fn build(id: i32, number: i32, definition: &str) -> (VersionId, Result<Weighed<Version>, String>) {
     let (id, number) = (VersionId(id), number.cast_unsigned());
-    let workflow = isolated(|| Workflow::load(definition)).flatten();
+    let workflow = catch_panic(|| Workflow::load(definition)).flatten();
     let damage = |cause| format!("version {number} of its workflow is damaged: {cause}");
     let weighed = workflow.map(|workflow| Weighed {
         bytes: BYTES_PER_TASK * (workflow.tasks.len() + 4) + BYTES_PER_DEFINITION_BYTE * definition.len(),

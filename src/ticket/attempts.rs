@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::budget::Interrupted;
-use super::history::{Entry, Happening};
+use super::history::{HistoryEntry, HistoryKind};
 use super::state::{Attempt, Custody, Phase, Run, RunId, RunState};
 use super::{
     Assignment, Callback, Choice, Context, Ending, Failure, FailureCode, Input, Refusal, Reply, Step, Ticket, Trace,
@@ -61,7 +61,7 @@ pub struct JobTicket {
 
 /// What came of an assignment.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Started {
+pub enum StartOutcome {
     /// The slot is taken.
     Attempt,
     /// The run's input could not be made, so it has failed.
@@ -73,20 +73,20 @@ pub enum Started {
 
 impl Ticket {
     /// Opens an attempt for the next queued run of a step.
-    pub fn start(&mut self, assignment: &Assignment, cx: &mut Context) -> Started {
+    pub fn start(&mut self, assignment: &Assignment, cx: &mut Context) -> StartOutcome {
         let Some(step) = self.own_step(assignment).filter(|&step| self.queued(step).is_some()) else {
-            return Started::NotQueued;
+            return StartOutcome::NotQueued;
         };
         let id = self.next_run(step);
         let started = match self.pin(id, cx) {
-            Err(Interrupted) => return Started::Interrupted,
+            Err(Interrupted) => return StartOutcome::Interrupted,
             Ok(Ok(())) => {
                 self.open_attempt(id, assignment, cx).expect("a queued step has a task and a pool");
-                Started::Attempt
+                StartOutcome::Attempt
             }
             Ok(Err(failure)) => {
                 self.fail_run(id, failure, cx);
-                Started::Failed
+                StartOutcome::Failed
             }
         };
         self.conclude(cx);
@@ -125,16 +125,16 @@ impl Ticket {
             self.record_dispatch(id, assignment.choice, cx.now);
         }
 
-        let head = &self.head;
+        let header = &self.header;
         let job = Job {
             attempt_id,
             attempt,
             task,
             ticket: JobTicket {
                 id: self.id,
-                key: head.key.clone(),
-                workflow: head.workflow.clone(),
-                version: head.version,
+                key: header.key.clone(),
+                workflow: header.workflow.clone(),
+                version: header.version,
             },
             input: self.input(id),
             budget_ms: assignment.budget_ms,
@@ -148,17 +148,17 @@ impl Ticket {
             pool,
             waited: ready_at.map(|ready_at| cx.now - ready_at),
             key,
-            trace: Trace::of_attempt(attempt_id, head.trace),
-            trace_state: head.trace_state.clone(),
+            trace: Trace::of_attempt(attempt_id, header.trace),
+            trace_state: header.trace_state.clone(),
             timeout,
             job,
         });
         Some(())
     }
 
-    fn record_dispatch(&mut self, id: RunId, choice: Choice, now: Time) -> &mut Entry {
+    fn record_dispatch(&mut self, id: RunId, choice: Choice, now: Time) -> &mut HistoryEntry {
         let budget_ms = self.runs.get(&id).and_then(|run| run.budget_ms);
-        let entry = self.record_run(Happening::Dispatched, id, now);
+        let entry = self.record_run(HistoryKind::Dispatched, id, now);
         (entry.reason, entry.budget_ms) = (Some(choice), budget_ms);
         entry
     }
@@ -295,13 +295,13 @@ impl Ticket {
     /// Whether the ticket has no more use for a result of the task.
     fn is_called_off(&self, task: TaskIndex) -> bool {
         let passed = self.tasks.get(&task).is_some_and(|state| state.passed.is_some());
-        self.phase(task) != Phase::Undoing && (passed || self.head.undo_ends_in.is_some())
+        self.phase(task) != Phase::Undoing && (passed || self.header.undo_ends_in.is_some())
     }
 
     /// The engine is told to stop, so nobody will learn how far it got.
     fn give_up_attempt(&mut self, id: RunId, cx: &mut Context) {
         self.close(id, Ending::Lost);
-        self.record_run(Happening::AttemptLost, id, cx.now).detail = Some("it was called off".into());
+        self.record_run(HistoryKind::AttemptLost, id, cx.now).detail = Some("it was called off".into());
         self.edit_run(id, |run| (run.unknown, run.effect) = (true, true));
         self.try_again(id, None, cx);
     }
@@ -325,7 +325,7 @@ impl Ticket {
             _ => false,
         });
         if is_first {
-            self.record_run(Happening::CallbackRefused, id, now).detail = Some(cause.into());
+            self.record_run(HistoryKind::CallbackRefused, id, now).detail = Some(cause.into());
         }
     }
 
@@ -341,7 +341,7 @@ impl Ticket {
             _ => None,
         });
         if let Some(Custody::Sender(_)) = before {
-            self.record_run(Happening::Accepted, id, cx.now);
+            self.record_run(HistoryKind::Accepted, id, cx.now);
         }
     }
 
@@ -352,14 +352,14 @@ impl Ticket {
     /// Ends an attempt without using it up.
     fn requeue(&mut self, id: RunId, ending: Ending, cx: &mut Context) {
         self.close(id, ending);
-        let (what, detail) = match ending {
-            Ending::Lost => (Happening::AttemptLost, "its sender died or lost the database"),
-            Ending::Unreachable => (Happening::NotTaken, "no connection"),
-            Ending::Rejected => (Happening::NotTaken, "an earlier attempt is still at work"),
-            _ => (Happening::NotTaken, "the engine is busy"),
+        let (kind, detail) = match ending {
+            Ending::Lost => (HistoryKind::AttemptLost, "its sender died or lost the database"),
+            Ending::Unreachable => (HistoryKind::NotTaken, "no connection"),
+            Ending::Rejected => (HistoryKind::NotTaken, "an earlier attempt is still at work"),
+            _ => (HistoryKind::NotTaken, "the engine is busy"),
         };
         if self.unrecorded(id).is_none() {
-            self.record_run(what, id, cx.now).detail = Some(detail.into());
+            self.record_run(kind, id, cx.now).detail = Some(detail.into());
         }
         let refusals = self.edit_run(id, |run| {
             run.attempts = run.attempts.saturating_sub(1);
@@ -383,7 +383,7 @@ impl Ticket {
 
     fn fail_attempt(&mut self, id: RunId, failure: Failure, unknown: bool, cx: &mut Context) {
         self.close(id, Ending::Failed);
-        self.record_run(Happening::AttemptFailed, id, cx.now).error = Some(failure.clone().into());
+        self.record_run(HistoryKind::AttemptFailed, id, cx.now).error = Some(failure.clone().into());
         let failures = self.edit_run(id, |run| {
             (run.unknown, run.effect) = (run.unknown | unknown, run.effect | unknown);
             (run.refusals, run.in_progress_since, run.error) = (0, None, Some(failure.clone().into()));
@@ -397,7 +397,7 @@ impl Ticket {
 
     fn reject(&mut self, id: RunId, failure: Failure, cx: &mut Context) {
         self.close(id, Ending::Rejected);
-        self.record_run(Happening::AttemptFailed, id, cx.now).error = Some(failure.clone().into());
+        self.record_run(HistoryKind::AttemptFailed, id, cx.now).error = Some(failure.clone().into());
         self.fail_run(id, failure, cx);
     }
 

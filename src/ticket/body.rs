@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::index::{Index, TaskEntries};
 use super::journal::Cell;
 use super::payloads::{Blob, Payloads, Slot};
-use super::posting::{Place, Posted, Unposted};
+use super::posting::{WorkKey, Posted, Unposted};
 use super::state::{EarlySignal, Part, Payload, Run, RunId, RunState, TaskState};
-use super::{Budget, Delta, Forecast, Head, Progress, Status, Step};
+use super::{Quota, Delta, Forecast, Header, Progress, Status, Step};
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, TicketIds, Time};
 use crate::workflow::{Evaluator, Task, TaskIndex, Version};
 
@@ -20,7 +20,7 @@ pub struct Ticket {
     pub(super) former_versions: Vec<Arc<Version>>,
     /// How many journal entries are stored.
     pub(super) revision: u32,
-    pub(super) head: Head,
+    pub(super) header: Header,
     pub(super) data: Json,
     /// No timer is due earlier. It may be too early, which spares most steps a write of the ticket's row.
     pub(super) wake_at: Option<Time>,
@@ -43,7 +43,7 @@ pub struct Ticket {
     /// The `for_each` lists whose items are going out.
     pub(super) unpacked: BTreeMap<TaskIndex, Vec<Json>>,
     /// What the scheduler has been told.
-    pub(super) posted: BTreeMap<Place, Box<Posted>>,
+    pub(super) posted: BTreeMap<WorkKey, Box<Posted>>,
     /// While undoing, the tasks still to compensate, with the next one last. Made on demand.
     pub(super) owed: Option<Vec<(u32, TaskIndex)>>,
     pub(super) unposted: Unposted,
@@ -59,7 +59,7 @@ pub struct Context<'a> {
     pub replica: ReplicaId,
     /// When this replica last gained the database. Attempts that were open before then get a grace period.
     pub connected_at: Time,
-    pub budget: Budget,
+    pub budget: Quota,
     /// The pools whose backlog has reached its limit.
     pub full_pools: &'a BTreeSet<Name>,
     pub planner: &'a mut dyn Planner,
@@ -75,13 +75,13 @@ pub trait Planner {
 }
 
 impl Ticket {
-    pub(super) fn blank(id: TicketId, version: Arc<Version>, head: Head, data: Json) -> Self {
+    pub(super) fn blank(id: TicketId, version: Arc<Version>, header: Header, data: Json) -> Self {
         Self {
             id,
             version,
             former_versions: Vec::new(),
             revision: 0,
-            head,
+            header,
             data,
             wake_at: None,
             bookkeeping_only: false,
@@ -117,8 +117,8 @@ impl Ticket {
         self.revision
     }
 
-    pub fn head(&self) -> &Head {
-        &self.head
+    pub fn header(&self) -> &Header {
+        &self.header
     }
 
     pub fn data(&self) -> &Json {
@@ -126,7 +126,7 @@ impl Ticket {
     }
 
     pub fn status(&self) -> Status {
-        self.head.status
+        self.header.status
     }
 
     pub fn wake_at(&self) -> Option<Time> {
@@ -140,12 +140,12 @@ impl Ticket {
 
     /// The names of the signals that it waits for.
     pub fn awaiting(&self) -> impl Iterator<Item = &Name> {
-        self.index.listening.keys().filter(|_| !self.head.status.is_finished())
+        self.index.listening.keys().filter(|_| !self.header.status.is_finished())
     }
 
     /// Whether it has finished and no engine still works for it.
     pub fn is_at_rest(&self) -> bool {
-        self.head.status.is_finished() && self.index.busy.is_empty()
+        self.header.status.is_finished() && self.index.busy.is_empty()
     }
 
     /// Whether any of its runs waits for a slot or holds one.
@@ -195,9 +195,9 @@ impl Ticket {
         self.serial
     }
 
-    pub(super) fn edit_head(&mut self) -> &mut Head {
+    pub(super) fn edit_head(&mut self) -> &mut Header {
         self.draft.row_changed = true;
-        &mut self.head
+        &mut self.header
     }
 
     pub(super) fn edit_task<R>(&mut self, task: TaskIndex, edit: impl FnOnce(&mut TaskState) -> R) -> R {
@@ -210,7 +210,7 @@ impl Ticket {
             self.index.set_task(task, after, true);
         }
         self.draft.touch(Cell::Task(task));
-        self.unposted.note(Place::of_queue(Step::forward(task)));
+        self.unposted.note(WorkKey::of_queue(Step::forward(task)));
         result
     }
 
@@ -319,8 +319,8 @@ fn touch_run(id: RunId, run: &Run, present: bool, index: &mut Index, unposted: &
     index.set_run(id, run, present);
     draft.touch(Cell::Run(id));
     match run.state {
-        RunState::Queued => unposted.note(Place::of_queue(id.0)),
-        RunState::Open(_) => unposted.note(Place::of_attempt(run.serial)),
+        RunState::Queued => unposted.note(WorkKey::of_queue(id.0)),
+        RunState::Open(_) => unposted.note(WorkKey::of_attempt(run.serial)),
         RunState::Listening { .. } => draft.row_changed = true,
         _ => {}
     }

@@ -14,7 +14,7 @@ use crate::workflow::{Evaluator, Expression};
 
 /// How much a transition may still do.
 #[derive(Clone, Copy, Debug)]
-pub struct Budget {
+pub struct Quota {
     /// Of expressions.
     steps: usize,
     /// How much may have gathered for the ticket's next commit.
@@ -27,7 +27,7 @@ pub struct Budget {
 #[derive(Debug)]
 pub(super) struct Interrupted;
 
-impl Budget {
+impl Quota {
     /// Always gets at least one step done. It takes some tens of milliseconds at worst.
     pub const FULL: Self = Self { steps: 500_000, bytes: 2 << 20, may_overrun: true };
     /// Enough for what follows from an ordinary result, and well under a millisecond.
@@ -53,7 +53,7 @@ impl Budget {
 }
 
 impl Ticket {
-    pub(super) fn has_spent(&self, budget: &Budget) -> bool {
+    pub(super) fn has_spent(&self, budget: &Quota) -> bool {
         budget.steps == 0 || self.draft.bytes > budget.bytes
     }
 

@@ -6,21 +6,21 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::history::Happening;
+use super::history::HistoryKind;
 use super::state::{Parent, Part, Payload, Phase, Run, RunId, RunState};
 use super::{Action, Caller, Context, Failure, FailureCode, NewTicket, Patch, Status, Step, Ticket, Trace};
 use crate::value::{Json, Name, TicketId, Time, When, limits};
 use crate::workflow::TaskIndex;
 
 #[derive(Clone, Debug)]
-pub struct Letter {
+pub struct Message {
     pub recipient: TicketId,
-    pub message: Message,
+    pub body: MessageBody,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Message {
+pub enum MessageBody {
     /// Creates the recipient.
     Start(Box<Start>),
     Order {
@@ -86,31 +86,31 @@ impl Start {
     }
 }
 
-impl Letter {
+impl Message {
     /// What to tell the sender when the recipient does not exist and cannot be made.
     pub fn bounce(&self, cause: &str) -> Option<Self> {
-        let (recipient, heard) = match self.message {
-            Message::Start(ref start) => (start.parent.ticket, start.parent.heard),
-            Message::Order { parent, serial, order: Order::Retry | Order::Undo } => (parent, serial),
-            Message::Order { .. } | Message::Report(_) | Message::Resumed { .. } => return None,
+        let (recipient, heard) = match self.body {
+            MessageBody::Start(ref start) => (start.parent.ticket, start.parent.heard),
+            MessageBody::Order { parent, serial, order: Order::Retry | Order::Undo } => (parent, serial),
+            MessageBody::Order { .. } | MessageBody::Report(_) | MessageBody::Resumed { .. } => return None,
         };
         let result = Err(Failure::new(FailureCode::ChildLost, cause));
-        Some(Self { recipient, message: Message::Report(Report { child: self.recipient, heard, result, owes: false }) })
+        Some(Self { recipient, body: MessageBody::Report(Report { child: self.recipient, heard, result, owes: false }) })
     }
 
     pub fn bytes(&self) -> usize {
-        match &self.message {
-            Message::Start(start) => start.data.bytes(),
-            Message::Report(Report { result: Ok(output), .. }) => output.bytes(),
-            Message::Order { .. } | Message::Report(_) | Message::Resumed { .. } => 0,
+        match &self.body {
+            MessageBody::Start(start) => start.data.bytes(),
+            MessageBody::Report(Report { result: Ok(output), .. }) => output.bytes(),
+            MessageBody::Order { .. } | MessageBody::Report(_) | MessageBody::Resumed { .. } => 0,
         }
     }
 }
 
 impl Ticket {
-    fn write(&mut self, recipient: TicketId, message: Message) {
+    fn write(&mut self, recipient: TicketId, body: MessageBody) {
         const ENVELOPE_BYTES: usize = 200;
-        self.draft.bytes += ENVELOPE_BYTES + self.draft.letters.push_mut(Letter { recipient, message }).bytes();
+        self.draft.bytes += ENVELOPE_BYTES + self.draft.messages.push_mut(Message { recipient, body }).bytes();
     }
 
     /// Starts a child for a run, unless that is interrupted.
@@ -121,8 +121,8 @@ impl Ticket {
             Ok(start) => {
                 let child = cx.ids.issue(cx.now);
                 self.edit_run(id, |run| (run.state, run.child) = (RunState::Child, Some(child)));
-                self.record_run(Happening::ChildStarted, id, cx.now);
-                self.write(child, Message::Start(start.into()));
+                self.record_run(HistoryKind::ChildStarted, id, cx.now);
+                self.write(child, MessageBody::Start(start.into()));
             }
             Err(failure) => self.fail_run(id, failure, cx),
         }
@@ -130,7 +130,7 @@ impl Ticket {
 
     fn child_start(&mut self, id: RunId, workflow: &Name) -> Result<Start, Failure> {
         let past_limit = |message: String| Failure::new(FailureCode::LimitExceeded, message);
-        let (root, depth) = self.head.parent.map_or((self.id, 1), |parent| (parent.root, parent.depth + 1));
+        let (root, depth) = self.header.parent.map_or((self.id, 1), |parent| (parent.root, parent.depth + 1));
         if depth > limits::CHILD_DEPTH {
             return Err(past_limit(format!("children nest deeper than the limit of {}", limits::CHILD_DEPTH)));
         }
@@ -141,23 +141,23 @@ impl Ticket {
             workflow: workflow.clone(),
             data,
             deadline: self.tasks.get(&id.task()).and_then(|state| state.deadline),
-            trace: Trace::of_ticket(self.id, self.head.trace),
-            trace_state: self.head.trace_state.clone(),
+            trace: Trace::of_ticket(self.id, self.header.trace),
+            trace_state: self.header.trace_state.clone(),
         })
     }
 
     /// A child cannot be refused as a new ticket can. So while a pool that it needs is full, it starts no task.
     pub(super) fn wait_for_room(&mut self, cx: &Context) {
-        let may_start = matches!(self.head.status, Status::Running | Status::Paused);
+        let may_start = matches!(self.header.status, Status::Running | Status::Paused);
         let pool = self.version.workflow.pool_among(cx.full_pools).filter(|_| may_start).cloned();
-        if pool != self.head.held_for {
+        if pool != self.header.held_for {
             self.edit_head().held_for = pool;
         }
     }
 
     fn order(&mut self, child: TicketId, order: Order) -> u32 {
         let serial = self.next_serial();
-        self.write(child, Message::Order { parent: self.id, serial, order });
+        self.write(child, MessageBody::Order { parent: self.id, serial, order });
         serial
     }
 
@@ -189,14 +189,14 @@ impl Ticket {
     }
 
     /// Whether the blobs that the message needs are in memory. If not, they are noted as required.
-    pub fn prepare_to_receive(&mut self, message: &Message) -> bool {
-        let reports_again = matches!(message, Message::Order { order: Order::Retry | Order::Undo, .. });
-        !reports_again || self.head.status != Status::Completed || self.require_result()
+    pub fn prepare_to_receive(&mut self, message: &MessageBody) -> bool {
+        let reports_again = matches!(message, MessageBody::Order { order: Order::Retry | Order::Undo, .. });
+        !reports_again || self.header.status != Status::Completed || self.require_result()
     }
 
     /// The same for the report that a child sends when it has completed.
     pub(super) fn require_result(&mut self) -> bool {
-        self.head.parent.is_none() || self.result_bytes() > limits::COLLECTED_BYTES || self.require_outputs()
+        self.header.parent.is_none() || self.result_bytes() > limits::COLLECTED_BYTES || self.require_outputs()
     }
 
     fn succeeded_tasks(&self) -> impl Iterator<Item = TaskIndex> {
@@ -209,20 +209,20 @@ impl Ticket {
         outputs.map(|output| output.bytes()).sum()
     }
 
-    pub fn receive(&mut self, message: &Message, cx: &mut Context) {
+    pub fn receive(&mut self, message: &MessageBody, cx: &mut Context) {
         match message {
-            Message::Start(_) => {}
-            Message::Order { serial, order, .. } => self.obey(*serial, *order, cx),
-            Message::Report(report) => self.take_report(report, cx),
-            Message::Resumed { child } => self.follow_child(*child, cx),
+            MessageBody::Start(_) => {}
+            MessageBody::Order { serial, order, .. } => self.obey(*serial, *order, cx),
+            MessageBody::Report(report) => self.take_report(report, cx),
+            MessageBody::Resumed { child } => self.follow_child(*child, cx),
         }
         self.conclude(cx);
     }
 
     fn obey(&mut self, serial: u32, order: Order, cx: &mut Context) {
-        let Some(parent) = self.head.parent.filter(|parent| parent.heard < serial) else { return };
+        let Some(parent) = self.header.parent.filter(|parent| parent.heard < serial) else { return };
         self.edit_head().parent = Some(Parent { heard: serial, ..parent });
-        let finished = self.head.status.is_finished();
+        let finished = self.header.status.is_finished();
         let action = match order {
             Order::Undo if finished && !self.can_go_on() && !self.owes_compensation() => {
                 return self.report_to_parent();
@@ -237,7 +237,7 @@ impl Ticket {
             Order::Deadline(at) => Action::Patch(Patch { deadline: Some(at.map(When::At)), ..Patch::default() }),
         };
         let refused = self.act(&action, &parent.ticket.to_string().into(), cx).is_err();
-        if let (Order::Pause { .. }, false, Some(parent)) = (order, refused, &mut self.head.parent) {
+        if let (Order::Pause { .. }, false, Some(parent)) = (order, refused, &mut self.header.parent) {
             parent.paused_it = true;
         }
         if refused && finished && matches!(order, Order::Retry | Order::Undo) {
@@ -246,22 +246,22 @@ impl Ticket {
     }
 
     pub(super) fn report_to_parent(&mut self) {
-        if let Some(parent) = self.head.parent {
+        if let Some(parent) = self.header.parent {
             let report =
                 Report { child: self.id, heard: parent.heard, result: self.result(), owes: self.owes_compensation() };
-            self.write(parent.ticket, Message::Report(report));
+            self.write(parent.ticket, MessageBody::Report(report));
         }
     }
 
     pub(super) fn report_resumption(&mut self) {
-        if let Some(parent) = self.head.parent {
-            self.write(parent.ticket, Message::Resumed { child: self.id });
+        if let Some(parent) = self.header.parent {
+            self.write(parent.ticket, MessageBody::Resumed { child: self.id });
         }
     }
 
     /// Waits again for a child whose failure had failed this ticket, and goes on if nothing else has failed.
     fn follow_child(&mut self, child: TicketId, cx: &mut Context) {
-        let undo = self.head.undo_ends_in.is_some();
+        let undo = self.header.undo_ends_in.is_some();
         let is_obstacle = |id: RunId, run: &Run| {
             let is_handled = !undo && self.tasks.get(&id.task()).is_some_and(|state| state.passed.is_some());
             run.state == RunState::Failed && id.0.undo == undo && !is_handled && self.definition(id.0).is_some()
@@ -273,7 +273,7 @@ impl Ticket {
         if obstacles.len() > 1 {
             return;
         }
-        let action = match self.head.error.as_ref().map(|error| error.code) {
+        let action = match self.header.error.as_ref().map(|error| error.code) {
             Some(FailureCode::CompensationFailed) => Action::Undo,
             Some(FailureCode::ChildFailed) if self.failed_tasks().all(|task| task == id.task()) => Action::Retry,
             _ => return,
@@ -287,10 +287,10 @@ impl Ticket {
             outcome: &'a [Name],
             outputs: IndexMap<Name, &'a Json>,
         }
-        if self.head.status != Status::Completed {
+        if self.header.status != Status::Completed {
             let code = if self.beyond_retry().is_none() { FailureCode::ChildFailed } else { FailureCode::ChildLost };
-            let cause = self.head.error.as_ref().map_or(String::new(), |error| format!(": {}", error.message));
-            return Err(Failure::new(code, format!("the child {} is {}{cause}", self.id, self.head.status.as_str())));
+            let cause = self.header.error.as_ref().map_or(String::new(), |error| format!(": {}", error.message));
+            return Err(Failure::new(code, format!("the child {} is {}{cause}", self.id, self.header.status.as_str())));
         }
         if self.result_bytes() > limits::COLLECTED_BYTES {
             let message = format!("the outputs of the child {} are larger than the limit of 16 MiB", self.id);
@@ -298,7 +298,7 @@ impl Ticket {
         }
         let outputs =
             self.succeeded_tasks().filter_map(|task| Some((self.task_id(task), self.output(task)?))).collect();
-        Ok(Json::of(&Output { outcome: &self.head.outcome, outputs }))
+        Ok(Json::of(&Output { outcome: &self.header.outcome, outputs }))
     }
 
     fn take_report(&mut self, report: &Report, cx: &mut Context) {

@@ -1,7 +1,7 @@
 //! Moves a ticket through its graph: joins, entering tasks, and the events that leave them.
 
 use super::budget::Interrupted;
-use super::history::Happening;
+use super::history::HistoryKind;
 use super::input::TaskScope;
 use super::state::{JoinCount, Part, Passage, Payload, Phase, RunId, RunState};
 use super::{Context, Failure, FailureCode, Status, Step, Ticket};
@@ -72,7 +72,7 @@ impl Ticket {
             Ok(Entrance::Bypass) => {
                 // Runs from before a retry stay on record, since they may have to be compensated.
                 self.abandon_runs(Step::forward(task));
-                self.record_task(Happening::TaskBypassed, task, cx.now);
+                self.record_task(HistoryKind::TaskBypassed, task, cx.now);
                 return self.pass(task, Phase::Bypassed, Passage::Onward(Vec::new()), cx);
             }
             Err(failure) => return self.fail_task(task, failure, cx),
@@ -119,7 +119,7 @@ impl Ticket {
 
     pub(super) fn plan_deadline(&mut self, task: TaskIndex, cx: &mut Context) {
         let after = cx.planner.time_after(&self.version, task, cx.now);
-        let (ticket_due, ticket_deadline) = (self.head.due(), self.head.deadline);
+        let (ticket_due, ticket_deadline) = (self.header.due(), self.header.deadline);
         let allowed = self.version.workflow[task].deadline;
         self.edit_task(task, |state| {
             let own = state.ready_at.zip(allowed).map(|(ready_at, allowed)| ready_at + allowed);
@@ -172,7 +172,7 @@ impl Ticket {
             self.set_part(task, Part::Input(item), None);
         }
         self.edit_run(id, |run| (run.state, run.error) = (RunState::Succeeded, None));
-        self.record_run(Happening::Succeeded, id, cx.now);
+        self.record_run(HistoryKind::Succeeded, id, cx.now);
         let left = self.edit_task(task, |state| {
             state.left = state.left.saturating_sub(1);
             state.left
@@ -189,7 +189,7 @@ impl Ticket {
         self.edit_run(id, |run| (run.state, run.error) = (RunState::Failed, Some(failure.clone().into())));
         match self.phase(id.task()) {
             Phase::Undoing => self.compensation_failed(id.task(), failure, cx.now),
-            Phase::Active if self.head.undo_ends_in.is_none() => self.fail_task(id.task(), failure, cx),
+            Phase::Active if self.header.undo_ends_in.is_none() => self.fail_task(id.task(), failure, cx),
             _ => self.abandon_if_idle(id.task(), cx.now),
         }
     }
@@ -205,7 +205,7 @@ impl Ticket {
     /// Settles a task whose runs have all succeeded. If that is interrupted, [`Self::advance`] comes back to it.
     fn succeed_task(&mut self, task: TaskIndex, cx: &mut Context) {
         let Ok(collected) = self.collect_results(task, cx) else { return };
-        if self.head.undo_ends_in.is_some() {
+        if self.header.undo_ends_in.is_some() {
             return self.end_task(task, Phase::Succeeded, cx.now);
         }
         match collected.map_or_else(|failure| Ok(Err(failure)), |()| self.decide(task, cx)) {
@@ -253,7 +253,7 @@ impl Ticket {
 
     pub(super) fn fail_task(&mut self, task: TaskIndex, failure: Failure, cx: &mut Context) {
         self.edit_task(task, |state| state.error = Some(failure.clone().into()));
-        self.record_task(Happening::TaskFailed, task, cx.now).error = Some(failure.clone().into());
+        self.record_task(HistoryKind::TaskFailed, task, cx.now).error = Some(failure.clone().into());
         if self.version.workflow[task].emits.iter().any(|emit| matches!(emit.condition, Condition::OnError)) {
             self.abandon_runs(Step::forward(task));
             self.pass(task, Phase::Failed, Passage::OnError, cx);
@@ -265,7 +265,7 @@ impl Ticket {
 
     pub(super) fn end_task(&mut self, task: TaskIndex, phase: Phase, now: Time) {
         self.rank = None;
-        if self.head.clock_stopped_at.is_none() {
+        if self.header.clock_stopped_at.is_none() {
             self.report_if_late(task, now);
         }
         self.edit_task(task, |state| (state.phase, state.due, state.finished_at) = (phase, None, Some(now)));
@@ -282,7 +282,7 @@ impl Ticket {
             for (event, fired) in passage.events(&workflow[task]) {
                 match workflow[event].awaiter {
                     Some(next) if self.hear(next, fired) == Some(false) => {
-                        self.record_task(Happening::TaskSkipped, next, cx.now);
+                        self.record_task(HistoryKind::TaskSkipped, next, cx.now);
                         settled.push((next, Passage::Skipped));
                     }
                     None if fired && workflow[event].fails_ticket => failing_end = Some(event),
@@ -332,7 +332,7 @@ impl Ticket {
     /// False only if [`Self::advance`] would find nothing to do.
     pub(super) fn may_advance(&self) -> bool {
         let is_under_way = self.index.enabled.is_empty() && !self.index.active.is_empty();
-        let is_idle = self.head.status.is_finished() || (is_under_way && self.head.status != Status::Undoing);
+        let is_idle = self.header.status.is_finished() || (is_under_way && self.header.status != Status::Undoing);
         !is_idle || !self.index.worked.is_empty()
     }
 
@@ -343,8 +343,8 @@ impl Ticket {
             return true;
         }
         let all_settled = self.index.enabled.is_empty() && self.index.active.is_empty();
-        match (self.head.status, self.index.enabled.first()) {
-            (Status::Running, Some(&task)) if self.head.held_for.is_none() => self.enter(task, cx),
+        match (self.header.status, self.index.enabled.first()) {
+            (Status::Running, Some(&task)) if self.header.held_for.is_none() => self.enter(task, cx),
             (Status::Running | Status::Paused, _) if all_settled => self.complete(cx),
             (Status::Undoing, _) => return self.advance_undo(cx),
             _ => return false,

@@ -19,11 +19,10 @@ static HOOKE: LazyLock<Name> = LazyLock::new(|| "hooke".into());
 /// One thing that happened to a ticket.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = HistoryEntry)]
-pub struct Entry {
+pub struct HistoryEntry {
     pub at: Rfc3339,
     #[serde(rename = "type")]
-    pub what: Happening,
+    pub kind: HistoryKind,
     /// Who caused it: a key's name, an engine's name, another ticket's id, or `hooke`.
     #[schema(value_type = String)]
     pub by: Name,
@@ -46,7 +45,8 @@ pub struct Entry {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Happening {
+#[schema(as = Happening)]
+pub enum HistoryKind {
     Created,
     Paused,
     Resumed,
@@ -80,11 +80,11 @@ pub enum Happening {
 
 impl Ticket {
     /// Adds an entry, and returns it for details to be filled in.
-    pub(super) fn record(&mut self, what: Happening, now: Time) -> &mut Entry {
+    pub(super) fn record(&mut self, kind: HistoryKind, now: Time) -> &mut HistoryEntry {
         self.draft.bytes += ENTRY_BYTES;
-        self.draft.history.push_mut(Entry {
+        self.draft.history.push_mut(HistoryEntry {
             at: Rfc3339(now),
-            what,
+            kind,
             by: HOOKE.clone(),
             task: None,
             item: None,
@@ -99,29 +99,29 @@ impl Ticket {
         })
     }
 
-    pub(super) fn record_by(&mut self, what: Happening, actor: &Name, now: Time) -> &mut Entry {
-        let entry = self.record(what, now);
+    pub(super) fn record_by(&mut self, kind: HistoryKind, actor: &Name, now: Time) -> &mut HistoryEntry {
+        let entry = self.record(kind, now);
         entry.by = actor.clone();
         entry
     }
 
-    pub(super) fn record_task(&mut self, what: Happening, task: TaskIndex, now: Time) -> &mut Entry {
+    pub(super) fn record_task(&mut self, kind: HistoryKind, task: TaskIndex, now: Time) -> &mut HistoryEntry {
         let id = self.task_id(task);
-        let entry = self.record(what, now);
+        let entry = self.record(kind, now);
         entry.task = Some(id);
         entry
     }
 
-    pub(super) fn record_run(&mut self, what: Happening, id: RunId, now: Time) -> &mut Entry {
+    pub(super) fn record_run(&mut self, kind: HistoryKind, id: RunId, now: Time) -> &mut HistoryEntry {
         let item = self.tasks.get(&id.task()).and_then(|state| state.items).map(|_| id.1);
         let run = self.runs.get(&id);
         let attempt = run.map(|run| run.attempts).filter(|&attempts| attempts > 0);
         let (engine, child) = run.map_or((None, None), |run| (run.engine.clone(), run.child));
-        let entry = self.record_task(what, id.task(), now);
+        let entry = self.record_task(kind, id.task(), now);
         (entry.item, entry.undo, entry.attempt, entry.child) = (item, id.0.undo.then_some(true), attempt, child);
         if let Some(engine) = engine {
-            match what {
-                Happening::Dispatched | Happening::AttemptLost => entry.engine = Some(engine),
+            match kind {
+                HistoryKind::Dispatched | HistoryKind::AttemptLost => entry.engine = Some(engine),
                 _ => entry.by = engine,
             }
         }

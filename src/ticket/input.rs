@@ -85,15 +85,15 @@ impl Scope for TaskScope<'_> {
             created_at: Rfc3339,
             deadline: Option<Rfc3339>,
         }
-        let head = &self.ticket.head;
+        let header = &self.ticket.header;
         Json::of(&Facts {
             id: self.ticket.id,
-            key: &head.key,
-            workflow: &head.workflow,
-            version: head.version,
-            labels: &head.labels,
-            created_at: Rfc3339(head.created_at),
-            deadline: head.deadline.map(Rfc3339),
+            key: &header.key,
+            workflow: &header.workflow,
+            version: header.version,
+            labels: &header.labels,
+            created_at: Rfc3339(header.created_at),
+            deadline: header.deadline.map(Rfc3339),
         })
     }
 
@@ -219,8 +219,8 @@ impl Ticket {
         }
         // Made of what the run is, not of a counter, so that a restored backup gives it the same key again.
         let mark = if step.undo { "u" } else { "" };
-        let key = format_smolstr!("{}.{}{mark}.{item}.{attempts}", self.head.version, step.task.0);
-        let edition = self.head.edition;
+        let key = format_smolstr!("{}.{}{mark}.{item}.{attempts}", self.header.version, step.task.0);
+        let edition = self.header.edition;
         self.edit_run(id, |run| (run.key, run.edition) = (Some(key), edition));
         Ok(())
     }
@@ -266,7 +266,7 @@ impl Ticket {
         if let Some(mapped) = self.part(task, Part::Input(item)) {
             return Input::Mapped(mapped.clone());
         }
-        let edition = self.runs.get(&id).map_or(self.head.edition, |run| run.edition);
+        let edition = self.runs.get(&id).map_or(self.header.edition, |run| run.edition);
         let element = self.item(task, item);
         Input::Default {
             data: self.payloads.get(Payload::Data(edition)).unwrap_or(&self.data).clone(),

@@ -11,11 +11,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::history::Entry;
+use super::history::HistoryEntry;
 use super::payloads::{Blob, INLINE_BYTES, Slot};
-use super::posting::Place;
+use super::posting::WorkKey;
 use super::state::{EarlySignal, Payload, Run, RunId, TaskState};
-use super::{Dispatch, Head, Letter, Step, Ticket, Work};
+use super::{Dispatch, Header, Message, Step, Ticket, Work};
 use crate::value::{Json, Name, TicketId, Time};
 use crate::workflow::{TaskIndex, Version};
 
@@ -39,7 +39,7 @@ pub(super) enum Cell {
 
 /// One journal entry.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Changes(Vec<Change>);
+pub struct JournalEntry(Vec<Change>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -71,17 +71,17 @@ impl Change {
 
 /// A ticket as read from the store.
 #[derive(Clone, Debug)]
-pub struct Stored {
+pub struct StoredTicket {
     pub id: TicketId,
     pub version: Arc<Version>,
     pub former_versions: Vec<Arc<Version>>,
-    pub head: Head,
+    pub header: Header,
     pub data: Json,
     pub wake_at: Option<Time>,
     pub bookkeeping_only: bool,
     /// The revision that `journal` follows on.
     pub after: u32,
-    pub journal: Vec<Changes>,
+    pub journal: Vec<JournalEntry>,
 }
 
 /// What a commit has to write for a ticket, and what follows once it has.
@@ -95,8 +95,8 @@ pub struct Delta {
     pub is_snapshot: bool,
     pub new_blobs: BTreeMap<u32, Json>,
     pub old_blobs: Vec<u32>,
-    pub history: Vec<Entry>,
-    pub letters: Vec<Letter>,
+    pub history: Vec<HistoryEntry>,
+    pub messages: Vec<Message>,
     pub dispatches: Vec<Dispatch>,
     pub(super) renumberings: Vec<BTreeMap<TaskIndex, TaskIndex>>,
     /// Until it is sealed, in any order and with repeats.
@@ -104,7 +104,7 @@ pub struct Delta {
     /// Roughly the size of all this.
     pub(super) bytes: usize,
     /// Each change of work in turn: its place, and whether that held any before.
-    pub(super) reposted: SmallVec<[(Place, bool); 4]>,
+    pub(super) reposted: SmallVec<[(WorkKey, bool); 4]>,
 }
 
 /// Room for the cells of an ordinary step, which spares the list growing three times.
@@ -121,24 +121,24 @@ impl Delta {
         self.bytes += CELL_BYTES / 2;
     }
 
-    pub fn changes(&self, ticket: &Ticket) -> Changes {
+    pub fn changes(&self, ticket: &Ticket) -> JournalEntry {
         let snapshot = self.is_snapshot.then_some(Change::Snapshot);
         let renumberings = self.renumberings.iter().map(|map| Change::Renumber(map.clone().into_iter().collect()));
         let cells = self.cells.iter().map(|cell| ticket.read_cell(cell.clone()));
-        Changes(snapshot.into_iter().chain(renumberings).chain(cells).collect())
+        JournalEntry(snapshot.into_iter().chain(renumberings).chain(cells).collect())
     }
 
     /// Rows of work to delete, before the new ones are inserted.
-    pub fn old_work(&self) -> impl Iterator<Item = Place> {
+    pub fn old_work(&self) -> impl Iterator<Item = WorkKey> {
         self.places().filter(|(_, stored)| *stored).map(|(place, _)| place)
     }
 
-    pub fn new_work<'a>(&self, ticket: &'a Ticket) -> impl Iterator<Item = (Place, &'a Work)> {
+    pub fn new_work<'a>(&self, ticket: &'a Ticket) -> impl Iterator<Item = (WorkKey, &'a Work)> {
         self.places().filter_map(|(place, _)| Some((place, &ticket.posted.get(&place)?.work)))
     }
 
     /// The places whose work changed, and whether the store has a row for each.
-    fn places(&self) -> impl Iterator<Item = (Place, bool)> {
+    fn places(&self) -> impl Iterator<Item = (WorkKey, bool)> {
         let mut first = self.reposted.clone();
         first.sort_by_key(|(place, _)| *place);
         first.dedup_by_key(|(place, _)| *place);
@@ -148,17 +148,17 @@ impl Delta {
 
 impl Ticket {
     /// Replays a journal, on top of `known` if it starts neither at the beginning nor with a snapshot.
-    pub fn replay(stored: Stored, known: Option<Self>) -> Option<Self> {
-        let Stored { id, version, former_versions, head, data, wake_at, bookkeeping_only, after, journal } = stored;
+    pub fn replay(stored: StoredTicket, known: Option<Self>) -> Option<Self> {
+        let StoredTicket { id, version, former_versions, header, data, wake_at, bookkeeping_only, after, journal } = stored;
         let is_whole =
             after == 0 || matches!(journal.first().and_then(|entry| entry.0.first()), Some(Change::Snapshot));
         let mut ticket = match is_whole {
-            true => Self::blank(id, version, head, data),
-            false => Self { version, head, data, ..known.filter(|known| known.revision == after)? },
+            true => Self::blank(id, version, header, data),
+            false => Self { version, header, data, ..known.filter(|known| known.revision == after)? },
         };
         (ticket.former_versions, ticket.revision) = (former_versions, after);
         (ticket.wake_at, ticket.bookkeeping_only) = (wake_at, bookkeeping_only);
-        for Changes(changes) in journal {
+        for JournalEntry(changes) in journal {
             ticket.revision += 1;
             ticket.journal_bytes += CELL_BYTES + changes.iter().map(Change::bytes).sum::<usize>();
             changes.into_iter().for_each(|change| ticket.redo(change));
@@ -226,7 +226,7 @@ impl Ticket {
         }
         (self.revision, self.rank) = (self.revision + 1, None);
         // Retention tells by its row whether a finished ticket has changed.
-        self.draft.row_changed |= self.head.status.is_finished();
+        self.draft.row_changed |= self.header.status.is_finished();
         self.draft.cells.sort_unstable();
         self.draft.cells.dedup();
         self.journal_bytes += self.entry_bytes();

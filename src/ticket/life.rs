@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::family::Order;
-use super::history::Happening;
+use super::history::HistoryKind;
 use super::state::{EarlySignal, Parent, Phase, RunId};
-use super::{Action, Caller, Context, Failure, Head, NewTicket, Refusal, Status, Step, Ticket};
+use super::{Action, Caller, Context, Failure, Header, NewTicket, Refusal, Status, Step, Ticket};
 use crate::value::{Json, Name, TicketId, Time};
 use crate::workflow::{Kind, OnFailure, Version, Workflow};
 
@@ -52,7 +52,7 @@ impl Ticket {
         let Admitted { request, version, data } = new;
         let workflow = &version.workflow;
         let asked = request.deadline.map(|when| when.counted_from(cx.now));
-        let head = Head {
+        let header = Header {
             workflow: workflow.name.clone(),
             version: version.number,
             key: request.key.clone(),
@@ -65,12 +65,12 @@ impl Ticket {
             parent,
             trace: caller.trace,
             trace_state: caller.trace_state.clone(),
-            ..Head::default()
+            ..Header::default()
         };
-        let mut ticket = Self::blank(id, version.clone(), head, data);
+        let mut ticket = Self::blank(id, version.clone(), header, data);
         (ticket.draft.row_changed, ticket.draft.data_changed) = (true, true);
         ticket.draft.bytes += ticket.data.bytes();
-        ticket.record_by(Happening::Created, &caller.actor, cx.now);
+        ticket.record_by(HistoryKind::Created, &caller.actor, cx.now);
         for &root in &workflow.roots {
             ticket.edit_task(root, |state| state.phase = Phase::Enabled);
         }
@@ -107,7 +107,7 @@ impl Ticket {
 
     /// Its stored work has been removed and its open calls forgotten, so it posts all of its work anew.
     pub fn leave_quarantine(&mut self, actor: &Name, cx: &mut Context) {
-        self.record_by(Happening::LeftQuarantine, actor, cx.now);
+        self.record_by(HistoryKind::LeftQuarantine, actor, cx.now);
         self.edit_head();
         self.posted.clear();
         self.repost_all();
@@ -119,23 +119,23 @@ impl Ticket {
     }
 
     pub(super) fn wrong_status(&self, why: &'static str) -> Refusal {
-        Refusal::WrongStatus { status: self.head.status, why }
+        Refusal::WrongStatus { status: self.header.status, why }
     }
 
     /// Whether it is running, or can be again.
     pub(super) fn can_go_on(&self) -> bool {
-        self.head.undo_ends_in.is_none() && self.head.status != Status::Completed
+        self.header.undo_ends_in.is_none() && self.header.status != Status::Completed
     }
 
     pub(super) fn fail(&mut self, failure: Failure, cx: &mut Context) {
-        if !matches!(self.head.status, Status::Running | Status::Paused) {
+        if !matches!(self.header.status, Status::Running | Status::Paused) {
             return;
         }
         self.edit_head().error = Some(failure);
         match self.version.workflow.on_failure {
             OnFailure::Hold => self.finish(Status::Failed, cx.now),
             OnFailure::Undo => {
-                self.record(Happening::UndoStarted, cx.now);
+                self.record(HistoryKind::UndoStarted, cx.now);
                 self.turn_back(Status::Failed, cx.now);
             }
         }
@@ -144,32 +144,32 @@ impl Ticket {
     pub(super) fn finish(&mut self, status: Status, now: Time) {
         self.restart_clock(now);
         self.edit_head().forecast = None;
-        if self.head.is_late(now) {
+        if self.header.is_late(now) {
             self.mark_late(now);
         }
         self.set_status(status);
         let outcome = self.outcome();
-        let head = self.edit_head();
-        (head.finished_at, head.review_at, head.outcome) = (Some(now), None, outcome);
-        let error = head.error.clone().map(Box::new);
-        let what = match status {
-            Status::Completed => Happening::Completed,
-            Status::Cancelled => Happening::Cancelled,
-            _ => Happening::Failed,
+        let header = self.edit_head();
+        (header.finished_at, header.review_at, header.outcome) = (Some(now), None, outcome);
+        let error = header.error.clone().map(Box::new);
+        let kind = match status {
+            Status::Completed => HistoryKind::Completed,
+            Status::Cancelled => HistoryKind::Cancelled,
+            _ => HistoryKind::Failed,
         };
-        self.record(what, now).error = error;
+        self.record(kind, now).error = error;
         self.report_to_parent();
     }
 
     /// Makes a finished ticket unfinished again.
     pub(super) fn reopen(&mut self, status: Status, now: Time) {
         self.set_status(status);
-        let head = self.edit_head();
-        (head.finished_at, head.review_at) = (None, Some(now));
+        let header = self.edit_head();
+        (header.finished_at, header.review_at) = (None, Some(now));
     }
 
     pub fn may_pause(&self) -> Result<(), Refusal> {
-        if self.head.status != Status::Running {
+        if self.header.status != Status::Running {
             return Err(self.wrong_status("and only a running one can be paused"));
         }
         Ok(())
@@ -179,13 +179,13 @@ impl Ticket {
         self.may_pause()?;
         self.set_status(Status::Paused);
         self.edit_head().clock_stopped_at = stop_clock.then_some(now);
-        self.record_by(Happening::Paused, actor, now).detail = stop_clock.then(|| "with its clock stopped".into());
+        self.record_by(HistoryKind::Paused, actor, now).detail = stop_clock.then(|| "with its clock stopped".into());
         self.order_children(Order::Pause { stop_clock });
         Ok(())
     }
 
     pub fn may_resume(&self) -> Result<(), Refusal> {
-        if self.head.status != Status::Paused {
+        if self.header.status != Status::Paused {
             return Err(self.wrong_status("and only a paused one can be resumed"));
         }
         Ok(())
@@ -193,7 +193,7 @@ impl Ticket {
 
     fn resume(&mut self, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
         self.may_resume()?;
-        self.record_by(Happening::Resumed, actor, cx.now);
+        self.record_by(HistoryKind::Resumed, actor, cx.now);
         self.restart_clock(cx.now);
         self.set_status(Status::Running);
         self.go_on(cx);
@@ -219,7 +219,7 @@ impl Ticket {
             self.hand_down_deadline(task, &busy, cx);
         }
         self.repost_all();
-        if !self.head.status.is_finished() {
+        if !self.header.status.is_finished() {
             self.edit_head().review_at = Some(cx.now);
         }
     }

@@ -1,6 +1,6 @@
 //! Changes a ticket's data, deadline and labels.
 
-use super::history::Happening;
+use super::history::HistoryKind;
 use super::life::check_schema;
 use super::request::{check_data, check_labels};
 use super::state::Payload;
@@ -18,7 +18,7 @@ impl Ticket {
             check_data(data)?;
             check_schema(&self.version.workflow, data)?;
         }
-        let mut labels = self.head.labels.clone();
+        let mut labels = self.header.labels.clone();
         if let Some(None) = patch.labels {
             labels.clear();
         }
@@ -35,23 +35,23 @@ impl Ticket {
             self.replace_data(data);
             changed.push("data".to_owned());
         }
-        if labels != self.head.labels {
+        if labels != self.header.labels {
             self.edit_head().labels = labels;
             changed.push("labels".to_owned());
         }
         let deadline = patch.deadline.map(|when| when.map(|when| when.counted_from(cx.now)));
-        if let Some(deadline) = deadline.filter(|&deadline| deadline != self.head.deadline) {
+        if let Some(deadline) = deadline.filter(|&deadline| deadline != self.header.deadline) {
             self.move_deadline(deadline, cx);
             changed.push(deadline.map_or("no deadline".into(), |deadline| format!("deadline {deadline}")));
         }
         if !changed.is_empty() {
-            self.record_by(Happening::Patched, actor, cx.now).detail = Some(changed.join(", "));
+            self.record_by(HistoryKind::Patched, actor, cx.now).detail = Some(changed.join(", "));
         }
         Ok(())
     }
 
     fn replace_data(&mut self, data: Json) {
-        let (old, edition) = (std::mem::replace(&mut self.data, data), self.head.edition);
+        let (old, edition) = (std::mem::replace(&mut self.data, data), self.header.edition);
         if self.runs.values().any(|run| run.edition == edition) {
             self.set_payload(Payload::Data(edition), Some(old));
         }
@@ -62,13 +62,13 @@ impl Ticket {
 
     fn move_deadline(&mut self, deadline: Option<Time>, cx: &mut Context) {
         // The time paused so far must not be added to the new deadline.
-        let stopped = self.head.clock_stopped_at.map(|_| cx.now);
+        let stopped = self.header.clock_stopped_at.map(|_| cx.now);
         self.restart_clock(cx.now);
-        let head = self.edit_head();
-        head.clock_stopped_at = stopped;
-        let was_late = std::mem::take(&mut head.late);
-        head.deadline = deadline;
-        head.late = (was_late || head.status.is_finished()) && head.is_late(cx.now);
+        let header = self.edit_head();
+        header.clock_stopped_at = stopped;
+        let was_late = std::mem::take(&mut header.late);
+        header.deadline = deadline;
+        header.late = (was_late || header.status.is_finished()) && header.is_late(cx.now);
         self.replan(cx);
     }
 }

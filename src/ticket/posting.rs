@@ -10,9 +10,9 @@ use crate::workflow::{Version, WhenLate};
 
 /// The key of a row of work within its ticket: an attempt's serial, or a negative number for a step's queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place(pub i32);
+pub struct WorkKey(pub i32);
 
-impl Place {
+impl WorkKey {
     pub(super) fn of_attempt(serial: u32) -> Self {
         Self(serial.cast_signed())
     }
@@ -41,13 +41,13 @@ impl Posted {
 /// What the scheduler may have yet to hear about.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Unposted {
-    places: Vec<Place>,
+    places: Vec<WorkKey>,
     /// How attempts have ended, by their serials.
     pub endings: Vec<(u32, Ending)>,
 }
 
 impl Unposted {
-    pub fn note(&mut self, place: Place) {
+    pub fn note(&mut self, place: WorkKey) {
         if self.places.last() != Some(&place) {
             self.places.push(place);
         }
@@ -102,16 +102,16 @@ impl Ticket {
         }
     }
 
-    pub(super) fn all_work(&self) -> BTreeMap<Place, Box<Posted>> {
+    pub(super) fn all_work(&self) -> BTreeMap<WorkKey, Box<Posted>> {
         self.places_in_use().filter_map(|place| Some((place, Posted::new(self.work_at(place)?)))).collect()
     }
 
-    fn places_in_use(&self) -> impl Iterator<Item = Place> {
-        let steps = self.index.active.iter().map(|&task| Step { task, undo: self.head.undo_ends_in.is_some() });
-        steps.map(Place::of_queue).chain(self.index.attempts.keys().map(|&serial| Place::of_attempt(serial)))
+    fn places_in_use(&self) -> impl Iterator<Item = WorkKey> {
+        let steps = self.index.active.iter().map(|&task| Step { task, undo: self.header.undo_ends_in.is_some() });
+        steps.map(WorkKey::of_queue).chain(self.index.attempts.keys().map(|&serial| WorkKey::of_attempt(serial)))
     }
 
-    fn work_at(&self, place: Place) -> Option<(&Arc<Version>, Work)> {
+    fn work_at(&self, place: WorkKey) -> Option<(&Arc<Version>, Work)> {
         let (step, state, pool) = match place.queue() {
             Some(step) => (step, WorkState::Queued(self.queued(step)?), None),
             None => {
@@ -139,8 +139,8 @@ impl Ticket {
     /// The runs of a step that may go out now, if there are any.
     pub(super) fn queued(&self, step: Step) -> Option<Queued> {
         let state = self.tasks.get(&step.task)?;
-        let (unreleased, deadline, when_late) = match (self.head.status, state.phase, step.undo) {
-            (Status::Running, Phase::Active, false) => (state.unreleased(), self.head.deadline, self.head.when_late),
+        let (unreleased, deadline, when_late) = match (self.header.status, state.phase, step.undo) {
+            (Status::Running, Phase::Active, false) => (state.unreleased(), self.header.deadline, self.header.when_late),
             (Status::Undoing, Phase::Undoing, true) => (0, None, WhenLate::KeepPlace),
             _ => return None,
         };
@@ -148,7 +148,7 @@ impl Ticket {
         let runs = unreleased + again.map_or(0, |items| items.len() as u32);
         let next = again.and_then(|items| self.runs.get(&RunId(step, *items.first()?)));
         let avoid = next.and_then(|run| run.engine.clone());
-        (runs > 0).then(|| Queued { due: state.due.unwrap_or(self.head.due()), deadline, when_late, runs, avoid })
+        (runs > 0).then(|| Queued { due: state.due.unwrap_or(self.header.due()), deadline, when_late, runs, avoid })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Resumes a failed ticket, running again only what failed.
 
 use super::family::Order;
-use super::history::Happening;
+use super::history::HistoryKind;
 use super::state::{Part, Phase, Run, RunId, RunState, TaskState};
 use super::{Context, FailureCode, Refusal, Status, Step, Ticket};
 use crate::value::{Name, Time};
@@ -10,9 +10,9 @@ use crate::workflow::{TaskIndex, WhenLate};
 impl Ticket {
     /// Why `retry` cannot resume this ticket, if it cannot.
     pub(super) fn beyond_retry(&self) -> Option<&'static str> {
-        if self.head.status != Status::Failed {
+        if self.header.status != Status::Failed {
             Some("and only a failed one can be retried")
-        } else if self.head.undo_ends_in.is_some() {
+        } else if self.header.undo_ends_in.is_some() {
             Some("and beyond retry, because its compensation has begun")
         } else if self.fired_ends().any(|event| self.version.workflow[event].fails_ticket) {
             Some("by an end event, so there is nothing to retry")
@@ -25,7 +25,7 @@ impl Ticket {
         if let Some(why) = self.beyond_retry() {
             return Err(self.wrong_status(why));
         }
-        if self.head.when_late == WhenLate::Fail && self.head.deadline.is_some_and(|deadline| deadline <= now) {
+        if self.header.when_late == WhenLate::Fail && self.header.deadline.is_some_and(|deadline| deadline <= now) {
             return Err(self.wrong_status("and past its deadline with `when_late: fail`; patch the deadline first"));
         }
         Ok(())
@@ -33,7 +33,7 @@ impl Ticket {
 
     pub(super) fn retry(&mut self, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
         self.may_retry(cx.now)?;
-        self.record_by(Happening::Retried, actor, cx.now);
+        self.record_by(HistoryKind::Retried, actor, cx.now);
         self.reopen(Status::Running, cx.now);
         self.edit_head().error = None;
         self.report_resumption();

@@ -54,7 +54,7 @@ impl Status {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Head {
+pub struct Header {
     pub workflow: Name,
     pub version: u32,
     pub key: Option<String>,
@@ -94,7 +94,7 @@ pub struct Head {
     pub held_for: Option<Name>,
 }
 
-impl Head {
+impl Header {
     /// The time that orders it.
     pub(super) fn due(&self) -> Time {
         self.deadline.unwrap_or(self.created_at + NOMINAL_ALLOWANCE)

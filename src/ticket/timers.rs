@@ -1,9 +1,9 @@
 //! What the passing of time does to a ticket.
 
-use super::history::Happening;
+use super::history::HistoryKind;
 use super::index::Timer;
 use super::state::{Phase, RunId, RunState};
-use super::{Context, Failure, FailureCode, Forecast, Front, Progress, Status, Step, Ticket};
+use super::{Context, Failure, FailureCode, Forecast, FrontierTask, Progress, Status, Step, Ticket};
 use crate::value::{Json, Span, Time};
 use crate::workflow::{TaskIndex, WhenLate};
 
@@ -38,9 +38,9 @@ impl Ticket {
 
     /// Makes the stored forecast again, if it has come to say the wrong thing about the deadline.
     pub fn reforecast(&mut self, cx: &mut Context) {
-        if !self.head.status.is_finished() && !self.head.late {
+        if !self.header.status.is_finished() && !self.header.late {
             let at_risk = cx.planner.forecast(&self.progress(cx.now), cx.now).at_risk;
-            if at_risk != self.head.is_at_risk(false) {
+            if at_risk != self.header.is_at_risk(false) {
                 self.review(cx);
                 self.conclude(cx);
             }
@@ -49,7 +49,7 @@ impl Ticket {
 
     /// Ends every transition: does all that follows by itself, as far as the budget goes, and arms the next wake.
     pub(super) fn conclude(&mut self, cx: &mut Context) {
-        if self.head.held_for.is_some() {
+        if self.header.held_for.is_some() {
             self.wait_for_room(cx);
         }
         let mut next = loop {
@@ -79,25 +79,25 @@ impl Ticket {
     }
 
     fn has_timers_that_act(&self) -> bool {
-        self.head.when_late == WhenLate::Fail || !self.index.expiries.is_empty() || !self.index.timers.is_empty()
+        self.header.when_late == WhenLate::Fail || !self.index.expiries.is_empty() || !self.index.timers.is_empty()
     }
 
     fn next_timer(&self) -> Option<(Time, Timer)> {
-        let head = &self.head;
-        if head.clock_stopped_at.is_some() {
+        let header = &self.header;
+        if header.clock_stopped_at.is_some() {
             return None;
         }
-        let moves_on = matches!(head.status, Status::Running | Status::Paused);
-        let must_act = (!head.late && !head.status.is_finished()) || (moves_on && head.when_late == WhenLate::Fail);
+        let moves_on = matches!(header.status, Status::Running | Status::Paused);
+        let must_act = (!header.late && !header.status.is_finished()) || (moves_on && header.when_late == WhenLate::Fail);
         let first = self.index.timers.first().copied();
         let task_deadline = self.index.deadlines.first().map(|&(at, task)| (at, Timer::TaskDeadline(task)));
-        let deadline = head.running_deadline().filter(|_| must_act).map(|at| (at, Timer::TicketDeadline));
-        [first, task_deadline, deadline, head.review_at.map(|at| (at, Timer::Review))].into_iter().flatten().min()
+        let deadline = header.running_deadline().filter(|_| must_act).map(|at| (at, Timer::TicketDeadline));
+        [first, task_deadline, deadline, header.review_at.map(|at| (at, Timer::Review))].into_iter().flatten().min()
     }
 
     /// Whether it is at risk, and its timers can only tell more of how it stands to its deadline.
     pub fn only_runs_late(&self) -> bool {
-        self.head.is_at_risk(self.head.late) && !self.has_timers_that_act()
+        self.header.is_at_risk(self.header.late) && !self.has_timers_that_act()
     }
 
     fn fire(&mut self, timer: Timer, cx: &mut Context) {
@@ -114,7 +114,7 @@ impl Ticket {
             Timer::TaskDeadline(task) => self.report_if_late(task, cx.now),
             Timer::TicketDeadline => {
                 self.mark_late(cx.now);
-                if self.head.when_late == WhenLate::Fail {
+                if self.header.when_late == WhenLate::Fail {
                     self.fail(Failure::new(FailureCode::DeadlineMissed, "the deadline passed"), cx);
                 }
             }
@@ -126,18 +126,18 @@ impl Ticket {
         let Some(state) = self.tasks.get(&task) else { return };
         if state.phase == Phase::Active && !state.late && state.deadline.is_some_and(|deadline| deadline <= now) {
             self.edit_task(task, |state| state.late = true);
-            self.record_task(Happening::TaskLate, task, now);
+            self.record_task(HistoryKind::TaskLate, task, now);
         }
     }
 
     pub(super) fn mark_late(&mut self, now: Time) {
-        if !self.head.late {
-            let head = self.edit_head();
-            (head.late, head.review_at) = (true, None);
-            if let Some(forecast) = head.forecast {
+        if !self.header.late {
+            let header = self.edit_head();
+            (header.late, header.review_at) = (true, None);
+            if let Some(forecast) = header.forecast {
                 self.set_forecast(Forecast { at_risk: true, ..forecast }, now);
             }
-            self.record(Happening::Late, now);
+            self.record(HistoryKind::Late, now);
         }
     }
 
@@ -146,10 +146,10 @@ impl Ticket {
         let forecast = cx.planner.forecast(&progress, cx.now);
         // A ticket in a queue moves up with it, and does not stand still until its task is overdue.
         let moves =
-            |front: &&Front| front.queued > 0 && front.not_before.is_none() && self.head.status == Status::Running;
-        let moves_until = progress.front.iter().filter(moves).map(|front| front.due).min();
-        self.set_forecast(Forecast { at_risk: forecast.at_risk || self.head.late, ..forecast }, cx.now);
-        let (created_at, deadline) = (self.head.created_at, self.head.running_deadline());
+            |frontier: &&FrontierTask| frontier.queued > 0 && frontier.not_before.is_none() && self.header.status == Status::Running;
+        let moves_until = progress.frontier.iter().filter(moves).map(|frontier| frontier.due).min();
+        self.set_forecast(Forecast { at_risk: forecast.at_risk || self.header.late, ..forecast }, cx.now);
+        let (created_at, deadline) = (self.header.created_at, self.header.running_deadline());
         self.edit_head().review_at = deadline.and_then(|deadline| {
             let allowed = deadline - created_at;
             // When it would turn at risk by standing still, but not so soon that reviews pile up.
@@ -166,56 +166,56 @@ impl Ticket {
     fn set_forecast(&mut self, forecast: Forecast, now: Time) {
         let before = self.edit_head().forecast.replace(forecast);
         if forecast.at_risk && !before.is_some_and(|before| before.at_risk) {
-            self.record(Happening::AtRisk, now);
+            self.record(HistoryKind::AtRisk, now);
         }
     }
 
     /// With a stopped clock, as it would stand if the clock started again now.
     pub fn progress(&self, now: Time) -> Progress<'_> {
-        let stopped = self.head.time_stopped(now);
-        let undo = self.head.undo_ends_in.is_some();
+        let stopped = self.header.time_stopped(now);
+        let undo = self.header.undo_ends_in.is_some();
         let tasks = self.index.active.iter().chain(&self.index.enabled).filter(|&&task| !self.is_retired(task));
         Progress {
             ticket: self.id,
             version: &self.version,
-            deadline: self.head.running_deadline().map(|deadline| deadline + stopped),
-            when_late: self.head.when_late,
-            front: tasks.filter_map(|&task| self.front(Step { task, undo }, stopped)).collect(),
+            deadline: self.header.running_deadline().map(|deadline| deadline + stopped),
+            when_late: self.header.when_late,
+            frontier: tasks.filter_map(|&task| self.frontier(Step { task, undo }, stopped)).collect(),
         }
     }
 
-    fn front(&self, step: Step, stopped: Span) -> Option<Front> {
+    fn frontier(&self, step: Step, stopped: Span) -> Option<FrontierTask> {
         let state = self.tasks.get(&step.task)?;
-        let due = state.due.unwrap_or(self.head.due()) + stopped;
+        let due = state.due.unwrap_or(self.header.due()) + stopped;
         let queued = if step.undo { 0 } else { state.unreleased() };
-        let mut front = Front { step, due, queued, running_since: None, not_before: None };
+        let mut frontier = FrontierTask { step, due, queued, running_since: None, not_before: None };
         for (_, run) in self.runs_of(step) {
             match &run.state {
-                RunState::Queued => front.queued += 1,
+                RunState::Queued => frontier.queued += 1,
                 RunState::Backoff(until) => {
-                    front.queued += 1;
-                    front.not_before = front.not_before.max(Some(*until));
+                    frontier.queued += 1;
+                    frontier.not_before = frontier.not_before.max(Some(*until));
                 }
-                RunState::Sleeping(until) => front.not_before = front.not_before.max(Some(*until + stopped)),
-                RunState::Open(attempt) => front.running_since = front.running_since.max(Some(attempt.started_at)),
+                RunState::Sleeping(until) => frontier.not_before = frontier.not_before.max(Some(*until + stopped)),
+                RunState::Open(attempt) => frontier.running_since = frontier.running_since.max(Some(attempt.started_at)),
                 RunState::Listening { .. } | RunState::Child => {
-                    front.running_since = state.ready_at.map(|at| at + stopped)
+                    frontier.running_since = state.ready_at.map(|at| at + stopped)
                 }
                 RunState::Succeeded | RunState::Failed | RunState::Abandoned => {}
             }
         }
-        Some(front)
+        Some(frontier)
     }
 
     /// Moves deadlines and timers on by the time that the clock stood still.
     pub(super) fn restart_clock(&mut self, now: Time) {
-        if self.head.clock_stopped_at.is_none() {
+        if self.header.clock_stopped_at.is_none() {
             return;
         }
-        let stopped = self.head.time_stopped(now);
+        let stopped = self.header.time_stopped(now);
         let shift = |time: Time| time + stopped;
-        let head = self.edit_head();
-        (head.clock_stopped_at, head.deadline) = (None, head.deadline.map(shift));
+        let header = self.edit_head();
+        (header.clock_stopped_at, header.deadline) = (None, header.deadline.map(shift));
         for task in self.index.active.clone() {
             self.edit_task(task, |state| {
                 (state.ready_at, state.deadline) = (state.ready_at.map(shift), state.deadline.map(shift));

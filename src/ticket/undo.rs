@@ -1,7 +1,7 @@
 //! Turning back: cancelling, and compensating whatever succeeded or may have.
 
 use super::family::Order;
-use super::history::Happening;
+use super::history::HistoryKind;
 use super::state::{Phase, Run, RunId, RunState};
 use super::{Context, Failure, FailureCode, Refusal, Status, Step, Ticket};
 use crate::value::{Name, Time};
@@ -17,16 +17,16 @@ impl Ticket {
 
     pub(super) fn cancel(&mut self, actor: &Name, now: Time) -> Result<(), Refusal> {
         self.may_cancel()?;
-        self.record_by(Happening::CancelRequested, actor, now);
+        self.record_by(HistoryKind::CancelRequested, actor, now);
         self.edit_head().error = None;
         self.turn_back(Status::Cancelled, now);
         Ok(())
     }
 
     pub fn may_undo(&self) -> Result<(), Refusal> {
-        match self.head.status {
+        match self.header.status {
             Status::Undoing | Status::Cancelled => Err(self.wrong_status("already")),
-            _ if self.head.undo_ends_in.is_some() && !self.owes_compensation() => {
+            _ if self.header.undo_ends_in.is_some() && !self.owes_compensation() => {
                 Err(self.wrong_status("and has been undone already"))
             }
             _ => Ok(()),
@@ -35,10 +35,10 @@ impl Ticket {
 
     pub(super) fn undo(&mut self, actor: &Name, now: Time) -> Result<(), Refusal> {
         self.may_undo()?;
-        let resumed = self.head.undo_ends_in;
-        self.record_by(Happening::UndoStarted, actor, now);
+        let resumed = self.header.undo_ends_in;
+        self.record_by(HistoryKind::UndoStarted, actor, now);
         let undone = Failure::new(FailureCode::Undone, format!("undone by {actor}"));
-        let error = self.head.error.take().filter(|_| resumed.is_none()).unwrap_or(undone);
+        let error = self.header.error.take().filter(|_| resumed.is_none()).unwrap_or(undone);
         self.edit_head().error = Some(error).filter(|_| resumed != Some(Status::Cancelled));
         match resumed {
             None => self.turn_back(Status::Failed, now),
@@ -50,7 +50,7 @@ impl Ticket {
     /// Stops everything that moves the ticket forward. What engines and children have in hand settles by itself.
     pub(super) fn turn_back(&mut self, ends_in: Status, now: Time) {
         self.restart_clock(now);
-        if self.head.is_late(now) {
+        if self.header.is_late(now) {
             self.mark_late(now);
         }
         self.edit_head().undo_ends_in = Some(ends_in);
@@ -77,7 +77,7 @@ impl Ticket {
     }
 
     pub(super) fn abandon_if_idle(&mut self, task: TaskIndex, now: Time) {
-        if self.head.undo_ends_in.is_some()
+        if self.header.undo_ends_in.is_some()
             && self.phase(task) == Phase::Active
             && !self.index.is_busy(Step::forward(task))
         {
@@ -113,10 +113,10 @@ impl Ticket {
 
     /// Starts the next compensations, or ends the ticket. Returns whether it could do either.
     pub(super) fn advance_undo(&mut self, cx: &mut Context) -> bool {
-        let Some(ends_in) = self.head.undo_ends_in else { return false };
+        let Some(ends_in) = self.header.undo_ends_in else { return false };
         // Open attempts are waited for only if this ticket has something to compensate, or its parent may.
         let under_way = !(self.index.busy.is_empty() && self.index.active.is_empty());
-        if under_way && (self.owed.is_some() || self.head.parent.is_some() || self.owes_compensation()) {
+        if under_way && (self.owed.is_some() || self.header.parent.is_some() || self.owes_compensation()) {
             return false;
         }
         let mut owed = self.owed.take().unwrap_or_else(|| {
@@ -159,14 +159,14 @@ impl Ticket {
 
     pub(super) fn task_undone(&mut self, task: TaskIndex, now: Time) {
         self.edit_task(task, |state| state.phase = Phase::Undone);
-        self.record_task(Happening::TaskUndone, task, now);
+        self.record_task(HistoryKind::TaskUndone, task, now);
     }
 
     pub(super) fn compensation_failed(&mut self, task: TaskIndex, failure: Failure, now: Time) {
         let message = format!("compensation failed: {}", failure.message);
         let failure = Failure { status: failure.status, ..Failure::new(FailureCode::CompensationFailed, message) };
         self.edit_task(task, |state| state.error = Some(failure.clone().into()));
-        if self.head.status == Status::Undoing {
+        if self.header.status == Status::Undoing {
             self.edit_head().error = Some(Failure { task: Some(self.task_id(task)), ..failure });
             self.finish(Status::Failed, now);
         }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::state::{Part, Payload, Phase, RunState, TaskState};
-use super::{Blob, Failure, Forecast, Head, Status, Step, Ticket, WaitingFor};
+use super::{Blob, Failure, Forecast, Header, Status, Step, Ticket, WaitingFor};
 use crate::value::{Json, Name, Rfc3339, TicketId, Time};
 use crate::workflow::{TaskIndex, Version};
 
@@ -111,7 +111,7 @@ pub enum TaskStatus {
 
 /// What a view needs besides the ticket.
 #[derive(Clone, Debug, Default)]
-pub struct Outlook {
+pub struct LiveStatus {
     pub now: Time,
     pub forecast: Option<Forecast>,
     pub waiting_for: BTreeMap<TaskIndex, WaitingFor>,
@@ -122,29 +122,29 @@ pub struct Outlook {
 
 impl Summary {
     /// With the forecast of the ticket's last review.
-    pub fn new(id: TicketId, head: Head, data: Json, now: Time) -> Self {
-        let late = head.is_late(now);
-        let forecast = head.forecast.unwrap_or_default();
+    pub fn new(id: TicketId, header: Header, data: Json, now: Time) -> Self {
+        let late = header.is_late(now);
+        let forecast = header.forecast.unwrap_or_default();
         let forecast = ForecastView {
-            finish_at: Rfc3339(head.finished_at.unwrap_or(forecast.finish_at.max(now))),
-            at_risk: head.is_at_risk(late),
+            finish_at: Rfc3339(header.finished_at.unwrap_or(forecast.finish_at.max(now))),
+            at_risk: header.is_at_risk(late),
         };
         Self {
             id,
-            key: head.key,
-            workflow: head.workflow,
-            version: head.version,
-            status: head.status,
+            key: header.key,
+            workflow: header.workflow,
+            version: header.version,
+            status: header.status,
             data,
-            labels: head.labels,
-            created_at: Rfc3339(head.created_at),
-            deadline: head.deadline.map(Rfc3339),
-            finished_at: head.finished_at.map(Rfc3339),
+            labels: header.labels,
+            created_at: Rfc3339(header.created_at),
+            deadline: header.deadline.map(Rfc3339),
+            finished_at: header.finished_at.map(Rfc3339),
             late,
-            outcome: head.outcome,
-            error: head.error,
+            outcome: header.outcome,
+            error: header.error,
             forecast,
-            parent: head.parent.map(|parent| parent.ticket),
+            parent: header.parent.map(|parent| parent.ticket),
             quarantined: None,
         }
     }
@@ -152,12 +152,12 @@ impl Summary {
 
 impl Ticket {
     pub fn summary(&self, now: Time) -> Summary {
-        Summary::new(self.id, self.head.clone(), self.data.clone(), now)
+        Summary::new(self.id, self.header.clone(), self.data.clone(), now)
     }
 
     /// The tasks that wait in a queue, or whose compensation does, each with the step as the scheduler knows it.
     pub fn queued_tasks(&self) -> impl Iterator<Item = (TaskIndex, &Arc<Version>, Step)> {
-        let undo = self.head.undo_ends_in.is_some();
+        let undo = self.header.undo_ends_in.is_some();
         self.index.active.iter().filter_map(move |&task| {
             self.queued(Step { task, undo })?;
             let (version, step) = self.origin(Step { task, undo })?;
@@ -189,29 +189,29 @@ impl Ticket {
     }
 
     /// With the forecast of this moment, and the end events that have fired so far.
-    pub fn live_summary(&self, outlook: &Outlook) -> Summary {
-        let forecast = outlook.forecast.or(self.head.forecast);
-        let head = Head { forecast, outcome: self.outcome(), ..self.head.clone() };
-        let summary = Summary::new(self.id, head, self.data.clone(), outlook.now);
-        Summary { quarantined: outlook.quarantined.clone(), ..summary }
+    pub fn live_summary(&self, live_status: &LiveStatus) -> Summary {
+        let forecast = live_status.forecast.or(self.header.forecast);
+        let header = Header { forecast, outcome: self.outcome(), ..self.header.clone() };
+        let summary = Summary::new(self.id, header, self.data.clone(), live_status.now);
+        Summary { quarantined: live_status.quarantined.clone(), ..summary }
     }
 
-    pub fn view(&self, outlook: &Outlook) -> TicketView {
+    pub fn view(&self, live_status: &LiveStatus) -> TicketView {
         let tasks = self.version.workflow.indexed_tasks().map(|(task, definition)| {
             let view = match self.tasks.get(&task) {
-                Some(state) => self.task_view(task, state, outlook),
+                Some(state) => self.task_view(task, state, live_status),
                 None => TaskView { status: self.unreached(), ..TaskView::default() },
             };
             (definition.id.clone(), view)
         });
-        TicketView { summary: self.live_summary(outlook), tasks: tasks.collect() }
+        TicketView { summary: self.live_summary(live_status), tasks: tasks.collect() }
     }
 
     fn unreached(&self) -> TaskStatus {
-        if self.head.undo_ends_in.is_some() { TaskStatus::Cancelled } else { TaskStatus::Waiting }
+        if self.header.undo_ends_in.is_some() { TaskStatus::Cancelled } else { TaskStatus::Waiting }
     }
 
-    fn task_view(&self, task: TaskIndex, state: &TaskState, outlook: &Outlook) -> TaskView {
+    fn task_view(&self, task: TaskIndex, state: &TaskState, live_status: &LiveStatus) -> TaskView {
         let runs = || self.runs_of(Step::forward(task)).map(|(_, run)| run);
         let count = |wanted: fn(&RunState) -> bool| runs().filter(|run| wanted(&run.state)).count() as u32;
         // While a task is being compensated, it is the compensation that waits, runs or fails.
@@ -221,7 +221,7 @@ impl Ticket {
         };
         let status = match state.phase {
             Phase::Waiting | Phase::Enabled => self.unreached(),
-            Phase::Undoing if self.head.status.is_finished() => TaskStatus::Failed,
+            Phase::Undoing if self.header.status.is_finished() => TaskStatus::Failed,
             Phase::Active | Phase::Undoing if current().any(|run| under_way(&run.state)) => TaskStatus::Running,
             Phase::Active if state.left == 0 => TaskStatus::Running,
             Phase::Active | Phase::Undoing => TaskStatus::Ready,
@@ -237,14 +237,14 @@ impl Ticket {
         TaskView {
             status,
             waiting_for: match status {
-                TaskStatus::Ready => outlook.waiting_for.get(&task).copied().or_else(backs_off),
+                TaskStatus::Ready => live_status.waiting_for.get(&task).copied().or_else(backs_off),
                 _ => None,
             },
             attempts: runs().fold(0, |sum: u32, run| sum.saturating_add(run.attempts)),
             engine: runs().next_back().and_then(|run| run.engine.clone()),
             budget_ms: self.budget_ms(task),
             output: match self.unloaded_output(task) {
-                Some(blob) => outlook.outputs.get(&blob.id).cloned(),
+                Some(blob) => live_status.outputs.get(&blob.id).cloned(),
                 None => self.output(task).cloned(),
             },
             error: state.error.clone().or_else(|| current().find_map(|run| run.error.clone())),

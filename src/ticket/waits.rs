@@ -1,6 +1,6 @@
 //! Tasks that hold no slot: signals and sleeps, and the release of these and of calls.
 
-use super::history::Happening;
+use super::history::HistoryKind;
 use super::journal::Cell;
 use super::request::check_key;
 use super::state::{EarlySignal, Phase, RunId, RunState};
@@ -33,7 +33,7 @@ impl Ticket {
         self.take_run(id);
         self.mark_started(id.task(), cx.now);
         self.edit_run(id, |run| run.state = state);
-        self.record_run(Happening::Waiting, id, cx.now).detail = Some(detail);
+        self.record_run(HistoryKind::Waiting, id, cx.now).detail = Some(detail);
     }
 
     fn listen(&mut self, id: RunId, name: &Name, timeout: Option<Span>, cx: &mut Context) {
@@ -49,7 +49,7 @@ impl Ticket {
 
     /// After a migration: a wait gets the timeout that it lacked, or loses one. A timeout under way keeps its time.
     pub(super) fn follow_signal_timeouts(&mut self, now: Time) {
-        let start = self.head.clock_stopped_at.unwrap_or(now);
+        let start = self.header.clock_stopped_at.unwrap_or(now);
         for id in self.index.listening.values().flatten().copied().collect::<Vec<_>>() {
             let Some(&Kind::Signal { timeout, .. }) = self.definition(id.0).map(|task| &task.kind) else { continue };
             self.edit_run(id, |run| {
@@ -62,7 +62,7 @@ impl Ticket {
 
     pub fn may_signal(&self) -> Result<(), Refusal> {
         // A failed ticket still takes signals, since `retry` may resume it.
-        if self.head.undo_ends_in.is_some() || self.head.status == Status::Completed {
+        if self.header.undo_ends_in.is_some() || self.header.status == Status::Completed {
             return Err(self.wrong_status("and takes no more signals"));
         }
         Ok(())
@@ -89,7 +89,7 @@ impl Ticket {
             self.signal_keys.insert(key.clone());
             self.draft.touch(Cell::SignalKey(key));
         }
-        self.record_by(Happening::Signalled, actor, cx.now).detail = Some(signal.name.to_string());
+        self.record_by(HistoryKind::Signalled, actor, cx.now).detail = Some(signal.name.to_string());
         match listener {
             Some(id) => self.succeed_run(id, signal.body, cx),
             None => {

@@ -181,11 +181,11 @@ pub struct Progress<'a> {
     pub deadline: Option<Time>,
     pub when_late: WhenLate,
     /// The tasks that are ready or running, or that will be as soon as the ticket is resumed.
-    pub front: Vec<Front>,
+    pub frontier: Vec<FrontierTask>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Front {
+pub struct FrontierTask {
     pub step: Step,
     pub due: Time,
     /// Runs that have yet to go out.

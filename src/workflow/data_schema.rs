@@ -11,12 +11,12 @@ use serde_json::Value;
 
 use crate::value::{Json, excerpt, limits};
 
-const MOST_BYTES: usize = limits::PAYLOAD_BYTES;
-const MOST_SUBSCHEMAS: usize = 5_000;
+const MAX_BYTES: usize = limits::PAYLOAD_BYTES;
+const MAX_SUBSCHEMAS: usize = 5_000;
 /// How many references and combinators may lie within each other before one steps into the data.
-const MOST_IN_PLACE: usize = 16;
+const MAX_IN_PLACE: usize = 16;
 /// The ways through the schema, times the size of the data, up to which alternatives are explained.
-const MOST_EXPLAINED: usize = 16 << 20;
+const MAX_EXPLAINED: usize = 16 << 20;
 
 #[derive(Debug)]
 pub struct DataSchema {
@@ -43,7 +43,7 @@ struct Subschema {
 
 impl DataSchema {
     pub(super) fn compile(schema: &Json) -> Result<Self, String> {
-        schema.check(MOST_BYTES).map_err(|error| format!("data_schema {error}"))?;
+        schema.check(MAX_BYTES).map_err(|error| format!("data_schema {error}"))?;
         Self::build(schema, Outline::check)
     }
 
@@ -69,7 +69,7 @@ impl DataSchema {
         if self.validator.is_valid(&value) {
             return Ok(());
         }
-        if self.outline.has_alternatives && self.outline.ways(depth(&value)) > MOST_EXPLAINED / data.bytes() {
+        if self.outline.has_alternatives && self.outline.ways(depth(&value)) > MAX_EXPLAINED / data.bytes() {
             return Err("data: it does not meet the schema, and is too large or deep to say where".into());
         }
         self.validator.validate(&value).map_err(|error| describe("data", &error))
@@ -96,16 +96,16 @@ impl Outline {
     }
 
     fn check(&self) -> Result<(), String> {
-        if self.subschemas.len() > MOST_SUBSCHEMAS {
-            return Err(format!("data_schema has more subschemas than the limit of {MOST_SUBSCHEMAS}; simplify it"));
+        if self.subschemas.len() > MAX_SUBSCHEMAS {
+            return Err(format!("data_schema has more subschemas than the limit of {MAX_SUBSCHEMAS}; simplify it"));
         }
         // A subschema that is not measured yet is part of a loop, which is endlessly deep.
-        let mut depths = vec![MOST_IN_PLACE; self.subschemas.len()];
+        let mut depths = vec![MAX_IN_PLACE; self.subschemas.len()];
         for subschema in &self.subschemas {
             depths[subschema.number] = subschema.in_place.iter().map(|&other| depths[other] + 1).max().unwrap_or(0);
         }
-        if depths.iter().any(|&depth| depth > MOST_IN_PLACE) {
-            let limit = format!("nest deeper than the limit of {MOST_IN_PLACE}");
+        if depths.iter().any(|&depth| depth > MAX_IN_PLACE) {
+            let limit = format!("nest deeper than the limit of {MAX_IN_PLACE}");
             return Err(format!("the references and combinators of data_schema loop, or {limit}; simplify them"));
         }
         Ok(())

@@ -9,10 +9,10 @@ use super::violation::{quote, suggestion};
 use crate::value::{Json, Name};
 
 /// The subschemas that are visited for one definition. After that, every field is taken as possible.
-const MOST_VISITS: usize = 2_000_000;
+const MAX_VISITS: usize = 2_000_000;
 const VISITS_PER_PATTERN: usize = 2_000;
 const PATTERN_BYTES: usize = 1 << 16;
-const MOST_DEPTH: usize = 200;
+const MAX_DEPTH: usize = 200;
 
 /// From a value to one within it.
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ impl SchemaFields {
         let root: Value = serde_json::from_str(schema.text()).ok()?;
         let is_old = root["$schema"].as_str().is_some_and(|draft| draft.contains("draft-0"));
         let is_one_resource = !root.as_object().is_some_and(|root| root.values().any(has_resource));
-        Some(Self { root, is_old, is_one_resource, visits_left: Cell::new(MOST_VISITS) })
+        Some(Self { root, is_old, is_one_resource, visits_left: Cell::new(MAX_VISITS) })
     }
 
     /// Fails if no data that meets the schema has a value at the end of `path`.
@@ -60,7 +60,7 @@ impl SchemaFields {
         if *schema == false {
             return Err(None);
         }
-        if path.is_empty() || depth == MOST_DEPTH || !self.spend(1) {
+        if path.is_empty() || depth == MAX_DEPTH || !self.spend(1) {
             return Ok(());
         }
         let allows = |other| self.allows(other, path, depth + 1);

@@ -42,9 +42,9 @@ impl fmt::Display for ViolationCode {
 /// A name of any length is quoted up to here.
 const NAME_BYTES: usize = 4 * limits::NAME_CHARS;
 /// Room for two in each task of the largest definition. A refusal takes no more memory than that.
-const MOST_VIOLATIONS: usize = 2 * limits::DEFINITION_TASKS;
+const MAX_VIOLATIONS: usize = 2 * limits::DEFINITION_TASKS;
 /// Each suggestion is a pass over all known names.
-const MOST_SUGGESTIONS: usize = 20;
+const MAX_SUGGESTIONS: usize = 20;
 
 /// The violations found so far.
 #[derive(Default)]
@@ -60,7 +60,7 @@ impl Report {
 
     /// Whether further violations would go unlisted, and so are not worth looking for.
     pub fn is_full(&self) -> bool {
-        self.0.len() == MOST_VIOLATIONS
+        self.0.len() == MAX_VIOLATIONS
     }
 
     pub fn invalid(&mut self, pointer: String, nodes: &[&str], message: String) {
@@ -69,7 +69,7 @@ impl Report {
 
     /// ` (did you mean …?)`, or nothing if no known name is much like `unknown`.
     pub fn suggest<'a>(&self, unknown: &str, known: impl Iterator<Item = &'a str>) -> String {
-        if self.0.len() < MOST_SUGGESTIONS { suggestion(unknown, known) } else { String::new() }
+        if self.0.len() < MAX_SUGGESTIONS { suggestion(unknown, known) } else { String::new() }
     }
 
     pub fn finish(self) -> Result<(), Vec<Violation>> {
@@ -79,10 +79,10 @@ impl Report {
 
 /// The known name that is most like `unknown`, if any is much like it.
 pub(super) fn nearest<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    const LEAST_LIKENESS: f64 = 0.8;
+    const MIN_LIKENESS: f64 = 0.8;
     let unknown = excerpt(unknown, NAME_BYTES).to_lowercase();
     let rated = known.map(|name| (name, strsim::jaro_winkler(&unknown, &excerpt(name, NAME_BYTES).to_lowercase())));
-    rated.filter(|&(_, likeness)| likeness > LEAST_LIKENESS).max_by(|a, b| a.1.total_cmp(&b.1)).map(|(name, _)| name)
+    rated.filter(|&(_, likeness)| likeness > MIN_LIKENESS).max_by(|a, b| a.1.total_cmp(&b.1)).map(|(name, _)| name)
 }
 
 pub(super) fn suggestion<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> String {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use hooke::round::Topic;
-use hooke::store::{Role, Standing};
-use hooke::ticket::{Changes, Choice, Ending, Entry, FailureCode, Happening, Head, Message, Status, Work, WorkChange};
+use hooke::catalog::{Topic};
+use hooke::store::{Role, StatusKey};
+use hooke::ticket::{JournalEntry, Choice, Ending, HistoryEntry, FailureCode, HistoryKind, Header, MessageBody, Status, Work, WorkChange};
 use hooke::value::Json;
 use hooke::workflow::{Definition, Format};
 use reqwest::Method;
@@ -28,21 +28,21 @@ fn every_stored_form_is_read_and_written_as_it_was() {
     for line in FORMS.iter().flat_map(|forms| forms.lines()).filter(|line| !line.starts_with('#')) {
         let (kind, stored) = line.split_once(' ').unwrap();
         let again = match kind {
-            "head" => written_again::<Head>(stored),
+            "head" => written_again::<Header>(stored),
             "statuses" => written_again::<Vec<Status>>(stored),
             "failure_codes" => written_again::<Vec<FailureCode>>(stored),
-            "changes" => written_again::<Changes>(stored),
-            "history" => written_again::<Vec<Entry>>(stored),
-            "history_types" => written_again::<Vec<Happening>>(stored),
+            "changes" => written_again::<JournalEntry>(stored),
+            "history" => written_again::<Vec<HistoryEntry>>(stored),
+            "history_types" => written_again::<Vec<HistoryKind>>(stored),
             "choices" => written_again::<Vec<Choice>>(stored),
             "work" => written_again::<Work>(stored),
             "work_change" => written_again::<WorkChange>(stored),
             "endings" => written_again::<Vec<Ending>>(stored),
-            "messages" => written_again::<Vec<Message>>(stored),
+            "messages" => written_again::<Vec<MessageBody>>(stored),
             "topics" => written_again::<Vec<Topic>>(stored),
             "roles" => written_again::<Vec<Role>>(stored),
             "definition" => Json::of(&Definition::parse(stored.as_bytes(), Format::Json).unwrap()).text().into(),
-            "standings" => json!(Standing::those(|_| true)).to_string(),
+            "standings" => json!(StatusKey::those(|_| true)).to_string(),
             _ => panic!("no type is called {kind}"),
         };
         assert_eq!(again, stored);

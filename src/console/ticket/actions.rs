@@ -54,14 +54,14 @@ impl Form {
     }
 
     pub async fn rehearse(&self, api: &Api, by: &Client, id: TicketId) -> Result<String, Problem> {
-        let version = api.migrate_ticket(by, id, self.migration()?, true).await?.ticket.head().version;
+        let version = api.migrate_ticket(by, id, self.migration()?, true).await?.ticket.header().version;
         Ok(format!("The ticket can move to version {version}. Nothing was changed."))
     }
 
     pub async fn submit(&self, Visit { api, viewer, .. }: &Visit, by: &Client, id: TicketId) -> Result<(), Problem> {
         let found = api.ticket(viewer, id, None).await;
         let is_quarantined = match &found {
-            Ok(snapshot) => snapshot.outlook.quarantined.is_some(),
+            Ok(snapshot) => snapshot.live_status.quarantined.is_some(),
             Err(problem) => problem.code() == Code::Quarantined,
         };
         if is_quarantined && self.action == Button::Retry {
@@ -113,8 +113,8 @@ impl Form {
 
 /// What every action but a signal depends on. The progress of a running ticket is no part of it.
 fn state(ticket: &Ticket) -> String {
-    let head = ticket.head();
-    fingerprint(&(head.status, head.version, head.finished_at, head.clock_stopped_at))
+    let header = ticket.header();
+    fingerprint(&(header.status, header.version, header.finished_at, header.clock_stopped_at))
 }
 
 /// Which of its waits for a signal are over, and so which the next signal would answer.

@@ -5,14 +5,14 @@ use maud::{Markup, html};
 use crate::api::Page;
 use crate::console::parts::{self, Tone};
 use crate::console::words;
-use crate::ticket::{Choice, Entry, Happening, Summary};
+use crate::ticket::{Choice, HistoryEntry, HistoryKind, Summary};
 
-pub fn card(history: &Page<Entry>, ticket: &Summary, is_continued: bool) -> Markup {
+pub fn card(history: &Page<HistoryEntry>, ticket: &Summary, is_continued: bool) -> Markup {
     let rows = html! {
         @for entry in &history.items {
             tr {
                 td.tight.faint { time datetime=(entry.at) title=(entry.at) { "+" (words::span(entry.at.0 - ticket.created_at.0)) } }
-                td.tight { span.key.(tone(entry.what)) { (words::of(&entry.what)) } }
+                td.tight { span.key.(tone(entry.kind)) { (words::of(&entry.kind)) } }
                 td.prose { (details(entry)) }
                 td.tight.faint { span.clipped { (entry.by) } }
             }
@@ -26,7 +26,7 @@ pub fn card(history: &Page<Entry>, ticket: &Summary, is_continued: bool) -> Mark
     parts::card("history", "History and attempts", aside, content)
 }
 
-fn details(entry: &Entry) -> Markup {
+fn details(entry: &HistoryEntry) -> Markup {
     let facts = [
         entry.undo.map(|_| "compensation".into()),
         entry.item.map(|item| format!("item {item}")),
@@ -55,8 +55,8 @@ fn reason(choice: Choice) -> &'static str {
     }
 }
 
-fn tone(what: Happening) -> Tone {
-    use Happening::*;
+fn tone(what: HistoryKind) -> Tone {
+    use HistoryKind::*;
     match what {
         Completed | Succeeded => Tone::Good,
         Dispatched | Accepted | ChildStarted | Waiting => Tone::Busy,

@@ -19,7 +19,7 @@ use super::visit::{Answer, Given, Trouble, Visit};
 use super::{Console, once, outage, words};
 use crate::api::{Client, Code, FormQuery, Page, Paging, Path, Problem};
 use crate::runtime::Snapshot;
-use crate::ticket::{Entry, Status, Summary, TicketView};
+use crate::ticket::{HistoryEntry, Status, Summary, TicketView};
 use crate::value::{TicketId, Time};
 
 const SHOWN_DATA_BYTES: usize = 32 << 10;
@@ -84,7 +84,7 @@ async fn whole_page(visit: Visit, id: TicketId, window: Window, reply: Option<Re
     let Visit { api, viewer, .. } = visit.clone();
     let snapshot = api.ticket(&viewer, id, None).await?;
     let history = api.history(&viewer, id, &Paging { limit: None, cursor: window.cursor.clone() }).await?;
-    let newest = api.newest_version(&viewer, &snapshot.ticket.head().workflow);
+    let newest = api.newest_version(&viewer, &snapshot.ticket.header().workflow);
     let pools = api.pools_of(&viewer, &snapshot.ticket, WATCHED_POOLS).await?;
     let ((snapshot, view), _place) = api.view(snapshot, |snapshot, view| (snapshot.clone(), view)).await?;
     let render = move || {
@@ -128,8 +128,8 @@ fn title(ticket: &Summary) -> Markup {
     }
 }
 
-fn body(snapshot: &Snapshot, view: &TicketView, history: &Page<Entry>, window: &Window) -> Markup {
-    let (ticket, workflow, now) = (&view.summary, &snapshot.ticket.version().workflow, snapshot.outlook.now);
+fn body(snapshot: &Snapshot, view: &TicketView, history: &Page<HistoryEntry>, window: &Window) -> Markup {
+    let (ticket, workflow, now) = (&view.summary, &snapshot.ticket.version().workflow, snapshot.live_status.now);
     let graph = parts::graph(workflow, &|task| {
         view.tasks.get_index(task.0 as usize).map_or("", |(_, task)| timeline::shown(task.status).1)
     });

@@ -84,7 +84,7 @@ impl Scale {
 }
 
 pub fn card(snapshot: &Snapshot, view: &TicketView, all_tasks: bool) -> Markup {
-    let (ticket, workflow, now) = (&view.summary, &snapshot.ticket.version().workflow, snapshot.outlook.now);
+    let (ticket, workflow, now) = (&view.summary, &snapshot.ticket.version().workflow, snapshot.live_status.now);
     let scale = Scale::of(ticket, now);
     let in_order =
         workflow.order.iter().filter_map(|&task| Some((&workflow[task], view.tasks.get(&workflow[task].id)?)));

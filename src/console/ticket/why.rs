@@ -48,7 +48,7 @@ fn foremost_task(snapshot: &Snapshot, view: &TicketView) -> Markup {
     });
     html! {
         @if let Some((task, state)) = first {
-            b { (task.id) } " " (doing(task, state, view.summary.status, snapshot.outlook.now)) "."
+            b { (task.id) } " " (doing(task, state, view.summary.status, snapshot.live_status.now)) "."
             @if let Some(error) = &state.error { " Last error: " (parts::failure(error)) }
             @if front.len() > 1 { " " span.faint { "And " (words::counted(front.len() as u64 - 1, "other task")) "." } }
         } @else {

@@ -11,7 +11,8 @@ use rustc_hash::FxHashSet;
 
 use super::store::{Damage, Store};
 use crate::replica::*;
-use crate::round::{Answer, Catalog, Command, Engine, KeyHolder, Published, Read, Round, Secret};
+use crate::catalog::{Catalog, Engine, Published, Secret};
+use crate::round::{CommandResult, Command, KeyHolder, TicketRead, Round};
 use crate::scheduler::PoolReport;
 use crate::ticket::{Action, Caller, Dispatch, NewTicket, Work, WorkState};
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId};
@@ -38,7 +39,7 @@ pub struct World {
     pub sent: Vec<Dispatch>,
     /// Calls that have yet to be answered, with the index of their sender.
     pub open: Vec<(usize, Dispatch)>,
-    pub answers: Vec<Answer>,
+    pub answers: Vec<CommandResult>,
     /// Each time that a ticket was logged as quarantined.
     pub quarantined: Vec<TicketId>,
     pub blobs_read: usize,
@@ -128,7 +129,7 @@ impl Cluster {
 
     pub fn tickets_of(&self, workflow: &str) -> Vec<TicketId> {
         let world = self.world();
-        world.store.tickets.iter().filter(|(_, row)| *row.head.workflow == *workflow).map(|(id, _)| *id).collect()
+        world.store.tickets.iter().filter(|(_, row)| *row.header.workflow == *workflow).map(|(id, _)| *id).collect()
     }
 }
 
@@ -161,8 +162,8 @@ async fn serve(
             continue;
         }
         let prepared = round.insert(replica.prepare(database).await?);
-        let verdict = commit(database, prepared).await?;
-        let effects = replica.settle(round.take().unwrap(), &verdict, database.now());
+        let committed = commit(database, prepared).await?;
+        let effects = replica.settle(round.take().unwrap(), &committed, database.now());
         let mut world = database.world.borrow_mut();
         world.answers.extend(effects.answers.into_iter().map(|((), answer)| answer));
         world.quarantined.extend(effects.quarantined.iter().map(|(ticket, _)| *ticket));
@@ -178,12 +179,12 @@ async fn serve(
 
 /// The ticket tests hold a ticket's runs, what it has posted and the table to each other. This is the fourth copy.
 fn assert_scheduler_mirrors_store(replica: &Replica<()>, id: ReplicaId, store: &Store) {
-    let scheduler = &replica.core.scheduler;
+    let scheduler = &replica.machine.scheduler;
     let has_heard_all = POOLS.iter().all(|&pool| {
         let is_ours = store.owners.get(pool) == Some(&id);
         scheduler.owns(pool) == is_ours && !(is_ours && store.inbox.iter().any(|(to, ..)| to == pool))
     });
-    if has_heard_all && !replica.core.is_busy() {
+    if has_heard_all && !replica.machine.is_busy() {
         let rows = store.work.iter().filter(|((ticket, _), _)| !store.quarantine.contains_key(ticket));
         let ours = rows.map(|(_, work)| work).filter(|work| scheduler.owns(&work.pool));
         let (queued, open): (Vec<_>, Vec<_>) = ours.partition(|work| matches!(work.state, WorkState::Queued(_)));
@@ -231,10 +232,10 @@ impl Connection {
         self.process(|process| {
             for command in process.mail.drain(..) {
                 let waits = matches!(command, Command::Create { .. } | Command::Act { .. } | Command::Callback(..));
-                replica.core.submit(command, waits.then_some(()));
+                replica.machine.submit(command, waits.then_some(()));
             }
             process.heard.take().into_iter().for_each(|changed| replica.expect(changed));
-            replica.core.fail_point = process.fail_point.take().or(replica.core.fail_point);
+            replica.machine.fail_point = process.fail_point.take().or(replica.machine.fail_point);
             if std::mem::take(&mut process.is_stopping) {
                 replica.leave();
             }
@@ -278,7 +279,7 @@ impl Database for Connection {
         })
     }
 
-    async fn poll(&mut self, poll: &Poll) -> Result<Polled, CutOff> {
+    async fn poll(&mut self, poll: &Poll) -> Result<PollResult, CutOff> {
         self.call(|world| world.store.poll(self.id, poll, world.now)).await
     }
 
@@ -306,7 +307,7 @@ impl Database for Connection {
         self.call(|world| keys.iter().map(|(workflow, key)| world.store.key_holder(workflow, key)).collect()).await
     }
 
-    async fn tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Read>, CutOff> {
+    async fn tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<TicketRead>, CutOff> {
         self.call(|world| asked.iter().take(4).map(|&(id, known)| world.store.read(id, known)).collect()).await
     }
 

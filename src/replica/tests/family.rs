@@ -2,7 +2,7 @@
 
 use super::cluster::{Cluster, ROOMY};
 use crate::round::Command;
-use crate::ticket::{Action, FailureCode, Outlook, Reply, Status, TaskView};
+use crate::ticket::{Action, FailureCode, LiveStatus, Reply, Status, TaskView};
 use crate::value::{Json, Span, TicketId};
 use crate::workflow::{Definition, Format};
 
@@ -57,11 +57,11 @@ impl Family {
     }
 
     fn statuses(&self) -> Vec<Status> {
-        self.cluster.world().store.tickets.values().map(|row| row.head.status).collect()
+        self.cluster.world().store.tickets.values().map(|row| row.header.status).collect()
     }
 
     fn task(&self, id: &str) -> TaskView {
-        self.cluster.world().store.ticket(self.parent).view(&Outlook::default()).tasks[id].clone()
+        self.cluster.world().store.ticket(self.parent).view(&LiveStatus::default()).tasks[id].clone()
     }
 }
 

@@ -8,7 +8,7 @@ use super::cluster::{Cluster, POOLS, SLOTS, World};
 use super::store::Damage;
 use crate::replica::Settings;
 use crate::round::Command;
-use crate::ticket::{Action, Callback, Dispatch, Happening, Migration, Outlook, Reply, Status, TaskStatus};
+use crate::ticket::{Action, Callback, Dispatch, HistoryKind, Migration, LiveStatus, Reply, Status, TaskStatus};
 use crate::value::{AttemptId, Json, Span, TicketId, VersionId};
 use crate::workflow::definition::TaskDefinition;
 use crate::workflow::{Definition, Format, arbitrary};
@@ -77,7 +77,7 @@ impl Simulation {
         let Some(ticket) = self.any_ticket() else { return };
         let target = self.cluster.world().store.versions[&VersionId(self.rng.i32(1..=2))].clone();
         let action = match self.rng.u8(..10) {
-            0..3 if self.cluster.world().store.tickets[&ticket].head.workflow == target.workflow.name => {
+            0..3 if self.cluster.world().store.tickets[&ticket].header.workflow == target.workflow.name => {
                 Action::Migrate(Migration::new(target, BTreeMap::new()).unwrap())
             }
             3 => Action::Pause { stop_clock: self.rng.bool() },
@@ -91,7 +91,7 @@ impl Simulation {
     fn damage(&mut self, replica: usize) {
         let Some(ticket) = self.any_ticket() else { return };
         self.victims.insert(ticket);
-        let kinds = [Damage::Journal, Damage::Blobs, Damage::Work, Damage::Letters, Damage::Unstorable];
+        let kinds = [Damage::Journal, Damage::Blobs, Damage::Work, Damage::Messages, Damage::Unstorable];
         match kinds.get(self.rng.usize(..7)) {
             Some(&damage) => drop(self.cluster.world().store.damage.insert(ticket, damage)),
             None => self.cluster.world().processes[replica].fail_point = Some(ticket),
@@ -161,11 +161,11 @@ impl Simulation {
             let (mut actions, mut is_done) = (Vec::new(), true);
             let world = self.cluster.world();
             let root =
-                |id: TicketId| world.store.tickets.get(&id).and_then(|row| row.head.parent).map_or(id, |it| it.root);
+                |id: TicketId| world.store.tickets.get(&id).and_then(|row| row.header.parent).map_or(id, |it| it.root);
             let is_excused = |id| world.store.quarantine.keys().any(|&other| root(other) == root(id));
             is_done &= world.store.work.keys().all(|(id, _)| is_excused(*id));
-            is_done &= world.store.letters.values().all(|(_, letter)| is_excused(letter.recipient));
-            for (&id, _) in world.store.tickets.iter().filter(|(_, row)| !row.head.status.is_finished()) {
+            is_done &= world.store.messages.values().all(|(_, message)| is_excused(message.recipient));
+            for (&id, _) in world.store.tickets.iter().filter(|(_, row)| !row.header.status.is_finished()) {
                 let ticket = world.store.ticket(id);
                 is_done &= is_excused(id);
                 actions.extend((ticket.status() == Status::Paused).then_some((id, Action::Resume)));
@@ -203,12 +203,12 @@ impl Simulation {
     fn assert_one_result_each(&self) {
         let (World { store, sent, .. }, mut keys) = (&*self.cluster.world(), BTreeSet::new());
         for (&id, row) in &store.tickets {
-            assert!(row.head.key.as_ref().is_none_or(|key| keys.insert((&row.head.workflow, key))));
+            assert!(row.header.key.as_ref().is_none_or(|key| keys.insert((&row.header.workflow, key))));
             let mut results = BTreeSet::new();
-            for entry in row.history.iter().filter(|entry| entry.what == Happening::Succeeded) {
+            for entry in row.history.iter().filter(|entry| entry.kind == HistoryKind::Succeeded) {
                 assert!(results.insert((&entry.task, entry.item, entry.undo)), "two results: {entry:?}");
             }
-            for (task, view) in store.ticket(id).view(&Outlook::default()).tasks {
+            for (task, view) in store.ticket(id).view(&LiveStatus::default()).tasks {
                 let output = view.output.filter(|_| view.status == TaskStatus::Succeeded);
                 let counted = output.and_then(|output| serde_json::from_str::<(AttemptId, String)>(output.text()).ok());
                 if let Some((counted, _)) = counted {

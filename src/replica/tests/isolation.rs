@@ -4,7 +4,7 @@ use super::cluster::{Cluster, ROOMY};
 use super::store::Damage;
 use crate::replica::Settings;
 use crate::round::Command;
-use crate::ticket::{Action, Callback, Happening, Refusal, Reply, Status};
+use crate::ticket::{Action, Callback, HistoryKind, Refusal, Reply, Status};
 use crate::value::{Json, Span, TicketId};
 use crate::workflow::{Definition, Format};
 
@@ -24,7 +24,7 @@ impl Cluster {
     }
 
     fn status(&self, ticket: TicketId) -> Status {
-        self.world().store.tickets[&ticket].head.status
+        self.world().store.tickets[&ticket].header.status
     }
 
     fn answer_all(&mut self, reply: &Reply) {
@@ -107,8 +107,8 @@ fn heartbeats_and_refusals_leave_nothing_behind() {
     }
     let row = &cluster.world().store.tickets[&ticket];
     assert!(row.revision > 900 && row.journal.len() < 50, "{} of {}", row.journal.len(), row.revision);
-    let last: Vec<_> = row.history.iter().skip(10).map(|entry| entry.what).collect();
-    assert_eq!(last, [Happening::NotTaken, Happening::Dispatched, Happening::Accepted]);
+    let last: Vec<_> = row.history.iter().skip(10).map(|entry| entry.kind).collect();
+    assert_eq!(last, [HistoryKind::NotTaken, HistoryKind::Dispatched, HistoryKind::Accepted]);
 }
 
 #[test]

@@ -7,9 +7,9 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::replica::{Commit, Inbound, Poll, Polled};
-use crate::round::{Found, KeyHolder, LetterRow, Notice, Read, Reason, Round, Write};
-use crate::ticket::{Changes, Entry, Head, Letter, Place, Stored, Ticket, Work};
+use crate::replica::{Commit, InboxItem, Poll, PollResult};
+use crate::round::{Found, KeyHolder, MessageRow, WorkNotice, TicketRead, WakeReason, Round, Write};
+use crate::ticket::{JournalEntry, HistoryEntry, Header, Message, WorkKey, StoredTicket, Ticket, Work};
 use crate::value::{Json, Name, ReplicaId, TicketId, Time, VersionId};
 use crate::workflow::Version;
 
@@ -25,14 +25,14 @@ pub struct Store {
     pub backlogs: BTreeMap<Name, usize>,
     pub tickets: BTreeMap<TicketId, Row>,
     pub blobs: BTreeMap<(TicketId, u32), Json>,
-    pub work: BTreeMap<(TicketId, Place), Work>,
+    pub work: BTreeMap<(TicketId, WorkKey), Work>,
     /// By pool. No notice means that the ticket is quarantined.
-    pub inbox: Vec<(Name, TicketId, Option<Notice>)>,
-    pub letters: BTreeMap<i64, (Name, Letter)>,
+    pub inbox: Vec<(Name, TicketId, Option<WorkNotice>)>,
+    pub messages: BTreeMap<i64, (Name, Message)>,
     pub quarantine: BTreeMap<TicketId, String>,
     /// Taking an entry out mends the ticket.
     pub damage: BTreeMap<TicketId, Damage>,
-    last_letter: i64,
+    last_message: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,21 +40,21 @@ pub enum Damage {
     Journal,
     Blobs,
     Work,
-    Letters,
+    Messages,
     /// No commit that writes the ticket goes through.
     Unstorable,
 }
 
 pub struct Row {
     version: VersionId,
-    pub head: Head,
+    pub header: Header,
     data: Json,
     pub wake_at: Option<Time>,
     bookkeeping_only: bool,
     pub revision: u32,
     /// Since the last snapshot.
-    pub journal: Vec<Changes>,
-    pub history: Vec<Entry>,
+    pub journal: Vec<JournalEntry>,
+    pub history: Vec<HistoryEntry>,
 }
 
 fn stored<T: Serialize + DeserializeOwned>(value: &T) -> T {
@@ -66,15 +66,15 @@ impl Store {
         self.damage.get(&ticket) == Some(&damage)
     }
 
-    fn stored(&self, id: TicketId, known: u32) -> Option<Stored> {
+    fn stored(&self, id: TicketId, known: u32) -> Option<StoredTicket> {
         let row = self.tickets.get(&id)?;
         let first = row.revision - row.journal.len() as u32;
         let after = known.max(first);
-        Some(Stored {
+        Some(StoredTicket {
             id,
             version: self.versions[&row.version].clone(),
-            former_versions: row.head.former_versions.iter().map(|id| self.versions[id].clone()).collect(),
-            head: row.head.clone(),
+            former_versions: row.header.former_versions.iter().map(|id| self.versions[id].clone()).collect(),
+            header: row.header.clone(),
             data: row.data.clone(),
             wake_at: row.wake_at,
             bookkeeping_only: row.bookkeeping_only,
@@ -83,13 +83,13 @@ impl Store {
         })
     }
 
-    pub fn read(&self, id: TicketId, known: u32) -> Read {
+    pub fn read(&self, id: TicketId, known: u32) -> TicketRead {
         let found = match self.stored(id, known) {
             Some(_) if self.is_damaged(id, Damage::Journal) => Found::Damaged("its journal is damaged".into()),
             Some(stored) => Found::Stored(stored.into()),
             None => Found::Absent,
         };
-        Read { id, quarantine: self.quarantine.get(&id).cloned(), found }
+        TicketRead { id, quarantine: self.quarantine.get(&id).cloned(), found }
     }
 
     pub fn blob(&self, ticket: TicketId, id: u32) -> Result<Json, u32> {
@@ -112,9 +112,9 @@ impl Store {
     }
 
     pub fn key_holder(&self, workflow: &str, key: &str) -> Option<KeyHolder> {
-        let holds = |row: &Row| *row.head.workflow == *workflow && row.head.key.as_deref() == Some(key);
+        let holds = |row: &Row| *row.header.workflow == *workflow && row.header.key.as_deref() == Some(key);
         let (&ticket, row) = self.tickets.iter().find(|(_, row)| holds(row))?;
-        Some(KeyHolder { ticket, fingerprint: row.head.fingerprint.clone() })
+        Some(KeyHolder { ticket, fingerprint: row.header.fingerprint.clone() })
     }
 
     pub fn remove_replica(&mut self, id: ReplicaId) {
@@ -122,11 +122,11 @@ impl Store {
         self.owners.retain(|_, owner| *owner != id);
     }
 
-    pub fn poll(&mut self, replica: ReplicaId, poll: &Poll, now: Time) -> Polled {
-        let mut polled = Polled { catalog_revision: 1, ..Polled::default() };
+    pub fn poll(&mut self, replica: ReplicaId, poll: &Poll, now: Time) -> PollResult {
+        let mut polled = PollResult { catalog_revision: 1, ..PollResult::default() };
         for (_, ticket, notice) in self.inbox.extract_if(.., |(pool, ..)| self.owners.get(pool) == Some(&replica)) {
-            polled.inbox.push(notice.map_or(Inbound::Quarantined(ticket), |notice| {
-                Inbound::Notice(self.versions[&notice.change.work().unwrap().version].clone(), notice.into())
+            polled.inbox.push(notice.map_or(InboxItem::Quarantined(ticket), |notice| {
+                InboxItem::WorkNotice(self.versions[&notice.change.work().unwrap().version].clone(), notice.into())
             }));
         }
         let live = || self.tickets.iter().filter(|(id, _)| !self.quarantine.contains_key(id));
@@ -135,19 +135,19 @@ impl Store {
         let due = timers.into_iter().filter(|&timer| poll.timers.is_some_and(|after| after < timer) && timer.0 <= now);
         for (count, (at, id)) in (1..=TIMERS_PER_PAGE).zip(due) {
             let row = &self.tickets[&id];
-            let reason = if row.bookkeeping_only { Reason::Bookkeeping } else { Reason::Timer };
-            polled.wakes.push((id, row.head.workflow.clone(), reason));
+            let reason = if row.bookkeeping_only { WakeReason::Bookkeeping } else { WakeReason::Timer };
+            polled.wakes.push((id, row.header.workflow.clone(), reason));
             polled.more_timers = (count == TIMERS_PER_PAGE).then_some((at, id));
         }
         let has_room = |pool: &Name| poll.held_children.as_ref().is_some_and(|full| !full.contains(pool));
-        let held = live().filter(|(_, row)| row.head.held_for.as_ref().is_some_and(has_room));
-        polled.wakes.extend(held.map(|(id, row)| (*id, row.head.workflow.clone(), Reason::Room)));
-        let is_asked_for = |workflow| poll.letters.as_ref().is_some_and(|pending| !pending.contains(workflow));
-        for (&row, (workflow, letter)) in self.letters.iter().filter(|(_, (workflow, _))| is_asked_for(workflow)) {
-            match letter.recipient {
+        let held = live().filter(|(_, row)| row.header.held_for.as_ref().is_some_and(has_room));
+        polled.wakes.extend(held.map(|(id, row)| (*id, row.header.workflow.clone(), WakeReason::PoolHasRoom)));
+        let is_asked_for = |workflow| poll.messages.as_ref().is_some_and(|pending| !pending.contains(workflow));
+        for (&row, (workflow, message)) in self.messages.iter().filter(|(_, (workflow, _))| is_asked_for(workflow)) {
+            match message.recipient {
                 id if self.quarantine.contains_key(&id) => {}
-                id if self.is_damaged(id, Damage::Letters) => polled.damaged.push((id, "a letter is damaged".into())),
-                _ => polled.letters.push((LetterRow { id: row, workflow: workflow.clone() }, letter.clone())),
+                id if self.is_damaged(id, Damage::Messages) => polled.damaged.push((id, "a letter is damaged".into())),
+                _ => polled.messages.push((MessageRow { id: row, workflow: workflow.clone() }, message.clone())),
             }
         }
         polled
@@ -165,7 +165,7 @@ impl Store {
         let lost = based_on.filter(|&(id, base)| self.revision(id) != base || is_set_aside(id));
         let lost: Vec<_> = lost.map(|(id, _)| id).collect();
         for ticket in writes().map(|write| &write.ticket) {
-            let holder = ticket.head().key.as_ref().and_then(|key| self.key_holder(&ticket.head().workflow, key));
+            let holder = ticket.header().key.as_ref().and_then(|key| self.key_holder(&ticket.header().workflow, key));
             let is_duplicate = ticket.revision() == 1 && (self.tickets.contains_key(&ticket.id()) || holder.is_some());
             if is_duplicate || self.is_damaged(ticket.id(), Damage::Unstorable) {
                 return Commit::Refused { cause: "the store refuses it".into(), is_duplicate };
@@ -180,8 +180,8 @@ impl Store {
         writes().filter(|write| stands(write.ticket.id())).for_each(|write| self.write(write));
         let notices = round.notices.iter().filter(|notice| stands(notice.change.ticket));
         self.inbox.extend(notices.map(|notice| (notice.pool.clone(), notice.change.ticket, Some(notice.clone()))));
-        round.letters_read.iter().filter(|(id, _)| stands(*id)).for_each(|(_, row)| drop(self.letters.remove(row)));
-        round.bounces.iter().filter(|(id, _)| stands(*id)).for_each(|(_, letter)| self.send("", letter));
+        round.messages_read.iter().filter(|(id, _)| stands(*id)).for_each(|(_, row)| drop(self.messages.remove(row)));
+        round.bounces.iter().filter(|(id, _)| stands(*id)).for_each(|(_, message)| self.send("", message));
         for (&id, cause) in round.quarantined.iter().filter(|(id, _)| is_sent(**id)) {
             self.quarantine.entry(id).or_insert(cause.clone());
             let rows = self.work.iter().filter(|((ticket, _), _)| *ticket == id);
@@ -194,7 +194,7 @@ impl Store {
         let (id, version) = (ticket.id(), ticket.version().id);
         let row = self.tickets.entry(id).or_insert_with(|| Row {
             version,
-            head: Head::default(),
+            header: Header::default(),
             data: Json::null(),
             wake_at: None,
             bookkeeping_only: false,
@@ -203,7 +203,7 @@ impl Store {
             history: Vec::new(),
         });
         if delta.row_changed {
-            (row.version, row.head) = (version, stored(ticket.head()));
+            (row.version, row.header) = (version, stored(ticket.header()));
             (row.wake_at, row.bookkeeping_only) = (ticket.wake_at(), ticket.wakes_for_bookkeeping_only());
         }
         if delta.data_changed {
@@ -222,12 +222,12 @@ impl Store {
             .for_each(|(&blob, value)| assert!(self.blobs.insert((id, blob), value.clone()).is_none()));
         delta.old_work().for_each(|place| assert!(self.work.remove(&(id, place)).is_some()));
         delta.new_work(ticket).for_each(|(place, new)| assert!(self.work.insert((id, place), stored(new)).is_none()));
-        delta.letters.iter().for_each(|letter| self.send(&ticket.head().workflow, letter));
+        delta.messages.iter().for_each(|message| self.send(&ticket.header().workflow, message));
     }
 
-    fn send(&mut self, workflow: &str, letter: &Letter) {
-        self.last_letter += 1;
-        self.letters
-            .insert(self.last_letter, (workflow.into(), Letter { message: stored(&letter.message), ..letter.clone() }));
+    fn send(&mut self, workflow: &str, message: &Message) {
+        self.last_message += 1;
+        self.messages
+            .insert(self.last_message, (workflow.into(), Message { body: stored(&message.body), ..message.clone() }));
     }
 }

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::Deciding;
-use crate::round::{Core, isolated};
-use crate::ticket::{Assignment, Budget, Started};
+use crate::round::{StateMachine, catch_panic};
+use crate::ticket::{Assignment, Quota, StartOutcome};
 
 /// The scheduler shares so many between the pools, and is then asked again.
 const ASSIGNMENTS_AT_A_TIME: usize = 64;
@@ -14,42 +14,42 @@ const DISPATCH_BYTES: usize = 2_000;
 impl<T> Deciding<'_, T> {
     pub(super) fn assign(&mut self) {
         self.slice.restart();
-        let mut owed_a_full_budget = self.core.costly_engines.pop_front();
+        let mut owed_a_full_budget = self.machine.costly_engines.pop_front();
         // Their pools stop at them, as at tickets that have yet to be read.
         let mut interrupted = FxHashSet::default();
         loop {
-            let Core { cache, scheduler, .. } = &mut *self.core;
+            let StateMachine { cache, scheduler, .. } = &mut *self.machine;
             let can_start = |id| cache.get(id).is_some() && !interrupted.contains(&id);
             let assigned = scheduler.assign(self.now, ASSIGNMENTS_AT_A_TIME, &can_start);
-            let touched_before = self.core.unsettled.touched.len();
+            let touched_before = self.machine.in_flight.touched.len();
             let mut slots_taken = 0;
             for assignment in &assigned.assignments {
                 let is_owed = owed_a_full_budget.take_if(|engine| *engine == assignment.engine).is_some();
-                self.budget = if is_owed { Budget::FULL } else { self.slice.budget() };
+                self.budget = if is_owed { Quota::FULL } else { self.slice.budget() };
                 // An earlier assignment may have failed the ticket, and so have taken its other steps out of the queue.
-                let has_changed = self.core.unsettled.touched[touched_before..].contains(&assignment.ticket);
+                let has_changed = self.machine.in_flight.touched[touched_before..].contains(&assignment.ticket);
                 let is_known_to_wait = interrupted.contains(&assignment.ticket);
-                match isolated(|| if is_known_to_wait { None } else { self.start(assignment) }) {
-                    Ok(Some(Started::Attempt)) => {
+                match catch_panic(|| if is_known_to_wait { None } else { self.start(assignment) }) {
+                    Ok(Some(StartOutcome::Attempt)) => {
                         slots_taken += 1;
                         continue;
                     }
-                    Ok(Some(Started::Interrupted)) => {
+                    Ok(Some(StartOutcome::Interrupted)) => {
                         interrupted.insert(assignment.ticket);
-                        if !self.core.costly_engines.contains(&assignment.engine) {
-                            self.core.costly_engines.push_back(assignment.engine.clone());
+                        if !self.machine.costly_engines.contains(&assignment.engine) {
+                            self.machine.costly_engines.push_back(assignment.engine.clone());
                         }
                     }
-                    Ok(Some(Started::NotQueued)) if !has_changed => {
-                        self.spoil(assignment.ticket, "its stored work does not match its state".into());
+                    Ok(Some(StartOutcome::NotQueued)) if !has_changed => {
+                        self.poison(assignment.ticket, "its stored work does not match its state".into());
                     }
-                    Ok(Some(Started::NotQueued | Started::Failed) | None) => {}
-                    Err(cause) => self.spoil(assignment.ticket, cause),
+                    Ok(Some(StartOutcome::NotQueued | StartOutcome::Failed) | None) => {}
+                    Err(cause) => self.poison(assignment.ticket, cause),
                 }
-                self.core.scheduler.decline(assignment, self.now);
+                self.machine.scheduler.decline(assignment, self.now);
             }
             let has_more = slots_taken == ASSIGNMENTS_AT_A_TIME || slots_taken < assigned.assignments.len();
-            (self.core.wanted, self.core.more_to_assign) = (assigned.wanted, has_more || !interrupted.is_empty());
+            (self.machine.wanted, self.machine.more_to_assign) = (assigned.wanted, has_more || !interrupted.is_empty());
             if !has_more || self.slice.is_over() {
                 return;
             }
@@ -57,7 +57,7 @@ impl<T> Deciding<'_, T> {
     }
 
     /// None if the ticket has been spoiled since it was assigned.
-    fn start(&mut self, assignment: &Assignment) -> Option<Started> {
+    fn start(&mut self, assignment: &Assignment) -> Option<StartOutcome> {
         let mut started = None;
         let mut input_bytes = 0;
         let _ = self.tell(assignment.ticket, |ticket, cx| {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use smallvec::smallvec;
 
 use super::{Deciding, Postponed};
-use crate::round::core::Outcome;
+use crate::round::machine::Outcome;
 use crate::ticket::{Admitted, Caller, NewTicket, Parent, Refusal, Start, Ticket};
 use crate::value::{Name, TicketId, limits};
 
@@ -60,7 +60,7 @@ impl<T> Deciding<'_, T> {
     }
 
     fn make(&mut self, id: TicketId, admitted: Admitted, caller: &Caller, parent: Option<Parent>) {
-        let (mut cx, cache) = self.core.context(self.now, self.slice.budget().beyond(admitted.data_bytes()));
+        let (mut cx, cache) = self.machine.context(self.now, self.slice.budget().beyond(admitted.data_bytes()));
         let ticket = Ticket::create(id, admitted, caller, parent, &mut cx);
         self.slice.charge(ticket.unsealed_bytes());
         cache.insert(ticket);
@@ -78,7 +78,7 @@ impl<T> Deciding<'_, T> {
         if self.new_keys.contains(&slot) {
             return Err(Postponed);
         }
-        let (ticket, theirs) = match (own_keys.get(&slot), self.facts.keys.get(&slot).ok_or(Postponed)?) {
+        let (ticket, theirs) = match (own_keys.get(&slot), self.loaded.keys.get(&slot).ok_or(Postponed)?) {
             (Some(&own), _) => own,
             (None, Some(holder)) => (holder.ticket, holder.fingerprint.as_ref()),
             (None, None) => {
@@ -97,15 +97,15 @@ impl<T> Deciding<'_, T> {
 
     fn admit_new<'r>(&mut self, request: &'r NewTicket) -> Result<Result<Creation<'r>, Refusal>, Postponed> {
         Ok(self.against_version(request)?.and_then(|admitted| {
-            match admitted.workflow().pool_among(&self.core.full_pools) {
+            match admitted.workflow().pool_among(&self.machine.full_pools) {
                 Some(pool) => Err(Refusal::PoolFull(pool.clone())),
-                None => Ok(Creation::New(self.core.ids.issue(self.now), admitted)),
+                None => Ok(Creation::New(self.machine.ids.issue(self.now), admitted)),
             }
         }))
     }
 
     fn against_version<'r>(&self, request: &'r NewTicket) -> Result<Result<Admitted<'r>, Refusal>, Postponed> {
-        Ok(match self.core.version_for(request).map(|id| self.facts.versions.get(&id)) {
+        Ok(match self.machine.version_for(request).map(|id| self.loaded.versions.get(&id)) {
             Ok(Some(Ok(version))) => request.admit(version.clone()),
             Ok(Some(Err(damage))) => Err(Refusal::DamagedVersion(damage.clone())),
             Ok(None) => return Err(Postponed),

@@ -15,20 +15,20 @@ pub use self::slice::Stopwatch;
 
 use self::slice::Slice;
 use super::cache::Cache;
-use super::core::{Outcome, Unsettled};
-use super::queues::{Class, Group};
-use super::{Command, Core, Facts, Notice, Quarantined, Reason, Round, Write, isolated, webhook};
-use crate::ticket::{Action, Budget, Context, Letter, Message, Refusal, Reply, Ticket};
+use super::machine::{Outcome, InFlight};
+use super::queues::{CommandClass, FairnessGroup};
+use super::{Command, StateMachine, Loaded, WorkNotice, Quarantined, WakeReason, Round, Write, catch_panic, webhook};
+use crate::ticket::{Action, Quota, Context, Message, MessageBody, Refusal, Reply, Ticket};
 use crate::value::{AttemptId, Name, TicketId, Time};
 
 struct Deciding<'a, T> {
-    core: &'a mut Core<T>,
-    facts: &'a Facts,
+    machine: &'a mut StateMachine<T>,
+    loaded: &'a Loaded,
     now: Time,
     round: Round,
     slice: Slice<'a>,
     /// For the command in hand.
-    budget: Budget,
+    budget: Quota,
     /// The keys that this round's new tickets take.
     new_keys: std::collections::HashSet<(Name, String)>,
 }
@@ -36,19 +36,19 @@ struct Deciding<'a, T> {
 /// A command waits for a later round, because something that it needs has not been read.
 struct Postponed;
 
-impl<T> Core<T> {
+impl<T> StateMachine<T> {
     /// Decides the commands that have been drawn.
-    pub fn decide(&mut self, now: Time, facts: &Facts, stopwatch: Stopwatch) -> Round {
+    pub fn decide(&mut self, now: Time, loaded: &Loaded, stopwatch: Stopwatch) -> Round {
         let round = Round { catalog_revision: self.catalog.revision, ..Round::default() };
-        let (slice, budget) = (Slice::start(stopwatch), Budget::FULL);
-        let mut deciding = Deciding { core: self, facts, now, round, slice, budget, new_keys: Default::default() };
+        let (slice, budget) = (Slice::start(stopwatch), Quota::FULL);
+        let mut deciding = Deciding { machine: self, loaded, now, round, slice, budget, new_keys: Default::default() };
         deciding.set_aside();
         deciding.apply_all();
         deciding.assign();
         deciding.seal()
     }
 
-    fn context(&mut self, now: Time, budget: Budget) -> (Context<'_>, &mut Cache) {
+    fn context(&mut self, now: Time, budget: Quota) -> (Context<'_>, &mut Cache) {
         let context = Context {
             now,
             replica: self.replica,
@@ -67,67 +67,67 @@ impl<T> Core<T> {
 impl<T> Deciding<'_, T> {
     /// Takes the tickets that cannot run out of the queues, so that they block no other.
     fn set_aside(&mut self) {
-        let Self { core, facts, round, .. } = self;
-        round.quarantined.extend(core.to_quarantine.drain());
+        let Self { machine, loaded, round, .. } = self;
+        round.quarantined.extend(machine.to_quarantine.drain());
         // As after a deletion by hand.
-        round.orphans.extend(core.wanted.iter().filter(|id| facts.absent.contains(id)));
+        round.orphans.extend(machine.wanted.iter().filter(|id| loaded.absent.contains(id)));
         let tickets = round.orphans.iter().chain(round.quarantined.keys()).copied().collect();
-        core.forget(&tickets, self.now);
+        machine.forget(&tickets, self.now);
     }
 
     fn apply_all(&mut self) {
-        let (mut class, mut later) = (Class::Commands, Vec::new());
+        let (mut class, mut later) = (CommandClass::Commands, Vec::new());
         // Once one command for a ticket has to wait, so do the later ones.
         let mut postponed = FxHashSet::default();
-        for mut pending in std::mem::take(&mut self.core.queues.drawn) {
-            let (own_class, ticket) = (Class::of(&pending.command), pending.command.ticket());
+        for mut pending in std::mem::take(&mut self.machine.queues.drawn) {
+            let (own_class, ticket) = (CommandClass::of(&pending.command), pending.command.ticket());
             if own_class != class {
                 class = own_class;
                 self.slice.restart();
             }
             // A small budget is what a continuation has run out of.
-            let has_room = if class == Class::Continuations { self.slice.is_fresh() } else { !self.slice.is_over() };
+            let has_room = if class == CommandClass::Continuations { self.slice.is_fresh() } else { !self.slice.is_over() };
             if has_room && !ticket.is_some_and(|id| postponed.contains(&id)) {
-                let outcome = self.apply_isolated(&pending.command);
+                let outcome = self.apply_catching_panic(&pending.command);
                 self.slice.charge(0);
                 match outcome {
                     Ok(outcome) => {
                         self.round.has_answers |= pending.waiter.is_some();
-                        self.core.unsettled.applied.push((pending, outcome));
+                        self.machine.in_flight.applied.push((pending, outcome));
                         continue;
                     }
-                    Err(Postponed) if class == Class::Commands => pending.group = Group::Slow,
+                    Err(Postponed) if class == CommandClass::Commands => pending.group = FairnessGroup::Slow,
                     Err(Postponed) => {}
                 }
             }
             postponed.extend(ticket);
             later.push(pending);
         }
-        self.core.queues.put_back(later);
+        self.machine.queues.put_back(later);
     }
 
     /// A panic costs the command's ticket, and nothing else.
-    fn apply_isolated(&mut self, command: &Command) -> Result<Outcome, Postponed> {
-        self.budget = self.slice.budget().beyond(command.weight());
-        let touched_before = self.core.unsettled.touched.len();
-        isolated(|| self.apply(command)).unwrap_or_else(|cause| match command.ticket() {
+    fn apply_catching_panic(&mut self, command: &Command) -> Result<Outcome, Postponed> {
+        self.budget = self.slice.budget().beyond(command.estimated_bytes());
+        let touched_before = self.machine.in_flight.touched.len();
+        catch_panic(|| self.apply(command)).unwrap_or_else(|cause| match command.ticket() {
             Some(ticket) => {
-                self.spoil(ticket, cause);
+                self.poison(ticket, cause);
                 Err(Postponed)
             }
             None => {
-                let Unsettled { spoiled, touched, .. } = &mut self.core.unsettled;
-                spoiled.extend(touched[touched_before..].iter().map(|&made| (made, cause.clone())));
+                let InFlight { poisoned, touched, .. } = &mut self.machine.in_flight;
+                poisoned.extend(touched[touched_before..].iter().map(|&made| (made, cause.clone())));
                 Ok(Outcome::Refused(Refusal::Unstorable(cause)))
             }
         })
     }
 
     /// Takes back all that this round has done to a ticket, and has the next one quarantine it.
-    fn spoil(&mut self, ticket: TicketId, cause: String) {
-        self.core.cache.remove(ticket);
-        self.core.unsettled.spoiled.insert(ticket, cause.clone());
-        self.core.quarantine(ticket, cause);
+    fn poison(&mut self, ticket: TicketId, cause: String) {
+        self.machine.cache.remove(ticket);
+        self.machine.in_flight.poisoned.insert(ticket, cause.clone());
+        self.machine.quarantine(ticket, cause);
     }
 
     fn apply(&mut self, command: &Command) -> Result<Outcome, Postponed> {
@@ -149,9 +149,9 @@ impl<T> Deciding<'_, T> {
                 self.tell(id.ticket, |ticket, cx| ticket.answer(id.serial, reply, cx))
             }
             Command::Lost(id, sender) => self.tell(id.ticket, |ticket, cx| ticket.lose(id.serial, *sender, cx)),
-            Command::Wake(id, Reason::StaleForecast) => self.tell(*id, Ticket::reforecast),
+            Command::Wake(id, WakeReason::StaleForecast) => self.tell(*id, Ticket::reforecast),
             Command::Wake(id, _) => self.tell(*id, Ticket::wake),
-            Command::Letter(row, letter) => self.deliver(row.id, letter),
+            Command::Message(row, message) => self.deliver(row.id, message),
         }
     }
 
@@ -160,25 +160,25 @@ impl<T> Deciding<'_, T> {
         let id = command.ticket()?;
         let is_retry = matches!(command, Command::Act { action: Action::Retry, dry_run: false, .. });
         let refuse = |cause: &String| Some(Ok(Outcome::Refused(Refusal::Quarantined(cause.clone()))));
-        if self.core.unsettled.spoiled.contains_key(&id) {
+        if self.machine.in_flight.poisoned.contains_key(&id) {
             return Some(Err(Postponed));
         }
         // A child that cannot be made has no row to set aside, so its parent's task fails.
-        if let Command::Letter(row, letter @ Letter { message: Message::Start(_), .. }) = command
-            && self.facts.absent.contains(&id)
+        if let Command::Message(row, message @ Message { body: MessageBody::Start(_), .. }) = command
+            && self.loaded.absent.contains(&id)
             && let Some(cause) = self.round.quarantined.remove(&id)
         {
-            return Some(Ok(self.mark_read(row.id, letter, Outcome::Refused(Refusal::Unstorable(cause)))));
+            return Some(Ok(self.mark_read(row.id, message, Outcome::Refused(Refusal::Unstorable(cause)))));
         }
         if let Some(cause) = self.round.quarantined.get(&id) {
             return refuse(cause);
         }
-        let Quarantined { cause, is_readable, ticket } = self.facts.quarantined.get(&id)?;
+        let Quarantined { cause, is_readable, ticket } = self.loaded.quarantined.get(&id)?;
         match command {
             _ if self.round.released.contains(&id) => Some(Err(Postponed)),
             Command::Act { actor, .. } if is_retry && *is_readable => {
                 self.round.released.push(id);
-                ticket.iter().for_each(|ticket| self.core.cache.insert(Ticket::clone(ticket)));
+                ticket.iter().for_each(|ticket| self.machine.cache.insert(Ticket::clone(ticket)));
                 Some(self.tell(id, |ticket, cx| ticket.leave_quarantine(actor, cx)))
             }
             _ => refuse(cause),
@@ -187,7 +187,7 @@ impl<T> Deciding<'_, T> {
 
     /// Tells the scheduler what is wrong with an engine, so that people can be shown.
     fn note_error(&mut self, attempt: AttemptId, reply: &Reply) {
-        let Core { cache, scheduler, .. } = &mut *self.core;
+        let StateMachine { cache, scheduler, .. } = &mut *self.machine;
         if let Some(error) = reply.engine_error()
             && let Some(engine) = cache.get(attempt.ticket).and_then(|ticket| ticket.engine_of(attempt.serial))
         {
@@ -197,11 +197,11 @@ impl<T> Deciding<'_, T> {
 
     /// Has the blobs read that `is_prepared` finds missing.
     fn prepare(&mut self, id: TicketId, is_prepared: impl FnOnce(&mut Ticket) -> bool) -> Result<(), Postponed> {
-        let Some(ticket) = self.core.cache.get_mut(id) else { return Ok(()) };
+        let Some(ticket) = self.machine.cache.get_mut(id) else { return Ok(()) };
         if is_prepared(ticket) {
             return Ok(());
         }
-        self.core.required_blobs.insert(id, ticket.take_required_blobs());
+        self.machine.required_blobs.insert(id, ticket.take_required_blobs());
         Err(Postponed)
     }
 
@@ -217,10 +217,10 @@ impl<T> Deciding<'_, T> {
         id: TicketId,
         transition: impl FnOnce(&mut Ticket, &mut Context) -> Result<(), Refusal>,
     ) -> Result<Outcome, Postponed> {
-        let (mut cx, cache) = self.core.context(self.now, self.budget);
+        let (mut cx, cache) = self.machine.context(self.now, self.budget);
         let Some(ticket) = cache.get_mut(id) else {
             let unknown = Outcome::Refused(Refusal::UnknownTicket(id));
-            return if self.facts.absent.contains(&id) { Ok(unknown) } else { Err(Postponed) };
+            return if self.loaded.absent.contains(&id) { Ok(unknown) } else { Err(Postponed) };
         };
         let (entries, bytes) = (ticket.unsealed_entries(), ticket.unsealed_bytes());
         cx.budget = cx.budget.beyond(bytes);
@@ -244,66 +244,66 @@ impl<T> Deciding<'_, T> {
 
     /// Passes a ticket's changes of work on to the owners of their pools.
     fn post(&mut self, id: TicketId) {
-        let Core { cache, scheduler, unsettled, required_blobs, .. } = &mut *self.core;
+        let StateMachine { cache, scheduler, in_flight, required_blobs, .. } = &mut *self.machine;
         let Some(ticket) = cache.get_mut(id) else { return };
         let revision = ticket.revision() + 1;
-        unsettled.touched.push(id);
+        in_flight.touched.push(id);
         let blobs = ticket.take_required_blobs();
         if !blobs.is_empty() {
             required_blobs.entry(id).or_default().extend(blobs);
         }
         ticket.post(|version, change| {
             if scheduler.apply(version, &change, self.now) {
-                unsettled.scheduled.push((version.clone(), change));
+                in_flight.scheduled.push((version.clone(), change));
             } else if let Some(work) = change.work() {
-                self.round.notices.push(Notice { pool: work.pool.clone(), revision, change });
+                self.round.notices.push(WorkNotice { pool: work.pool.clone(), revision, change });
             }
         });
         #[cfg(test)]
-        if self.core.fail_point.take_if(|failing| *failing == id).is_some() {
+        if self.machine.fail_point.take_if(|failing| *failing == id).is_some() {
             std::panic::resume_unwind(Box::new("a fail point"));
         }
     }
 
-    fn deliver(&mut self, row: i64, letter: &Letter) -> Result<Outcome, Postponed> {
-        let id = letter.recipient;
-        self.prepare(id, |ticket| ticket.prepare_to_receive(&letter.message))?;
-        let mut outcome = self.tell(id, |ticket, cx| ticket.receive(&letter.message, cx))?;
-        if let (Outcome::Refused(_), Message::Start(start)) = (&outcome, &letter.message) {
+    fn deliver(&mut self, row: i64, message: &Message) -> Result<Outcome, Postponed> {
+        let id = message.recipient;
+        self.prepare(id, |ticket| ticket.prepare_to_receive(&message.body))?;
+        let mut outcome = self.tell(id, |ticket, cx| ticket.receive(&message.body, cx))?;
+        if let (Outcome::Refused(_), MessageBody::Start(start)) = (&outcome, &message.body) {
             outcome = self.create_child(id, start)?;
         }
-        Ok(self.mark_read(row, letter, outcome))
+        Ok(self.mark_read(row, message, outcome))
     }
 
-    fn mark_read(&mut self, row: i64, letter: &Letter, outcome: Outcome) -> Outcome {
+    fn mark_read(&mut self, row: i64, message: &Message, outcome: Outcome) -> Outcome {
         if let Outcome::Refused(refusal) = &outcome {
-            self.round.bounces.extend(letter.bounce(&refusal.to_string()).map(|bounce| (letter.recipient, bounce)));
+            self.round.bounces.extend(message.bounce(&refusal.to_string()).map(|bounce| (message.recipient, bounce)));
         }
-        self.round.letters_read.push((letter.recipient, row));
+        self.round.messages_read.push((message.recipient, row));
         outcome
     }
 
     fn seal(mut self) -> Round {
-        let mut touched = std::mem::take(&mut self.core.unsettled.touched);
+        let mut touched = std::mem::take(&mut self.machine.in_flight.touched);
         touched.sort_unstable();
         touched.dedup();
         self.round.writes.reserve_exact(touched.len());
         for &id in &touched {
-            if let Err(cause) = isolated(|| self.seal_ticket(id)) {
+            if let Err(cause) = catch_panic(|| self.seal_ticket(id)) {
                 // A new ticket takes its batch along.
                 let batch = self.round.batches.iter().find(|batch| batch.contains(&id)).cloned();
-                self.core.unsettled.spoiled.extend(batch.unwrap_or(vec![id]).into_iter().map(|id| (id, cause.clone())));
+                self.machine.in_flight.poisoned.extend(batch.unwrap_or(vec![id]).into_iter().map(|id| (id, cause.clone())));
             }
         }
-        self.core.unsettled.touched = touched;
-        self.round.leave_out(&self.core.unsettled.spoiled.keys().copied().collect());
+        self.machine.in_flight.touched = touched;
+        self.round.leave_out(&self.machine.in_flight.poisoned.keys().copied().collect());
         self.round
     }
 
     fn seal_ticket(&mut self, id: TicketId) {
-        match self.core.cache.seal(id) {
+        match self.machine.cache.seal(id) {
             Some((ticket, Some(delta))) => {
-                let webhooks = webhook::of(&ticket, &delta.history, &self.core.catalog.subscriptions);
+                let webhooks = webhook::of(&ticket, &delta.history, &self.machine.catalog.subscriptions);
                 self.round.writes.push(Write { ticket, delta, webhooks });
             }
             Some((ticket, None)) => self.round.checks.push((id, ticket.revision())),

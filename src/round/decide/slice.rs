@@ -1,6 +1,6 @@
 //! A part of a round, bounded in time and in what it adds to the commit.
 
-use crate::ticket::Budget;
+use crate::ticket::Quota;
 use crate::value::Span;
 
 /// Reads a clock that only goes forward. The service gives a real one, because no count of steps foresees every cost.
@@ -40,8 +40,8 @@ impl<'a> Slice<'a> {
         !self.is_within(OVER)
     }
 
-    pub fn budget(&self) -> Budget {
-        if self.is_fresh() { Budget::FULL } else { Budget::SMALL }
+    pub fn budget(&self) -> Quota {
+        if self.is_fresh() { Quota::FULL } else { Quota::SMALL }
     }
 
     fn is_within(&self, (time, bytes): (Span, usize)) -> bool {

@@ -7,7 +7,7 @@ mod outages;
 mod reports;
 
 use super::*;
-use crate::ticket::{Forecast, Front, Progress, Queued, WorkState};
+use crate::ticket::{Forecast, FrontierTask, Progress, Queued, WorkState};
 use crate::value::{ReplicaId, TicketIds, VersionId};
 use crate::workflow::{Definition, Format, WhenLate, Workflow};
 
@@ -150,7 +150,7 @@ impl Bench {
 
 fn forecast(scheduler: &mut Scheduler, row: &Row, now: Time) -> Forecast {
     let &Queued { due, deadline, when_late, runs, .. } = row.queued().unwrap();
-    let front = vec![Front { step: row.work.step, due, queued: runs, running_since: None, not_before: None }];
+    let front = vec![FrontierTask { step: row.work.step, due, queued: runs, running_since: None, not_before: None }];
     scheduler.forecast(&Progress { ticket: row.ticket, version: &row.version, deadline, when_late, front }, now)
 }
 

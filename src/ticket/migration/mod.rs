@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use super::history::Happening;
+use super::history::HistoryKind;
 use super::state::{Part, Phase, TaskState};
 use super::{Context, Migration, Refusal, Status, Step, Ticket};
 use crate::value::{Json, Name, limits};
@@ -90,7 +90,7 @@ impl Ticket {
             return Err(Refusal::UnsafeMigration(trial.violations));
         }
         *self = trial.new;
-        self.record_by(Happening::Migrated, actor, cx.now).detail = Some(detail);
+        self.record_by(HistoryKind::Migrated, actor, cx.now).detail = Some(detail);
         self.take_up_new_version(cx);
         Ok(())
     }
@@ -98,7 +98,7 @@ impl Ticket {
     fn take_up_new_version(&mut self, cx: &mut Context) {
         self.replan(cx);
         self.follow_signal_timeouts(cx.now);
-        if self.head.status == Status::Failed {
+        if self.header.status == Status::Failed {
             self.edit_head().outcome = self.outcome();
             return;
         }
@@ -157,8 +157,8 @@ impl<'a> Trial<'a> {
         let kept: BTreeSet<_> = new.tasks.values().filter_map(|state| Some(state.undo_from?.0)).collect();
         let candidates = self.old.former_versions.iter().chain([&self.old.version]);
         new.former_versions = kept.iter().filter_map(|id| candidates.clone().find(|v| v.id == *id).cloned()).collect();
-        let head = new.edit_head();
-        (head.version, head.former_versions) = (target.number, kept.into_iter().collect());
+        let header = new.edit_head();
+        (header.version, header.former_versions) = (target.number, kept.into_iter().collect());
         new.reindex();
     }
 

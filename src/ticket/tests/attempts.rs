@@ -199,5 +199,5 @@ fn a_timeout_names_the_callback_that_was_refused() {
     }
     case.wait(span("1m"));
     assert!(case.task("a").error.unwrap().message.ends_with("was refused: not JSON"));
-    assert_eq!(case.count(Happening::CallbackRefused), 1);
+    assert_eq!(case.count(HistoryKind::CallbackRefused), 1);
 }

@@ -9,12 +9,12 @@ fn cancel_racing_completion_leaves_one_final_state_and_says_which() {
     cancel_first.send_all();
     assert_eq!(cancel_first.act(Action::Cancel), Ok(()));
     cancel_first.succeed("a");
-    assert_eq!((cancel_first.ticket.status(), cancel_first.count(Happening::Completed)), (Status::Cancelled, 0));
+    assert_eq!((cancel_first.ticket.status(), cancel_first.count(HistoryKind::Completed)), (Status::Cancelled, 0));
 
     let mut result_first = Case::new("tasks: [{id: a}]", "{}");
     result_first.succeed("a");
     assert!(matches!(result_first.act(Action::Cancel), Err(Refusal::WrongStatus { status: Status::Completed, .. })));
-    assert_eq!(result_first.count(Happening::Cancelled), 0);
+    assert_eq!(result_first.count(HistoryKind::Cancelled), 0);
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn a_deadline_patched_while_the_clock_stands_moves_only_by_the_rest_of_the_pause
     case.patch(r#"{"deadline":"4h"}"#).unwrap();
     case.wait(span("1h"));
     case.act(Action::Resume).unwrap();
-    assert_eq!(case.ticket.head.deadline, Some(case.world.now + span("4h")));
+    assert_eq!(case.ticket.header.deadline, Some(case.world.now + span("4h")));
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn compensation_leaves_lateness_as_it_was() {
         assert_eq!(case.view().summary.forecast.at_risk, late);
         case.wait(span("2h"));
         case.run_out();
-        assert_eq!((case.view().summary.late, case.count(Happening::Late)), (late, usize::from(late)));
+        assert_eq!((case.view().summary.late, case.count(HistoryKind::Late)), (late, usize::from(late)));
     }
 }
 
@@ -169,7 +169,7 @@ fn a_stopped_clock_brings_the_deadline_no_nearer() {
     case.wait(span("5h"));
     let progress = case.ticket.progress(case.world.now);
     assert_eq!(progress.deadline, Some(case.world.now + span("1h")));
-    assert_eq!(progress.front[0].not_before, Some(case.world.now + span("10m")));
+    assert_eq!(progress.frontier[0].not_before, Some(case.world.now + span("10m")));
 }
 
 #[test]

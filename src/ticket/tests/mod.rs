@@ -22,8 +22,8 @@ struct Case {
     journal: Vec<String>,
     blobs: BTreeMap<u32, Json>,
     row: (String, Json, Option<Time>),
-    work: BTreeMap<Place, Work>,
-    history: Vec<Entry>,
+    work: BTreeMap<WorkKey, Work>,
+    history: Vec<HistoryEntry>,
     sent: Vec<Dispatch>,
     open: Vec<Dispatch>,
 }
@@ -31,7 +31,7 @@ struct Case {
 struct World {
     now: Time,
     connected_at: Time,
-    budget: Budget,
+    budget: Quota,
     evaluator: Evaluator,
     ids: TicketIds,
     rng: fastrand::Rng,
@@ -46,7 +46,7 @@ impl Planner for Declared {
     }
 
     fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast {
-        let left = progress.front.iter().map(|front| self.time_after(progress.version, front.step.task, now));
+        let left = progress.frontier.iter().map(|frontier| self.time_after(progress.version, frontier.step.task, now));
         let finish_at = now + left.max().unwrap_or_default();
         Forecast { finish_at, at_risk: progress.deadline.is_some_and(|deadline| finish_at > deadline) }
     }
@@ -104,7 +104,7 @@ impl Case {
         let mut world = World {
             now: START,
             connected_at: Time::MIN,
-            budget: Budget::FULL,
+            budget: Quota::FULL,
             evaluator: Evaluator::default(),
             ids,
             rng,
@@ -145,7 +145,7 @@ impl Case {
         self.journal.push(serde_json::to_string(&delta.changes(&self.ticket)).unwrap());
         if delta.row_changed {
             let data = if delta.data_changed { &self.ticket.data } else { &self.row.1 };
-            self.row = (serde_json::to_string(&self.ticket.head).unwrap(), data.clone(), self.ticket.wake_at);
+            self.row = (serde_json::to_string(&self.ticket.header).unwrap(), data.clone(), self.ticket.wake_at);
         }
         delta.old_work().for_each(|place| assert!(self.work.remove(&place).is_some()));
         delta.new_work(&self.ticket).for_each(|(place, work)| assert!(self.work.insert(place, work.clone()).is_none()));
@@ -157,11 +157,11 @@ impl Case {
 
     fn assert_stored_whole(&self) {
         let live = &self.ticket;
-        let stored = Stored {
+        let stored = StoredTicket {
             id: live.id,
             version: live.version.clone(),
             former_versions: live.former_versions.clone(),
-            head: serde_json::from_str(&self.row.0).unwrap(),
+            header: serde_json::from_str(&self.row.0).unwrap(),
             data: self.row.1.clone(),
             wake_at: self.row.2,
             bookkeeping_only: live.bookkeeping_only,
@@ -169,7 +169,7 @@ impl Case {
             journal: self.journal.iter().map(|entry| serde_json::from_str(entry).unwrap()).collect(),
         };
         let read = Ticket::replay(stored, None).unwrap();
-        assert_eq!((&read.head, &read.data, read.wake_at), (&live.head, &live.data, live.wake_at));
+        assert_eq!((&read.header, &read.data, read.wake_at), (&live.header, &live.data, live.wake_at));
         assert_eq!((&read.tasks, &read.runs, read.payloads.slots()), (&live.tasks, &live.runs, live.payloads.slots()));
         assert_eq!((read.journal_bytes, read.view_bytes()), (live.journal_bytes, live.view_bytes()));
         assert!(self.blobs.keys().all(|&blob| read.has_blob(blob)), "a blob is left behind");
@@ -248,7 +248,7 @@ impl Case {
     }
 
     fn view(&self) -> TicketView {
-        self.ticket.view(&Outlook { now: self.world.now, ..Outlook::default() })
+        self.ticket.view(&LiveStatus { now: self.world.now, ..LiveStatus::default() })
     }
 
     fn task(&self, id: &str) -> TaskView {
@@ -268,12 +268,12 @@ impl Case {
         self.calls_of(task).iter().map(|call| Json::of(&call.job.input).text().to_owned()).collect()
     }
 
-    fn count(&self, what: Happening) -> usize {
-        self.history.iter().filter(|entry| entry.what == what).count()
+    fn count(&self, kind: HistoryKind) -> usize {
+        self.history.iter().filter(|entry| entry.kind == kind).count()
     }
 
     fn error_code(&self) -> Option<FailureCode> {
-        self.ticket.head.error.as_ref().map(|error| error.code)
+        self.ticket.header.error.as_ref().map(|error| error.code)
     }
 
     fn outcome(&self) -> Vec<Name> {

@@ -47,7 +47,7 @@ impl Case {
         }
         let (workflow, tasks) = (&self.ticket.version.workflow, self.view().tasks);
         let starts =
-            self.history[known..].iter().filter(|e| matches!(e.what, Happening::Dispatched | Happening::Waiting));
+            self.history[known..].iter().filter(|e| matches!(e.kind, HistoryKind::Dispatched | HistoryKind::Waiting));
         for entry in starts.filter(|entry| entry.undo.is_none()) {
             let task = &workflow[workflow.task_named(entry.task.as_ref().unwrap()).unwrap()];
             for &index in &task.predecessors {
@@ -71,7 +71,7 @@ impl Case {
 
     fn assert_each_ran_once(&self) {
         let mut seen = BTreeSet::new();
-        for entry in self.history.iter().filter(|entry| entry.what == Happening::Succeeded) {
+        for entry in self.history.iter().filter(|entry| entry.kind == HistoryKind::Succeeded) {
             assert!(seen.insert((&entry.task, entry.item, entry.undo)), "twice: {entry:?}");
         }
         if self.ticket.status() == Status::Completed {
@@ -80,18 +80,18 @@ impl Case {
         }
     }
 
-    fn position(&self, what: Happening, task: &str, undo: bool) -> Option<usize> {
-        let is_it = |e: &Entry| e.what == what && e.task.as_deref() == Some(task) && e.undo.is_some() == undo;
+    fn position(&self, kind: HistoryKind, task: &str, undo: bool) -> Option<usize> {
+        let is_it = |e: &HistoryEntry| e.kind == kind && e.task.as_deref() == Some(task) && e.undo.is_some() == undo;
         self.history.iter().position(is_it)
     }
 
     fn assert_undone_in_reverse(&self) {
         let workflow = &self.ticket.version.workflow;
         for task in workflow.tasks.iter().filter(|task| task.undo.is_some()) {
-            let undone = self.position(Happening::TaskUndone, &task.id, false);
-            assert!(undone.is_some() || self.position(Happening::Succeeded, &task.id, false).is_none(), "{}", task.id);
+            let undone = self.position(HistoryKind::TaskUndone, &task.id, false);
+            assert!(undone.is_some() || self.position(HistoryKind::Succeeded, &task.id, false).is_none(), "{}", task.id);
             for &earlier in task.predecessors.iter().filter(|_| undone.is_some()) {
-                let began = self.position(Happening::Dispatched, &workflow[earlier].id, true);
+                let began = self.position(HistoryKind::Dispatched, &workflow[earlier].id, true);
                 assert!(began.is_none() || began > undone, "{} was undone too early", workflow[earlier].id);
             }
         }
@@ -108,10 +108,10 @@ fn for_each_seed(usual: u64, test: impl Fn(&mut Rng) + std::panic::RefUnwindSafe
 fn every_ticket_ends_with_each_task_run_at_most_once_and_in_order() {
     for_each_seed(300, |rng| {
         let (mut case, _) = Case::random(rng);
-        case.world.budget = if rng.bool() { Budget::ONE_STEP } else { Budget::FULL };
+        case.world.budget = if rng.bool() { Quota::ONE_STEP } else { Quota::FULL };
         (0..rng.u8(..60)).for_each(|_| case.stir(rng, true));
         case.stir_to_the_end(rng);
-        if case.ticket.head.undo_ends_in.is_some() && case.error_code() != Some(FailureCode::CompensationFailed) {
+        if case.ticket.header.undo_ends_in.is_some() && case.error_code() != Some(FailureCode::CompensationFailed) {
             case.assert_undone_in_reverse();
         }
     });
@@ -144,7 +144,7 @@ fn migrate_to(case: &mut Case, target: Arc<Version>) -> Result<(), Refusal> {
 fn a_migration_is_refused_without_a_trace_or_the_ticket_goes_on_to_its_end() {
     for_each_seed(400, |rng| {
         let (mut case, definition) = Case::random(rng);
-        case.world.budget = if rng.bool() { Budget::ONE_STEP } else { Budget::FULL };
+        case.world.budget = if rng.bool() { Quota::ONE_STEP } else { Quota::FULL };
         for number in 2..5 {
             (0..rng.u8(..12)).for_each(|_| case.stir(rng, true));
             let Some(target) = arbitrary::version(&edited(&definition, rng), number, number as u32) else { continue };

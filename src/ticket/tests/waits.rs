@@ -42,9 +42,9 @@ fn a_stopped_clock_shifts_the_deadline_and_the_timers() {
     assert!(!case.view().summary.late);
     case.act(Action::Resume).unwrap();
     case.run_out();
-    let head = &case.ticket.head;
-    assert_eq!((head.finished_at, head.deadline), (Some(START + span("25h")), Some(START + span("26h"))));
-    assert_eq!(case.count(Happening::Late) + case.count(Happening::TaskLate), 0);
+    let header = &case.ticket.header;
+    assert_eq!((header.finished_at, header.deadline), (Some(START + span("25h")), Some(START + span("26h"))));
+    assert_eq!(case.count(HistoryKind::Late) + case.count(HistoryKind::TaskLate), 0);
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn lateness_is_reported_once_and_on_time_while_a_task_hangs() {
     case.send_all();
     case.wait(span("2h"));
     case.succeed("a");
-    let late = case.history.iter().filter(|entry| matches!(entry.what, Happening::Late | Happening::TaskLate));
+    let late = case.history.iter().filter(|entry| matches!(entry.kind, HistoryKind::Late | HistoryKind::TaskLate));
     assert_eq!(late.map(|entry| entry.at.0 - START).collect::<Vec<_>>(), [span("10m"), span("1h")]);
 }
 
@@ -62,9 +62,9 @@ fn a_ticket_turns_at_risk_when_the_work_left_no_longer_fits() {
     let mut case =
         Case::new("deadline: 10h, tasks: [{id: x, signal: {name: go}}, {id: a, after: [x], duration: 4h}]", "{}");
     case.wait(span("5h 50m"));
-    assert_eq!(case.count(Happening::AtRisk), 0);
+    assert_eq!(case.count(HistoryKind::AtRisk), 0);
     case.wait(span("1h"));
-    assert_eq!((case.count(Happening::AtRisk), case.view().summary.late), (1, false));
+    assert_eq!((case.count(HistoryKind::AtRisk), case.view().summary.late), (1, false));
 }
 
 #[test]
@@ -82,9 +82,9 @@ fn when_late_fail_needs_a_new_deadline_before_retry() {
 #[test]
 fn a_long_list_is_released_over_several_commits() {
     let mut case = Case::new("tasks: [{id: naps, for_each: data, sleep: 1s}]", Json::of(&vec![0; 10_000]).text());
-    assert!(case.ticket.is_interrupted() && case.count(Happening::Waiting) < 10_000);
+    assert!(case.ticket.is_interrupted() && case.count(HistoryKind::Waiting) < 10_000);
     case.run_out();
-    assert_eq!((case.ticket.status(), case.count(Happening::Succeeded)), (Status::Completed, 10_000));
+    assert_eq!((case.ticket.status(), case.count(HistoryKind::Succeeded)), (Status::Completed, 10_000));
 }
 
 #[test]
@@ -96,6 +96,6 @@ fn a_ticket_that_gets_no_slot_is_warned_of_before_it_is_late() {
             case.act(Action::Pause { stop_clock: false }).unwrap();
         }
         case.wait(span("59m"));
-        assert_eq!((case.count(Happening::AtRisk), case.view().summary.late), (1, false), "{is_paused}");
+        assert_eq!((case.count(HistoryKind::AtRisk), case.view().summary.late), (1, false), "{is_paused}");
     }
 }

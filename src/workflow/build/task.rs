@@ -9,7 +9,7 @@ use crate::workflow::expression::Patterns;
 use crate::workflow::{Bounds, Condition, Emit, Expression, Interval, Kind, Retry, Task, Undo};
 
 const DEFAULT_POOL: &str = "default";
-const LEAST_DEFAULT_TIMEOUT: Span = Span::from_secs(300);
+const MIN_DEFAULT_TIMEOUT: Span = Span::from_secs(300);
 const DEFAULT_RETRY: Retry = Retry { attempts: 8, backoff: Span::from_secs(1), max_backoff: Span::from_secs(60) };
 
 /// The task, not yet linked to any other.
@@ -36,7 +36,7 @@ pub fn build(written: &TaskDefinition, patterns: &mut Patterns) -> Task {
         interval,
         elasticity: written.elasticity.unwrap_or_else(|| elasticity(duration, interval)),
         deadline: written.deadline,
-        timeout: written.timeout.unwrap_or(LEAST_DEFAULT_TIMEOUT.max(longest + longest)),
+        timeout: written.timeout.unwrap_or(MIN_DEFAULT_TIMEOUT.max(longest + longest)),
         retry: retry(written.retry.unwrap_or_default()),
         undo: (written.undo.as_ref())
             .map(|undo| Undo { task: undo.task.as_str().into(), pool: undo.pool.as_deref().unwrap_or(pool).into() }),

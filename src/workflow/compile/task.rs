@@ -113,9 +113,9 @@ impl Checker<'_> {
     }
 
     fn numbers(&mut self) {
-        const MOST_ELASTICITY: f64 = 1e6;
-        if self.written.elasticity.is_some_and(|declared| !(0.0..=MOST_ELASTICITY).contains(&declared)) {
-            self.refuse("elasticity", format_args!("`elasticity` must be from 0 (rigid) to {MOST_ELASTICITY}"));
+        const MAX_ELASTICITY: f64 = 1e6;
+        if self.written.elasticity.is_some_and(|declared| !(0.0..=MAX_ELASTICITY).contains(&declared)) {
+            self.refuse("elasticity", format_args!("`elasticity` must be from 0 (rigid) to {MAX_ELASTICITY}"));
         }
         if self.task.retry.attempts == 0 {
             self.refuse("retry/attempts", "`retry.attempts` counts the first attempt too; write 1 for no retries");

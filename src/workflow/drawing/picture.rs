@@ -121,9 +121,9 @@ fn printable(text: &str) -> String {
 
 /// The start of a line, to fit a node or an edge.
 pub fn shorten(line: &str) -> String {
-    const MOST_CHARS: usize = 36;
-    match line.chars().nth(MOST_CHARS) {
-        Some(_) => line.chars().take(MOST_CHARS - 1).chain(['…']).collect(),
+    const MAX_CHARS: usize = 36;
+    match line.chars().nth(MAX_CHARS) {
+        Some(_) => line.chars().take(MAX_CHARS - 1).chain(['…']).collect(),
         None => line.into(),
     }
 }

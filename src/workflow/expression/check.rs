@@ -18,7 +18,7 @@ use crate::workflow::violation::{listing, quote};
 
 const TICKET_FIELDS: [&str; 7] = ["id", "key", "workflow", "version", "labels", "created_at", "deadline"];
 /// What the constants of one definition may take. Those that come after it are left to their tickets.
-const MOST_STEPS: usize = 5_000_000;
+const MAX_STEPS: usize = 5_000_000;
 
 /// What an expression's result is for.
 #[derive(Clone, Copy, Debug)]
@@ -87,7 +87,7 @@ impl Checker {
 
     fn metered<T>(&mut self, work: impl FnOnce(&Fuel) -> T) -> Option<T> {
         let fuel = Fuel::new(0);
-        let result = (self.steps < MOST_STEPS).then(|| work(&fuel));
+        let result = (self.steps < MAX_STEPS).then(|| work(&fuel));
         self.steps = self.steps.saturating_add(fuel.spent());
         result
     }

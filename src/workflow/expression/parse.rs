@@ -12,9 +12,9 @@ use crate::value::{Name, excerpt, limits};
 use crate::workflow::violation::{quote, suggestion};
 
 /// How deep brackets may nest.
-const MOST_BRACKETS: u16 = 32;
+const MAX_BRACKETS: u16 = 32;
 /// How deep the tree may be, and so how deep evaluation recurses. A chain such as `a + b + c` nests too.
-const MOST_DEPTH: usize = 100;
+const MAX_DEPTH: usize = 100;
 const VARIABLES: [&str; 6] = ["data", "ticket", "outputs", "budgets", "item", "index"];
 const NAMESPACES: [&str; 3] = ["lists", "math", "optional"];
 const TYPES: [&str; 8] = ["bool", "int", "double", "string", "bytes", "list", "map", "null_type"];
@@ -26,7 +26,7 @@ impl Tree {
             return Err(format!("an expression of {bytes} bytes is longer than the limit of {limit} KiB; shorten it"));
         }
         // The crate's default parser is many times slower, which tells on 20,000 expressions.
-        let parser = PrattParser::new().max_recursion_depth(MOST_BRACKETS).enable_optional_syntax(true);
+        let parser = PrattParser::new().max_recursion_depth(MAX_BRACKETS).enable_optional_syntax(true);
         let syntax = parser.parse(source).map_err(|errors| explain(source, &errors))?;
         let mut builder = Builder { patterns, locals: Vec::new(), tasks_read: Vec::new(), depth: 0 };
         let root = builder.node(&syntax)?;
@@ -43,8 +43,8 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn node(&mut self, syntax: &'a IdedExpr) -> Result<Node, String> {
-        if self.depth == MOST_DEPTH {
-            return Err(format!("operations nest deeper than the limit of {MOST_DEPTH}; let an engine do this work"));
+        if self.depth == MAX_DEPTH {
+            return Err(format!("operations nest deeper than the limit of {MAX_DEPTH}; let an engine do this work"));
         }
         self.depth += 1;
         let node = match &syntax.expr {

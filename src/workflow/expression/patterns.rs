@@ -12,8 +12,8 @@ use rustc_hash::FxHashMap;
 use super::fuel::Fuel;
 use super::re2;
 
-const MOST_PATTERNS: usize = 64;
-const MOST_BYTES: usize = 1 << 20;
+const MAX_PATTERNS: usize = 64;
+const MAX_BYTES: usize = 1 << 20;
 /// A pattern up to this width is searched for in little time whatever the text. Every search pays for this much.
 const NARROW: usize = 32;
 const STATES_PER_STEP: usize = 16;
@@ -42,8 +42,8 @@ pub struct Transitions(FxHashMap<usize, Cache>);
 
 impl Patterns {
     pub(super) fn compile(&mut self, pattern: &str) -> Result<Arc<Pattern>, String> {
-        if self.0.len() == MOST_PATTERNS && !self.0.contains_key(pattern) {
-            return Err(format!("the workflow has more different patterns than the limit of {MOST_PATTERNS}"));
+        if self.0.len() == MAX_PATTERNS && !self.0.contains_key(pattern) {
+            return Err(format!("the workflow has more different patterns than the limit of {MAX_PATTERNS}"));
         }
         self.0.entry(pattern.into()).or_insert_with(|| Pattern::new(&re2::translate(pattern)).map(Arc::new)).clone()
     }
@@ -51,7 +51,7 @@ impl Patterns {
 
 impl Pattern {
     fn new(pattern: &str) -> Result<Self, String> {
-        let regex = RegexBuilder::new(pattern).size_limit(MOST_BYTES).build().map_err(explain)?;
+        let regex = RegexBuilder::new(pattern).size_limit(MAX_BYTES).build().map_err(explain)?;
         let syntax = regex_syntax::parse(pattern).map_err(|error| error.to_string())?;
         let width = width(&syntax);
         if width <= NARROW {
@@ -59,7 +59,7 @@ impl Pattern {
         }
         let automaton = DFA::builder()
             .configure(
-                DFA::config().match_kind(MatchKind::All).cache_capacity(MOST_BYTES).skip_cache_capacity_check(true),
+                DFA::config().match_kind(MatchKind::All).cache_capacity(MAX_BYTES).skip_cache_capacity_check(true),
             )
             .build(pattern);
         Ok(Self::Wide(Box::new(Wide { automaton: automaton.map_err(|error| error.to_string())?, width })))

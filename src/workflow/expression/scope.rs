@@ -21,13 +21,13 @@ pub struct Documents(VecDeque<(Json, Value)>);
 
 impl Documents {
     pub const MOST: usize = 8;
-    const MOST_BYTES: usize = limits::COLLECTED_BYTES + 2 * limits::PAYLOAD_BYTES;
+    const MAX_BYTES: usize = limits::COLLECTED_BYTES + 2 * limits::PAYLOAD_BYTES;
 
     pub fn value_of(&mut self, json: Json) -> Value {
         let known = self.0.iter().position(|(known, _)| known.is_clone_of(&json));
         let value = known.and_then(|at| self.0.remove(at)).map_or_else(|| Value::of(json.clone()), |(_, value)| value);
         self.0.push_front((json, value.clone()));
-        while self.0.len() > Self::MOST || self.0.iter().map(|(json, _)| json.bytes()).sum::<usize>() > Self::MOST_BYTES
+        while self.0.len() > Self::MOST || self.0.iter().map(|(json, _)| json.bytes()).sum::<usize>() > Self::MAX_BYTES
         {
             self.0.pop_back();
         }

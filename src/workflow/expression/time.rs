@@ -13,7 +13,7 @@ use crate::workflow::violation::quote;
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
 /// Ten thousand years, as in protobuf.
-const MOST_SECONDS: i128 = 315_576_000_000;
+const MAX_SECONDS: i128 = 315_576_000_000;
 
 /// The date and time in UTC. `jiff::Timestamp` ends a day short of 9999-12-31, which often stands for "never".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -96,7 +96,7 @@ impl Duration {
     }
 
     fn from_nanos(nanos: i128) -> Result<Self, String> {
-        let is_in_range = (nanos / NANOS_PER_SECOND).abs() <= MOST_SECONDS;
+        let is_in_range = (nanos / NANOS_PER_SECOND).abs() <= MAX_SECONDS;
         is_in_range.then_some(Self(nanos)).ok_or_else(|| "the duration is longer than 10,000 years".into())
     }
 
@@ -146,9 +146,9 @@ fn unit_nanos(unit: &str) -> Option<i128> {
 
 /// A decimal number times `unit`, rounded down.
 fn scaled(number: &str, unit: i128) -> Option<i128> {
-    const MOST_DECIMALS: usize = 20;
+    const MAX_DECIMALS: usize = 20;
     let (whole, decimals) = number.split_once('.').unwrap_or((number, ""));
-    let decimals = (!decimals.contains('.')).then(|| &decimals[..decimals.len().min(MOST_DECIMALS)])?;
+    let decimals = (!decimals.contains('.')).then(|| &decimals[..decimals.len().min(MAX_DECIMALS)])?;
     let digits: i128 = [whole, decimals].concat().parse().ok()?;
     Some(digits.checked_mul(unit)? / 10_i128.pow(decimals.len() as u32))
 }

@@ -8,11 +8,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::cache::Cache;
-use super::queues::{Class, Group, Pending, Queues};
-use super::{Catalog, Command, Facts, Found, Needs, Notice, Quarantined, Read, Reason, isolated};
+use super::queues::{CommandClass, FairnessGroup, Pending, Queues};
+use crate::catalog::{Catalog};
+use super::{Command, Loaded, Found, ReadPlan, WorkNotice, Quarantined, TicketRead, WakeReason, catch_panic};
 use crate::scheduler::{EngineSpec, PoolReport, Scheduler};
 use crate::ticket::{
-    Action, Blob, Forecast, Message, NewTicket, Outlook, Planner, Progress, Refusal, Ticket, WorkChange,
+    Action, Blob, Forecast, MessageBody, NewTicket, LiveStatus, Planner, Progress, Refusal, Ticket, WorkChange,
 };
 use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, TicketIds, Time, VersionId};
 use crate::workflow::{Evaluator, TaskIndex, Version};
@@ -24,7 +25,7 @@ const BLOB_BYTES_PER_ROUND: usize = 8 << 20;
 const STALE_FORECASTS_PER_ROUND: usize = 256;
 
 /// `T` stands for whoever waits for a command's answer.
-pub struct Core<T> {
+pub struct StateMachine<T> {
     pub scheduler: Scheduler,
     /// The pools whose backlog has reached its limit, whoever owns them.
     pub full_pools: BTreeSet<Name>,
@@ -46,18 +47,18 @@ pub struct Core<T> {
     pub(super) costly_engines: VecDeque<Name>,
     /// The tickets that the next round quarantines, each with the cause.
     pub(super) to_quarantine: FxHashMap<TicketId, String>,
-    pub(super) unsettled: Unsettled<T>,
+    pub(super) in_flight: InFlight<T>,
     /// Makes the next transition of this ticket panic.
     #[cfg(test)]
     pub fail_point: Option<TicketId>,
 }
 
 /// What the round in flight has done to memory.
-pub(super) struct Unsettled<T> {
+pub(super) struct InFlight<T> {
     pub applied: Vec<(Pending<T>, Outcome)>,
     pub touched: Vec<TicketId>,
     /// Tickets that a panic has left half changed, with its message. Nothing of theirs is committed.
-    pub spoiled: FxHashMap<TicketId, String>,
+    pub poisoned: FxHashMap<TicketId, String>,
     /// In order, so that they can be taken back.
     pub scheduled: Vec<(Arc<Version>, WorkChange)>,
 }
@@ -70,7 +71,7 @@ pub(super) enum Outcome {
     Refused(Refusal),
 }
 
-impl<T> Core<T> {
+impl<T> StateMachine<T> {
     /// With a cache of `usize::MAX` bytes it never needs to read a ticket that it made and that is not at rest.
     pub fn new(replica: ReplicaId, cache_bytes: usize, seed: u64) -> Self {
         let (applied, touched, scheduled) = (Vec::new(), Vec::new(), Vec::new());
@@ -90,7 +91,7 @@ impl<T> Core<T> {
             more_to_assign: false,
             costly_engines: VecDeque::new(),
             to_quarantine: FxHashMap::default(),
-            unsettled: Unsettled { applied, touched, spoiled: FxHashMap::default(), scheduled },
+            in_flight: InFlight { applied, touched, poisoned: FxHashMap::default(), scheduled },
             #[cfg(test)]
             fail_point: None,
         }
@@ -128,27 +129,27 @@ impl<T> Core<T> {
     /// Takes over a pool. Its stored work is then restored to the scheduler.
     pub fn adopt(&mut self, pool: Name, report: Option<PoolReport>, now: Time) {
         // Its last owner may have changed any ticket without telling us.
-        self.cache.doubt_all();
+        self.cache.mark_all_stale();
         self.scheduler.adopt(pool, report, now);
     }
 
     pub fn submit(&mut self, command: Command, waiter: Option<T>) {
         let group = match &command {
             Command::Create { requests, .. } => {
-                Group::Creations(requests.first().map(|request| request.workflow.clone()).unwrap_or_default())
+                FairnessGroup::Creations(requests.first().map(|request| request.workflow.clone()).unwrap_or_default())
             }
-            Command::Letter(row, _) => Group::Letters(row.workflow.clone()),
-            Command::Wake(..) => Group::Ordinary,
-            Command::Act { action: Action::Migrate(_) | Action::Patch(_), .. } => Group::Slow,
-            _ if command.weight() > SLOW_WEIGHT => Group::Slow,
-            _ if command.ticket().is_some_and(|id| self.cache.is_large(id)) => Group::Slow,
-            _ => Group::Ordinary,
+            Command::Message(row, _) => FairnessGroup::Messages(row.workflow.clone()),
+            Command::Wake(..) => FairnessGroup::Ordinary,
+            Command::Act { action: Action::Migrate(_) | Action::Patch(_), .. } => FairnessGroup::Slow,
+            _ if command.estimated_bytes() > SLOW_WEIGHT => FairnessGroup::Slow,
+            _ if command.ticket().is_some_and(|id| self.cache.is_large(id)) => FairnessGroup::Slow,
+            _ => FairnessGroup::Ordinary,
         };
         self.queues.push(Pending { command, waiter, group });
     }
 
     /// Returns false if too many wakes wait already.
-    pub fn wake(&mut self, ticket: TicketId, workflow: Name, reason: Reason) -> bool {
+    pub fn wake(&mut self, ticket: TicketId, workflow: Name, reason: WakeReason) -> bool {
         self.queues.push_wake(ticket, workflow, reason)
     }
 
@@ -167,7 +168,7 @@ impl<T> Core<T> {
     }
 
     /// How many commands of a class have yet to be decided.
-    pub fn pending(&self, class: Class) -> usize {
+    pub fn pending(&self, class: CommandClass) -> usize {
         self.queues.len(class)
     }
 
@@ -176,7 +177,7 @@ impl<T> Core<T> {
         self.queues.senders()
     }
 
-    pub fn has_wakes(&self, reason: Reason) -> bool {
+    pub fn has_wakes(&self, reason: WakeReason) -> bool {
         self.queues.has_wakes(reason)
     }
 
@@ -190,16 +191,16 @@ impl<T> Core<T> {
     pub fn draw(&mut self) {
         // Here, when nothing of the last round shares its tickets any more.
         self.cache.trim();
-        if self.scheduler.has_stale_forecasts() && !self.has_wakes(Reason::StaleForecast) {
+        if self.scheduler.has_stale_forecasts() && !self.has_wakes(WakeReason::StaleForecast) {
             for ticket in self.scheduler.take_stale_forecasts(STALE_FORECASTS_PER_ROUND) {
-                self.wake(ticket, Name::default(), Reason::StaleForecast);
+                self.wake(ticket, Name::default(), WakeReason::StaleForecast);
             }
         }
         self.queues.draw();
     }
 
-    pub fn needs(&self) -> Needs {
-        let mut needs = Needs::default();
+    pub fn needs(&self) -> ReadPlan {
+        let mut needs = ReadPlan::default();
         for Pending { command, .. } in &self.queues.drawn {
             match command {
                 Command::Create { requests, .. } => {
@@ -207,8 +208,8 @@ impl<T> Core<T> {
                     let keys = requests.iter().filter_map(|new| Some((new.workflow.clone(), new.key.clone()?)));
                     needs.keys.extend(keys);
                 }
-                Command::Letter(_, letter) => {
-                    if let Message::Start(start) = &letter.message {
+                Command::Message(_, message) => {
+                    if let MessageBody::Start(start) = &message.body {
                         needs.versions.extend(self.version_for(&start.request().0));
                     }
                 }
@@ -241,14 +242,14 @@ impl<T> Core<T> {
     }
 
     /// The blobs to read once the tickets have been.
-    pub fn take_blobs_to_read(&mut self, facts: &Facts) -> Vec<(TicketId, u32)> {
+    pub fn take_blobs_to_read(&mut self, loaded: &Loaded) -> Vec<(TicketId, u32)> {
         let (mut to_read, mut done) = (Vec::new(), FxHashSet::default());
         for (id, blobs) in self.blobs_next() {
             let ticket = self.cache.get(id);
             if let Some(ticket) = ticket {
                 to_read.extend(blobs.iter().filter(|&&blob| !ticket.has_loaded(blob)).map(|blob| (id, blob.id)));
             }
-            if ticket.is_some() || facts.absent.contains(&id) || facts.quarantined.contains_key(&id) {
+            if ticket.is_some() || loaded.absent.contains(&id) || loaded.quarantined.contains_key(&id) {
                 done.insert(id);
             }
         }
@@ -263,20 +264,20 @@ impl<T> Core<T> {
     }
 
     /// Takes tickets that were read. Every notice up to their revisions must be heard before the next decision.
-    pub fn remember(&mut self, reads: Vec<Read>, facts: &mut Facts, now: Time) {
-        reads.into_iter().for_each(|read| self.remember_one(read, facts));
+    pub fn remember(&mut self, reads: Vec<TicketRead>, loaded: &mut Loaded, now: Time) {
+        reads.into_iter().for_each(|read| self.remember_one(read, loaded));
         // Now and not later, when a notice may have brought the work of one that has been released meanwhile.
-        let blocking = self.wanted.iter().copied().filter(|id| facts.quarantined.contains_key(id)).collect();
+        let blocking = self.wanted.iter().copied().filter(|id| loaded.quarantined.contains_key(id)).collect();
         self.forget(&blocking, now);
     }
 
-    fn remember_one(&mut self, Read { id, quarantine, found }: Read, facts: &mut Facts) {
+    fn remember_one(&mut self, TicketRead { id, quarantine, found }: TicketRead, loaded: &mut Loaded) {
         let damage = match found {
-            Found::Stored(stored) => isolated(|| self.cache.catch_up(*stored)).err(),
+            Found::Stored(stored) => catch_panic(|| self.cache.catch_up(*stored)).err(),
             Found::Damaged(cause) => Some(cause),
             Found::Absent => {
                 self.cache.remove(id);
-                facts.absent.insert(id);
+                loaded.absent.insert(id);
                 None
             }
         };
@@ -285,7 +286,7 @@ impl<T> Core<T> {
             (None, Some(cause)) => self.quarantine(id, cause),
             (Some(cause), damage) => {
                 let (ticket, is_readable) = (self.cache.remove(id), damage.is_none());
-                facts.quarantined.insert(id, Quarantined { cause: damage.unwrap_or(cause), is_readable, ticket });
+                loaded.quarantined.insert(id, Quarantined { cause: damage.unwrap_or(cause), is_readable, ticket });
             }
         }
     }
@@ -305,9 +306,9 @@ impl<T> Core<T> {
     }
 
     /// Takes in what another replica did to one of our pools.
-    pub fn hear(&mut self, version: &Arc<Version>, notice: &Notice, now: Time) {
+    pub fn hear(&mut self, version: &Arc<Version>, notice: &WorkNotice, now: Time) {
         self.cache.saw_revision(notice.change.ticket, notice.revision);
-        if let Err(cause) = isolated(|| self.scheduler.apply(version, &notice.change, now)) {
+        if let Err(cause) = catch_panic(|| self.scheduler.apply(version, &notice.change, now)) {
             self.quarantine(notice.change.ticket, cause);
         }
     }
@@ -321,17 +322,17 @@ impl<T> Core<T> {
     }
 
     /// What only the scheduler knows about a ticket. For one that is too damaged to forecast, that is nothing.
-    pub fn outlook(&mut self, ticket: &Ticket, now: Time) -> Outlook {
-        let mut outlook = Outlook { now, ..Outlook::default() };
+    pub fn live_status(&mut self, ticket: &Ticket, now: Time) -> LiveStatus {
+        let mut live_status = LiveStatus { now, ..LiveStatus::default() };
         if !ticket.status().is_finished() {
             let forecast = || {
-                outlook.forecast = Some(self.scheduler.forecast(&ticket.progress(now), now));
+                live_status.forecast = Some(self.scheduler.forecast(&ticket.progress(now), now));
                 let why = |(task, version, step)| (task, self.scheduler.waiting_for(version, step, now));
-                outlook.waiting_for = ticket.queued_tasks().map(why).collect();
+                live_status.waiting_for = ticket.queued_tasks().map(why).collect();
             };
-            isolated(forecast).ok();
+            catch_panic(forecast).ok();
         }
-        outlook
+        live_status
     }
 }
 

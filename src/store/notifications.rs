@@ -12,38 +12,38 @@ const TICKETS_PER_PAYLOAD: usize = 400;
 
 /// Any hint says that there may be news.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Hint {
+pub struct Notification {
     pub from: ReplicaId,
     /// A replica has come or is going, or a pool is free.
     pub leases: bool,
     pub finished: Vec<TicketId>,
 }
 
-pub struct HintListener(PgListener);
+pub struct NotificationListener(PgListener);
 
 impl Store {
     /// Apart from any round, because NOTIFY makes the commits that hold it wait for each other.
-    pub async fn send_hint(&self, mut hint: Hint) -> Result<(), StoreError> {
+    pub async fn send_notification(&self, mut notification: Notification) -> Result<(), StoreError> {
         loop {
-            let rest = hint.finished.split_off(hint.finished.len().min(TICKETS_PER_PAYLOAD));
-            let notify = sqlx::query("SELECT pg_notify($1, $2)").bind(CHANNEL).bind(Json::of(&hint).text().to_owned());
+            let rest = notification.finished.split_off(notification.finished.len().min(TICKETS_PER_PAYLOAD));
+            let notify = sqlx::query("SELECT pg_notify($1, $2)").bind(CHANNEL).bind(Json::of(&notification).text().to_owned());
             notify.execute(&self.keyed).await?;
             if rest.is_empty() {
                 return Ok(());
             }
-            hint.finished = rest;
+            notification.finished = rest;
         }
     }
 
-    pub async fn listen_for_hints(&self) -> Result<HintListener, StoreError> {
+    pub async fn listen_for_notifications(&self) -> Result<NotificationListener, StoreError> {
         let mut listener = PgListener::connect_with(&self.keyed).await?;
         listener.listen(CHANNEL).await?;
-        Ok(HintListener(listener))
+        Ok(NotificationListener(listener))
     }
 }
 
-impl HintListener {
-    pub async fn next(&mut self) -> Result<Hint, StoreError> {
+impl NotificationListener {
+    pub async fn next(&mut self) -> Result<Notification, StoreError> {
         // Another release, or another program on this channel, may send what cannot be read.
         Ok(serde_json::from_str(self.0.recv().await?.payload()).unwrap_or_default())
     }

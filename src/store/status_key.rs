@@ -3,18 +3,18 @@
 //! There are only fifteen standings. So any filter on these things is a few ranges of one index,
 //! each in the order of ids, and no query has to pass over tickets that it does not want.
 
-use crate::ticket::{Head, Status};
+use crate::ticket::{Header, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Standing {
+pub struct StatusKey {
     pub status: Status,
     pub late: bool,
     pub at_risk: bool,
 }
 
-impl Standing {
-    pub(super) fn of(head: &Head) -> Self {
-        Self { status: head.status, late: head.late, at_risk: head.is_at_risk(head.late) }
+impl StatusKey {
+    pub(super) fn of(header: &Header) -> Self {
+        Self { status: header.status, late: header.late, at_risk: header.is_at_risk(header.late) }
     }
 
     pub(super) fn named(name: &str) -> Option<Self> {
@@ -31,7 +31,7 @@ impl Standing {
     }
 
     /// The names of those that are `wanted`.
-    pub fn those(wanted: impl Fn(Self) -> bool) -> Vec<String> {
+    pub fn names_where(wanted: impl Fn(Self) -> bool) -> Vec<String> {
         Self::all().filter(|&standing| wanted(standing)).map(Self::name).collect()
     }
 

@@ -2,17 +2,17 @@
 
 use sqlx::AssertSqlSafe;
 
-use super::{Standing, Store, StoreError};
+use super::{StatusKey, Store, StoreError};
 use crate::ticket::Status;
 use crate::value::{Span, TicketId, Time};
 
-const MOST_COUNTED: i64 = 10_000;
+const MAX_COUNTED: i64 = 10_000;
 const SAMPLE: i64 = 2_000;
 const NAMED: i64 = 6;
 /// How long a missed deadline stays news after its ticket has finished.
 const LATELY: Span = Span::from_secs(15 * 60);
 
-pub struct Census {
+pub struct Stats {
     pub unfinished: Count,
     /// Unfinished, and likely to miss a deadline that is still ahead.
     pub at_risk: Count,
@@ -51,14 +51,14 @@ const NEWEST: &str = "
     ) newest ORDER BY id DESC LIMIT $2";
 
 impl Store {
-    pub async fn census(&self) -> Result<Census, StoreError> {
-        let at_risk = |standing: Standing| standing.at_risk && !standing.late;
-        let late = |standing: Standing| standing.at_risk && standing.late;
+    pub async fn stats(&self) -> Result<Stats, StoreError> {
+        let at_risk = |standing: StatusKey| standing.at_risk && !standing.late;
+        let late = |standing: StatusKey| standing.at_risk && standing.late;
         let endangered = self.newest(at_risk, NAMED).await?.into_iter().chain(self.newest(late, NAMED).await?);
         let completed = self.newest(|standing| standing.status == Status::Completed, SAMPLE).await?;
         let recent =
-            |(id, Standing { status, late, .. }): (TicketId, _)| Recent { created_at: id.issued_at(), status, late };
-        Ok(Census {
+            |(id, StatusKey { status, late, .. }): (TicketId, _)| Recent { created_at: id.issued_at(), status, late };
+        Ok(Stats {
             unfinished: self.count(|standing| !standing.status.is_finished()).await?,
             at_risk: self.count(at_risk).await?,
             late: self.count(late).await?,
@@ -85,30 +85,30 @@ impl Store {
 
     async fn missed_lately(&self) -> Result<Count, StoreError> {
         let missed =
-            |standing: Standing| standing.late && matches!(standing.status, Status::Completed | Status::Failed);
+            |standing: StatusKey| standing.late && matches!(standing.status, Status::Completed | Status::Failed);
         let sql = format!(
             "SELECT count(*) FROM ({NEWEST}) missed
              WHERE (SELECT finished_at FROM tickets WHERE id = missed.id) > now_micros() - $3"
         );
-        let query = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false).bind(Standing::those(missed));
+        let query = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false).bind(StatusKey::names_where(missed));
         let counted: i64 = query.bind(SAMPLE).bind(LATELY.micros()).fetch_one(&self.pool).await?;
         Ok(Count { at_least: counted as u64, is_exact: counted < SAMPLE })
     }
 
-    async fn count(&self, wanted: impl Fn(Standing) -> bool) -> Result<Count, StoreError> {
+    async fn count(&self, wanted: impl Fn(StatusKey) -> bool) -> Result<Count, StoreError> {
         let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM ({NEWEST}) counted")));
-        let query = query.persistent(false).bind(Standing::those(wanted)).bind(MOST_COUNTED);
+        let query = query.persistent(false).bind(StatusKey::names_where(wanted)).bind(MAX_COUNTED);
         let counted: i64 = query.fetch_one(&self.pool).await?;
-        Ok(Count { at_least: counted as u64, is_exact: counted < MOST_COUNTED })
+        Ok(Count { at_least: counted as u64, is_exact: counted < MAX_COUNTED })
     }
 
     async fn newest(
         &self,
-        wanted: impl Fn(Standing) -> bool,
+        wanted: impl Fn(StatusKey) -> bool,
         most: i64,
-    ) -> Result<Vec<(TicketId, Standing)>, StoreError> {
-        let query = sqlx::query_as(NEWEST).persistent(false).bind(Standing::those(wanted)).bind(most);
+    ) -> Result<Vec<(TicketId, StatusKey)>, StoreError> {
+        let query = sqlx::query_as(NEWEST).persistent(false).bind(StatusKey::names_where(wanted)).bind(most);
         let rows: Vec<(i64, String)> = query.fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().filter_map(|(id, name)| Some((TicketId(id), Standing::named(&name)?))).collect())
+        Ok(rows.into_iter().filter_map(|(id, name)| Some((TicketId(id), StatusKey::named(&name)?))).collect())
     }
 }
