@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::time::timeout;
 
 use super::{Api, Code, Problem};
-use crate::bodies::{FREE_BYTES, Reservation, MemoryPool, without_bom};
+use crate::bodies::{FREE_BYTES, MemoryPool, Reservation, without_bom};
 use crate::runtime::holding;
 use crate::value::{Json, limits};
 

@@ -75,7 +75,7 @@ impl Api {
 /// The pool of each step that is queued, backing off or running.
 fn pools_in_use(ticket: &Ticket, now: Time) -> BTreeSet<&Name> {
     let moves = matches!(ticket.status(), Status::Running | Status::Undoing);
-    let front = ticket.progress(now).front.into_iter().filter(|_| moves);
+    let front = ticket.progress(now).frontier.into_iter().filter(|_| moves);
     front.filter_map(|front| Some(front.step.route(&ticket.version().workflow)?.1)).collect()
 }
 

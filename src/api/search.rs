@@ -12,7 +12,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::extract::{Path, Query};
 use super::tickets::TicketPath;
 use super::{Api, Page, Paging, Problem, Reply, Viewer, check_name, promptly};
-use crate::store::{Stats, Found, Search, StatusKey};
+use crate::store::{Found, Search, Stats, StatusKey};
 use crate::ticket::{HistoryEntry, Refusal, Status, Summary};
 use crate::value::{Rfc3339, TicketId, Time, limits};
 

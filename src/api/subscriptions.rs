@@ -11,7 +11,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::body::Limit;
 use super::extract::{Path, Query};
 use super::{Admin, Api, Page, Paging, Problem, Reply, Viewer, Written, check_name, endpoint, promptly};
-use crate::catalog::{Topic};
+use crate::catalog::Topic;
 use crate::store::{Role, StoreError, SubscriptionRow};
 
 pub fn routes() -> OpenApiRouter<Api> {

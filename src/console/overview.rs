@@ -10,7 +10,7 @@ use super::visit::{Answer, Visit};
 use super::{outage, pools, ticket, words};
 use crate::api::{Code, Paging, Problem};
 use crate::scheduler::PoolView;
-use crate::store::{Stats, Count, Recent};
+use crate::store::{Count, Recent, Stats};
 use crate::ticket::{Status, Summary};
 use crate::value::{Span, Time, limits};
 

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::exchange::{Client, Message, Silence, describe, read, remark, rest_asked};
 use crate::bodies::{FREE_BYTES, Reservation, without_bom};
-use crate::catalog::{Engine};
+use crate::catalog::Engine;
 use crate::ticket::Reply;
 use crate::value::{AttemptId, Json, Name, Span, Time, limits};
 

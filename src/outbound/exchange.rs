@@ -18,7 +18,7 @@ use super::redaction::redact;
 use super::resolver::Resolver;
 use super::rooms::AnswerMemory;
 use super::signature::sign;
-use crate::catalog::{Secret};
+use crate::catalog::Secret;
 use crate::value::{Span, Time, excerpt, limits};
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);

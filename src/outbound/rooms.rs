@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::bodies::{Reservation, MemoryPool};
+use crate::bodies::{MemoryPool, Reservation};
 use crate::value::{Name, limits};
 
 const COMMON_BYTES: usize = 64 << 20;
@@ -42,8 +42,10 @@ impl AnswerMemory {
         let mut engines = self.engines.lock();
         engines.get(engine).cloned().unwrap_or_else(|| {
             engines.retain(|_, own| Arc::strong_count(own) > 1 || !own.share.is_empty() || !own.reserve.is_empty());
-            let own =
-                Arc::new(EngineMemory { share: MemoryPool::new(SHARE_BYTES), reserve: MemoryPool::new(limits::PAYLOAD_BYTES) });
+            let own = Arc::new(EngineMemory {
+                share: MemoryPool::new(SHARE_BYTES),
+                reserve: MemoryPool::new(limits::PAYLOAD_BYTES),
+            });
             engines.insert(engine.clone(), own.clone());
             own
         })

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::exchange::{Client, Message, describe, remark, rest_asked};
-use crate::catalog::{Subscription};
+use crate::catalog::Subscription;
 use crate::value::{Span, Time};
 
 /// What happened to a webhook that was not accepted.

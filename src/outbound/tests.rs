@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 use super::exchange::{CONNECT_TIMEOUT, retry_after};
 use super::resolver::Resolver;
 use super::*;
-use crate::catalog::{Engine};
+use crate::catalog::Engine;
 use crate::ticket::Reply;
 use crate::value::{AttemptId, Span, TicketId, Time, limits};
 

@@ -1,7 +1,7 @@
 //! Commits a round. If the database refuses it, halves it until the tickets at fault are found, and commits the rest.
 
 use super::{Commit, Database};
-use crate::round::{LeftOut, Round, CommitOutcome};
+use crate::round::{CommitOutcome, LeftOut, Round};
 
 /// It borrows nothing of the replica, which can answer questions meanwhile.
 pub async fn commit<D: Database>(database: &mut D, round: &Round) -> Result<CommitOutcome, D::Error> {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::catalog::{Catalog};
-use crate::round::{KeyHolder, MessageRow, WorkNotice, TicketRead, WakeReason, Round};
+use crate::catalog::Catalog;
+use crate::round::{KeyHolder, MessageRow, Round, TicketRead, WakeReason, WorkNotice};
 use crate::scheduler::PoolReport;
 use crate::ticket::{Message, Work};
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId};

@@ -181,8 +181,8 @@ impl<T> Replica<T> {
         }
         database
             .read_work(pools, |ticket, row| {
-                let restored =
-                    row.and_then(|(version, work)| catch_panic(|| machine.scheduler.restore(version, ticket, work, now)));
+                let restored = row
+                    .and_then(|(version, work)| catch_panic(|| machine.scheduler.restore(version, ticket, work, now)));
                 restored.unwrap_or_else(|cause| machine.quarantine(ticket, cause));
             })
             .await?;

@@ -22,7 +22,7 @@ pub use self::database::*;
 
 use self::leases::Leases;
 use self::polling::Polling;
-use crate::round::{StateMachine, Effects, Loaded, Round, CommitOutcome};
+use crate::round::{CommitOutcome, Effects, Loaded, Round, StateMachine};
 use crate::value::{AttemptId, ReplicaId, Span, Time};
 
 /// Races are rare, so this many failed commits in a row mean that something else is wrong.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::{Database, InboxItem, Poll, PollResult, Replica};
-use crate::round::{CommandClass, Command, WakeReason};
+use crate::round::{Command, CommandClass, WakeReason};
 use crate::value::{Span, TicketId, Time};
 
 const POLL_INTERVAL: Span = Span::from_millis(250);
@@ -95,7 +95,8 @@ impl<T> Replica<T> {
         let poll = Poll {
             timers: leads.then(|| self.polling.sweep_from(machine.pending(CommandClass::Timers), now, uptime)),
             messages: Some(machine.pending_senders()).filter(|senders| leads && senders.len() < MAX_SENDERS),
-            held_children: (leads && !machine.has_wakes(WakeReason::PoolHasRoom)).then(|| machine.full_pools.iter().cloned().collect()),
+            held_children: (leads && !machine.has_wakes(WakeReason::PoolHasRoom))
+                .then(|| machine.full_pools.iter().cloned().collect()),
             heartbeats_after: self.polling.last_heartbeat,
         };
         let polled = database.poll(&poll).await?;
@@ -112,7 +113,10 @@ impl<T> Replica<T> {
                 self.polling.hurry();
             }
         }
-        polled.messages.into_iter().for_each(|(row, message)| self.machine.submit(Command::Message(row, message), None));
+        polled
+            .messages
+            .into_iter()
+            .for_each(|(row, message)| self.machine.submit(Command::Message(row, message), None));
         polled.damaged.into_iter().for_each(|(ticket, cause)| self.machine.quarantine(ticket, cause));
         polled.heartbeats.iter().for_each(|beat| self.machine.scheduler.heartbeat(&beat.engine, beat.running, beat.at));
         Ok(polled.more_inbox)

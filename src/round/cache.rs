@@ -12,7 +12,7 @@ use crate::ticket::{Delta, StoredTicket, Ticket};
 use crate::value::TicketId;
 
 /// A ticket with this many cells takes about as long to read as a round does to commit.
-const LARGE_CELLS: usize = 500;
+const LARGE_KEY_COUNT: usize = 500;
 
 #[derive(Clone, Copy)]
 enum Share {
@@ -106,7 +106,7 @@ impl Cache {
     pub fn release(&mut self, id: TicketId) {
         let Some(Entry { ticket, .. }) = self.entries.get(&id) else { return };
         // One with no work may not be needed for days.
-        let is_dormant = !ticket.has_work() && ticket.cells() < LARGE_CELLS;
+        let is_dormant = !ticket.has_work() && ticket.key_count() < LARGE_KEY_COUNT;
         let is_crowded = self.bytes[Share::Small as usize] > self.capacity[Share::Small as usize] / 8;
         if !ticket.is_interrupted() && (ticket.is_at_rest() || (is_dormant && is_crowded)) {
             self.remove(id);
@@ -118,7 +118,7 @@ impl Cache {
     pub fn weigh(&mut self, id: TicketId) {
         let Some(Entry { ticket, bytes, used, .. }) = self.entries.get_mut(&id) else { return };
         let old = std::mem::take(bytes);
-        let share = if ticket.cells() < LARGE_CELLS { Share::Small } else { Share::Large } as usize;
+        let share = if ticket.key_count() < LARGE_KEY_COUNT { Share::Small } else { Share::Large } as usize;
         // A huge ticket that never fitted would be read again for each of its steps.
         bytes[share] = ticket.bytes().min(self.capacity[share] / 2);
         bytes[Share::Blobs as usize] = ticket.blob_bytes();

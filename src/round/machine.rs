@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 
 use super::cache::Cache;
 use super::queues::{CommandClass, FairnessGroup, Pending, Queues};
-use crate::catalog::{Catalog};
-use super::{Command, Loaded, Found, ReadPlan, WorkNotice, Quarantined, TicketRead, WakeReason, catch_panic};
+use super::{Command, Found, Loaded, Quarantined, ReadPlan, TicketRead, WakeReason, WorkNotice, catch_panic};
+use crate::catalog::Catalog;
 use crate::scheduler::{EngineSpec, PoolReport, Scheduler};
 use crate::ticket::{
-    Action, Blob, Forecast, MessageBody, NewTicket, LiveStatus, Planner, Progress, Refusal, Ticket, WorkChange,
+    Action, Blob, Forecast, LiveStatus, MessageBody, NewTicket, Planner, Progress, Refusal, Ticket, WorkChange,
 };
 use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, TicketIds, Time, VersionId};
 use crate::workflow::{Evaluator, TaskIndex, Version};

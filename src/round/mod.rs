@@ -16,20 +16,23 @@
 
 mod cache;
 mod command;
-mod machine;
 mod decide;
+mod machine;
 mod panics;
 mod queues;
 mod settle;
 mod webhook;
 mod writes;
 
-pub use command::{CommandResult, Command, Loaded, Found, KeyHolder, MessageRow, ReadPlan, Quarantined, TicketRead, WakeReason, Touched};
+pub use command::{
+    Command, CommandResult, Found, KeyHolder, Loaded, MessageRow, Quarantined, ReadPlan, TicketRead, Touched,
+    WakeReason,
+};
 pub use decide::Stopwatch;
 pub use panics::catch_panic;
 pub use queues::CommandClass;
-pub use settle::{Effects, LeftOut, CommitOutcome};
+pub use settle::{CommitOutcome, Effects, LeftOut};
 pub use webhook::{Webhook, Webhooks};
-pub use writes::{WorkNotice, Round, Write};
+pub use writes::{Round, WorkNotice, Write};
 
 pub use self::machine::StateMachine;

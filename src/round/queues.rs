@@ -152,9 +152,10 @@ impl<T> Queues<T> {
     }
 
     pub fn senders(&self) -> Vec<Name> {
-        let groups = self.classes[CommandClass::Messages as usize].turns.iter().chain(self.drawn.iter().map(|p| &p.group));
-        let senders =
-            groups.filter_map(|group| if let FairnessGroup::Messages(workflow) = group { Some(workflow) } else { None });
+        let groups =
+            self.classes[CommandClass::Messages as usize].turns.iter().chain(self.drawn.iter().map(|p| &p.group));
+        let senders = groups
+            .filter_map(|group| if let FairnessGroup::Messages(workflow) = group { Some(workflow) } else { None });
         senders.cloned().collect::<FxHashSet<_>>().into_iter().collect()
     }
 

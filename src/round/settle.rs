@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::machine::Outcome;
 use super::queues::Pending;
-use super::{CommandResult, Command, StateMachine, WakeReason, Round, Touched, Write};
+use super::{Command, CommandResult, Round, StateMachine, Touched, WakeReason, Write};
 use crate::ticket::{Refusal, WorkChange};
 use crate::value::{AttemptId, TicketId, Time};
 

@@ -17,9 +17,9 @@ use super::mail::Mail;
 use super::reads::off_thread;
 use super::{Shared, holding};
 use crate::bodies::{FREE_BYTES, Reservation, guarded};
+use crate::catalog::Engine;
 use crate::outbound::{Client, EngineCall};
-use crate::catalog::{Engine};
-use crate::round::{Command};
+use crate::round::Command;
 use crate::ticket::{Dispatch, Job, Reply};
 use crate::value::{AttemptId, Name, limits};
 

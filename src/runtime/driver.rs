@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::mail::{Acknowledgement, Committed, Inbox, Mail, Waiter, Wants};
 use super::{Shared, Snapshot, calls};
 use crate::replica::{self, Changed, Interruption, Replica};
-use crate::round::{CommandResult, Effects, Round, CommitOutcome};
+use crate::round::{CommandResult, CommitOutcome, Effects, Round};
 use crate::store::{Notification, Session, StoreError};
 use crate::ticket::Refusal;
 use crate::value::Span;
@@ -160,7 +160,8 @@ impl Driver {
 
     fn settle(&mut self, committed: &CommitOutcome) {
         let Some(round) = self.round.take() else { return };
-        let Effects { writes, answers, replied, quarantined } = self.replica.settle(round, committed, self.shared.now());
+        let Effects { writes, answers, replied, quarantined } =
+            self.replica.settle(round, committed, self.shared.now());
         let shared = self.shared.clone();
         shared.calls.recorded(&replied);
         shared.meters.quarantined(quarantined.len());
@@ -213,7 +214,8 @@ impl Driver {
             if wants == Wants::Finish && ticket.as_ref().is_some_and(|ticket| !ticket.status().is_finished()) {
                 acknowledgement.watch = Some(self.shared.watchers.watch(touched.id));
             }
-            let snapshot = ticket.map(|ticket| Snapshot { live_status: self.replica.machine.live_status(&ticket, now), ticket });
+            let snapshot =
+                ticket.map(|ticket| Snapshot { live_status: self.replica.machine.live_status(&ticket, now), ticket });
             acknowledgement.tickets.push(Committed { id: touched.id, changed: touched.changed, snapshot });
         }
         Ok(acknowledgement)

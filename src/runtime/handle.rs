@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use super::mail::{Acknowledgement, Committed, Mail, Waiter, Wants};
 use super::reads::off_thread;
 use super::{Shared, Snapshot};
-use crate::catalog::{Catalog};
+use crate::catalog::Catalog;
 use crate::round::{Command, StateMachine};
 use crate::scheduler::PoolView;
 use crate::store::StoreError;
@@ -81,8 +81,9 @@ impl Handle {
         // A few at a time, so that rounds get their turn in between.
         let mut pools = Vec::with_capacity(names.len());
         for names in names.chunks(16).map(<[Name]>::to_vec) {
-            let views =
-                |machine: &mut StateMachine<_>, now| names.into_iter().map(|name| machine.scheduler.pool(&name, now)).collect();
+            let views = |machine: &mut StateMachine<_>, now| {
+                names.into_iter().map(|name| machine.scheduler.pool(&name, now)).collect()
+            };
             pools.append(&mut self.ask_machine(views).await?);
         }
         Ok(pools)

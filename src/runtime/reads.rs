@@ -16,7 +16,7 @@ use super::handle::patiently;
 use super::mail::Wants;
 use super::watchers::Watch;
 use super::{Error, Handle};
-use crate::bodies::{Reservation, MemoryPool};
+use crate::bodies::{MemoryPool, Reservation};
 use crate::round::{Command, Found, TicketRead, WakeReason, catch_panic};
 use crate::store::Fetched;
 use crate::ticket::{LiveStatus, Refusal, Summary, Ticket, TicketView};
@@ -100,7 +100,9 @@ impl Handle {
 
     pub(super) async fn when_finished(&self, id: TicketId, watch: Watch, wait: Span) -> Result<Snapshot, Error> {
         match timeout(wait.to_std(), self.0.stopping.run_until_cancelled(watch)).await {
-            Ok(Some(Ok(ticket))) => Ok(Snapshot { ticket, live_status: LiveStatus { now: self.now(), ..LiveStatus::default() } }),
+            Ok(Some(Ok(ticket))) => {
+                Ok(Snapshot { ticket, live_status: LiveStatus { now: self.now(), ..LiveStatus::default() } })
+            }
             // Boxed, so that every wait does not carry a query's worth of state.
             _ => Box::pin(self.read(id)).await,
         }
@@ -121,7 +123,8 @@ impl Handle {
         if !ticket.status().is_finished() && quarantined.is_none() {
             let ticket = ticket.clone();
             // Without the driver, the stored forecast has to do.
-            live_status = self.ask_machine(move |machine, now| machine.live_status(&ticket, now)).await.unwrap_or(live_status);
+            live_status =
+                self.ask_machine(move |machine, now| machine.live_status(&ticket, now)).await.unwrap_or(live_status);
         }
         Ok(Snapshot { ticket, live_status: LiveStatus { quarantined, ..live_status } })
     }

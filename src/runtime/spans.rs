@@ -62,7 +62,7 @@ impl Spans {
             KeyValue::new("hooke.workflow", head.workflow.to_string()),
             KeyValue::new("hooke.version", i64::from(head.version)),
         ];
-        let status = if end.what == HistoryKind::Failed { SpanStatus::error("failed") } else { SpanStatus::Unset };
+        let status = if end.kind == HistoryKind::Failed { SpanStatus::error("failed") } else { SpanStatus::Unset };
         let parent_span_is_remote = head.trace.is_some() && head.parent.is_none();
         processor.on_end(SpanData {
             end_time: system_time(end.at.0),

@@ -15,8 +15,8 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::outbound::{Client, Declined};
 use crate::catalog::{Catalog, Subscription};
+use crate::outbound::{Client, Declined};
 use crate::store::deliveries::{Delivery, Outcome, Room};
 use crate::store::{Store, StoreError};
 use crate::value::{Name, Span};

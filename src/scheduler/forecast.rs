@@ -52,7 +52,13 @@ impl Scheduler {
         Forecast { finish_at: finish_at.max(overdue.unwrap_or(finish_at)), at_risk }
     }
 
-    fn remaining_from(&mut self, progress: &Progress, front: &FrontierTask, position: &Position, now: Time) -> Remaining {
+    fn remaining_from(
+        &mut self,
+        progress: &Progress,
+        front: &FrontierTask,
+        position: &Position,
+        now: Time,
+    ) -> Remaining {
         let workflow = &progress.version.workflow;
         let held_back = Estimate::exactly(front.not_before.map_or(Span::ZERO, |at| (at - now).max(Span::ZERO)));
         let is_asleep = matches!(workflow[front.step.task].kind, Kind::Sleep(_)) && front.not_before.is_some();
@@ -90,7 +96,14 @@ impl Scheduler {
     }
 
     /// How long a queued step is held up by its interval, or by having yielded.
-    fn start_of_queued(&self, progress: &Progress, front: &FrontierTask, task: &TaskKey, pool: &str, now: Time) -> Remaining {
+    fn start_of_queued(
+        &self,
+        progress: &Progress,
+        front: &FrontierTask,
+        task: &TaskKey,
+        pool: &str,
+        now: Time,
+    ) -> Remaining {
         let place = Place { due: front.due, ticket: progress.ticket };
         let (waits, has_yielded, gated) = match self.pools.owned.get(pool) {
             Some(owned) => {

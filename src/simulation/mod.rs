@@ -1,6 +1,6 @@
 //! The real scheduler in virtual time: will these deadlines hold with these engines, and how many slots would it take?
 //!
-//! A [`Scenario`] fixes every arrival in advance. Each run then turns the same [`StateMachine`](crate::round::Core) as
+//! A [`Scenario`] fixes every arrival in advance. Each run then turns the same [`StateMachine`](crate::round::StateMachine) as
 //! the service, from one event to the next, so the same file and seed always give the same [`Study`].
 
 mod arrivals;

@@ -14,7 +14,9 @@ use super::outcome::Outcome;
 use super::policy::{Levels, Policy};
 use super::scenario::{Behaviour, Modelled, Scenario};
 use crate::catalog::{Catalog, Published};
-use crate::round::{CommandResult, Command, StateMachine, Loaded, LeftOut, MessageRow, Reason, CommitOutcome, Write};
+use crate::round::{
+    Command, CommandResult, CommitOutcome, LeftOut, Loaded, MessageRow, StateMachine, WakeReason, Write,
+};
 use crate::ticket::{Action, Caller, Dispatch, NewTicket, Reply, Ticket};
 use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, Time, VersionId, When};
 use crate::workflow::{Version, Workflow};
@@ -144,7 +146,7 @@ impl<'a> Run<'a> {
         }
         while let Some(&(_, ticket)) = self.wakes.first().filter(|(at, _)| *at <= self.now) {
             self.wakes.pop_first();
-            self.machine.submit(Command::Wake(ticket, Reason::Timer), None);
+            self.machine.submit(Command::Wake(ticket, WakeReason::Timer), None);
         }
         let Trial { scenario, arrivals, policy, progress, .. } = *self.trial;
         while let Some(arrival) = arrivals.get(self.arrived).filter(|arrival| arrival.at <= self.now) {
@@ -224,7 +226,7 @@ impl<'a> Run<'a> {
             .messages
             .into_iter()
             .for_each(|message| self.machine.submit(Command::Message(MessageRow::default(), message), None));
-        if delta.row_changed || ticket.header().is_at_risk(false) {
+        if delta.row_changed || ticket.header().is_at_risk() {
             self.set_wake(&ticket);
         }
         if !delta.row_changed {

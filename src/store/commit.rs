@@ -152,7 +152,7 @@ impl Rows {
         self.entries.push(JournalRow {
             ticket: id,
             revision,
-            changes: text(&delta.changes(ticket))?,
+            changes: text(&ticket.journal_entry(delta))?,
             history: (!delta.history.is_empty()).then(|| text(&delta.history)).transpose()?,
         });
         self.snapshots.extend(delta.is_snapshot.then_some(NumberRow { ticket: id, number: revision.into() }));
@@ -161,7 +161,7 @@ impl Rows {
             self.new_blobs.push(TextRow { ticket: id, number: blob.cast_signed(), body: body.text().to_owned() });
         }
         self.old_work.extend(delta.old_work().map(|place| NumberRow { ticket: id, number: place.0.into() }));
-        for (place, work) in delta.new_work(ticket) {
+        for (place, work) in ticket.new_work(delta) {
             let engine = match &work.state {
                 WorkState::Open(open) => Some(open.engine.to_string()),
                 WorkState::Queued(_) => None,

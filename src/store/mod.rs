@@ -3,15 +3,14 @@
 //! Statements name the columns that they return: a prepared `SELECT *` fails once a later release adds a column.
 
 mod catalog;
-mod stats;
 mod change;
 mod clock;
 mod commit;
 pub mod deliveries;
 mod engines;
-mod notifications;
 mod keys;
 mod leases;
+mod notifications;
 mod poll;
 pub mod private;
 pub mod retention;
@@ -19,6 +18,7 @@ mod rows;
 mod schema;
 mod search;
 mod session;
+mod stats;
 mod status_key;
 mod subscriptions;
 mod tickets;
@@ -27,15 +27,15 @@ pub mod url;
 mod versions;
 mod workflows;
 
-pub use stats::{Stats, Count, Recent};
 pub use change::CatalogChange;
 pub use clock::Clock;
 pub use engines::{EngineRow, EngineSettings};
-pub use notifications::{Notification, NotificationListener};
 pub use keys::{KeyRow, Role};
+pub use notifications::{Notification, NotificationListener};
 pub use schema::SchemaError;
 pub use search::{Found, Search};
 pub use session::{Lease, Session};
+pub use stats::{Count, Recent, Stats};
 pub use status_key::StatusKey;
 pub use subscriptions::SubscriptionRow;
 pub use tickets::Fetched;

@@ -26,7 +26,8 @@ impl Store {
     pub async fn send_notification(&self, mut notification: Notification) -> Result<(), StoreError> {
         loop {
             let rest = notification.finished.split_off(notification.finished.len().min(TICKETS_PER_PAYLOAD));
-            let notify = sqlx::query("SELECT pg_notify($1, $2)").bind(CHANNEL).bind(Json::of(&notification).text().to_owned());
+            let notify =
+                sqlx::query("SELECT pg_notify($1, $2)").bind(CHANNEL).bind(Json::of(&notification).text().to_owned());
             notify.execute(&self.keyed).await?;
             if rest.is_empty() {
                 return Ok(());

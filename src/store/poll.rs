@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use super::versions::VersionMap;
 use super::{Session, StoreError, schema, texts};
 use crate::replica::{Heartbeat, InboxItem, Poll, PollResult};
-use crate::round::{MessageRow, WorkNotice, WakeReason};
+use crate::round::{MessageRow, WakeReason, WorkNotice};
 use crate::ticket::{Message, WorkChange};
 use crate::value::{TicketId, Time};
 
@@ -88,7 +88,7 @@ impl Session {
         for (id, workflow, recipient, body) in row.try_get::<Vec<(i64, String, i64, String)>, _>("letters")? {
             let recipient = TicketId(recipient);
             match serde_json::from_str(&body) {
-                Ok(message) => {
+                Ok(body) => {
                     polled.messages.push((MessageRow { id, workflow: workflow.into() }, Message { recipient, body }))
                 }
                 Err(error) => polled.damaged.push((recipient, format!("row {id} of `messages` is damaged: {error}"))),

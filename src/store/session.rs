@@ -7,9 +7,9 @@ use sqlx::PgConnection;
 
 use super::versions::VersionMap;
 use super::{Store, StoreError, leases};
+use crate::catalog::Catalog;
 use crate::replica::{Commit, Database, MaybeVersion, Members, Poll, PollResult};
-use crate::catalog::{Catalog};
-use crate::round::{KeyHolder, TicketRead, Round};
+use crate::round::{KeyHolder, Round, TicketRead};
 use crate::scheduler::PoolReport;
 use crate::ticket::Work;
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId};

@@ -14,7 +14,7 @@ pub struct StatusKey {
 
 impl StatusKey {
     pub(super) fn of(header: &Header) -> Self {
-        Self { status: header.status, late: header.late, at_risk: header.is_at_risk(header.late) }
+        Self { status: header.status, late: header.late, at_risk: header.is_at_risk() }
     }
 
     pub(super) fn named(name: &str) -> Option<Self> {

@@ -69,7 +69,8 @@ impl Fetched {
             revision: row.try_get::<Option<i32>, _>("revision")?.unwrap_or(0).cast_unsigned(),
             quarantine: row.try_get("quarantine")?,
             fits: row.try_get("fits")?,
-            header: header.map(|header| serde_json::from_str(header).map_err(|error| format!("its row is damaged: {error}"))),
+            header: header
+                .map(|header| serde_json::from_str(header).map_err(|error| format!("its row is damaged: {error}"))),
             version: row.try_get::<Option<i32>, _>("version_id")?.map(VersionId),
             row,
         })
@@ -200,7 +201,9 @@ impl Session {
         while let Some(asked) = to_fetch.pop() {
             match (fetch(&mut self.connection, asked, READ_BYTES).await.map_err(refusal), asked) {
                 (Ok(rows), _) => fetched.extend(rows.into_iter().filter(|row| row.fits)),
-                (Err(cause), &[(id, _)]) => reads.push(TicketRead { id, quarantine: None, found: Found::Damaged(cause?) }),
+                (Err(cause), &[(id, _)]) => {
+                    reads.push(TicketRead { id, quarantine: None, found: Found::Damaged(cause?) })
+                }
                 (Err(cause), _) => to_fetch.extend(cause.map(|_| <[_; 2]>::from(asked.split_at(asked.len() / 2)))?),
             }
         }

@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::state::{Part, Payload, Phase, RunState, TaskState};
-use super::{Blob, Failure, Forecast, Header, Status, Step, Ticket, WaitingFor};
+use super::model::*;
+use super::state::{Blob, Part, PayloadKey, Ticket};
 use crate::value::{Json, Name, Rfc3339, TicketId, Time};
 use crate::workflow::{TaskIndex, Version};
 
@@ -121,13 +121,13 @@ pub struct LiveStatus {
 }
 
 impl Summary {
-    /// With the forecast of the ticket's last review.
+    /// With the stored forecast.
     pub fn new(id: TicketId, header: Header, data: Json, now: Time) -> Self {
         let late = header.is_late(now);
         let forecast = header.forecast.unwrap_or_default();
         let forecast = ForecastView {
             finish_at: Rfc3339(header.finished_at.unwrap_or(forecast.finish_at.max(now))),
-            at_risk: header.is_at_risk(late),
+            at_risk: header.is_at_risk() || (late && header.finished_at.is_none()),
         };
         Self {
             id,
@@ -152,13 +152,13 @@ impl Summary {
 
 impl Ticket {
     pub fn summary(&self, now: Time) -> Summary {
-        Summary::new(self.id, self.header.clone(), self.data.clone(), now)
+        Summary::new(self.id(), self.header().clone(), self.data().clone(), now)
     }
 
     /// The tasks that wait in a queue, or whose compensation does, each with the step as the scheduler knows it.
     pub fn queued_tasks(&self) -> impl Iterator<Item = (TaskIndex, &Arc<Version>, Step)> {
-        let undo = self.header.undo_ends_in.is_some();
-        self.index.active.iter().filter_map(move |&task| {
+        let undo = self.header().undo_ends_in.is_some();
+        self.index().active.iter().filter_map(move |&task| {
             self.queued(Step { task, undo })?;
             let (version, step) = self.origin(Step { task, undo })?;
             step.route(&version.workflow).map(|_| (task, version, step))
@@ -167,38 +167,38 @@ impl Ticket {
 
     /// When a task last became ready. Unlike its start, this moves with a retry.
     pub fn ready_at(&self, task: TaskIndex) -> Option<Time> {
-        self.tasks.get(&task)?.ready_at
+        self.tasks().get(&task)?.ready_at
     }
 
     /// The outputs that a view shows and that are not in memory.
     pub fn unloaded_outputs(&self) -> Vec<Blob> {
-        self.tasks.keys().filter_map(|&task| self.unloaded_output(task)).collect()
+        self.tasks().keys().filter_map(|&task| self.unloaded_output(task)).collect()
     }
 
     fn unloaded_output(&self, task: TaskIndex) -> Option<Blob> {
-        let blob = self.payloads.blob(Payload::Of(task, Part::Output))?;
-        (!self.payloads.is_loaded(blob) && self.has_output(task)).then_some(blob)
+        let blob = self.payloads().blob(PayloadKey::Of(task, Part::Output))?;
+        (!self.payloads().is_loaded(blob) && self.has_output(task)).then_some(blob)
     }
 
     /// Roughly the size of its view as JSON.
     pub fn view_bytes(&self) -> usize {
         const PER_TASK: usize = 200;
         const PER_RUN: usize = 20;
-        let parts = PER_TASK * self.version.workflow.tasks.len() + PER_RUN * self.runs.len();
-        parts + self.data.bytes() + self.payloads.output_bytes()
+        let parts = PER_TASK * self.version().workflow.tasks.len() + PER_RUN * self.runs().len();
+        parts + self.data().bytes() + self.payloads().output_bytes()
     }
 
     /// With the forecast of this moment, and the end events that have fired so far.
     pub fn live_summary(&self, live_status: &LiveStatus) -> Summary {
-        let forecast = live_status.forecast.or(self.header.forecast);
-        let header = Header { forecast, outcome: self.outcome(), ..self.header.clone() };
-        let summary = Summary::new(self.id, header, self.data.clone(), live_status.now);
+        let forecast = live_status.forecast.or(self.header().forecast);
+        let header = Header { forecast, outcome: self.outcome(), ..self.header().clone() };
+        let summary = Summary::new(self.id(), header, self.data().clone(), live_status.now);
         Summary { quarantined: live_status.quarantined.clone(), ..summary }
     }
 
     pub fn view(&self, live_status: &LiveStatus) -> TicketView {
-        let tasks = self.version.workflow.indexed_tasks().map(|(task, definition)| {
-            let view = match self.tasks.get(&task) {
+        let tasks = self.version().workflow.indexed_tasks().map(|(task, definition)| {
+            let view = match self.tasks().get(&task) {
                 Some(state) => self.task_view(task, state, live_status),
                 None => TaskView { status: self.unreached(), ..TaskView::default() },
             };
@@ -208,7 +208,7 @@ impl Ticket {
     }
 
     fn unreached(&self) -> TaskStatus {
-        if self.header.undo_ends_in.is_some() { TaskStatus::Cancelled } else { TaskStatus::Waiting }
+        if self.header().undo_ends_in.is_some() { TaskStatus::Cancelled } else { TaskStatus::Waiting }
     }
 
     fn task_view(&self, task: TaskIndex, state: &TaskState, live_status: &LiveStatus) -> TaskView {
@@ -221,9 +221,9 @@ impl Ticket {
         };
         let status = match state.phase {
             Phase::Waiting | Phase::Enabled => self.unreached(),
-            Phase::Undoing if self.header.status.is_finished() => TaskStatus::Failed,
+            Phase::Undoing if self.status().is_finished() => TaskStatus::Failed,
             Phase::Active | Phase::Undoing if current().any(|run| under_way(&run.state)) => TaskStatus::Running,
-            Phase::Active if state.left == 0 => TaskStatus::Running,
+            Phase::Active if state.runs_left == 0 => TaskStatus::Running,
             Phase::Active | Phase::Undoing => TaskStatus::Ready,
             Phase::Succeeded => TaskStatus::Succeeded,
             Phase::Failed => TaskStatus::Failed,

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use hooke::catalog::{Topic};
+use hooke::catalog::Topic;
 use hooke::store::{Role, StatusKey};
-use hooke::ticket::{JournalEntry, Choice, Ending, HistoryEntry, FailureCode, HistoryKind, Header, MessageBody, Status, Work, WorkChange};
+use hooke::ticket::{
+    Choice, Ending, FailureCode, Header, HistoryEntry, HistoryKind, JournalEntry, MessageBody, Status, Work, WorkChange,
+};
 use hooke::value::Json;
 use hooke::workflow::{Definition, Format};
 use reqwest::Method;
@@ -42,7 +44,7 @@ fn every_stored_form_is_read_and_written_as_it_was() {
             "topics" => written_again::<Vec<Topic>>(stored),
             "roles" => written_again::<Vec<Role>>(stored),
             "definition" => Json::of(&Definition::parse(stored.as_bytes(), Format::Json).unwrap()).text().into(),
-            "standings" => json!(StatusKey::those(|_| true)).to_string(),
+            "standings" => json!(StatusKey::names_where(|_| true)).to_string(),
             _ => panic!("no type is called {kind}"),
         };
         assert_eq!(again, stored);

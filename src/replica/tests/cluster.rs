@@ -10,9 +10,9 @@ use std::task::{Context, Poll as Progress, Waker};
 use rustc_hash::FxHashSet;
 
 use super::store::{Damage, Store};
-use crate::replica::*;
 use crate::catalog::{Catalog, Engine, Published, Secret};
-use crate::round::{CommandResult, Command, KeyHolder, TicketRead, Round};
+use crate::replica::*;
+use crate::round::{Command, CommandResult, KeyHolder, Round, TicketRead};
 use crate::scheduler::PoolReport;
 use crate::ticket::{Action, Caller, Dispatch, NewTicket, Work, WorkState};
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId};

@@ -8,7 +8,7 @@ use super::cluster::{Cluster, POOLS, SLOTS, World};
 use super::store::Damage;
 use crate::replica::Settings;
 use crate::round::Command;
-use crate::ticket::{Action, Callback, Dispatch, HistoryKind, Migration, LiveStatus, Reply, Status, TaskStatus};
+use crate::ticket::{Action, Callback, Dispatch, HistoryKind, LiveStatus, Migration, Reply, Status, TaskStatus};
 use crate::value::{AttemptId, Json, Span, TicketId, VersionId};
 use crate::workflow::definition::TaskDefinition;
 use crate::workflow::{Definition, Format, arbitrary};

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::replica::{Commit, InboxItem, Poll, PollResult};
-use crate::round::{Found, KeyHolder, MessageRow, WorkNotice, TicketRead, WakeReason, Round, Write};
-use crate::ticket::{JournalEntry, HistoryEntry, Header, Message, WorkKey, StoredTicket, Ticket, Work};
+use crate::round::{Found, KeyHolder, MessageRow, Round, TicketRead, WakeReason, WorkNotice, Write};
+use crate::ticket::{Header, HistoryEntry, JournalEntry, Message, StoredTicket, Ticket, Work, WorkKey};
 use crate::value::{Json, Name, ReplicaId, TicketId, Time, VersionId};
 use crate::workflow::Version;
 
@@ -213,7 +213,7 @@ impl Store {
             row.journal.clear();
         }
         row.revision += 1;
-        row.journal.push(stored(&delta.changes(ticket)));
+        row.journal.push(stored(&ticket.journal_entry(delta)));
         row.history.extend(delta.history.iter().cloned());
         delta.old_blobs.iter().for_each(|&blob| assert!(self.blobs.remove(&(id, blob)).is_some()));
         delta
@@ -221,7 +221,7 @@ impl Store {
             .iter()
             .for_each(|(&blob, value)| assert!(self.blobs.insert((id, blob), value.clone()).is_none()));
         delta.old_work().for_each(|place| assert!(self.work.remove(&(id, place)).is_some()));
-        delta.new_work(ticket).for_each(|(place, new)| assert!(self.work.insert((id, place), stored(new)).is_none()));
+        ticket.new_work(delta).for_each(|(place, new)| assert!(self.work.insert((id, place), stored(new)).is_none()));
         delta.messages.iter().for_each(|message| self.send(&ticket.header().workflow, message));
     }
 

@@ -14,7 +14,7 @@ const DISPATCH_BYTES: usize = 2_000;
 impl<T> Deciding<'_, T> {
     pub(super) fn assign(&mut self) {
         self.slice.restart();
-        let mut owed_a_full_budget = self.machine.costly_engines.pop_front();
+        let mut owed_a_full_quota = self.machine.costly_engines.pop_front();
         // Their pools stop at them, as at tickets that have yet to be read.
         let mut interrupted = FxHashSet::default();
         loop {
@@ -24,8 +24,8 @@ impl<T> Deciding<'_, T> {
             let touched_before = self.machine.in_flight.touched.len();
             let mut slots_taken = 0;
             for assignment in &assigned.assignments {
-                let is_owed = owed_a_full_budget.take_if(|engine| *engine == assignment.engine).is_some();
-                self.budget = if is_owed { Quota::FULL } else { self.slice.budget() };
+                let is_owed = owed_a_full_quota.take_if(|engine| *engine == assignment.engine).is_some();
+                self.quota = if is_owed { Quota::FULL } else { self.slice.quota() };
                 // An earlier assignment may have failed the ticket, and so have taken its other steps out of the queue.
                 let has_changed = self.machine.in_flight.touched[touched_before..].contains(&assignment.ticket);
                 let is_known_to_wait = interrupted.contains(&assignment.ticket);
@@ -61,7 +61,7 @@ impl<T> Deciding<'_, T> {
         let mut started = None;
         let mut input_bytes = 0;
         let _ = self.tell(assignment.ticket, |ticket, cx| {
-            started = Some(ticket.start(assignment, cx));
+            started = Some(ticket.start_attempt(assignment, cx));
             input_bytes = ticket.last_input_bytes();
         });
         self.slice.charge(DISPATCH_BYTES + input_bytes);

@@ -30,7 +30,7 @@ impl<T> Deciding<'_, T> {
         }
         let new =
             || creations.iter().filter_map(|it| if let Creation::New(id, new) = it { Some((*id, new)) } else { None });
-        if new().map(|(_, admitted)| admitted.task_count()).sum::<usize>() > limits::BATCH_TASKS {
+        if new().map(|(_, admitted)| admitted.version.workflow.tasks.len()).sum::<usize>() > limits::BATCH_TASKS {
             let cause = "have more than the limit of 500,000 tasks in all; send smaller batches".into();
             return Ok(Outcome::Refused(Refusal::PastLimit { field: "tickets", cause }));
         }
@@ -60,7 +60,7 @@ impl<T> Deciding<'_, T> {
     }
 
     fn make(&mut self, id: TicketId, admitted: Admitted, caller: &Caller, parent: Option<Parent>) {
-        let (mut cx, cache) = self.machine.context(self.now, self.slice.budget().beyond(admitted.data_bytes()));
+        let (mut cx, cache) = self.machine.context(self.now, self.slice.quota().beyond(admitted.data.bytes()));
         let ticket = Ticket::create(id, admitted, caller, parent, &mut cx);
         self.slice.charge(ticket.unsealed_bytes());
         cache.insert(ticket);
@@ -97,7 +97,7 @@ impl<T> Deciding<'_, T> {
 
     fn admit_new<'r>(&mut self, request: &'r NewTicket) -> Result<Result<Creation<'r>, Refusal>, Postponed> {
         Ok(self.against_version(request)?.and_then(|admitted| {
-            match admitted.workflow().pool_among(&self.machine.full_pools) {
+            match admitted.version.workflow.pool_among(&self.machine.full_pools) {
                 Some(pool) => Err(Refusal::PoolFull(pool.clone())),
                 None => Ok(Creation::New(self.machine.ids.issue(self.now), admitted)),
             }

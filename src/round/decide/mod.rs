@@ -15,10 +15,10 @@ pub use self::slice::Stopwatch;
 
 use self::slice::Slice;
 use super::cache::Cache;
-use super::machine::{Outcome, InFlight};
+use super::machine::{InFlight, Outcome};
 use super::queues::{CommandClass, FairnessGroup};
-use super::{Command, StateMachine, Loaded, WorkNotice, Quarantined, WakeReason, Round, Write, catch_panic, webhook};
-use crate::ticket::{Action, Quota, Context, Message, MessageBody, Refusal, Reply, Ticket};
+use super::{Command, Loaded, Quarantined, Round, StateMachine, WakeReason, WorkNotice, Write, catch_panic, webhook};
+use crate::ticket::{Action, Context, Message, MessageBody, Quota, Refusal, Reply, Ticket};
 use crate::value::{AttemptId, Name, TicketId, Time};
 
 struct Deciding<'a, T> {
@@ -28,7 +28,7 @@ struct Deciding<'a, T> {
     round: Round,
     slice: Slice<'a>,
     /// For the command in hand.
-    budget: Quota,
+    quota: Quota,
     /// The keys that this round's new tickets take.
     new_keys: std::collections::HashSet<(Name, String)>,
 }
@@ -40,20 +40,20 @@ impl<T> StateMachine<T> {
     /// Decides the commands that have been drawn.
     pub fn decide(&mut self, now: Time, loaded: &Loaded, stopwatch: Stopwatch) -> Round {
         let round = Round { catalog_revision: self.catalog.revision, ..Round::default() };
-        let (slice, budget) = (Slice::start(stopwatch), Quota::FULL);
-        let mut deciding = Deciding { machine: self, loaded, now, round, slice, budget, new_keys: Default::default() };
+        let (slice, quota) = (Slice::start(stopwatch), Quota::FULL);
+        let mut deciding = Deciding { machine: self, loaded, now, round, slice, quota, new_keys: Default::default() };
         deciding.set_aside();
         deciding.apply_all();
         deciding.assign();
         deciding.seal()
     }
 
-    fn context(&mut self, now: Time, budget: Quota) -> (Context<'_>, &mut Cache) {
+    fn context(&mut self, now: Time, quota: Quota) -> (Context<'_>, &mut Cache) {
         let context = Context {
             now,
             replica: self.replica,
             connected_at: self.connected_at,
-            budget,
+            quota,
             full_pools: &self.full_pools,
             planner: &mut self.scheduler,
             evaluator: &mut self.evaluator,
@@ -86,7 +86,8 @@ impl<T> Deciding<'_, T> {
                 self.slice.restart();
             }
             // A small budget is what a continuation has run out of.
-            let has_room = if class == CommandClass::Continuations { self.slice.is_fresh() } else { !self.slice.is_over() };
+            let has_room =
+                if class == CommandClass::Continuations { self.slice.is_fresh() } else { !self.slice.is_over() };
             if has_room && !ticket.is_some_and(|id| postponed.contains(&id)) {
                 let outcome = self.apply_catching_panic(&pending.command);
                 self.slice.charge(0);
@@ -108,7 +109,7 @@ impl<T> Deciding<'_, T> {
 
     /// A panic costs the command's ticket, and nothing else.
     fn apply_catching_panic(&mut self, command: &Command) -> Result<Outcome, Postponed> {
-        self.budget = self.slice.budget().beyond(command.estimated_bytes());
+        self.quota = self.slice.quota().beyond(command.estimated_bytes());
         let touched_before = self.machine.in_flight.touched.len();
         catch_panic(|| self.apply(command)).unwrap_or_else(|cause| match command.ticket() {
             Some(ticket) => {
@@ -143,13 +144,15 @@ impl<T> Deciding<'_, T> {
                     false => self.change(*ticket, |ticket, cx| ticket.act(action, actor, cx)),
                 }
             }
-            Command::Callback(id, callback) => self.change(id.ticket, |t, cx| t.call_back(id.serial, callback, cx)),
+            Command::Callback(id, callback) => {
+                self.change(id.ticket, |t, cx| t.handle_callback(id.serial, callback, cx))
+            }
             Command::Reply(id, reply) => {
                 self.note_error(*id, reply);
-                self.tell(id.ticket, |ticket, cx| ticket.answer(id.serial, reply, cx))
+                self.tell(id.ticket, |ticket, cx| ticket.handle_reply(id.serial, reply, cx))
             }
-            Command::Lost(id, sender) => self.tell(id.ticket, |ticket, cx| ticket.lose(id.serial, *sender, cx)),
-            Command::Wake(id, WakeReason::StaleForecast) => self.tell(*id, Ticket::reforecast),
+            Command::Lost(id, sender) => self.tell(id.ticket, |ticket, cx| ticket.lose_attempt(id.serial, *sender, cx)),
+            Command::Wake(id, WakeReason::StaleForecast) => self.tell(*id, Ticket::correct_forecast),
             Command::Wake(id, _) => self.tell(*id, Ticket::wake),
             Command::Message(row, message) => self.deliver(row.id, message),
         }
@@ -217,13 +220,13 @@ impl<T> Deciding<'_, T> {
         id: TicketId,
         transition: impl FnOnce(&mut Ticket, &mut Context) -> Result<(), Refusal>,
     ) -> Result<Outcome, Postponed> {
-        let (mut cx, cache) = self.machine.context(self.now, self.budget);
+        let (mut cx, cache) = self.machine.context(self.now, self.quota);
         let Some(ticket) = cache.get_mut(id) else {
             let unknown = Outcome::Refused(Refusal::UnknownTicket(id));
             return if self.loaded.absent.contains(&id) { Ok(unknown) } else { Err(Postponed) };
         };
         let (entries, bytes) = (ticket.unsealed_entries(), ticket.unsealed_bytes());
-        cx.budget = cx.budget.beyond(bytes);
+        cx.quota = cx.quota.beyond(bytes);
         let result = transition(ticket, &mut cx).map(|()| smallvec![(id, ticket.unsealed_entries() > entries)]);
         self.slice.charge(ticket.unsealed_bytes().saturating_sub(bytes));
         self.post(id);
@@ -252,7 +255,7 @@ impl<T> Deciding<'_, T> {
         if !blobs.is_empty() {
             required_blobs.entry(id).or_default().extend(blobs);
         }
-        ticket.post(|version, change| {
+        ticket.report_work_changes(|version, change| {
             if scheduler.apply(version, &change, self.now) {
                 in_flight.scheduled.push((version.clone(), change));
             } else if let Some(work) = change.work() {
@@ -268,7 +271,7 @@ impl<T> Deciding<'_, T> {
     fn deliver(&mut self, row: i64, message: &Message) -> Result<Outcome, Postponed> {
         let id = message.recipient;
         self.prepare(id, |ticket| ticket.prepare_to_receive(&message.body))?;
-        let mut outcome = self.tell(id, |ticket, cx| ticket.receive(&message.body, cx))?;
+        let mut outcome = self.tell(id, |ticket, cx| ticket.handle_message(&message.body, cx))?;
         if let (Outcome::Refused(_), MessageBody::Start(start)) = (&outcome, &message.body) {
             outcome = self.create_child(id, start)?;
         }
@@ -292,7 +295,10 @@ impl<T> Deciding<'_, T> {
             if let Err(cause) = catch_panic(|| self.seal_ticket(id)) {
                 // A new ticket takes its batch along.
                 let batch = self.round.batches.iter().find(|batch| batch.contains(&id)).cloned();
-                self.machine.in_flight.poisoned.extend(batch.unwrap_or(vec![id]).into_iter().map(|id| (id, cause.clone())));
+                self.machine
+                    .in_flight
+                    .poisoned
+                    .extend(batch.unwrap_or(vec![id]).into_iter().map(|id| (id, cause.clone())));
             }
         }
         self.machine.in_flight.touched = touched;

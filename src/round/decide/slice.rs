@@ -40,7 +40,7 @@ impl<'a> Slice<'a> {
         !self.is_within(OVER)
     }
 
-    pub fn budget(&self) -> Quota {
+    pub fn quota(&self) -> Quota {
         if self.is_fresh() { Quota::FULL } else { Quota::SMALL }
     }
 

@@ -151,7 +151,8 @@ impl Bench {
 fn forecast(scheduler: &mut Scheduler, row: &Row, now: Time) -> Forecast {
     let &Queued { due, deadline, when_late, runs, .. } = row.queued().unwrap();
     let front = vec![FrontierTask { step: row.work.step, due, queued: runs, running_since: None, not_before: None }];
-    scheduler.forecast(&Progress { ticket: row.ticket, version: &row.version, deadline, when_late, front }, now)
+    scheduler
+        .forecast(&Progress { ticket: row.ticket, version: &row.version, deadline, when_late, frontier: front }, now)
 }
 
 /// An engine is in the pool that its name has before a dash, or else in the default one.

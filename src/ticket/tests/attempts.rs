@@ -1,10 +1,10 @@
 use super::*;
-use crate::ticket::attempts::backoff;
+use crate::ticket::transitions::backoff;
 use crate::workflow::Retry;
 
 fn call_back(case: &mut Case, call: usize, callback: Callback) -> Result<(), Refusal> {
     let serial = case.sent[call].job.attempt_id.serial;
-    case.apply(|ticket, cx| ticket.call_back(serial, &callback, cx))
+    case.apply(|ticket, cx| ticket.handle_callback(serial, &callback, cx))
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn refusals_and_lost_calls_use_up_no_attempt() {
     }
     case.send_all();
     let serial = case.open.remove(0).job.attempt_id.serial;
-    case.apply(|ticket, cx| ticket.lose(serial, ReplicaId(1), cx));
+    case.apply(|ticket, cx| ticket.lose_attempt(serial, ReplicaId(1), cx));
     case.succeed("a");
     assert_eq!(case.ticket.status(), Status::Completed);
     assert!(
@@ -180,7 +180,7 @@ fn a_heartbeat_after_a_cancel_is_refused_and_the_work_is_compensated() {
     let mut case = Case::new("tasks: [{id: a, undo: {task: back}}]", "{}");
     let heartbeat = |case: &mut Case| {
         let serial = case.sent.last().unwrap().job.attempt_id.serial;
-        case.apply(|ticket, cx| ticket.call_back(serial, &Callback::Heartbeat, cx))
+        case.apply(|ticket, cx| ticket.handle_callback(serial, &Callback::Heartbeat, cx))
     };
     case.answer("a", Reply::Accepted);
     case.act(Action::Cancel).unwrap();
@@ -195,7 +195,7 @@ fn a_timeout_names_the_callback_that_was_refused() {
     case.answer("a", Reply::Accepted);
     for _ in 0..3 {
         let serial = case.sent[0].job.attempt_id.serial;
-        case.apply(|ticket, cx| ticket.call_back(serial, &Callback::Refused("not JSON".into()), cx)).unwrap();
+        case.apply(|ticket, cx| ticket.handle_callback(serial, &Callback::Refused("not JSON".into()), cx)).unwrap();
     }
     case.wait(span("1m"));
     assert!(case.task("a").error.unwrap().message.ends_with("was refused: not JSON"));

@@ -127,7 +127,7 @@ fn a_deadline_patched_while_the_clock_stands_moves_only_by_the_rest_of_the_pause
     case.patch(r#"{"deadline":"4h"}"#).unwrap();
     case.wait(span("1h"));
     case.act(Action::Resume).unwrap();
-    assert_eq!(case.ticket.header.deadline, Some(case.world.now + span("4h")));
+    assert_eq!(case.ticket.header().deadline, Some(case.world.now + span("4h")));
 }
 
 #[test]

@@ -8,7 +8,7 @@ const BRANCH: &str = "events: [{id: big}, {id: small}], tasks: [
 
 impl Case {
     fn migrate(&mut self, yaml: &str, rename: &[(&str, &str)]) -> Result<(), Vec<ViolationCode>> {
-        let target = version(self.ticket.header.version + 1, yaml);
+        let target = version(self.ticket.header().version + 1, yaml);
         let rename = rename.iter().map(|&(old, new)| (old.into(), new.into())).collect();
         self.act(Action::Migrate(Migration::new(target, rename).unwrap())).map_err(|refusal| match refusal {
             Refusal::UnsafeMigration(violations) => violations.iter().map(|violation| violation.code).collect(),
@@ -45,7 +45,7 @@ fn a_pending_timer_keeps_its_due_time() {
     case.wait(span("30m"));
     case.migrate("tasks: [{id: doze, sleep: 9h}]", &[("nap", "doze")]).unwrap();
     case.run_out();
-    assert_eq!((case.ticket.header.finished_at, case.count(HistoryKind::Succeeded)), (Some(START + span("1h")), 1));
+    assert_eq!((case.ticket.header().finished_at, case.count(HistoryKind::Succeeded)), (Some(START + span("1h")), 1));
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn a_wait_gains_or_loses_its_timeout_and_answers_to_its_new_name() {
         case.wait(span("30m"));
         case.act(Action::Migrate(Migration::new(version(2, &waiting(after)), BTreeMap::new()).unwrap())).unwrap();
         case.wait(span("24h"));
-        assert_eq!(case.ticket.header.finished_at, fails_at);
+        assert_eq!(case.ticket.header().finished_at, fails_at);
         case.signal("start", "1", None).ok();
         assert_eq!(case.ticket.status() == Status::Completed, fails_at.is_none());
     }

@@ -31,7 +31,7 @@ struct Case {
 struct World {
     now: Time,
     connected_at: Time,
-    budget: Quota,
+    quota: Quota,
     evaluator: Evaluator,
     ids: TicketIds,
     rng: fastrand::Rng,
@@ -54,14 +54,14 @@ impl Planner for Declared {
 
 impl World {
     fn with<R>(&mut self, transition: impl FnOnce(&mut Context) -> R) -> R {
-        let Self { now, connected_at, budget, evaluator, ids, rng } = self;
-        let (budget, full_pools) = (*budget, &Default::default());
+        let Self { now, connected_at, quota, evaluator, ids, rng } = self;
+        let (quota, full_pools) = (*quota, &Default::default());
         let (now, connected_at, replica) = (*now, *connected_at, ReplicaId(1));
         transition(&mut Context {
             now,
             replica,
             connected_at,
-            budget,
+            quota,
             full_pools,
             planner: &mut Declared,
             evaluator,
@@ -104,7 +104,7 @@ impl Case {
         let mut world = World {
             now: START,
             connected_at: Time::MIN,
-            budget: Quota::FULL,
+            quota: Quota::FULL,
             evaluator: Evaluator::default(),
             ids,
             rng,
@@ -135,20 +135,20 @@ impl Case {
     }
 
     fn commit(&mut self) {
-        self.ticket.post(|_, _| {});
+        self.ticket.report_work_changes(|_, _| {});
         let Some(delta) = self.ticket.seal() else { return };
         if delta.is_snapshot {
             self.journal.clear();
         }
         delta.old_blobs.iter().for_each(|blob| assert!(self.blobs.remove(blob).is_some()));
         self.blobs.extend(delta.new_blobs.clone());
-        self.journal.push(serde_json::to_string(&delta.changes(&self.ticket)).unwrap());
+        self.journal.push(serde_json::to_string(&self.ticket.journal_entry(&delta)).unwrap());
         if delta.row_changed {
-            let data = if delta.data_changed { &self.ticket.data } else { &self.row.1 };
-            self.row = (serde_json::to_string(&self.ticket.header).unwrap(), data.clone(), self.ticket.wake_at);
+            let data = if delta.data_changed { &self.ticket.data() } else { &self.row.1 };
+            self.row = (serde_json::to_string(&self.ticket.header()).unwrap(), data.clone(), self.ticket.wake_at());
         }
         delta.old_work().for_each(|place| assert!(self.work.remove(&place).is_some()));
-        delta.new_work(&self.ticket).for_each(|(place, work)| assert!(self.work.insert(place, work.clone()).is_none()));
+        self.ticket.new_work(&delta).for_each(|(place, work)| assert!(self.work.insert(place, work.clone()).is_none()));
         self.history.extend(delta.history);
         self.sent.extend(delta.dispatches.clone());
         self.open.extend(delta.dispatches);
@@ -156,27 +156,11 @@ impl Case {
     }
 
     fn assert_stored_whole(&self) {
-        let live = &self.ticket;
-        let stored = StoredTicket {
-            id: live.id,
-            version: live.version.clone(),
-            former_versions: live.former_versions.clone(),
-            header: serde_json::from_str(&self.row.0).unwrap(),
-            data: self.row.1.clone(),
-            wake_at: self.row.2,
-            bookkeeping_only: live.bookkeeping_only,
-            after: live.revision - self.journal.len() as u32,
-            journal: self.journal.iter().map(|entry| serde_json::from_str(entry).unwrap()).collect(),
-        };
-        let read = Ticket::replay(stored, None).unwrap();
-        assert_eq!((&read.header, &read.data, read.wake_at), (&live.header, &live.data, live.wake_at));
-        assert_eq!((&read.tasks, &read.runs, read.payloads.slots()), (&live.tasks, &live.runs, live.payloads.slots()));
-        assert_eq!((read.journal_bytes, read.view_bytes()), (live.journal_bytes, live.view_bytes()));
+        let (header, data, wake_at) = self.row.clone();
+        let journal = self.journal.iter().map(|entry| serde_json::from_str(entry).unwrap()).collect();
+        let read =
+            self.ticket.assert_reads_back(serde_json::from_str(&header).unwrap(), data, wake_at, journal, &self.work);
         assert!(self.blobs.keys().all(|&blob| read.has_blob(blob)), "a blob is left behind");
-        assert_eq!((&read.early_signals, &read.signal_keys), (&live.early_signals, &live.signal_keys));
-        assert_eq!((&read.index, read.serial, read.bytes()), (&live.index, live.serial, live.bytes()));
-        let work: BTreeMap<_, _> = read.posted.into_iter().map(|(place, posted)| (place, posted.work)).collect();
-        assert_eq!(work, self.work);
     }
 
     fn queued(&self) -> Vec<Work> {
@@ -184,10 +168,10 @@ impl Case {
     }
 
     fn send(&mut self, work: &Work) {
-        let (ticket, version, step) = (self.ticket.id, work.version, work.step);
+        let (ticket, version, step) = (self.ticket.id(), work.version, work.step);
         let assignment =
             Assignment { ticket, version, step, engine: "e".into(), budget_ms: None, choice: Choice::OnlyFree };
-        self.apply(|ticket, cx| ticket.start(&assignment, cx));
+        self.apply(|ticket, cx| ticket.start_attempt(&assignment, cx));
     }
 
     fn send_all(&mut self) {
@@ -205,7 +189,7 @@ impl Case {
 
     fn answer_call(&mut self, position: usize, reply: &Reply) {
         let serial = self.open.remove(position).job.attempt_id.serial;
-        self.apply(|ticket, cx| ticket.answer(serial, reply, cx));
+        self.apply(|ticket, cx| ticket.handle_reply(serial, reply, cx));
     }
 
     fn succeed(&mut self, tasks: &str) {
@@ -218,7 +202,7 @@ impl Case {
     fn run_out(&mut self) {
         loop {
             self.send_all();
-            match (self.open.first(), self.ticket.wake_at) {
+            match (self.open.first(), self.ticket.wake_at()) {
                 (Some(call), _) => self.succeed(&call.job.task.clone()),
                 (None, Some(at)) => self.wait(at - self.world.now),
                 (None, None) => return,
@@ -228,7 +212,7 @@ impl Case {
 
     fn wait(&mut self, span: Span) {
         let end = self.world.now + span;
-        while let Some(at) = self.ticket.wake_at.filter(|&at| at <= end) {
+        while let Some(at) = self.ticket.wake_at().filter(|&at| at <= end) {
             self.world.now = self.world.now.max(at);
             self.apply(Ticket::wake);
         }
@@ -273,7 +257,7 @@ impl Case {
     }
 
     fn error_code(&self) -> Option<FailureCode> {
-        self.ticket.header.error.as_ref().map(|error| error.code)
+        self.ticket.header().error.as_ref().map(|error| error.code)
     }
 
     fn outcome(&self) -> Vec<Name> {

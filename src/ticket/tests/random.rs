@@ -17,7 +17,7 @@ impl Case {
     /// Does one thing that the world might do, and checks that nothing started before its predecessors.
     fn stir(&mut self, rng: &mut Rng, interfere: bool) {
         let (before, known) = (self.ticket.clone(), self.history.len());
-        let signal = rng.choice(&before.version.workflow.tasks).and_then(|task| match &task.kind {
+        let signal = rng.choice(&before.version().workflow.tasks).and_then(|task| match &task.kind {
             Kind::Signal { name, .. } => Some(name),
             _ => None,
         });
@@ -45,14 +45,14 @@ impl Case {
             }
             _ => self.wait(Span::from_millis(1 << rng.u8(..20))),
         }
-        let (workflow, tasks) = (&self.ticket.version.workflow, self.view().tasks);
+        let (workflow, tasks) = (&self.ticket.version().workflow, self.view().tasks);
         let starts =
             self.history[known..].iter().filter(|e| matches!(e.kind, HistoryKind::Dispatched | HistoryKind::Waiting));
         for entry in starts.filter(|entry| entry.undo.is_none()) {
             let task = &workflow[workflow.task_named(entry.task.as_ref().unwrap()).unwrap()];
             for &index in &task.predecessors {
                 let earlier = &workflow[index].id;
-                assert!(self.ticket.tasks[&index].passed.is_some(), "{} before {earlier}", task.id);
+                assert!(self.ticket.tasks()[&index].exit.is_some(), "{} before {earlier}", task.id);
                 assert!(before.status() != Status::Undoing && tasks[earlier].finished_at <= Some(entry.at));
             }
         }
@@ -86,10 +86,14 @@ impl Case {
     }
 
     fn assert_undone_in_reverse(&self) {
-        let workflow = &self.ticket.version.workflow;
+        let workflow = &self.ticket.version().workflow;
         for task in workflow.tasks.iter().filter(|task| task.undo.is_some()) {
             let undone = self.position(HistoryKind::TaskUndone, &task.id, false);
-            assert!(undone.is_some() || self.position(HistoryKind::Succeeded, &task.id, false).is_none(), "{}", task.id);
+            assert!(
+                undone.is_some() || self.position(HistoryKind::Succeeded, &task.id, false).is_none(),
+                "{}",
+                task.id
+            );
             for &earlier in task.predecessors.iter().filter(|_| undone.is_some()) {
                 let began = self.position(HistoryKind::Dispatched, &workflow[earlier].id, true);
                 assert!(began.is_none() || began > undone, "{} was undone too early", workflow[earlier].id);
@@ -108,10 +112,10 @@ fn for_each_seed(usual: u64, test: impl Fn(&mut Rng) + std::panic::RefUnwindSafe
 fn every_ticket_ends_with_each_task_run_at_most_once_and_in_order() {
     for_each_seed(300, |rng| {
         let (mut case, _) = Case::random(rng);
-        case.world.budget = if rng.bool() { Quota::ONE_STEP } else { Quota::FULL };
+        case.world.quota = if rng.bool() { Quota::ONE_STEP } else { Quota::FULL };
         (0..rng.u8(..60)).for_each(|_| case.stir(rng, true));
         case.stir_to_the_end(rng);
-        if case.ticket.header.undo_ends_in.is_some() && case.error_code() != Some(FailureCode::CompensationFailed) {
+        if case.ticket.header().undo_ends_in.is_some() && case.error_code() != Some(FailureCode::CompensationFailed) {
             case.assert_undone_in_reverse();
         }
     });
@@ -144,7 +148,7 @@ fn migrate_to(case: &mut Case, target: Arc<Version>) -> Result<(), Refusal> {
 fn a_migration_is_refused_without_a_trace_or_the_ticket_goes_on_to_its_end() {
     for_each_seed(400, |rng| {
         let (mut case, definition) = Case::random(rng);
-        case.world.budget = if rng.bool() { Quota::ONE_STEP } else { Quota::FULL };
+        case.world.quota = if rng.bool() { Quota::ONE_STEP } else { Quota::FULL };
         for number in 2..5 {
             (0..rng.u8(..12)).for_each(|_| case.stir(rng, true));
             let Some(target) = arbitrary::version(&edited(&definition, rng), number, number as u32) else { continue };
@@ -163,7 +167,7 @@ fn a_target_that_differs_only_ahead_is_always_accepted() {
     for_each_seed(300, |rng| {
         let (mut case, mut definition) = Case::random(rng);
         (0..rng.u8(..25)).for_each(|_| case.stir(rng, true));
-        if !case.ticket.can_go_on() {
+        if !case.ticket.may_cancel().is_ok() {
             return;
         }
         let ahead = case.view().tasks.into_iter().filter(|(_, task)| task.status == TaskStatus::Waiting);

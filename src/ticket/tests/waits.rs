@@ -42,7 +42,7 @@ fn a_stopped_clock_shifts_the_deadline_and_the_timers() {
     assert!(!case.view().summary.late);
     case.act(Action::Resume).unwrap();
     case.run_out();
-    let header = &case.ticket.header;
+    let header = &case.ticket.header();
     assert_eq!((header.finished_at, header.deadline), (Some(START + span("25h")), Some(START + span("26h"))));
     assert_eq!(case.count(HistoryKind::Late) + case.count(HistoryKind::TaskLate), 0);
 }

@@ -1,0 +1,81 @@
+//! The call that a ticket asks to be made to an engine.
+
+use serde::Serialize;
+use serde_with::{As, Map, Same, skip_serializing_none};
+
+use super::Trace;
+use crate::value::{AttemptId, Json, Name, Rfc3339, Span, TicketId};
+
+/// A call to make, once the attempt is committed.
+#[derive(Clone, Debug)]
+pub struct Dispatch {
+    pub engine: Name,
+    pub pool: Name,
+    /// For a run's first attempt, the time since its task became ready.
+    pub waited: Option<Span>,
+    /// The idempotency key, less the ticket's id.
+    pub(in crate::ticket) key: Name,
+    pub trace: Trace,
+    pub trace_state: Option<Name>,
+    pub timeout: Span,
+    pub job: Job,
+}
+
+impl Dispatch {
+    pub fn idempotency_key(&self) -> String {
+        format!("{}.{}", self.job.ticket.id, self.key)
+    }
+}
+
+/// The body of that call, less the callback.
+#[derive(Clone, Debug, Serialize)]
+pub struct Job {
+    pub attempt_id: AttemptId,
+    pub attempt: u32,
+    pub task: Name,
+    pub ticket: JobTicket,
+    pub input: Input,
+    pub budget_ms: Option<i64>,
+    pub deadline: Option<Rfc3339>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct JobTicket {
+    pub id: TicketId,
+    pub key: Option<String>,
+    pub workflow: Name,
+    pub version: u32,
+}
+
+/// An input, as shared pieces that are put together only when it is sent.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Input {
+    Mapped(Json),
+    Default { data: Json, outputs: Outputs, item: Option<Json>, index: Option<u32> },
+    Undo { input: Box<Input>, output: Json },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Outputs {
+    Current(#[serde(with = "As::<Map<Same, Same>>")] Vec<(Name, Option<Json>)>),
+    Kept(Json),
+}
+
+impl Input {
+    /// Roughly its size when it is sent.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Mapped(input) => input.bytes(),
+            Self::Undo { input, output } => input.bytes() + output.bytes(),
+            Self::Default { data, outputs: Outputs::Kept(outputs), item, .. } => {
+                [data, outputs].into_iter().chain(item).map(Json::bytes).sum()
+            }
+            Self::Default { data, outputs: Outputs::Current(outputs), item, .. } => {
+                outputs.iter().flat_map(|(_, output)| output).chain([data]).chain(item).map(Json::bytes).sum()
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! What holds for a ticket as a whole: its status, its deadline and its parent.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use utoipa::ToSchema;
+
+use super::{Failure, Forecast, Trace, is_default};
+use crate::value::{Name, Span, TicketId, Time, VersionId};
+use crate::workflow::WhenLate;
+
+/// A ticket with no deadline is ordered as if it had this long.
+const NOMINAL_ALLOWANCE: Span = Span::from_secs(3600);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = TicketStatus)]
+pub enum Status {
+    #[default]
+    Running,
+    Paused,
+    Undoing,
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+impl Status {
+    pub const ALL: [Self; 6] =
+        [Self::Running, Self::Paused, Self::Undoing, Self::Completed, Self::Failed, Self::Cancelled];
+
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Undoing => "undoing",
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+/// Stored in the ticket's row. An ordinary step leaves it as it is, and so need not write that row.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Header {
+    pub workflow: Name,
+    pub version: u32,
+    pub key: Option<String>,
+    /// A hash of the request that made a ticket with a key, to tell a repeat from a different request.
+    pub fingerprint: Option<String>,
+    pub status: Status,
+    #[serde(skip_serializing_if = "is_default")]
+    pub labels: BTreeMap<String, String>,
+    pub created_at: Time,
+    pub deadline: Option<Time>,
+    pub finished_at: Option<Time>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub when_late: WhenLate,
+    #[serde(skip_serializing_if = "is_default")]
+    pub late: bool,
+    /// The end events that had fired when it finished.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outcome: Vec<Name>,
+    pub error: Option<Failure>,
+    /// The last one made, which lists and webhooks show. The next is due at `reforecast_at`.
+    pub forecast: Option<Forecast>,
+    #[serde(rename = "review_at")]
+    pub reforecast_at: Option<Time>,
+    pub clock_stopped_at: Option<Time>,
+    /// Set for good once a cancel or an undo has begun: the status that the ticket will end in.
+    pub undo_ends_in: Option<Status>,
+    pub parent: Option<Parent>,
+    pub trace: Option<Trace>,
+    /// The caller's `tracestate`, which is passed on as it is.
+    pub trace_state: Option<Name>,
+    /// Counts the patches of the data, so that a run can name the data that its input was made from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub edition: u32,
+    /// Earlier versions whose `undo` some finished task keeps.
+    #[serde(skip_serializing_if = "is_default")]
+    pub former_versions: Vec<VersionId>,
+    /// The full pool for which a new child waits before it starts any task.
+    pub held_for: Option<Name>,
+}
+
+impl Header {
+    /// The time by which queues order the ticket.
+    pub(in crate::ticket) fn due(&self) -> Time {
+        self.deadline.unwrap_or(self.created_at + NOMINAL_ALLOWANCE)
+    }
+
+    /// An unfinished ticket that is marked late is at risk, whatever its last forecast said.
+    pub fn is_at_risk(&self) -> bool {
+        self.finished_at.is_none() && (self.late || self.forecast.is_some_and(|forecast| forecast.at_risk))
+    }
+
+    pub(in crate::ticket) fn is_late(&self, now: Time) -> bool {
+        let clock = self.finished_at.or(self.clock_stopped_at).unwrap_or(now);
+        self.late || self.running_deadline().is_some_and(|deadline| clock > deadline)
+    }
+
+    /// The deadline, while it counts. Compensation has none, so a ticket stays as late as it was when its undo began.
+    pub(in crate::ticket) fn running_deadline(&self) -> Option<Time> {
+        self.deadline.filter(|_| self.undo_ends_in.is_none())
+    }
+
+    /// How far deadlines and timers would move if a stopped clock started again now.
+    pub(in crate::ticket) fn time_stopped(&self, now: Time) -> Span {
+        self.clock_stopped_at.map_or(Span::ZERO, |stopped_at| (now - stopped_at).max(Span::ZERO))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parent {
+    pub ticket: TicketId,
+    pub root: TicketId,
+    pub depth: u8,
+    /// The serial of the parent's last command, so that none is followed twice.
+    #[serde(rename = "heard")]
+    pub last_command: u32,
+    /// Whether the child is paused because the parent is.
+    pub paused_it: bool,
+}

@@ -1,0 +1,70 @@
+//! What people are told about a ticket's past.
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use utoipa::ToSchema;
+
+use super::{Choice, Failure};
+use crate::value::{Name, Rfc3339, TicketId};
+
+/// One thing that happened to a ticket.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct HistoryEntry {
+    pub at: Rfc3339,
+    #[serde(rename = "type")]
+    pub kind: HistoryKind,
+    /// Who caused it: a key's name, an engine's name, another ticket's id, or `hooke`.
+    #[schema(value_type = String)]
+    pub by: Name,
+    #[schema(value_type = Option<String>)]
+    pub task: Option<Name>,
+    /// The index of a `for_each` item.
+    pub item: Option<u32>,
+    /// Set when this is about the task's compensation.
+    pub undo: Option<bool>,
+    pub attempt: Option<u32>,
+    #[schema(value_type = Option<String>)]
+    pub engine: Option<Name>,
+    /// Why that engine was chosen.
+    pub reason: Option<Choice>,
+    pub budget_ms: Option<i64>,
+    pub child: Option<TicketId>,
+    pub error: Option<Box<Failure>>,
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = Happening)]
+pub enum HistoryKind {
+    Created,
+    Paused,
+    Resumed,
+    Retried,
+    Patched,
+    Migrated,
+    LeftQuarantine,
+    Signalled,
+    CancelRequested,
+    UndoStarted,
+    AtRisk,
+    Late,
+    Completed,
+    Failed,
+    Cancelled,
+    Dispatched,
+    Accepted,
+    NotTaken,
+    CallbackRefused,
+    AttemptLost,
+    AttemptFailed,
+    Waiting,
+    ChildStarted,
+    Succeeded,
+    TaskLate,
+    TaskSkipped,
+    TaskBypassed,
+    TaskFailed,
+    TaskUndone,
+}

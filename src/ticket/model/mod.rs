@@ -1,0 +1,29 @@
+//! Plain data: the parts of a ticket, and what goes into and out of one. Their serde forms are the stored format.
+
+mod dispatch;
+mod failure;
+mod header;
+mod history;
+mod message;
+mod reply;
+mod request;
+mod run;
+mod task;
+mod trace;
+mod work;
+
+pub use dispatch::*;
+pub use failure::*;
+pub use header::*;
+pub use history::*;
+pub use message::*;
+pub use reply::*;
+pub use request::*;
+pub use run::*;
+pub use task::*;
+pub use trace::*;
+pub use work::*;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

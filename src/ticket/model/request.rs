@@ -1,0 +1,227 @@
+//! What callers ask of tickets, and why they may be refused.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+use serde_with::rust::double_option;
+use utoipa::ToSchema;
+
+use super::{Status, Trace};
+use crate::value::{Json, JsonError, Name, TicketId, VersionId, When, check_name, limits};
+use crate::workflow::{Version, Violation, WhenLate, Workflow};
+
+/// Who asks.
+#[derive(Clone, Debug, Default)]
+pub struct Caller {
+    pub actor: Name,
+    pub trace: Option<Trace>,
+    pub trace_state: Option<Name>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewTicket {
+    #[schema(value_type = String, example = "refund")]
+    pub workflow: Name,
+    /// The workflow's default version if absent.
+    #[schema(minimum = 1)]
+    pub version: Option<u32>,
+    /// Any JSON, up to 1 MiB. `{}` if absent.
+    #[schema(value_type = Value)]
+    #[serde(default)]
+    pub data: Option<Json>,
+    /// A duration from now, or an RFC 3339 time. The workflow's `deadline` if absent.
+    #[schema(value_type = Option<String>, example = "4h")]
+    pub deadline: Option<When>,
+    /// The workflow's `when_late` if absent.
+    pub when_late: Option<WhenLate>,
+    /// Unique within the workflow. The same request again returns the same ticket.
+    pub key: Option<String>,
+    /// Strings to search by.
+    pub labels: Option<BTreeMap<String, String>>,
+    #[serde(skip)]
+    pub fingerprint: OnceLock<String>,
+    /// What one version's `data_schema` says of the data.
+    #[serde(skip)]
+    pub admission: OnceLock<Admission>,
+}
+
+type Admission = (VersionId, Result<(), Refusal>);
+
+/// A JSON merge patch.
+#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Patch {
+    /// Merged into the data; a member set to null goes. Runs that have gone out keep their input.
+    #[schema(value_type = Value)]
+    #[serde(default, with = "double_option")]
+    pub data: Option<Option<Json>>,
+    /// A duration from now, an RFC 3339 time, or null for none.
+    #[schema(value_type = Option<String>, example = "30m")]
+    #[serde(default, with = "double_option")]
+    pub deadline: Option<Option<When>>,
+    /// Merged into the labels; one set to null goes.
+    #[serde(default, with = "double_option")]
+    pub labels: Option<Option<BTreeMap<String, Option<String>>>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Migration {
+    pub target: Arc<Version>,
+    /// From the old id of a task to its new one.
+    pub rename: Arc<BTreeMap<Name, Name>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Pause { stop_clock: bool },
+    Resume,
+    Cancel,
+    Retry,
+    Undo,
+    Patch(Patch),
+    Signal { name: Name, body: Json, idempotency_key: Option<String> },
+    Migrate(Migration),
+}
+
+/// What an engine reports about an attempt that it has accepted.
+#[derive(Clone, Debug)]
+pub enum Callback {
+    Complete(Json),
+    Fail {
+        error: String,
+        retry: bool,
+    },
+    Heartbeat,
+    /// It sent something that could not be taken, for this reason.
+    Refused(String),
+}
+
+/// Why a request changed nothing.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("there is no ticket {0}")]
+    UnknownTicket(TicketId),
+    #[error("there is no workflow {0:?}")]
+    UnknownWorkflow(Name),
+    #[error("workflow {0:?} has no version {1}")]
+    UnknownVersion(Name, u32),
+    #[error("no task of this ticket's version waits for a signal {0:?}")]
+    UnknownSignal(Name),
+    #[error("{field}: {cause}")]
+    Invalid { field: &'static str, cause: String },
+    #[error("{field}: {cause}")]
+    PastLimit { field: &'static str, cause: String },
+    #[error("data does not meet the workflow's data_schema: {0}")]
+    DataSchema(String),
+    #[error("key {key:?} belongs to ticket {ticket}, which a different request made")]
+    KeyTaken { key: String, ticket: TicketId },
+    #[error("the ticket is {}, {why}", status.as_str())]
+    WrongStatus { status: Status, why: &'static str },
+    #[error("no task waits for signal {name:?} now, and {why}")]
+    NotAwaited { name: Name, why: &'static str },
+    #[error("the migration would break the ticket")]
+    UnsafeMigration(Vec<Violation>),
+    #[error("this attempt has ended, or has been replaced or called off; stop working on it")]
+    AttemptReplaced,
+    #[error("pool {0:?} has reached its limit of queued tasks; try again when it has caught up")]
+    PoolFull(Name),
+    #[error("the ticket is quarantined, and takes only `retry`: {0}")]
+    Quarantined(String),
+    #[error("the stored version cannot be read: {0}")]
+    DamagedVersion(String),
+    #[error("the database refuses to store the ticket: {0}")]
+    Unstorable(String),
+    #[error("tickets[{index}]: {refusal}")]
+    InBatch { index: usize, refusal: Box<Refusal> },
+}
+
+impl NewTicket {
+    /// Checks all that does not depend on the workflow.
+    pub fn check(&self) -> Result<(), Refusal> {
+        check_name(&self.workflow).map_err(|cause| Refusal::Invalid { field: "workflow", cause })?;
+        self.data.as_ref().map(check_data).transpose()?;
+        self.key.as_deref().map(|key| check_key("key", key)).transpose()?;
+        // Worked out now, so that no round has to.
+        self.fingerprint();
+        self.labels.as_ref().map_or(Ok(()), check_labels)
+    }
+
+    /// Of a request with a key: equal for those that differ only in the layout of their JSON.
+    pub fn fingerprint(&self) -> Option<&String> {
+        self.key.as_ref().map(|_| self.fingerprint.get_or_init(|| self.digest()))
+    }
+
+    fn digest(&self) -> String {
+        let mut digest = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
+        digest.update(Json::of(&(self.version, self.deadline, self.when_late, &self.labels)).text().as_bytes());
+        if let Some(data) = &self.data {
+            data.canonical(&mut |piece| digest.update(piece.as_bytes()));
+        }
+        digest.finish().as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+pub(in crate::ticket) fn check_data(data: &Json) -> Result<(), Refusal> {
+    let past_limit = |error: JsonError| Refusal::PastLimit { field: "data", cause: error.to_string() };
+    data.check(limits::PAYLOAD_BYTES).map_err(past_limit)
+}
+
+pub(in crate::ticket) fn check_key(field: &'static str, key: &str) -> Result<(), Refusal> {
+    if key.is_empty() {
+        return Err(Refusal::Invalid { field, cause: "is empty".into() });
+    }
+    check_searchable(field, key)
+}
+
+pub(in crate::ticket) fn check_labels(labels: &BTreeMap<String, String>) -> Result<(), Refusal> {
+    let field = "labels";
+    if labels.len() > limits::LABELS {
+        return Err(Refusal::PastLimit { field, cause: format!("are more than the limit of {}", limits::LABELS) });
+    }
+    labels.iter().try_for_each(|(name, value)| {
+        check_searchable(field, name)?;
+        if name.is_empty() || name.contains('=') {
+            return Err(Refusal::Invalid { field, cause: format!("the name {name:?} is empty or holds `=`") });
+        }
+        check_searchable(field, value)
+    })
+}
+
+/// Text that PostgreSQL can index.
+fn check_searchable(field: &'static str, text: &str) -> Result<(), Refusal> {
+    if text.len() > limits::KEY_BYTES {
+        let cause = format!("{} bytes are more than the limit of {}", text.len(), limits::KEY_BYTES);
+        return Err(Refusal::PastLimit { field, cause });
+    }
+    match text.contains('\0') {
+        true => Err(Refusal::Invalid { field, cause: format!("{text:?} holds a NUL character") }),
+        false => Ok(()),
+    }
+}
+
+/// A request that its version has admitted.
+pub struct Admitted<'a> {
+    pub request: &'a NewTicket,
+    pub version: Arc<Version>,
+    pub data: Json,
+    _checked: (),
+}
+
+impl NewTicket {
+    /// The outcome is remembered, so a large request can be checked before it reaches a round.
+    pub fn admit(&self, version: Arc<Version>) -> Result<Admitted<'_>, Refusal> {
+        let data = self.data.clone().unwrap_or_else(Json::empty_object);
+        let check = || check_schema(&version.workflow, &data);
+        match self.admission.get_or_init(|| (version.id, check())) {
+            (checked, verdict) if *checked == version.id => verdict.clone()?,
+            _ => check()?,
+        }
+        Ok(Admitted { request: self, version, data, _checked: () })
+    }
+}
+
+pub(in crate::ticket) fn check_schema(workflow: &Workflow, data: &Json) -> Result<(), Refusal> {
+    workflow.data_schema.as_ref().map_or(Ok(()), |schema| schema.check(data).map_err(Refusal::DataSchema))
+}

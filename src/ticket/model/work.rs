@@ -1,0 +1,222 @@
+//! What tickets tell the scheduler: the runs that wait for a slot, and those that hold one.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::value::{Name, ReplicaId, Span, TicketId, Time, VersionId};
+use crate::workflow::{Kind, TaskIndex, Version, WhenLate, Workflow};
+
+/// A task, or its compensation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "(TaskIndex, bool)", into = "(TaskIndex, bool)")]
+pub struct Step {
+    pub task: TaskIndex,
+    pub undo: bool,
+}
+
+impl Step {
+    pub fn forward(task: TaskIndex) -> Self {
+        Self { task, undo: false }
+    }
+
+    /// As one number, which sorts as steps do.
+    pub fn number(self) -> u32 {
+        self.task.0 * 2 + u32::from(self.undo)
+    }
+
+    pub fn numbered(number: u32) -> Self {
+        Self { task: TaskIndex(number / 2), undo: number % 2 == 1 }
+    }
+
+    /// The name that it is dispatched under and its pool, if an engine runs it.
+    pub fn route(self, workflow: &Workflow) -> Option<(&Name, &Name)> {
+        let task = &workflow[self.task];
+        match &task.kind {
+            _ if self.undo => task.undo.as_ref().map(|undo| (&undo.task, &undo.pool)),
+            Kind::Engine { pool } => Some((&task.id, pool)),
+            Kind::Signal { .. } | Kind::Sleep(_) | Kind::Call { .. } => None,
+        }
+    }
+}
+
+impl From<(TaskIndex, bool)> for Step {
+    fn from((task, undo): (TaskIndex, bool)) -> Self {
+        Self { task, undo }
+    }
+}
+
+impl From<Step> for (TaskIndex, bool) {
+    fn from(step: Step) -> Self {
+        (step.task, step.undo)
+    }
+}
+
+/// The key of a row of work within its ticket: an attempt's serial, or a negative number for a step's queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WorkKey(pub i32);
+
+impl WorkKey {
+    pub(in crate::ticket) fn of_attempt(serial: u32) -> Self {
+        Self(serial.cast_signed())
+    }
+
+    pub(in crate::ticket) fn of_queue(step: Step) -> Self {
+        Self(!step.number().cast_signed())
+    }
+
+    /// None for the key of an attempt.
+    pub(in crate::ticket) fn queue(self) -> Option<Step> {
+        u32::try_from(!self.0).ok().map(Step::numbered)
+    }
+}
+
+/// A row of the table `work`. A pool's queue and slot counts can be rebuilt from these alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub pool: Name,
+    pub version: VersionId,
+    pub step: Step,
+    pub state: WorkState,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WorkState {
+    /// At most one per ticket and step.
+    Queued(Queued),
+    /// One per open attempt.
+    Open(Open),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Queued {
+    /// The task's deadline, which orders the queue.
+    pub due: Time,
+    /// The ticket's deadline. Without one it is never late.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Time>,
+    pub when_late: WhenLate,
+    /// How many runs wait: more than one for `for_each`.
+    pub runs: u32,
+    /// The engine on which the next run last failed or was refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub avoid: Option<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Open {
+    pub serial: u32,
+    pub engine: Name,
+    pub started_at: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget_ms: Option<i64>,
+    /// The replica whose call is open. None once the engine has accepted the task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<ReplicaId>,
+}
+
+/// An entry that appears, changes or goes. `old` and `new` share their pool, version and step,
+/// and are both queued or both the same open attempt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkChange {
+    pub ticket: TicketId,
+    pub old: Option<Work>,
+    pub new: Option<Work>,
+    /// How the open attempt in `old` ended, if that is why it goes.
+    pub ending: Option<Ending>,
+}
+
+impl WorkChange {
+    /// The entry as it is afterwards, or as it was if it goes.
+    pub fn work(&self) -> Option<&Work> {
+        self.new.as_ref().or(self.old.as_ref())
+    }
+}
+
+/// What the end of an attempt teaches about its engine.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Succeeded,
+    /// A 408, a 5xx, a timeout, a broken connection or a `/fail` that asks for a retry.
+    Failed,
+    /// The engine answered that the task can never succeed.
+    Rejected,
+    /// A 429 or 503.
+    Busy {
+        retry_after: Option<Span>,
+    },
+    Unreachable,
+    /// Its sender died, which says nothing about the engine.
+    Lost,
+}
+
+/// The scheduler's word that the next queued run of a step goes out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assignment {
+    pub ticket: TicketId,
+    pub version: VersionId,
+    pub step: Step,
+    pub engine: Name,
+    pub budget_ms: Option<i64>,
+    pub choice: Choice,
+}
+
+/// Why an engine was chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Choice {
+    /// No other engine had a free slot.
+    OnlyFree,
+    /// It has the least learned execution and transfer time for this task.
+    Fastest,
+    /// The task has slack, and leaves faster engines to critical tasks.
+    Slack,
+    /// It is new or has recovered, and has to be measured.
+    Trial,
+    /// The fastest engine reported more load than the books show, so the least loaded one stands in.
+    LeastLoaded,
+    /// The last attempt failed on another engine.
+    Elsewhere,
+}
+
+/// Why a ready task has not gone out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WaitingFor {
+    NoEngine,
+    NoFreeSlot,
+    Interval,
+    Backoff,
+}
+
+/// Where an unfinished ticket stands: all that a forecast needs.
+#[derive(Clone, Debug)]
+pub struct Progress<'a> {
+    pub ticket: TicketId,
+    pub version: &'a Arc<Version>,
+    pub deadline: Option<Time>,
+    pub when_late: WhenLate,
+    /// The tasks that are ready or running, or that will be as soon as the ticket is resumed.
+    pub frontier: Vec<FrontierTask>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct FrontierTask {
+    pub step: Step,
+    pub due: Time,
+    /// Runs that have yet to go out.
+    pub queued: u32,
+    /// When the latest open attempt, or the wait for a signal or a child, began.
+    pub running_since: Option<Time>,
+    /// When a sleep or a backoff ends.
+    pub not_before: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Forecast {
+    pub finish_at: Time,
+    pub at_risk: bool,
+}

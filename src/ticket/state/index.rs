@@ -1,0 +1,143 @@
+//! Lookups derived from a ticket's tasks and runs, so that no step scans the whole ticket.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::ticket::model::{AttemptStage, Phase, Run, RunId, RunState, Step, TaskState};
+use crate::value::{Name, TicketId, Time};
+use crate::workflow::TaskIndex;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Index {
+    pub enabled: BTreeSet<TaskIndex>,
+    /// Tasks that are under way, or being undone.
+    pub active: BTreeSet<TaskIndex>,
+    /// Active tasks whose runs have all succeeded, and whose emits are yet to be evaluated.
+    pub finishing: BTreeSet<TaskIndex>,
+    /// The items of all `for_each` tasks.
+    pub items: usize,
+    /// The items of each step that have a run and wait for a slot: those to be tried again, and compensations.
+    pub queued: BTreeMap<Step, BTreeSet<u32>>,
+    /// Runs that an engine or a child is working on.
+    pub busy: BTreeSet<RunId>,
+    /// The runs with an open attempt, by its serial.
+    pub attempts: BTreeMap<u32, RunId>,
+    pub children: BTreeMap<TicketId, RunId>,
+    pub listening: BTreeMap<Name, BTreeSet<RunId>>,
+    /// Sleeps, backoffs and signal timeouts. They wait while the ticket's clock is stopped.
+    pub timers: BTreeSet<(Time, Timer)>,
+    /// Tasks' deadlines, which wait likewise and only mark a task as late.
+    pub deadlines: BTreeSet<(Time, TaskIndex)>,
+    /// When accepted attempts time out, whatever the ticket's clock does.
+    pub expiries: BTreeSet<(Time, RunId)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Timer {
+    Run(RunId),
+    Continue(TaskIndex),
+    TaskDeadline(TaskIndex),
+    TicketDeadline,
+    Reforecast,
+}
+
+/// All that the lookups know of a task. Most edits leave it as it is.
+#[derive(Clone, Copy, PartialEq)]
+pub struct TaskEntries {
+    phase: Phase,
+    deadline: Option<Time>,
+    continue_at: Option<Time>,
+    finishing: bool,
+    items: u32,
+}
+
+impl TaskEntries {
+    pub fn of(state: &TaskState) -> Self {
+        Self {
+            phase: state.phase,
+            deadline: state.deadline.filter(|_| !state.late),
+            continue_at: state.continue_at,
+            finishing: state.phase == Phase::Active && state.runs_left == 0,
+            items: state.items.unwrap_or(0),
+        }
+    }
+}
+
+impl Index {
+    /// Adds a task's entries, or removes them.
+    pub fn set_task(&mut self, task: TaskIndex, entries: TaskEntries, present: bool) {
+        match entries.phase {
+            Phase::Enabled => set(&mut self.enabled, task, present),
+            Phase::Active | Phase::Undoing => set(&mut self.active, task, present),
+            _ => {}
+        }
+        let items = entries.items as usize;
+        self.items = if present { self.items + items } else { self.items - items };
+        if entries.finishing {
+            set(&mut self.finishing, task, present);
+        }
+        if entries.phase == Phase::Active {
+            if let Some(deadline) = entries.deadline {
+                set(&mut self.deadlines, (deadline, task), present);
+            }
+            if let Some(at) = entries.continue_at {
+                set(&mut self.timers, (at, Timer::Continue(task)), present);
+            }
+        }
+    }
+
+    /// Adds a run's entries, or removes them.
+    pub fn set_run(&mut self, id: RunId, run: &Run, present: bool) {
+        match &run.state {
+            RunState::Queued => set_within(&mut self.queued, &id.step, id.item, present),
+            RunState::Backoff(at) | RunState::Sleeping(at) => set(&mut self.timers, (*at, Timer::Run(id)), present),
+            RunState::Open(attempt) => {
+                set(&mut self.busy, id, present);
+                map(&mut self.attempts, run.serial, id, present);
+                if let AttemptStage::Accepted(at) = attempt.stage {
+                    set(&mut self.expiries, (at, id), present);
+                }
+            }
+            RunState::Listening { signal, until } => {
+                set_within(&mut self.listening, signal, id, present);
+                if let Some(at) = until {
+                    set(&mut self.timers, (*at, Timer::Run(id)), present);
+                }
+            }
+            RunState::Child => {
+                set(&mut self.busy, id, present);
+                if let Some(child) = run.child {
+                    map(&mut self.children, child, id, present);
+                }
+            }
+            RunState::Succeeded | RunState::Failed | RunState::Abandoned => {}
+        }
+    }
+
+    pub fn is_busy(&self, step: Step) -> bool {
+        self.busy.range(RunId::all_of(step)).next().is_some()
+    }
+}
+
+fn set<T: Ord>(set: &mut BTreeSet<T>, value: T, present: bool) {
+    if present {
+        set.insert(value);
+    } else {
+        set.remove(&value);
+    }
+}
+
+fn map<K: Ord, V>(map: &mut BTreeMap<K, V>, key: K, value: V, present: bool) {
+    if present {
+        map.insert(key, value);
+    } else {
+        map.remove(&key);
+    }
+}
+
+fn set_within<K: Ord + Clone, T: Ord>(sets: &mut BTreeMap<K, BTreeSet<T>>, key: &K, value: T, present: bool) {
+    let members = sets.entry(key.clone()).or_default();
+    set(members, value, present);
+    if members.is_empty() {
+        sets.remove(key);
+    }
+}

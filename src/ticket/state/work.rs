@@ -1,0 +1,116 @@
+//! Derives a ticket's [`Work`] from its state, and tells the scheduler how that has changed.
+//!
+//! A ticket has one entry of work for each step with runs that wait for a slot, and one for each open attempt.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+use std::sync::Arc;
+
+use super::ticket::{ReportedWork, Ticket};
+use crate::ticket::model::*;
+use crate::workflow::{Version, WhenLate};
+
+impl Ticket {
+    /// Reports each entry that has appeared, changed or gone since the last call.
+    pub fn report_work_changes(&mut self, mut report: impl FnMut(&Arc<Version>, WorkChange)) {
+        let mut keys = take(&mut self.dirty_work);
+        keys.sort_unstable();
+        keys.dedup();
+        self.endings.sort_by_key(|(serial, _)| *serial);
+        keys.retain(|&key| self.report_change(key, &mut report));
+        // New entries go last. A migration can move an entry to another key and leave it the same to the scheduler,
+        // which must hear that the old one has gone before it hears of the new.
+        for new in keys.drain(..).map(|key| &self.reported_work[&key]) {
+            report(&new.version, WorkChange { ticket: self.id, old: None, new: Some(new.work.clone()), ending: None });
+        }
+        self.endings.clear();
+        // Empty now, and kept for its capacity.
+        self.dirty_work = keys;
+    }
+
+    /// Reports what has become of the entry that a key had. Returns whether it has a new one, still to be reported.
+    fn report_change(&mut self, key: WorkKey, report: &mut impl FnMut(&Arc<Version>, WorkChange)) -> bool {
+        let new = self.work_at(key);
+        if new.as_ref().map(|new| &new.work) == self.reported_work.get(&key).map(|old| &old.work) {
+            return false;
+        }
+        let old = match new {
+            Some(new) => self.reported_work.insert(key, new.into()),
+            None => self.reported_work.remove(&key),
+        };
+        self.delta.work.push((key, old.is_some()));
+        let Some(old) = old else { return true };
+
+        let new = self.reported_work.get(&key).map(|new| &new.work);
+        let update = new.filter(|new| is_same_queue(&old.work, new)).cloned();
+        let is_replaced = new.is_some() && update.is_none();
+        let ended = self.endings.binary_search_by_key(&key, |(serial, _)| WorkKey::of_attempt(*serial));
+        let ending = ended.ok().map(|position| self.endings[position]).map(|(_, ending)| ending);
+        let ending = ending.filter(|_| update.is_none());
+        report(&old.version, WorkChange { ticket: self.id, old: Some(old.work), new: update, ending });
+        is_replaced
+    }
+
+    pub(super) fn mark_work_dirty(&mut self, key: WorkKey) {
+        if self.dirty_work.last() != Some(&key) {
+            self.dirty_work.push(key);
+        }
+    }
+
+    /// For changes that bear on every step, such as a new status or deadline.
+    pub(in crate::ticket) fn mark_all_work_dirty(&mut self) {
+        let keys: Vec<_> = self.reported_work.keys().copied().chain(self.keys_in_use()).collect();
+        self.dirty_work.extend(keys);
+    }
+
+    /// For when the store and the scheduler have dropped the ticket's work. All of it is reported as new.
+    pub(in crate::ticket) fn forget_reported_work(&mut self) {
+        self.delta.row_changed = true;
+        self.reported_work.clear();
+        self.mark_all_work_dirty();
+    }
+
+    pub(super) fn all_work(&self) -> BTreeMap<WorkKey, Box<ReportedWork>> {
+        self.keys_in_use().filter_map(|key| Some((key, self.work_at(key)?.into()))).collect()
+    }
+
+    fn keys_in_use(&self) -> impl Iterator<Item = WorkKey> {
+        let steps = self.index.active.iter().map(|&task| Step { task, undo: self.header.undo_ends_in.is_some() });
+        steps.map(WorkKey::of_queue).chain(self.index.attempts.keys().map(|&serial| WorkKey::of_attempt(serial)))
+    }
+
+    fn work_at(&self, key: WorkKey) -> Option<ReportedWork> {
+        let (step, state, pool) = match key.queue() {
+            Some(step) => (step, WorkState::Queued(self.queued(step)?), None),
+            None => {
+                let id = *self.index.attempts.get(&key.0.cast_unsigned())?;
+                (id.step, WorkState::Open(self.run(id).as_work()), Some(&self.run(id).attempt().pool))
+            }
+        };
+        let (version, step) = self.origin(step)?;
+        // A step that no engine runs has no pool, and is no work. An open attempt keeps its pool through a migration.
+        let pool = pool.or(step.route(&version.workflow).map(|(_, pool)| pool))?.clone();
+        Some(ReportedWork { work: Work { pool, version: version.id, step, state }, version: version.clone() })
+    }
+
+    /// The runs of a step that may go out now, if there are any.
+    pub(in crate::ticket) fn queued(&self, step: Step) -> Option<Queued> {
+        let state = self.tasks.get(&step.task)?;
+        let (unstarted_items, deadline, when_late) = match (self.header.status, state.phase, step.undo) {
+            (Status::Running, Phase::Active, false) => {
+                (state.unstarted_items(), self.header.deadline, self.header.when_late)
+            }
+            (Status::Undoing, Phase::Undoing, true) => (0, None, WhenLate::KeepPlace),
+            _ => return None,
+        };
+        let again = self.index.queued.get(&step);
+        let runs = unstarted_items + again.map_or(0, |items| items.len() as u32);
+        let next = again.and_then(|items| self.runs.get(&RunId::new(step, *items.first()?)));
+        let avoid = next.and_then(|run| run.engine.clone());
+        (runs > 0).then(|| Queued { due: state.due.unwrap_or(self.header.due()), deadline, when_late, runs, avoid })
+    }
+}
+
+fn is_same_queue(old: &Work, new: &Work) -> bool {
+    (&old.pool, old.version, old.step) == (&new.pool, new.version, new.step)
+}

@@ -1,0 +1,95 @@
+//! Keeps the stored forecast, which lists and webhooks go by, close to the truth with few writes.
+
+use super::context::Context;
+use crate::ticket::model::*;
+use crate::ticket::state::Ticket;
+use crate::value::{Span, Time};
+
+/// The forecast is made again when these shares of the time allowed have passed.
+const REFORECAST_SHARES: [f64; 3] = [0.2, 0.45, 0.75];
+/// And at this one, if the ticket is still in a queue with no warning given.
+const LAST_REFORECAST_SHARE: f64 = 0.9;
+
+impl Ticket {
+    /// Makes the stored forecast again, if it has come to say the wrong thing about the deadline.
+    pub fn correct_forecast(&mut self, cx: &mut Context) {
+        if !self.status().is_finished() && !self.header().late {
+            let at_risk = cx.planner.forecast(&self.progress(cx.now), cx.now).at_risk;
+            if at_risk != self.header().is_at_risk() {
+                self.reforecast(cx);
+                self.finish_transition(cx);
+            }
+        }
+    }
+
+    /// Stores a new forecast, and plans the next.
+    pub(super) fn reforecast(&mut self, cx: &mut Context) {
+        let progress = self.progress(cx.now);
+        let forecast = cx.planner.forecast(&progress, cx.now);
+        // A ticket in a queue moves up with it, and does not stand still until its task is overdue.
+        let moves = |frontier: &&FrontierTask| {
+            frontier.queued > 0 && frontier.not_before.is_none() && self.status() == Status::Running
+        };
+        let moves_until = progress.frontier.iter().filter(moves).map(|frontier| frontier.due).min();
+        self.set_forecast(Forecast { at_risk: forecast.at_risk || self.header().late, ..forecast }, cx.now);
+        let (created_at, deadline) = (self.header().created_at, self.header().running_deadline());
+        self.edit_header().reforecast_at = deadline.and_then(|deadline| {
+            let allowed = deadline - created_at;
+            // When it would turn at risk by standing still, but not so soon that forecasts pile up.
+            let turning = (deadline - (forecast.finish_at - cx.now)).max(cx.now + allowed.times(0.05));
+            let turning = moves_until
+                .map_or(turning, |until| until.min(created_at + allowed.times(LAST_REFORECAST_SHARE)).max(turning));
+            // At round times, so that tickets are forecast several to a commit, but never in a crowd.
+            let within = allowed.times(0.1).min(Span::from_secs(1));
+            let regular =
+                REFORECAST_SHARES.iter().map(|&share| (created_at + allowed.times(share)).rounded_down(within));
+            regular.chain((!forecast.at_risk).then_some(turning)).filter(|&at| cx.now < at && at < deadline).min()
+        });
+    }
+
+    pub(super) fn set_forecast(&mut self, forecast: Forecast, now: Time) {
+        let before = self.edit_header().forecast.replace(forecast);
+        if forecast.at_risk && !before.is_some_and(|before| before.at_risk) {
+            self.record(HistoryKind::AtRisk, now);
+        }
+    }
+
+    /// With a stopped clock, as it would stand if the clock started again now.
+    pub fn progress(&self, now: Time) -> Progress<'_> {
+        let stopped = self.header().time_stopped(now);
+        let undo = self.header().undo_ends_in.is_some();
+        let tasks = self.index().active.iter().chain(&self.index().enabled).filter(|&&task| !self.is_retired(task));
+        Progress {
+            ticket: self.id(),
+            version: self.version(),
+            deadline: self.header().running_deadline().map(|deadline| deadline + stopped),
+            when_late: self.header().when_late,
+            frontier: tasks.map(|&task| self.frontier_task(Step { task, undo }, stopped)).collect(),
+        }
+    }
+
+    fn frontier_task(&self, step: Step, stopped: Span) -> FrontierTask {
+        let state = self.task(step.task);
+        let due = state.due.unwrap_or(self.header().due()) + stopped;
+        let queued = if step.undo { 0 } else { state.unstarted_items() };
+        let mut frontier = FrontierTask { step, due, queued, running_since: None, not_before: None };
+        for (_, run) in self.runs_of(step) {
+            match &run.state {
+                RunState::Queued => frontier.queued += 1,
+                RunState::Backoff(until) => {
+                    frontier.queued += 1;
+                    frontier.not_before = frontier.not_before.max(Some(*until));
+                }
+                RunState::Sleeping(until) => frontier.not_before = frontier.not_before.max(Some(*until + stopped)),
+                RunState::Open(attempt) => {
+                    frontier.running_since = frontier.running_since.max(Some(attempt.started_at))
+                }
+                RunState::Listening { .. } | RunState::Child => {
+                    frontier.running_since = state.ready_at.map(|at| at + stopped)
+                }
+                RunState::Succeeded | RunState::Failed | RunState::Abandoned => {}
+            }
+        }
+        frontier
+    }
+}

@@ -1,0 +1,195 @@
+//! A ticket as a whole: its creation, its end, and what callers can do to it in between.
+
+use super::context::Context;
+use crate::ticket::model::*;
+use crate::ticket::state::Ticket;
+use crate::value::{Name, TicketId, Time};
+use crate::workflow::{Kind, OnFailure};
+
+impl Ticket {
+    pub fn create(id: TicketId, new: Admitted, caller: &Caller, parent: Option<Parent>, cx: &mut Context) -> Self {
+        let Admitted { request, version, data, .. } = new;
+        let workflow = &version.workflow;
+        let asked = request.deadline.map(|when| when.counted_from(cx.now));
+        let header = Header {
+            workflow: workflow.name.clone(),
+            version: version.number,
+            key: request.key.clone(),
+            fingerprint: request.fingerprint().cloned(),
+            labels: request.labels.clone().unwrap_or_default(),
+            created_at: cx.now,
+            deadline: asked.or(workflow.deadline.map(|allowed| cx.now + allowed)),
+            when_late: request.when_late.unwrap_or(workflow.when_late),
+            reforecast_at: Some(cx.now),
+            parent,
+            trace: caller.trace,
+            trace_state: caller.trace_state.clone(),
+            ..Header::default()
+        };
+        let mut ticket = Self::new(id, version.clone(), header, data);
+        ticket.record_by(HistoryKind::Created, &caller.actor, cx.now);
+        for &root in &workflow.roots {
+            ticket.edit_task(root, |state| state.phase = Phase::Enabled);
+        }
+        if parent.is_some() {
+            ticket.hold_while_a_pool_is_full(cx);
+        }
+        ticket.finish_transition(cx);
+        ticket
+    }
+
+    /// Whether the blobs that the action needs are in memory. If not, they are noted as required.
+    pub fn prepare_to_act(&mut self, action: &Action) -> bool {
+        !matches!(action, Action::Migrate(_)) || self.require_outputs()
+    }
+
+    /// A refusal leaves the ticket as it was.
+    pub fn act(&mut self, action: &Action, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+        match action {
+            Action::Pause { stop_clock } => self.pause(*stop_clock, actor, cx.now),
+            Action::Resume => self.resume(actor, cx),
+            Action::Cancel => self.cancel(actor, cx.now),
+            Action::Retry => self.retry(actor, cx),
+            Action::Undo => self.undo(actor, cx.now),
+            Action::Patch(patch) => self.patch(patch, actor, cx),
+            Action::Signal { name, body, idempotency_key } => {
+                let signal = EarlySignal { name: name.clone(), body: body.clone() };
+                self.signal(signal, idempotency_key.as_deref(), actor, cx)
+            }
+            Action::Migrate(migration) => self.migrate(migration, actor, cx),
+        }?;
+        self.finish_transition(cx);
+        Ok(())
+    }
+
+    /// Its stored work has been removed and its open calls forgotten, so all of its work is queued anew.
+    pub fn leave_quarantine(&mut self, actor: &Name, cx: &mut Context) {
+        self.record_by(HistoryKind::LeftQuarantine, actor, cx.now);
+        self.forget_reported_work();
+        for (serial, sender) in self.open_calls() {
+            self.lose_attempt(serial, sender, cx);
+        }
+        self.retry(actor, cx).ok();
+        self.wake(cx);
+    }
+
+    pub(super) fn wrong_status(&self, why: &'static str) -> Refusal {
+        Refusal::WrongStatus { status: self.status(), why }
+    }
+
+    /// Refuses with `why` unless the ticket is running, or can be again.
+    pub(super) fn check_can_move_forward(&self, why: &'static str) -> Result<(), Refusal> {
+        if self.can_move_forward() { Ok(()) } else { Err(self.wrong_status(why)) }
+    }
+
+    pub(super) fn can_move_forward(&self) -> bool {
+        match self.status() {
+            Status::Running | Status::Paused => true,
+            Status::Failed => self.header().undo_ends_in.is_none(),
+            Status::Undoing | Status::Completed | Status::Cancelled => false,
+        }
+    }
+
+    pub(super) fn fail(&mut self, failure: Failure, cx: &mut Context) {
+        match self.status() {
+            Status::Running | Status::Paused => self.edit_header().error = Some(failure),
+            // The first failure is the one that counts.
+            Status::Failed | Status::Undoing | Status::Completed | Status::Cancelled => return,
+        }
+        match self.version().workflow.on_failure {
+            OnFailure::Hold => self.finish(Status::Failed, cx.now),
+            OnFailure::Undo => {
+                self.record(HistoryKind::UndoStarted, cx.now);
+                self.begin_undo(Status::Failed, cx.now);
+            }
+        }
+    }
+
+    pub(super) fn finish(&mut self, status: Status, now: Time) {
+        self.restart_clock(now);
+        self.edit_header().forecast = None;
+        if self.header().is_late(now) {
+            self.mark_late(now);
+        }
+        self.set_status(status);
+        let outcome = self.outcome();
+        let header = self.edit_header();
+        (header.finished_at, header.reforecast_at, header.outcome) = (Some(now), None, outcome);
+        let error = header.error.clone().map(Box::new);
+        let kind = match status {
+            Status::Completed => HistoryKind::Completed,
+            Status::Cancelled => HistoryKind::Cancelled,
+            Status::Failed => HistoryKind::Failed,
+            Status::Running | Status::Paused | Status::Undoing => unreachable!("no ticket finishes as {status:?}"),
+        };
+        self.record(kind, now).error = error;
+        self.report_to_parent();
+    }
+
+    /// Makes a finished ticket unfinished again.
+    pub(super) fn reopen(&mut self, status: Status, now: Time) {
+        self.set_status(status);
+        let header = self.edit_header();
+        (header.finished_at, header.reforecast_at) = (None, Some(now));
+    }
+
+    pub fn may_pause(&self) -> Result<(), Refusal> {
+        match self.status() {
+            Status::Running => Ok(()),
+            Status::Paused | Status::Undoing | Status::Completed | Status::Failed | Status::Cancelled => {
+                Err(self.wrong_status("and only a running one can be paused"))
+            }
+        }
+    }
+
+    fn pause(&mut self, stop_clock: bool, actor: &Name, now: Time) -> Result<(), Refusal> {
+        self.may_pause()?;
+        self.set_status(Status::Paused);
+        self.edit_header().clock_stopped_at = stop_clock.then_some(now);
+        self.record_by(HistoryKind::Paused, actor, now).detail = stop_clock.then(|| "with its clock stopped".into());
+        self.command_children(ChildCommand::Pause { stop_clock });
+        Ok(())
+    }
+
+    pub fn may_resume(&self) -> Result<(), Refusal> {
+        match self.status() {
+            Status::Paused => Ok(()),
+            Status::Running | Status::Undoing | Status::Completed | Status::Failed | Status::Cancelled => {
+                Err(self.wrong_status("and only a paused one can be resumed"))
+            }
+        }
+    }
+
+    fn resume(&mut self, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+        self.may_resume()?;
+        self.record_by(HistoryKind::Resumed, actor, cx.now);
+        self.restart_clock(cx.now);
+        self.set_status(Status::Running);
+        self.resume_branches(cx);
+        Ok(())
+    }
+
+    /// Takes up every branch where it was left.
+    pub(super) fn resume_branches(&mut self, cx: &mut Context) {
+        self.edit_header().parent.iter_mut().for_each(|parent| parent.paused_it = false);
+        self.command_children(ChildCommand::Resume);
+        self.replan(cx);
+        for task in self.index().active.clone() {
+            if !matches!(self.version().workflow[task].kind, Kind::Engine { .. }) {
+                self.start_waits(task, cx);
+            }
+        }
+    }
+
+    /// Plans the deadlines of all tasks under way anew, and hands them down to children.
+    pub(super) fn replan(&mut self, cx: &mut Context) {
+        for task in self.index().active.clone() {
+            let busy: Vec<_> = self.index().busy.range(RunId::all_of(Step::forward(task))).copied().collect();
+            self.pass_deadline_down(task, &busy, cx);
+        }
+        self.mark_all_work_dirty();
+        if !self.status().is_finished() {
+            self.edit_header().reforecast_at = Some(cx.now);
+        }
+    }
+}

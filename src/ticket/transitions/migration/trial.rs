@@ -1,0 +1,157 @@
+//! A migration while it is tried, and its first step: carrying over what has started or finished.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::discriminant;
+
+use crate::ticket::model::{Migration, Phase, Step, TaskState};
+use crate::ticket::state::{Part, Ticket};
+use crate::value::{Json, Name, limits};
+use crate::workflow::{Kind, TaskIndex, Violation, ViolationCode, Workflow};
+
+pub(super) struct Trial<'a> {
+    pub old: &'a Ticket,
+    pub new: Ticket,
+    migration: &'a Migration,
+    /// The ids in the old version that `rename` gives to other tasks.
+    displaced: BTreeSet<&'a Name>,
+    /// For each task that is carried over, its index in the old ticket.
+    pub sources: BTreeMap<TaskIndex, TaskIndex>,
+    copied_bytes: usize,
+    pub violations: Vec<Violation>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(old: &'a Ticket, migration: &'a Migration, displaced: BTreeSet<&'a Name>) -> Self {
+        let new = old.clone();
+        Self { old, new, migration, displaced, sources: BTreeMap::new(), copied_bytes: 0, violations: Vec::new() }
+    }
+
+    pub fn target(&self) -> &'a Workflow {
+        &self.migration.target.workflow
+    }
+
+    /// The target's task for one of the ticket's.
+    pub fn counterpart(&self, old: TaskIndex) -> Option<TaskIndex> {
+        let id = self.old.task_id(old);
+        match self.migration.rename.get(&id) {
+            Some(new) => self.target().task_named(new),
+            None if self.displaced.contains(&id) => None,
+            None => self.target().task_named(&id),
+        }
+    }
+
+    pub fn refuse(&mut self, code: ViolationCode, nodes: Vec<Name>, message: String) {
+        let task = nodes.iter().find_map(|id| self.target().task_named(id));
+        let pointer = task.map_or("/tasks".into(), |task| format!("/tasks/{}", task.0));
+        self.violations.push(Violation { code, message, nodes, pointer });
+    }
+
+    /// Renumbers the tasks whose state still counts, and drops the state of the others.
+    pub fn carry_over(&mut self) {
+        let mut retired = (self.target().tasks.len() as u32..).map(TaskIndex);
+        let mut new_index = BTreeMap::new();
+        for (&old, state) in self.old.tasks() {
+            let counterpart = self.counterpart(old);
+            let index = match counterpart {
+                Some(new) => self.goes_on_as(old, state, new).then_some(new),
+                None => self.retires(old, state).then(|| retired.next()).flatten(),
+            };
+            if let Some(new) = index {
+                self.keep_input_and_undo(old, state, counterpart);
+                new_index.insert(old, new);
+                self.sources.insert(new, old);
+            } else {
+                self.new.remove_parts(old);
+            }
+        }
+        self.new.change_version(self.migration.target.clone(), new_index);
+    }
+
+    fn is_under_way(&self, old: TaskIndex, state: &TaskState) -> bool {
+        (state.phase == Phase::Active && state.started_at.is_some()) || self.old.index().is_busy(Step::forward(old))
+    }
+
+    fn goes_on_as(&mut self, old: TaskIndex, state: &TaskState, new: TaskIndex) -> bool {
+        let (before, after) = (self.old.definition(Step::forward(old)), &self.target()[new]);
+        let same_kind = before.is_none_or(|before| discriminant(&before.kind) == discriminant(&after.kind))
+            && state.items.is_some() == after.for_each.is_some();
+        if state.exit.is_some() {
+            return state.phase != Phase::Skipped;
+        }
+        if state.started_at.is_none() {
+            // A plain task that waits in a queue keeps the time at which it became ready.
+            let plain = matches!(after.kind, Kind::Engine { .. }) && after.bypass_if.is_none() && state.items.is_none();
+            return state.phase == Phase::Active && same_kind && plain;
+        }
+        let has_effect = self.old.runs_of(Step::forward(old)).any(|(_, run)| run.may_have_effect());
+        if !same_kind && (has_effect || self.is_under_way(old, state)) {
+            let id = &after.id;
+            let message = format!("task {id:?} has started, and would become another kind of task; keep its kind");
+            self.refuse(ViolationCode::FlowDirectionConflict, vec![id.clone()], message);
+            return true;
+        }
+        same_kind
+    }
+
+    /// A task that has run stays on record, so that it can be undone and never runs again.
+    fn retires(&mut self, old: TaskIndex, state: &TaskState) -> bool {
+        if self.is_under_way(old, state) {
+            let id = self.old.task_id(old);
+            let message = format!(
+                "task {id:?} is running, and version {} lacks it; name its successor in `rename`, or let it finish",
+                self.migration.target.number
+            );
+            self.refuse(ViolationCode::FlowDirectionConflict, vec![id], message);
+            return false;
+        }
+        self.new.abandon_runs(Step::forward(old));
+        if state.phase == Phase::Enabled && state.started_at.is_some() {
+            // It had failed, and was about to be tried again.
+            self.new.edit_task(old, |state| state.phase = Phase::Failed);
+        }
+        state.started_at.is_some()
+    }
+
+    /// The outputs in a task's default input are copied, since its predecessors will be other ones.
+    fn keep_upstream(&mut self, old: TaskIndex) {
+        if self.copied_bytes > limits::TICKET_OUTPUT_BYTES {
+            return;
+        }
+        let upstream = Json::of(&self.old.upstream(old));
+        self.copied_bytes += upstream.bytes();
+        self.new.set_part(old, Part::Upstream, Some(upstream));
+        if self.copied_bytes > limits::TICKET_OUTPUT_BYTES {
+            let message = "the tasks that have started and would get other predecessors have more than the limit of \
+                64 MiB of inputs to keep; keep their predecessors' ids";
+            self.refuse(ViolationCode::DataFlowConflict, vec![self.old.task_id(old)], message.into());
+        }
+    }
+
+    fn keep_input_and_undo(&mut self, old: TaskIndex, state: &TaskState, counterpart: Option<TaskIndex>) {
+        if state.started_at.is_none() {
+            return;
+        }
+        let (source, target) = (&self.old.version().workflow, self.target());
+        let before = self.old.definition(Step::forward(old));
+        let after = counterpart.map(|new| &target[new]);
+        let same_upstream = before.zip(after).is_some_and(|(before, after)| {
+            let keeps_its_id =
+                |&task: &TaskIndex| self.counterpart(task).filter(|&new| target[new].id == source[task].id);
+            before.predecessors.iter().map(keeps_its_id).eq(after.predecessors.iter().copied().map(Some))
+        });
+        if !same_upstream && !self.old.has_part(old, Part::Upstream) {
+            self.keep_upstream(old);
+        }
+
+        let new_undo = after.and_then(|task| task.undo.as_ref());
+        let undo_from = self.old.origin(Step { task: old, undo: true }).and_then(|(version, step)| {
+            let undo = version.workflow[step.task].undo.as_ref()?;
+            let stands = new_undo.is_none_or(|new_undo| state.exit.is_some() && new_undo != undo);
+            stands.then_some((version.id, step.task))
+        });
+        let retired = counterpart.is_none().then(|| self.old.task_id(old));
+        if (undo_from, &retired) != (state.undo_from, &state.retired) {
+            self.new.edit_task(old, |state| (state.undo_from, state.retired) = (undo_from, retired));
+        }
+    }
+}

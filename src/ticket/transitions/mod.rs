@@ -1,0 +1,33 @@
+//! Every way in which a ticket changes.
+//!
+//! A transition is a public method of the ticket that takes a [`Context`] and does no I/O. It checks the status, makes
+//! its own change, and ends with `finish_transition` in [`timers`], which does whatever follows by itself.
+//!
+//! | What happens | File |
+//! | --- | --- |
+//! | A ticket is created, paused, resumed, or finishes | [`lifecycle`] |
+//! | A join is met; a task starts, succeeds or fails; events fire | [`flow`] |
+//! | A task goes to an engine, which answers, calls back or is lost | [`attempts`], with its [`input`] |
+//! | A signal comes, or a sleep begins | [`waits`] |
+//! | A timer is due, or a deadline passes | [`timers`], and [`forecast`] |
+//! | A child is started, commanded or heard from | [`children`] |
+//! | A caller asks for it | [`undo`] (and cancel), [`retry`], [`patch`], [`migration`] |
+
+mod attempts;
+mod children;
+mod context;
+mod flow;
+mod forecast;
+mod input;
+mod lifecycle;
+mod migration;
+mod patch;
+mod retry;
+mod timers;
+mod undo;
+mod waits;
+
+pub use attempts::StartOutcome;
+#[cfg(test)]
+pub(super) use attempts::backoff;
+pub use context::{Context, Planner, Quota};

@@ -1,0 +1,170 @@
+//! Cancelling, and compensating whatever succeeded or may have.
+
+use super::context::Context;
+use crate::ticket::model::*;
+use crate::ticket::state::Ticket;
+use crate::value::{Name, Time};
+use crate::workflow::TaskIndex;
+
+impl Ticket {
+    pub fn may_cancel(&self) -> Result<(), Refusal> {
+        self.check_can_move_forward("and cannot be cancelled")
+    }
+
+    pub(super) fn cancel(&mut self, actor: &Name, now: Time) -> Result<(), Refusal> {
+        self.may_cancel()?;
+        self.record_by(HistoryKind::CancelRequested, actor, now);
+        self.edit_header().error = None;
+        self.begin_undo(Status::Cancelled, now);
+        Ok(())
+    }
+
+    pub fn may_undo(&self) -> Result<(), Refusal> {
+        match self.status() {
+            Status::Undoing | Status::Cancelled => Err(self.wrong_status("already")),
+            Status::Failed if self.header().undo_ends_in.is_some() && !self.owes_compensation() => {
+                Err(self.wrong_status("and has been undone already"))
+            }
+            Status::Running | Status::Paused | Status::Completed | Status::Failed => Ok(()),
+        }
+    }
+
+    pub(super) fn undo(&mut self, actor: &Name, now: Time) -> Result<(), Refusal> {
+        self.may_undo()?;
+        let resumed = self.header().undo_ends_in;
+        self.record_by(HistoryKind::UndoStarted, actor, now);
+        let undone = Failure::new(FailureCode::Undone, format!("undone by {actor}"));
+        let error = self.edit_header().error.take().filter(|_| resumed.is_none()).unwrap_or(undone);
+        self.edit_header().error = Some(error).filter(|_| resumed != Some(Status::Cancelled));
+        match resumed {
+            None => self.begin_undo(Status::Failed, now),
+            Some(_) => self.resume_compensation(now),
+        }
+        Ok(())
+    }
+
+    /// Stops everything that moves the ticket forward. What engines and children have in hand settles by itself.
+    pub(super) fn begin_undo(&mut self, ends_in: Status, now: Time) {
+        self.restart_clock(now);
+        if self.header().is_late(now) {
+            self.mark_late(now);
+        }
+        self.edit_header().undo_ends_in = Some(ends_in);
+        self.reopen(Status::Undoing, now);
+        self.command_children(ChildCommand::Cancel);
+        for task in self.tasks().keys().copied().collect::<Vec<_>>() {
+            self.abandon_runs(Step::forward(task));
+            match self.phase(task) {
+                Phase::Enabled => self.edit_task(task, |state| state.phase = Phase::Cancelled),
+                _ => self.abandon_if_idle(task, now),
+            }
+        }
+    }
+
+    /// Ends the runs of a step that wait for a slot, a signal or a timer.
+    pub(super) fn abandon_runs(&mut self, step: Step) {
+        let waits = |run: &Run| {
+            use RunState::{Backoff, Listening, Queued, Sleeping};
+            matches!(run.state, Queued | Backoff(_) | Listening { .. } | Sleeping(_))
+        };
+        for id in self.runs_of(step).filter(|(_, run)| waits(run)).map(|(id, _)| id).collect::<Vec<_>>() {
+            self.edit_run(id, |run| run.state = RunState::Abandoned);
+        }
+    }
+
+    pub(super) fn abandon_if_idle(&mut self, task: TaskIndex, now: Time) {
+        if self.header().undo_ends_in.is_some()
+            && self.phase(task) == Phase::Active
+            && !self.index().is_busy(Step::forward(task))
+        {
+            self.end_task(task, Phase::Cancelled, now);
+        }
+    }
+
+    pub(super) fn has_undo(&self, task: TaskIndex) -> bool {
+        self.definition(Step { task, undo: true }).is_some_and(|task| task.undo.is_some())
+    }
+
+    pub(super) fn needs_own_undo(&self, id: RunId, run: &Run) -> bool {
+        run.may_have_effect() && self.has_undo(id.step.task)
+    }
+
+    fn runs_to_undo(&self, task: TaskIndex) -> impl Iterator<Item = (RunId, &Run)> {
+        self.runs_of(Step::forward(task)).filter(|(id, run)| run.child.is_some() || self.needs_own_undo(*id, run))
+    }
+
+    pub(super) fn needs_compensation(&self, task: TaskIndex) -> bool {
+        self.runs_to_undo(task).next().is_some()
+    }
+
+    fn tasks_to_compensate(&self) -> impl Iterator<Item = (u32, TaskIndex)> {
+        let not_undone = self.tasks().iter().filter(|(_, state)| state.phase != Phase::Undone);
+        not_undone.filter(|(task, _)| self.needs_compensation(**task)).map(|(task, state)| (state.start_order, *task))
+    }
+
+    /// Whether it has done something, or may have, that an `undo` would compensate.
+    pub fn owes_compensation(&self) -> bool {
+        self.tasks_to_compensate().next().is_some()
+    }
+
+    /// Starts the next compensations, or ends the ticket. Returns whether it could do either.
+    pub(super) fn advance_undo(&mut self, cx: &mut Context) -> bool {
+        let ends_in = self.header().undo_ends_in.expect("an undoing ticket knows how it will end");
+        // Open attempts are waited for only if this ticket has something to compensate, or its parent may.
+        let under_way = !(self.index().busy.is_empty() && self.index().active.is_empty());
+        if under_way && (self.undo_plan().is_some() || self.header().parent.is_some() || self.owes_compensation()) {
+            return false;
+        }
+        let mut plan = self.undo_plan().take().unwrap_or_else(|| {
+            let mut plan: Vec<_> = self.tasks_to_compensate().collect();
+            plan.sort_unstable();
+            plan
+        });
+        let Some(&(latest, _)) = plan.last() else {
+            self.finish(ends_in, cx.now);
+            return true;
+        };
+        while let Some((_, task)) = plan.pop_if(|(start_order, _)| *start_order == latest) {
+            self.compensate(task);
+        }
+        *self.undo_plan() = Some(plan);
+        true
+    }
+
+    fn compensate(&mut self, task: TaskIndex) {
+        let runs: Vec<_> = self.runs_to_undo(task).map(|(id, run)| (id.item, run.child)).collect();
+        self.edit_task(task, |state| (state.phase, state.runs_left) = (Phase::Undoing, runs.len() as u32));
+        for (item, child) in runs {
+            let id = RunId::new(Step { task, undo: true }, item);
+            self.edit_run(id, |run| run.child = child);
+            self.ask_child(id, ChildCommand::Undo);
+        }
+    }
+
+    fn resume_compensation(&mut self, now: Time) {
+        self.reopen(Status::Undoing, now);
+        self.report_resumption();
+        for task in self.index().active.clone() {
+            self.edit_task(task, |state| state.error = None);
+        }
+        for id in self.runs_where(|id, run| id.step.undo && run.state == RunState::Failed) {
+            self.edit_run(id, Run::renew);
+            self.ask_child(id, ChildCommand::Undo);
+        }
+    }
+
+    pub(super) fn task_undone(&mut self, task: TaskIndex, now: Time) {
+        self.edit_task(task, |state| state.phase = Phase::Undone);
+        self.record_task(HistoryKind::TaskUndone, task, now);
+    }
+
+    pub(super) fn compensation_failed(&mut self, task: TaskIndex, failure: Failure, now: Time) {
+        let message = format!("compensation failed: {}", failure.message);
+        let failure = Failure { status: failure.status, ..Failure::new(FailureCode::CompensationFailed, message) };
+        self.edit_task(task, |state| state.error = Some(failure.clone().into()));
+        if self.status() == Status::Undoing {
+            self.edit_header().error = Some(Failure { task: Some(self.task_id(task)), ..failure });
+            self.finish(Status::Failed, now);
+        }
+    }
+}
