@@ -206,7 +206,6 @@ pub struct Admitted<'a> {
     pub request: &'a NewTicket,
     pub version: Arc<Version>,
     pub data: Json,
-    _checked: (),
 }
 
 impl NewTicket {
@@ -218,7 +217,7 @@ impl NewTicket {
             (checked, verdict) if *checked == version.id => verdict.clone()?,
             _ => check()?,
         }
-        Ok(Admitted { request: self, version, data, _checked: () })
+        Ok(Admitted { request: self, version, data })
     }
 }
 

@@ -144,7 +144,7 @@ impl Case {
         self.blobs.extend(delta.new_blobs.clone());
         self.journal.push(serde_json::to_string(&self.ticket.journal_entry(&delta)).unwrap());
         if delta.row_changed {
-            let data = if delta.data_changed { &self.ticket.data() } else { &self.row.1 };
+            let data = if delta.data_changed { self.ticket.data() } else { &self.row.1 };
             self.row = (serde_json::to_string(&self.ticket.header()).unwrap(), data.clone(), self.ticket.wake_at());
         }
         delta.old_work().for_each(|place| assert!(self.work.remove(&place).is_some()));

@@ -167,7 +167,7 @@ fn a_target_that_differs_only_ahead_is_always_accepted() {
     for_each_seed(300, |rng| {
         let (mut case, mut definition) = Case::random(rng);
         (0..rng.u8(..25)).for_each(|_| case.stir(rng, true));
-        if !case.ticket.may_cancel().is_ok() {
+        if case.ticket.may_cancel().is_err() {
             return;
         }
         let ahead = case.view().tasks.into_iter().filter(|(_, task)| task.status == TaskStatus::Waiting);

@@ -8,7 +8,7 @@ use crate::workflow::{Kind, OnFailure};
 
 impl Ticket {
     pub fn create(id: TicketId, new: Admitted, caller: &Caller, parent: Option<Parent>, cx: &mut Context) -> Self {
-        let Admitted { request, version, data, .. } = new;
+        let Admitted { request, version, data } = new;
         let workflow = &version.workflow;
         let asked = request.deadline.map(|when| when.counted_from(cx.now));
         let header = Header {
