@@ -216,6 +216,7 @@ impl From<StoreError> for Problem {
                 tracing::warn!(%cause, "the database failed a request");
                 Self::unavailable()
             }
+            StoreError::Timeout => Self::unavailable(),
             other => Self::internal(other),
         }
     }

@@ -6,10 +6,10 @@ use futures_util::future::join_all;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::handle::patiently;
 use super::mail::Wants;
 use super::{Error, Handle};
 use crate::round::Command;
+use crate::store::with_db_timeout;
 use crate::ticket::{Action, Migration, Refusal, Status};
 use crate::value::{Name, Span, TicketId};
 use crate::workflow::{Violation, ViolationCode};
@@ -115,7 +115,7 @@ impl Handle {
             let group = (workflow, version, statuses);
             let mut after = TicketId::default();
             while after < end {
-                let tickets = patiently(self.0.store.ticket_page(group, after, PAGE_TICKETS)).await?;
+                let tickets = with_db_timeout(self.0.store.ticket_page(group, after, PAGE_TICKETS)).await?;
                 after = tickets.last().copied().unwrap_or(end);
                 let commands = tickets.iter().map(|&ticket| {
                     let command = Command::Act { ticket, action: action.clone(), actor: actor.clone(), dry_run };

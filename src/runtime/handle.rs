@@ -13,14 +13,13 @@ use super::{Shared, Snapshot};
 use crate::catalog::Catalog;
 use crate::round::{Command, StateMachine};
 use crate::scheduler::PoolView;
-use crate::store::StoreError;
+use crate::store::{DB_TIMEOUT, StoreError, with_db_timeout};
 use crate::ticket::{Action, Callback, Caller, NewTicket, Refusal};
 use crate::value::{AttemptId, Json, Name, Span, TicketId, Time, limits};
 use crate::workflow::Version;
 
-/// Callers are refused once the database has been silent for this long.
-const PATIENCE: Duration = Duration::from_secs(4);
-const PATIENCE_CHECK: Duration = Duration::from_millis(500);
+/// How often a waiting caller checks whether the driver has stalled.
+const STALL_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 /// Requests with more data than this are checked before they reach a round, on a thread that serves no request.
 const LARGE_DATA_BYTES: usize = 32 << 10;
 
@@ -74,7 +73,7 @@ impl Handle {
             self.refresh().await;
         }
         let id = self.catalog().version(workflow, number)?;
-        Ok(patiently(self.0.store.version(id)).await?.map_err(Refusal::DamagedVersion)?)
+        Ok(with_db_timeout(self.0.store.version(id)).await?.map_err(Refusal::DamagedVersion)?)
     }
 
     pub async fn pools(&self, names: Vec<Name>) -> Result<Vec<PoolView>, Error> {
@@ -154,7 +153,7 @@ impl Handle {
             let (catalog, mut versions) = (self.catalog(), Vec::new());
             for request in &requests {
                 versions.push(match catalog.version(&request.workflow, request.version) {
-                    Ok(id) => patiently(self.0.store.version(id)).await?.ok(),
+                    Ok(id) => with_db_timeout(self.0.store.version(id)).await?.ok(),
                     Err(_) => None,
                 });
             }
@@ -206,7 +205,7 @@ impl Handle {
             return Err(Error::Unavailable);
         }
         loop {
-            match timeout(PATIENCE_CHECK, &mut answered).await {
+            match timeout(STALL_CHECK_INTERVAL, &mut answered).await {
                 Ok(answer) => return answer.map_err(|_| Error::Unavailable),
                 Err(_) if self.is_stalled() => return Err(Error::Unavailable),
                 Err(_) => {}
@@ -215,10 +214,6 @@ impl Handle {
     }
 
     fn is_stalled(&self) -> bool {
-        (self.now() - Time::from_micros(self.0.progressed_at.load(Relaxed))).to_std() > PATIENCE
+        (self.now() - Time::from_micros(self.0.progressed_at.load(Relaxed))).to_std() > DB_TIMEOUT
     }
-}
-
-pub(super) async fn patiently<T>(read: impl Future<Output = Result<T, StoreError>>) -> Result<T, Error> {
-    Ok(timeout(PATIENCE, read).await.map_err(|_| Error::Unavailable)??)
 }

@@ -12,13 +12,12 @@ use rustc_hash::FxBuildHasher;
 use tokio::sync::{Mutex, MutexGuard, Semaphore};
 use tokio::time::timeout;
 
-use super::handle::patiently;
 use super::mail::Wants;
 use super::watchers::Watch;
 use super::{Error, Handle};
 use crate::bodies::{MemoryPool, Reservation};
 use crate::round::{Command, Found, TicketRead, WakeReason, catch_panic};
-use crate::store::Fetched;
+use crate::store::{Fetched, with_db_timeout};
 use crate::ticket::{LiveStatus, Refusal, Summary, Ticket, TicketView};
 use crate::value::{Span, TicketId};
 
@@ -91,7 +90,7 @@ impl Handle {
         if let Some(wait) = wait {
             // Armed before the look, so that no finish can fall between the two.
             let watch = self.0.watchers.watch(id);
-            if patiently(self.0.store.finished_among(&[id])).await?.is_empty() {
+            if with_db_timeout(self.0.store.finished_among(&[id])).await?.is_empty() {
                 return self.when_finished(id, watch, wait).await;
             }
         }
@@ -109,7 +108,7 @@ impl Handle {
     }
 
     async fn read(&self, id: TicketId) -> Result<Snapshot, Error> {
-        let fetched = patiently(self.0.store.fetch_ticket(id, false)).await?;
+        let fetched = with_db_timeout(self.0.store.fetch_ticket(id, false)).await?;
         let quarantined = fetched.quarantine.clone();
         let ticket = match fetched.fits {
             true => self.decode(fetched, false).await,
@@ -139,7 +138,7 @@ impl Handle {
         if let Some(ticket) = shared() {
             return Ok(ticket);
         }
-        let read = async { self.decode(patiently(self.0.store.fetch_ticket(id, true)).await?, true).await };
+        let read = async { self.decode(with_db_timeout(self.0.store.fetch_ticket(id, true)).await?, true).await };
         self.in_turn(read).await.inspect(|ticket| self.0.reads.large_tickets.insert(id, ticket.clone()))
     }
 
@@ -149,7 +148,7 @@ impl Handle {
     }
 
     async fn decode(&self, fetched: Fetched, is_large: bool) -> Result<Arc<Ticket>, Error> {
-        let read = patiently(self.0.store.decoder(fetched)).await?;
+        let read = with_db_timeout(self.0.store.decoder(fetched)).await?;
         let decode = move || match read() {
             TicketRead { found: Found::Stored(stored), .. } => {
                 let ticket = catch_panic(|| Ticket::replay(*stored, None).expect("it was read from its start"));
@@ -194,7 +193,7 @@ impl Handle {
         if asked.is_empty() {
             return Ok(());
         }
-        for (&(_, blob), output) in asked.iter().zip(Box::pin(patiently(self.0.store.blobs(&asked))).await?) {
+        for (&(_, blob), output) in asked.iter().zip(Box::pin(with_db_timeout(self.0.store.blobs(&asked))).await?) {
             match output {
                 Ok(output) => drop(live_status.outputs.insert(blob, output)),
                 Err(revision) if revision == ticket.revision() => return Err(Error::DamagedOutput(ticket.id())),

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use tokio::sync::oneshot;
 
 use super::Shared;
-use super::handle::patiently;
+use crate::store::with_db_timeout;
 use crate::ticket::Ticket;
 use crate::value::TicketId;
 
@@ -58,7 +58,7 @@ pub(super) async fn keep_checking(shared: Arc<Shared>) {
         tokio::time::sleep(Duration::from_secs(1)).await;
         let watched = shared.watchers.prune();
         if !watched.is_empty()
-            && let Ok(finished) = patiently(shared.store.finished_among(&watched)).await
+            && let Ok(finished) = with_db_timeout(shared.store.finished_among(&watched)).await
         {
             shared.watchers.finished_elsewhere(&finished);
         }

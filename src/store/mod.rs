@@ -8,6 +8,7 @@ mod clock;
 mod commit;
 pub mod deliveries;
 mod engines;
+mod error;
 mod keys;
 mod leases;
 mod notifications;
@@ -30,6 +31,7 @@ mod workflows;
 pub use change::CatalogChange;
 pub use clock::Clock;
 pub use engines::{EngineRow, EngineSettings};
+pub use error::{DB_TIMEOUT, StoreError, with_db_timeout};
 pub use keys::{KeyRow, Role};
 pub use notifications::{Notification, NotificationListener};
 pub use schema::SchemaError;
@@ -48,6 +50,7 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, PgPool};
 
 use crate::value::Name;
+use error::refusal;
 
 /// Short enough that a write is refused within five seconds while the database is away.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -73,28 +76,6 @@ pub struct Store {
     pub clock: Arc<Clock>,
 }
 
-/// Each message holds its cause, so none has a `source` that would be printed again.
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("the database is unavailable: {0}")]
-    Database(sqlx::Error),
-    #[error(transparent)]
-    Schema(#[from] SchemaError),
-}
-
-impl From<sqlx::Error> for StoreError {
-    fn from(error: sqlx::Error) -> Self {
-        Self::Database(error)
-    }
-}
-
-impl StoreError {
-    /// For a connection that has gone silent, as when its server vanished without closing it.
-    pub fn silence() -> Self {
-        Self::Database(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()))
-    }
-}
-
 impl Store {
     /// Connects, and brings the schema up to date.
     pub async fn open(options: PgConnectOptions) -> Result<Self, StoreError> {
@@ -108,18 +89,6 @@ impl Store {
             versions: versions::Versions::new().into(),
             clock: Arc::default(),
         })
-    }
-}
-
-/// Tells an error that is about the rows of one statement, and gives its cause, from one that is about the database.
-fn refusal(error: sqlx::Error) -> Result<String, StoreError> {
-    // A bad value, a constraint, a limit of PostgreSQL's, a trigger's exception, and corrupt data.
-    const CLASSES: [&str; 5] = ["22", "23", "54", "P0", "XX"];
-    match error.as_database_error() {
-        Some(refused) if refused.code().is_some_and(|code| CLASSES.iter().any(|class| code.starts_with(class))) => {
-            Ok(format!("PostgreSQL says: {}", refused.message()))
-        }
-        _ => Err(error.into()),
     }
 }
 
