@@ -14,7 +14,7 @@ use super::extract::Path;
 use super::tickets::TicketPath;
 use super::workflows::WorkflowPath;
 use super::{Admin, Api, Client, Problem, Reply, check_name};
-use crate::runtime::{RetryReport, Snapshot};
+use crate::runtime::{LiveTicket, RetryReport};
 use crate::ticket::{Action, Patch, TicketView};
 use crate::value::TicketId;
 
@@ -49,7 +49,7 @@ struct SignalPath {
 }
 
 impl Api {
-    pub async fn act(&self, by: &Client, id: TicketId, action: Action) -> Result<Snapshot, Problem> {
+    pub async fn act(&self, by: &Client, id: TicketId, action: Action) -> Result<LiveTicket, Problem> {
         Ok(self.runtime.act(id, action, by.name().clone(), false).await?)
     }
 

@@ -16,7 +16,7 @@ use super::extract::{Path, Query};
 use super::tickets::TicketPath;
 use super::workflows::WorkflowPath;
 use super::{Admin, Api, Client, Problem, Reply};
-use crate::runtime::{MigrationReport, Snapshot};
+use crate::runtime::{LiveTicket, MigrationReport};
 use crate::ticket::{Action, TicketView};
 use crate::value::{Name, TicketId};
 
@@ -65,7 +65,7 @@ impl Api {
         id: TicketId,
         to: TicketMigration,
         dry_run: bool,
-    ) -> Result<Snapshot, Problem> {
+    ) -> Result<LiveTicket, Problem> {
         let workflow = self.runtime.ticket(id, None).await?.ticket.header().workflow.clone();
         let migration = self.runtime.migration(&workflow, to.version, to.rename.unwrap_or_default()).await?;
         Ok(self.runtime.act(id, Action::Migrate(migration), by.name().clone(), dry_run).await?)

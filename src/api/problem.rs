@@ -222,15 +222,15 @@ impl From<StoreError> for Problem {
     }
 }
 
-impl From<runtime::Error> for Problem {
-    fn from(error: runtime::Error) -> Self {
+impl From<runtime::RuntimeError> for Problem {
+    fn from(error: runtime::RuntimeError) -> Self {
         match error {
-            runtime::Error::Refused(refusal) => refusal.into(),
-            runtime::Error::Store(error) => error.into(),
-            runtime::Error::Unavailable => Self::unavailable(),
-            runtime::Error::Busy => Self::new(Code::Unavailable, format!("{error}; try again shortly")),
-            runtime::Error::DamagedOutput(_) | runtime::Error::Failed(_) => Self::internal(error),
-            runtime::Error::Overloaded => Self::new(Code::Overloaded, format!("{error}; try again shortly")),
+            runtime::RuntimeError::Refused(refusal) => refusal.into(),
+            runtime::RuntimeError::Store(error) => error.into(),
+            runtime::RuntimeError::Unavailable => Self::unavailable(),
+            runtime::RuntimeError::Busy => Self::new(Code::Unavailable, format!("{error}; try again shortly")),
+            runtime::RuntimeError::DamagedOutput(_) | runtime::RuntimeError::Failed(_) => Self::internal(error),
+            runtime::RuntimeError::Overloaded => Self::new(Code::Overloaded, format!("{error}; try again shortly")),
         }
     }
 }

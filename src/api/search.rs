@@ -12,7 +12,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::extract::{Path, Query};
 use super::tickets::TicketPath;
 use super::{Api, Page, Paging, Problem, Reply, Viewer, check_name, promptly};
-use crate::store::{Found, Search, Stats, StatusKey};
+use crate::store::{ResultPage, Stats, StatusKey, TicketSearch};
 use crate::ticket::{HistoryEntry, Refusal, Status, Summary};
 use crate::value::{Rfc3339, TicketId, Time, limits};
 
@@ -60,7 +60,7 @@ pub struct TicketFilter {
 }
 
 impl TicketFilter {
-    fn into_search(self, cursor: Option<TicketId>) -> Result<Search, Problem> {
+    fn into_search(self, cursor: Option<TicketId>) -> Result<TicketSearch, Problem> {
         if self.label.len() > limits::LABELS || !self.label.iter().all(|label| label.contains('=')) {
             return Err(Problem::invalid(
                 "label",
@@ -68,15 +68,15 @@ impl TicketFilter {
             ));
         }
         self.awaiting.iter().try_for_each(|signal| check_name("awaiting", signal))?;
-        let standings = StatusKey::names_where(|StatusKey { status, late, at_risk }| {
+        let status_keys = StatusKey::names_where(|StatusKey { status, late, at_risk }| {
             (self.status.is_empty() || self.status.contains(&status))
                 && self.late.is_none_or(|wanted| wanted == late)
                 && self.at_risk.is_none_or(|wanted| wanted == at_risk)
         });
         let bound = |time: Option<Rfc3339>, otherwise| TicketId::first_at(time.map_or(otherwise, |time| time.0));
         let end = bound(self.created_before, Time::MAX);
-        Ok(Search {
-            standings,
+        Ok(TicketSearch {
+            status_keys,
             workflow: self.workflow,
             version: self.version.map(i64::from),
             key: self.key,
@@ -113,7 +113,8 @@ impl Api {
     pub async fn tickets(&self, _: &Viewer, mut filter: TicketFilter) -> Result<Page<Summary>, Problem> {
         let paging = Paging { limit: filter.limit, cursor: filter.cursor.take() };
         let search = filter.into_search(paging.cursor()?)?;
-        let Found { rows, next } = promptly(self.store.search(&search, paging.limit()?, self.runtime.now())).await?;
+        let ResultPage { rows, next } =
+            promptly(self.store.search(&search, paging.limit()?, self.runtime.now())).await?;
         Ok(Page { items: rows, next_cursor: next.map(|id| id.to_string()) })
     }
 

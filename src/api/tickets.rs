@@ -18,7 +18,7 @@ use super::body::{Limit, keeping};
 use super::extract::{Path, Query};
 use super::{Api, Client, JSON, Problem, Viewer};
 use crate::bodies::{Reservation, guarded};
-use crate::runtime::{Committed, Snapshot};
+use crate::runtime::{Committed, LiveTicket};
 use crate::ticket::{Caller, NewTicket, TicketView, trace_state};
 use crate::value::{Span, TicketId, limits};
 
@@ -112,21 +112,21 @@ impl Tickets {
 }
 
 impl Api {
-    pub async fn ticket(&self, _: &Viewer, id: TicketId, wait: Option<Span>) -> Result<Snapshot, Problem> {
+    pub async fn ticket(&self, _: &Viewer, id: TicketId, wait: Option<Span>) -> Result<LiveTicket, Problem> {
         Ok(self.runtime.ticket(id, wait).await?)
     }
 
     /// What `render` makes of the ticket with all of its outputs. Keep the place until that has been sent.
     pub async fn view<T: Send + 'static>(
         &self,
-        snapshot: Snapshot,
-        render: impl FnOnce(&Snapshot, TicketView) -> T + Send + 'static,
+        snapshot: LiveTicket,
+        render: impl FnOnce(&LiveTicket, TicketView) -> T + Send + 'static,
     ) -> Result<(T, Reservation), Problem> {
         Ok(self.runtime.view(snapshot, render).await?)
     }
 
-    async fn json_of(&self, snapshot: Snapshot, prefix: &'static str) -> Result<Bytes, Problem> {
-        let encode = move |snapshot: &Snapshot, view: TicketView| {
+    async fn json_of(&self, snapshot: LiveTicket, prefix: &'static str) -> Result<Bytes, Problem> {
+        let encode = move |snapshot: &LiveTicket, view: TicketView| {
             let mut json = Vec::with_capacity(snapshot.ticket.view_bytes() + 1024);
             json.extend(prefix.as_bytes());
             serde_json::to_writer(&mut json, &view).map(|()| json)
@@ -135,7 +135,7 @@ impl Api {
         Ok(guarded(json.map_err(Problem::internal)?, Some(place).filter(Reservation::is_taken)))
     }
 
-    pub(super) async fn show(&self, snapshot: Snapshot) -> Result<Response, Problem> {
+    pub(super) async fn show(&self, snapshot: LiveTicket) -> Result<Response, Problem> {
         Ok(([(header::CONTENT_TYPE, JSON)], self.json_of(snapshot, "").await?).into_response())
     }
 }

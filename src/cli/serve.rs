@@ -14,7 +14,7 @@ use super::telemetry::{self, Telemetry};
 use super::{given, variable};
 use crate::api::{self, Api, Keyring, server};
 use crate::console;
-use crate::replica::Settings;
+use crate::replica::ReplicaSettings;
 use crate::runtime::{Config, Runtime};
 use crate::store::Store;
 use crate::store::private::PrivatePostgres;
@@ -160,10 +160,10 @@ async fn start(
         public_url: args.public_url.as_ref().map_or(own_url, Url::as_str).trim_end_matches('/').into(),
         retention: args.retention,
         spans: telemetry.spans.clone(),
-        replica: Settings {
+        replica: ReplicaSettings {
             is_sole: args.database_url().is_none(),
             max_backlog: args.max_backlog,
-            cache_bytes: Settings::CACHE_BYTES,
+            cache_bytes: ReplicaSettings::CACHE_BYTES,
         },
     };
     let runtime = Runtime::start(store.clone(), config).await?;

@@ -1,6 +1,6 @@
 //! Commits a round. If the database refuses it, halves it until the tickets at fault are found, and commits the rest.
 
-use super::{Commit, Database};
+use super::{CommitResponse, Database};
 use crate::round::{CommitOutcome, LeftOut, Round};
 
 /// It borrows nothing of the replica, which can answer questions meanwhile.
@@ -9,11 +9,11 @@ pub async fn commit<D: Database>(database: &mut D, round: &Round) -> Result<Comm
         return Ok(CommitOutcome::Committed(LeftOut::default()));
     }
     Ok(match database.commit(round, None).await? {
-        Commit::Done(conflicts) => {
+        CommitResponse::Done(conflicts) => {
             CommitOutcome::Committed(LeftOut { conflicts: conflicts.into_iter().collect(), ..LeftOut::default() })
         }
-        Commit::Stale => CommitOutcome::Failed,
-        Commit::Refused { .. } => CommitOutcome::Committed(bisect(database, round).await?),
+        CommitResponse::Stale => CommitOutcome::Failed,
+        CommitResponse::Refused { .. } => CommitOutcome::Committed(bisect(database, round).await?),
     })
 }
 
@@ -25,12 +25,18 @@ async fn bisect<D: Database>(database: &mut D, round: &Round) -> Result<LeftOut,
         let Some(&first) = parts.iter().flatten().next() else { continue };
         let tickets = parts.iter().flatten().copied().collect();
         match database.commit(round, Some(&tickets)).await? {
-            Commit::Done(conflicts) => left_out.conflicts.extend(conflicts),
-            Commit::Refused { .. } if parts.len() > 1 => to_try.extend(<[_; 2]>::from(parts.split_at(parts.len() / 2))),
+            CommitResponse::Done(conflicts) => left_out.conflicts.extend(conflicts),
+            CommitResponse::Refused { .. } if parts.len() > 1 => {
+                to_try.extend(<[_; 2]>::from(parts.split_at(parts.len() / 2)))
+            }
             // Another replica has taken the key, or has made the same child.
-            Commit::Refused { is_duplicate: true, .. } if round.creates(first) => left_out.conflicts.extend(tickets),
-            Commit::Refused { cause, .. } => left_out.refused.extend(tickets.into_iter().map(|id| (id, cause.clone()))),
-            Commit::Stale => left_out.conflicts.extend(tickets),
+            CommitResponse::Refused { is_duplicate: true, .. } if round.creates(first) => {
+                left_out.conflicts.extend(tickets)
+            }
+            CommitResponse::Refused { cause, .. } => {
+                left_out.refused.extend(tickets.into_iter().map(|id| (id, cause.clone())))
+            }
+            CommitResponse::Stale => left_out.conflicts.extend(tickets),
         }
     }
     Ok(left_out)

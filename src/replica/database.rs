@@ -35,7 +35,11 @@ pub trait Database {
     /// Each blob, or else the revision of its ticket.
     async fn blobs(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Result<Json, u32>>, Self::Error>;
     /// Commits a round, or `only` what belongs to these tickets. After an error nobody knows whether it did.
-    async fn commit(&mut self, round: &Round, only: Option<&FxHashSet<TicketId>>) -> Result<Commit, Self::Error>;
+    async fn commit(
+        &mut self,
+        round: &Round,
+        only: Option<&FxHashSet<TicketId>>,
+    ) -> Result<CommitResponse, Self::Error>;
 
     /// None if this replica has been taken for dead. A `leaving` one is marked so.
     async fn members(&mut self, leaving: bool) -> Result<Option<Members>, Self::Error>;
@@ -62,7 +66,7 @@ pub trait Database {
 pub type MaybeVersion = Result<Arc<Version>, String>;
 
 #[derive(Debug)]
-pub enum Commit {
+pub enum CommitResponse {
     /// All but the part of these tickets, which had changed.
     Done(Vec<TicketId>),
     /// Nothing was written: the replica is fenced, its catalog is stale, or it was in another's way.
@@ -100,7 +104,7 @@ pub struct PollResult {
     pub messages: Vec<(MessageRow, Message)>,
     /// Tickets with a notice or a letter that cannot be read, and why.
     pub damaged: Vec<(TicketId, String)>,
-    pub heartbeats: Vec<Heartbeat>,
+    pub heartbeats: Vec<EngineHeartbeat>,
 }
 
 /// What a pool's owner is told.
@@ -111,7 +115,7 @@ pub enum InboxItem {
 }
 
 #[derive(Debug)]
-pub struct Heartbeat {
+pub struct EngineHeartbeat {
     pub engine: Name,
     pub running: u32,
     pub at: Time,

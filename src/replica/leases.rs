@@ -19,26 +19,26 @@ const LEASE: Span = Span::from_secs(8);
 /// The same for one whose connection has closed too, which a living replica would have reopened by now.
 const LEASE_WHEN_DISCONNECTED: Span = Span::from_secs(2);
 /// After an outage every lease has run out. The others get this long to come back too.
-const BENEFIT_OF_DOUBT: Span = Span::from_secs(2);
+const REJOIN_GRACE: Span = Span::from_secs(2);
 
 /// Spans here are readings of [`Database::uptime`].
 #[derive(Default)]
 pub(super) struct Leases {
     pub due_at: Span,
-    tended_at: Span,
+    rebalanced_at: Span,
     joined_at: Span,
     pub replica: Option<ReplicaId>,
     members: Vec<Member>,
     /// With the report that was last saved for each.
     owned: BTreeMap<Name, Option<PoolReport>>,
     /// The date of the last report read, for pools that others own.
-    heard: BTreeMap<Name, Time>,
+    reports_read: BTreeMap<Name, Time>,
     /// The pools that are full by their stored backlog, which is all that other replicas know.
     reported_full: BTreeSet<Name>,
 }
 
 impl Leases {
-    pub fn hurry(&mut self) {
+    pub fn make_due(&mut self) {
         self.due_at = Span::ZERO;
     }
 
@@ -51,7 +51,7 @@ impl Leases {
     }
 
     /// Whether this is the oldest replica that stays.
-    pub fn leads(&self) -> bool {
+    pub fn is_leader(&self) -> bool {
         self.staying().next().is_some_and(|oldest| Some(oldest) == self.replica)
     }
 
@@ -68,16 +68,19 @@ impl<T> Replica<T> {
         before.owned.keys().for_each(|pool| self.machine.scheduler.release(pool));
     }
 
-    pub(super) async fn tend_leases<D: Database>(&mut self, database: &mut D) -> Result<(), Interruption<D::Error>> {
-        (self.leases.tended_at, self.leases.due_at) = (database.uptime(), database.uptime() + INTERVAL);
+    pub(super) async fn rebalance_pools<D: Database>(
+        &mut self,
+        database: &mut D,
+    ) -> Result<(), Interruption<D::Error>> {
+        (self.leases.rebalanced_at, self.leases.due_at) = (database.uptime(), database.uptime() + INTERVAL);
         self.remove_dead_replicas(database).await?;
         self.save_reports(database).await?;
         let Members { replicas, pools } = database.members(self.is_leaving).await?.ok_or(Interruption::Fenced)?;
         if std::mem::replace(&mut self.leases.members, replicas) != self.leases.members {
-            self.polling.hurry();
+            self.polling.make_due();
         }
         self.take_share(database, &pools).await?;
-        self.hear_reports(database, pools).await?;
+        self.read_reports(database, pools).await?;
 
         let is_gone = |sender| !self.leases.members.iter().any(|member| member.id == sender);
         // After being taken for dead, this process still has the calls that it made under its old id.
@@ -88,14 +91,14 @@ impl<T> Replica<T> {
     async fn remove_dead_replicas<D: Database>(&mut self, database: &mut D) -> Result<(), D::Error> {
         let dead = if self.settings.is_sole && self.leases.members.is_empty() {
             database.remove_silent(Span::ZERO, Span::ZERO).await?
-        } else if self.leases.has_peers() && database.uptime() - self.leases.joined_at > BENEFIT_OF_DOUBT {
+        } else if self.leases.has_peers() && database.uptime() - self.leases.joined_at > REJOIN_GRACE {
             database.remove_silent(LEASE, LEASE_WHEN_DISCONNECTED).await?
         } else {
             Vec::new()
         };
         if !dead.is_empty() {
             tracing::warn!(replicas = ?dead, "taking over from replicas that have gone silent");
-            self.for_peers.leases = true;
+            self.unannounced.leases = true;
         }
         Ok(())
     }
@@ -128,15 +131,16 @@ impl<T> Replica<T> {
         if changed.is_empty() { Ok(()) } else { database.save_reports(&changed).await }
     }
 
-    async fn hear_reports<D: Database>(&mut self, database: &mut D, pools: Vec<PoolLease>) -> Result<(), D::Error> {
+    async fn read_reports<D: Database>(&mut self, database: &mut D, pools: Vec<PoolLease>) -> Result<(), D::Error> {
         let full = pools.iter().filter(|pool| pool.backlog >= self.settings.max_backlog);
         let full: BTreeSet<_> = full.map(|pool| pool.name.clone()).collect();
         let mut newly_full = full.difference(&self.leases.reported_full);
-        self.for_peers.leases |= newly_full.any(|pool| self.leases.owned.contains_key(pool));
+        self.unannounced.leases |= newly_full.any(|pool| self.leases.owned.contains_key(pool));
         self.leases.reported_full = full;
 
-        let Leases { owned, heard, .. } = &mut self.leases;
-        let is_new = |pool: &PoolLease| heard.insert(pool.name.clone(), pool.reported_at) != Some(pool.reported_at);
+        let Leases { owned, reports_read, .. } = &mut self.leases;
+        let is_new =
+            |pool: &PoolLease| reports_read.insert(pool.name.clone(), pool.reported_at) != Some(pool.reported_at);
         let theirs = pools.into_iter().filter(|pool| !owned.contains_key(&pool.name));
         let fresh: Vec<_> = theirs.filter(is_new).map(|pool| pool.name).collect();
         if !fresh.is_empty() {
@@ -148,15 +152,15 @@ impl<T> Replica<T> {
 
     /// Counts for the pools that this replica owns, and goes by the reports for the others.
     pub(super) fn find_full_pools(&mut self) {
-        let Leases { owned, reported_full, due_at, tended_at, .. } = &mut self.leases;
+        let Leases { owned, reported_full, due_at, rebalanced_at, .. } = &mut self.leases;
         let mut full: BTreeSet<_> =
             self.machine.scheduler.pools_with_backlog(self.settings.max_backlog).cloned().collect();
         if !full.is_subset(reported_full) {
-            *due_at = (*due_at).min(*tended_at + SHORT_INTERVAL);
+            *due_at = (*due_at).min(*rebalanced_at + SHORT_INTERVAL);
         }
         full.extend(reported_full.iter().filter(|pool| !owned.contains_key(*pool)).cloned());
         if !self.machine.full_pools.is_subset(&full) {
-            self.polling.hurry();
+            self.polling.make_due();
         }
         self.machine.full_pools = full;
     }
@@ -164,12 +168,12 @@ impl<T> Replica<T> {
     async fn give_up<D: Database>(&mut self, database: &mut D, pools: &[Name]) -> Result<(), D::Error> {
         for pool in pools {
             self.leases.owned.remove(pool);
-            self.leases.heard.remove(pool);
+            self.leases.reports_read.remove(pool);
             self.machine.scheduler.release(pool);
         }
         database.give_up(pools).await?;
         tracing::info!(?pools, "handed over pools");
-        self.for_peers.leases = true;
+        self.unannounced.leases = true;
         Ok(())
     }
 

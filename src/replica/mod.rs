@@ -22,14 +22,14 @@ pub use self::database::*;
 
 use self::leases::Leases;
 use self::polling::Polling;
-use crate::round::{CommitOutcome, Effects, Loaded, Round, StateMachine};
+use crate::round::{CommitOutcome, Effects, ReadResults, Round, StateMachine};
 use crate::value::{AttemptId, ReplicaId, Span, Time};
 
 /// Races are rare, so this many failed commits in a row mean that something else is wrong.
 const MAX_FAILED_COMMITS: u32 = 50;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Settings {
+pub struct ReplicaSettings {
     /// Whether it is certain that no other replica runs, so that no lease of a dead one needs to run out.
     pub is_sole: bool,
     /// A pool with this many queued tasks is full.
@@ -37,7 +37,7 @@ pub struct Settings {
     pub cache_bytes: usize,
 }
 
-impl Settings {
+impl ReplicaSettings {
     /// For small tickets: some thousands, which is more than a replica has in its hands at full speed.
     pub const CACHE_BYTES: usize = 32 << 20;
 }
@@ -45,14 +45,14 @@ impl Settings {
 /// `T` stands for whoever waits for a command's answer.
 pub struct Replica<T> {
     pub machine: StateMachine<T>,
-    settings: Settings,
+    settings: ReplicaSettings,
     leases: Leases,
     polling: Polling,
     is_leaving: bool,
     /// From the commit that opens an attempt to the one that records its reply.
     open_calls: FxHashSet<AttemptId>,
     failed_commits: u32,
-    for_peers: Changed,
+    unannounced: Changed,
 }
 
 /// What other replicas would find at their next poll, and may as well look for now.
@@ -76,7 +76,7 @@ pub enum Interruption<E> {
 }
 
 impl<T> Replica<T> {
-    pub fn new(settings: Settings, seed: u64) -> Self {
+    pub fn new(settings: ReplicaSettings, seed: u64) -> Self {
         Self {
             machine: StateMachine::new(ReplicaId::default(), settings.cache_bytes, seed),
             settings,
@@ -85,7 +85,7 @@ impl<T> Replica<T> {
             is_leaving: false,
             open_calls: FxHashSet::default(),
             failed_commits: 0,
-            for_peers: Changed::default(),
+            unannounced: Changed::default(),
         }
     }
 
@@ -100,8 +100,8 @@ impl<T> Replica<T> {
         self.forget_pools(database.replica(), database.uptime());
         self.poll(database).await?;
         self.machine.reconnect(database.replica(), database.now());
-        self.tend_leases(database).await?;
-        self.for_peers.leases = true;
+        self.rebalance_pools(database).await?;
+        self.unannounced.leases = true;
         Ok(())
     }
 
@@ -113,7 +113,7 @@ impl<T> Replica<T> {
     /// Hands over its pools at the next turn.
     pub fn leave(&mut self) {
         self.is_leaving = true;
-        self.leases.hurry();
+        self.leases.make_due();
     }
 
     pub fn has_open_calls(&self) -> bool {
@@ -126,16 +126,16 @@ impl<T> Replica<T> {
     }
 
     /// Looks at the next turn for what another replica, or the API, has changed.
-    pub fn expect(&mut self, changed: Changed) {
-        self.polling.hurry();
+    pub fn expect_changes(&mut self, changed: Changed) {
+        self.polling.make_due();
         if changed.leases {
-            self.leases.hurry();
+            self.leases.make_due();
         }
     }
 
     /// What it has changed since it was last asked. None if there is no other replica to tell.
     pub fn take_changed(&mut self) -> Option<Changed> {
-        Some(std::mem::take(&mut self.for_peers)).filter(|_| self.leases.has_peers())
+        Some(std::mem::take(&mut self.unannounced)).filter(|_| self.leases.has_peers())
     }
 
     /// How long it can wait for a command before it has to take a turn anyway.
@@ -156,33 +156,33 @@ impl<T> Replica<T> {
             self.poll(database).await?;
         }
         if self.leases.due_at <= database.uptime() {
-            self.tend_leases(database).await?;
+            self.rebalance_pools(database).await?;
         }
-        self.machine.draw();
+        self.machine.select_commands();
         let loaded = self.read(database).await?;
         self.find_full_pools();
         Ok(self.machine.decide(database.now(), &loaded, &|| database.uptime()))
     }
 
-    async fn read<D: Database>(&mut self, database: &mut D) -> Result<Loaded, D::Error> {
-        let (needs, mut loaded) = (self.machine.needs(), Loaded::default());
-        if !needs.versions.is_empty() {
-            loaded.versions.extend(database.versions(&Vec::from_iter(needs.versions)).await?);
+    async fn read<D: Database>(&mut self, database: &mut D) -> Result<ReadResults, D::Error> {
+        let (plan, mut loaded) = (self.machine.read_plan(), ReadResults::default());
+        if !plan.versions.is_empty() {
+            loaded.versions.extend(database.versions(&Vec::from_iter(plan.versions)).await?);
         }
-        if !needs.keys.is_empty() {
-            let holders = database.key_holders(&needs.keys).await?;
-            loaded.keys.extend(needs.keys.into_iter().zip(holders));
+        if !plan.keys.is_empty() {
+            let holders = database.key_holders(&plan.keys).await?;
+            loaded.keys.extend(plan.keys.into_iter().zip(holders));
         }
-        if !needs.tickets.is_empty() {
-            let reads = database.tickets(&needs.tickets).await?;
-            self.machine.remember(reads, &mut loaded, database.now());
+        if !plan.tickets.is_empty() {
+            let reads = database.tickets(&plan.tickets).await?;
+            self.machine.insert_tickets(reads, &mut loaded, database.now());
             // The scheduler has to know of every change that these tickets show.
             self.poll(database).await?;
         }
         let blobs = self.machine.take_blobs_to_read(&loaded);
         if !blobs.is_empty() {
             for (&(ticket, blob), value) in blobs.iter().zip(database.blobs(&blobs).await?) {
-                self.machine.remember_blob(ticket, blob, value);
+                self.machine.insert_blob(ticket, blob, value);
             }
         }
         Ok(loaded)
@@ -192,21 +192,21 @@ impl<T> Replica<T> {
     pub fn settle(&mut self, round: Round, committed: &CommitOutcome, now: Time) -> Effects<T> {
         let sends_messages = !round.bounces.is_empty() || round.writes.iter().any(|w| !w.delta.messages.is_empty());
         let changes_quarantine = !round.quarantined.is_empty() || !round.released.is_empty();
-        self.for_peers.work |= sends_messages || changes_quarantine || !round.notices.is_empty();
+        self.unannounced.work |= sends_messages || changes_quarantine || !round.notices.is_empty();
         if sends_messages || changes_quarantine || !round.messages_read.is_empty() {
-            self.polling.hurry();
+            self.polling.make_due();
         }
         match committed {
             CommitOutcome::Committed(left_out) => {
                 self.failed_commits = 0;
                 if !left_out.conflicts.is_empty() {
-                    self.polling.hurry();
+                    self.polling.make_due();
                 }
             }
             // The catalog has changed, the lease is lost, or another replica won a race.
             CommitOutcome::Failed => {
                 self.failed_commits += 1;
-                self.expect(Changed { work: true, leases: true });
+                self.expect_changes(Changed { work: true, leases: true });
             }
         }
 
@@ -215,7 +215,7 @@ impl<T> Replica<T> {
         for write in &effects.writes {
             self.open_calls.extend(write.delta.dispatches.iter().map(|dispatch| dispatch.job.attempt_id));
             if let Some(wake_at) = write.ticket.wake_at().filter(|_| write.delta.row_changed) {
-                self.for_peers.work |= self.polling.expect_timer(wake_at, now);
+                self.unannounced.work |= self.polling.expect_timer(wake_at, now);
             }
         }
         for (ticket, cause) in &effects.quarantined {

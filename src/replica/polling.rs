@@ -37,7 +37,7 @@ pub(super) struct Polling {
 }
 
 impl Polling {
-    pub fn hurry(&mut self) {
+    pub fn make_due(&mut self) {
         self.due_at = Span::ZERO;
     }
 
@@ -90,12 +90,12 @@ impl<T> Replica<T> {
     /// Returns whether the inbox holds more.
     async fn poll_once<D: Database>(&mut self, database: &mut D) -> Result<bool, D::Error> {
         // One replica takes all timers and letters, since two would only undo each other's work.
-        let (leads, machine) = (self.leases.leads(), &mut self.machine);
+        let (is_leader, machine) = (self.leases.is_leader(), &mut self.machine);
         let (now, uptime) = (database.now(), database.uptime());
         let poll = Poll {
-            timers: leads.then(|| self.polling.sweep_from(machine.pending(CommandClass::Timers), now, uptime)),
-            messages: Some(machine.pending_senders()).filter(|senders| leads && senders.len() < MAX_SENDERS),
-            held_children: (leads && !machine.has_wakes(WakeReason::PoolHasRoom))
+            timers: is_leader.then(|| self.polling.sweep_from(machine.pending(CommandClass::Timers), now, uptime)),
+            messages: Some(machine.pending_senders()).filter(|senders| is_leader && senders.len() < MAX_SENDERS),
+            held_children: (is_leader && !machine.has_wakes(WakeReason::PoolHasRoom))
                 .then(|| machine.full_pools.iter().cloned().collect()),
             heartbeats_after: self.polling.last_heartbeat,
         };
@@ -103,14 +103,14 @@ impl<T> Replica<T> {
         self.polling.note(&polled, database.uptime());
         if polled.catalog_revision != machine.catalog().revision {
             machine.set_catalog(Arc::new(database.catalog().await?), database.now());
-            self.leases.hurry();
+            self.leases.make_due();
         }
 
         self.take_inbox(polled.inbox, database.now());
         for (ticket, workflow, reason) in polled.wakes {
             self.polling.has_dropped_wakes |= !self.machine.wake(ticket, workflow, reason);
             if reason == WakeReason::PoolHasRoom {
-                self.polling.hurry();
+                self.polling.make_due();
             }
         }
         polled
@@ -125,14 +125,14 @@ impl<T> Replica<T> {
     fn take_inbox(&mut self, inbox: Vec<InboxItem>, now: Time) {
         // Forgetting searches the queues, so it is done for many tickets at once.
         let mut quarantined = FxHashSet::default();
-        for inbound in inbox {
-            match inbound {
+        for item in inbox {
+            match item {
                 InboxItem::Quarantined(ticket) => drop(quarantined.insert(ticket)),
                 InboxItem::WorkNotice(version, notice) => {
                     if quarantined.contains(&notice.change.ticket) {
                         self.machine.forget(&std::mem::take(&mut quarantined), now);
                     }
-                    self.machine.hear(&version, &notice, now);
+                    self.machine.apply_notice(&version, &notice, now);
                 }
             }
         }

@@ -22,14 +22,14 @@ enum Share {
 }
 
 pub(super) struct Cache {
-    entries: FxHashMap<TicketId, Entry>,
+    entries: FxHashMap<TicketId, CachedTicket>,
     /// By [`Share`], as is each list of three here.
     capacity: [usize; 3],
     bytes: [usize; 3],
     clock: u64,
 }
 
-struct Entry {
+struct CachedTicket {
     ticket: Arc<Ticket>,
     /// Known to be behind the store.
     stale: bool,
@@ -58,7 +58,7 @@ impl Cache {
 
     /// Closes a ticket's next revision, if it has changed.
     pub fn seal(&mut self, id: TicketId) -> Option<(Arc<Ticket>, Option<Delta>)> {
-        let Entry { ticket, .. } = self.entries.get_mut(&id).filter(|entry| !entry.stale)?;
+        let CachedTicket { ticket, .. } = self.entries.get_mut(&id).filter(|entry| !entry.stale)?;
         let delta = Arc::make_mut(ticket).seal();
         Some((ticket.clone(), delta))
     }
@@ -71,8 +71,8 @@ impl Cache {
     pub fn insert(&mut self, ticket: Ticket) {
         let id = ticket.id();
         self.remove(id);
-        self.entries.insert(id, Entry { ticket: Arc::new(ticket), stale: false, bytes: [0; 3], used: 0 });
-        self.weigh(id);
+        self.entries.insert(id, CachedTicket { ticket: Arc::new(ticket), stale: false, bytes: [0; 3], used: 0 });
+        self.update_size(id);
     }
 
     pub fn catch_up(&mut self, stored: StoredTicket) {
@@ -104,19 +104,19 @@ impl Cache {
 
     /// After a commit: notes the use, or lets the ticket go if it is unlikely to be needed.
     pub fn release(&mut self, id: TicketId) {
-        let Some(Entry { ticket, .. }) = self.entries.get(&id) else { return };
+        let Some(CachedTicket { ticket, .. }) = self.entries.get(&id) else { return };
         // One with no work may not be needed for days.
         let is_dormant = !ticket.has_work() && ticket.key_count() < LARGE_KEY_COUNT;
         let is_crowded = self.bytes[Share::Small as usize] > self.capacity[Share::Small as usize] / 8;
         if !ticket.is_interrupted() && (ticket.is_at_rest() || (is_dormant && is_crowded)) {
             self.remove(id);
         } else {
-            self.weigh(id);
+            self.update_size(id);
         }
     }
 
-    pub fn weigh(&mut self, id: TicketId) {
-        let Some(Entry { ticket, bytes, used, .. }) = self.entries.get_mut(&id) else { return };
+    pub fn update_size(&mut self, id: TicketId) {
+        let Some(CachedTicket { ticket, bytes, used, .. }) = self.entries.get_mut(&id) else { return };
         let old = std::mem::take(bytes);
         let share = if ticket.key_count() < LARGE_KEY_COUNT { Share::Small } else { Share::Large } as usize;
         // A huge ticket that never fitted would be read again for each of its steps.

@@ -104,7 +104,7 @@ pub struct ReadPlan {
 
 /// What was read for one round, besides the tickets themselves.
 #[derive(Debug, Default)]
-pub struct Loaded {
+pub struct ReadResults {
     pub absent: FxHashSet<TicketId>,
     pub quarantined: FxHashMap<TicketId, Quarantined>,
     /// Users choose the keys, so this map resists collisions.

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::cache::Cache;
 use super::queues::{CommandClass, FairnessGroup, Pending, Queues};
-use super::{Command, Found, Loaded, Quarantined, ReadPlan, TicketRead, WakeReason, WorkNotice, catch_panic};
+use super::{Command, Found, Quarantined, ReadPlan, ReadResults, TicketRead, WakeReason, WorkNotice, catch_panic};
 use crate::catalog::Catalog;
 use crate::scheduler::{EngineSpec, PoolReport, Scheduler};
 use crate::ticket::{
@@ -19,7 +19,7 @@ use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, TicketIds, 
 use crate::workflow::{Evaluator, TaskIndex, Version};
 
 /// A command of this weight takes turns with the other large ones, and not with the small.
-const SLOW_WEIGHT: usize = 32 << 10;
+const LARGE_COMMAND_BYTES: usize = 32 << 10;
 /// The blobs that are read for one round. The ticket that crosses the line still gets all of its own.
 const BLOB_BYTES_PER_ROUND: usize = 8 << 20;
 const STALE_FORECASTS_PER_ROUND: usize = 256;
@@ -38,7 +38,7 @@ pub struct StateMachine<T> {
     pub(super) rng: fastrand::Rng,
     pub(super) queues: Queues<T>,
     /// Tickets at the head of a queue that are not in memory.
-    pub(super) wanted: Vec<TicketId>,
+    pub(super) tickets_to_assign: Vec<TicketId>,
     /// What transitions were interrupted for, oldest first.
     pub(super) required_blobs: IndexMap<TicketId, BTreeSet<Blob>>,
     /// Whether the last round left work that could have gone out.
@@ -86,7 +86,7 @@ impl<T> StateMachine<T> {
             ids: TicketIds::new(replica),
             rng: fastrand::Rng::with_seed(seed),
             queues: Queues::default(),
-            wanted: Vec::new(),
+            tickets_to_assign: Vec::new(),
             required_blobs: IndexMap::new(),
             more_to_assign: false,
             costly_engines: VecDeque::new(),
@@ -104,7 +104,7 @@ impl<T> StateMachine<T> {
         }
         self.connected_at = now;
         self.cache.clear();
-        self.wanted.clear();
+        self.tickets_to_assign.clear();
         self.required_blobs.clear();
         // What is wrong will be found again. What only seemed so to a replica that had lost its pools will not.
         self.to_quarantine.clear();
@@ -141,7 +141,7 @@ impl<T> StateMachine<T> {
             Command::Message(row, _) => FairnessGroup::Messages(row.workflow.clone()),
             Command::Wake(..) => FairnessGroup::Ordinary,
             Command::Act { action: Action::Migrate(_) | Action::Patch(_), .. } => FairnessGroup::Slow,
-            _ if command.estimated_bytes() > SLOW_WEIGHT => FairnessGroup::Slow,
+            _ if command.estimated_bytes() > LARGE_COMMAND_BYTES => FairnessGroup::Slow,
             _ if command.ticket().is_some_and(|id| self.cache.is_large(id)) => FairnessGroup::Slow,
             _ => FairnessGroup::Ordinary,
         };
@@ -184,11 +184,14 @@ impl<T> StateMachine<T> {
     /// Whether the next round has something to do already.
     pub fn is_busy(&self) -> bool {
         let has_commands = !self.queues.is_empty() || !self.to_quarantine.is_empty();
-        has_commands || !self.wanted.is_empty() || self.more_to_assign || self.scheduler.has_stale_forecasts()
+        has_commands
+            || !self.tickets_to_assign.is_empty()
+            || self.more_to_assign
+            || self.scheduler.has_stale_forecasts()
     }
 
     /// Picks the commands of the next round.
-    pub fn draw(&mut self) {
+    pub fn select_commands(&mut self) {
         // Here, when nothing of the last round shares its tickets any more.
         self.cache.trim();
         if self.scheduler.has_stale_forecasts() && !self.has_wakes(WakeReason::StaleForecast) {
@@ -196,33 +199,34 @@ impl<T> StateMachine<T> {
                 self.wake(ticket, Name::default(), WakeReason::StaleForecast);
             }
         }
-        self.queues.draw();
+        self.queues.select();
     }
 
-    pub fn needs(&self) -> ReadPlan {
-        let mut needs = ReadPlan::default();
-        for Pending { command, .. } in &self.queues.drawn {
+    pub fn read_plan(&self) -> ReadPlan {
+        let mut plan = ReadPlan::default();
+        for Pending { command, .. } in &self.queues.selected {
             match command {
                 Command::Create { requests, .. } => {
-                    needs.versions.extend(requests.iter().flat_map(|request| self.version_for(request)));
+                    plan.versions.extend(requests.iter().flat_map(|request| self.version_for(request)));
                     let keys = requests.iter().filter_map(|new| Some((new.workflow.clone(), new.key.clone()?)));
-                    needs.keys.extend(keys);
+                    plan.keys.extend(keys);
                 }
                 Command::Message(_, message) => {
                     if let MessageBody::Start(start) = &message.body {
-                        needs.versions.extend(self.version_for(&start.request().0));
+                        plan.versions.extend(self.version_for(&start.request().0));
                     }
                 }
                 _ => {}
             }
         }
         // A read of large tickets stops early, so the heads of all three lists come first.
-        let commanded = || self.queues.drawn.iter().filter_map(|pending| pending.command.ticket());
-        let with_blobs = self.blobs_next().map(|(ticket, _)| ticket);
+        let commanded = || self.queues.selected.iter().filter_map(|pending| pending.command.ticket());
+        let with_blobs = self.next_blobs().map(|(ticket, _)| ticket);
         let missing = |id: &TicketId| self.cache.get(*id).is_none();
-        let heads = self.wanted.first().copied().into_iter().chain(commanded().find(missing));
-        needs.tickets = self.to_read(heads.chain(with_blobs).chain(commanded()).chain(self.wanted.iter().copied()));
-        needs
+        let heads = self.tickets_to_assign.first().copied().into_iter().chain(commanded().find(missing));
+        plan.tickets =
+            self.to_read(heads.chain(with_blobs).chain(commanded()).chain(self.tickets_to_assign.iter().copied()));
+        plan
     }
 
     /// Those of the tickets that are not in memory, once each and in order, with the revision that is.
@@ -231,7 +235,7 @@ impl<T> StateMachine<T> {
         missing.into_iter().map(|id| (id, self.cache.revision(id))).collect()
     }
 
-    fn blobs_next(&self) -> impl Iterator<Item = (TicketId, &BTreeSet<Blob>)> {
+    fn next_blobs(&self) -> impl Iterator<Item = (TicketId, &BTreeSet<Blob>)> {
         let mut bytes = 0;
         let required = self.required_blobs.iter().map(|(ticket, blobs)| (*ticket, blobs));
         required.take_while(move |(_, blobs)| {
@@ -242,9 +246,9 @@ impl<T> StateMachine<T> {
     }
 
     /// The blobs to read once the tickets have been.
-    pub fn take_blobs_to_read(&mut self, loaded: &Loaded) -> Vec<(TicketId, u32)> {
+    pub fn take_blobs_to_read(&mut self, loaded: &ReadResults) -> Vec<(TicketId, u32)> {
         let (mut to_read, mut done) = (Vec::new(), FxHashSet::default());
-        for (id, blobs) in self.blobs_next() {
+        for (id, blobs) in self.next_blobs() {
             let ticket = self.cache.get(id);
             if let Some(ticket) = ticket {
                 to_read.extend(blobs.iter().filter(|&&blob| !ticket.has_loaded(blob)).map(|blob| (id, blob.id)));
@@ -264,14 +268,15 @@ impl<T> StateMachine<T> {
     }
 
     /// Takes tickets that were read. Every notice up to their revisions must be heard before the next decision.
-    pub fn remember(&mut self, reads: Vec<TicketRead>, loaded: &mut Loaded, now: Time) {
-        reads.into_iter().for_each(|read| self.remember_one(read, loaded));
+    pub fn insert_tickets(&mut self, reads: Vec<TicketRead>, loaded: &mut ReadResults, now: Time) {
+        reads.into_iter().for_each(|read| self.insert_read(read, loaded));
         // Now and not later, when a notice may have brought the work of one that has been released meanwhile.
-        let blocking = self.wanted.iter().copied().filter(|id| loaded.quarantined.contains_key(id)).collect();
+        let blocking =
+            self.tickets_to_assign.iter().copied().filter(|id| loaded.quarantined.contains_key(id)).collect();
         self.forget(&blocking, now);
     }
 
-    fn remember_one(&mut self, TicketRead { id, quarantine, found }: TicketRead, loaded: &mut Loaded) {
+    fn insert_read(&mut self, TicketRead { id, quarantine, found }: TicketRead, loaded: &mut ReadResults) {
         let damage = match found {
             Found::Stored(stored) => catch_panic(|| self.cache.catch_up(*stored)).err(),
             Found::Damaged(cause) => Some(cause),
@@ -292,12 +297,12 @@ impl<T> StateMachine<T> {
     }
 
     /// Takes a blob that was read, or else the revision at which the store has none such.
-    pub fn remember_blob(&mut self, id: TicketId, blob: u32, value: Result<Json, u32>) {
+    pub fn insert_blob(&mut self, id: TicketId, blob: u32, value: Result<Json, u32>) {
         let Some(ticket) = self.cache.get_mut(id) else { return };
         match value {
             Ok(value) => {
                 ticket.load_blob(blob, value);
-                self.cache.weigh(id);
+                self.cache.update_size(id);
             }
             Err(revision) if revision != ticket.revision() => drop(self.cache.remove(id)),
             Err(_) if ticket.has_blob(blob) => self.quarantine(id, format!("its payload {blob} is missing or damaged")),
@@ -306,7 +311,7 @@ impl<T> StateMachine<T> {
     }
 
     /// Takes in what another replica did to one of our pools.
-    pub fn hear(&mut self, version: &Arc<Version>, notice: &WorkNotice, now: Time) {
+    pub fn apply_notice(&mut self, version: &Arc<Version>, notice: &WorkNotice, now: Time) {
         self.cache.saw_revision(notice.change.ticket, notice.revision);
         if let Err(cause) = catch_panic(|| self.scheduler.apply(version, &notice.change, now)) {
             self.quarantine(notice.change.ticket, cause);

@@ -2,8 +2,8 @@
 //!
 //! The service, the simulator and the seeded tests all turn the same [`StateMachine`] through the same steps:
 //!
-//! 1. [`StateMachine::submit`] commands as they come, and [`StateMachine::draw`] a fair share of them.
-//! 2. Read what [`StateMachine::needs`], and hand it over. A command whose ticket is missing waits for a later round.
+//! 1. [`StateMachine::submit`] commands as they come, and [`StateMachine::select_commands`] a fair share of them.
+//! 2. Read what [`StateMachine::read_plan`], and hand it over. A command whose ticket is missing waits for a later round.
 //! 3. [`StateMachine::decide`]: apply the commands, then fill the slots that are free. Memory now runs ahead of the store.
 //! 4. Commit the [`Round`]. A ticket that another replica changed first is left out, and the rest commits.
 //! 5. [`StateMachine::settle`]: roll back what was left out and queue its commands again. The rest becomes [`Effects`].
@@ -25,7 +25,7 @@ mod webhook;
 mod writes;
 
 pub use command::{
-    Command, CommandResult, Found, KeyHolder, Loaded, MessageRow, Quarantined, ReadPlan, TicketRead, Touched,
+    Command, CommandResult, Found, KeyHolder, MessageRow, Quarantined, ReadPlan, ReadResults, TicketRead, Touched,
     WakeReason,
 };
 pub use decide::Stopwatch;

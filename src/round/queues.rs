@@ -12,7 +12,7 @@ use super::{Command, WakeReason};
 use crate::value::{Name, TicketId};
 
 /// What one class may bring to one commit. The command that crosses the line is still taken.
-const CLASS_WEIGHT: usize = 4 << 20;
+const CLASS_BYTES: usize = 4 << 20;
 /// Past this many waiting wakes, only groups that have few get more. The store keeps the rest.
 const MAX_WAKES: usize = 64_000;
 const FEW_WAKES: usize = 32;
@@ -49,7 +49,7 @@ pub(super) struct Pending<T> {
 pub(super) struct Queues<T> {
     classes: [FairQueue<T>; CommandClass::ALL.len()],
     /// The commands of the coming round, in order.
-    pub drawn: Vec<Pending<T>>,
+    pub selected: Vec<Pending<T>>,
     /// The wakes that wait, are drawn or are being committed.
     wakes: FxHashSet<(TicketId, WakeReason)>,
 }
@@ -87,7 +87,7 @@ impl CommandClass {
 impl<T> Default for Queues<T> {
     fn default() -> Self {
         let empty = |_| FairQueue { groups: FxHashMap::default(), turns: VecDeque::new(), len: 0 };
-        Self { classes: CommandClass::ALL.map(empty), drawn: Vec::new(), wakes: FxHashSet::default() }
+        Self { classes: CommandClass::ALL.map(empty), selected: Vec::new(), wakes: FxHashSet::default() }
     }
 }
 
@@ -135,25 +135,25 @@ impl<T> Queues<T> {
     }
 
     /// Takes the commands of the next round.
-    pub fn draw(&mut self) {
-        if !self.drawn.is_empty() {
-            let drawn = std::mem::take(&mut self.drawn);
-            self.put_back(drawn);
+    pub fn select(&mut self) {
+        if !self.selected.is_empty() {
+            let selected = std::mem::take(&mut self.selected);
+            self.put_back(selected);
         }
         for (queue, class) in self.classes.iter_mut().zip(CommandClass::ALL) {
-            queue.draw(class.commands_per_round(), &mut self.drawn);
+            queue.select(class.commands_per_round(), &mut self.selected);
         }
     }
 
     /// How many commands of a class wait or are drawn.
     pub fn len(&self, class: CommandClass) -> usize {
-        let drawn = self.drawn.iter().filter(|pending| CommandClass::of(&pending.command) == class);
-        self.classes[class as usize].len + drawn.count()
+        let selected = self.selected.iter().filter(|pending| CommandClass::of(&pending.command) == class);
+        self.classes[class as usize].len + selected.count()
     }
 
     pub fn senders(&self) -> Vec<Name> {
         let groups =
-            self.classes[CommandClass::Messages as usize].turns.iter().chain(self.drawn.iter().map(|p| &p.group));
+            self.classes[CommandClass::Messages as usize].turns.iter().chain(self.selected.iter().map(|p| &p.group));
         let senders = groups
             .filter_map(|group| if let FairnessGroup::Messages(workflow) = group { Some(workflow) } else { None });
         senders.cloned().collect::<FxHashSet<_>>().into_iter().collect()
@@ -161,15 +161,19 @@ impl<T> Queues<T> {
 
     pub fn has_wakes(&self, reason: WakeReason) -> bool {
         let is_it = |group: &FairnessGroup| matches!(group, FairnessGroup::Wakes(_, theirs) if *theirs == reason);
-        self.classes[CommandClass::Timers as usize].turns.iter().chain(self.drawn.iter().map(|p| &p.group)).any(is_it)
+        self.classes[CommandClass::Timers as usize]
+            .turns
+            .iter()
+            .chain(self.selected.iter().map(|p| &p.group))
+            .any(is_it)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.drawn.is_empty() && self.classes.iter().all(|queue| queue.len == 0)
+        self.selected.is_empty() && self.classes.iter().all(|queue| queue.len == 0)
     }
 
     pub fn into_commands(self) -> impl Iterator<Item = Pending<T>> {
-        self.drawn.into_iter().chain(self.classes.into_iter().flat_map(|queue| queue.groups.into_values().flatten()))
+        self.selected.into_iter().chain(self.classes.into_iter().flat_map(|queue| queue.groups.into_values().flatten()))
     }
 }
 
@@ -187,18 +191,18 @@ impl<T> FairQueue<T> {
     }
 
     /// Round robin by weight: a turn is one large command or many small ones.
-    fn draw(&mut self, max_commands: usize, into: &mut Vec<Pending<T>>) {
-        let turn_weight = CLASS_WEIGHT / 16 / self.turns.len().max(1);
-        let (end, mut weight) = (into.len() + max_commands, 0);
-        while into.len() < end && weight < CLASS_WEIGHT {
+    fn select(&mut self, max_commands: usize, into: &mut Vec<Pending<T>>) {
+        let turn_bytes = CLASS_BYTES / 16 / self.turns.len().max(1);
+        let (end, mut bytes) = (into.len() + max_commands, 0);
+        while into.len() < end && bytes < CLASS_BYTES {
             let Some(group) = self.turns.pop_front() else { return };
             let commands = self.groups.get_mut(&group).expect("a group with a turn has commands");
-            let turn_ends = weight + turn_weight;
+            let turn_ends = bytes + turn_bytes;
             while into.len() < end
-                && weight <= turn_ends
+                && bytes <= turn_ends
                 && let Some(pending) = commands.pop_front()
             {
-                weight += pending.command.estimated_bytes();
+                bytes += pending.command.estimated_bytes();
                 self.len -= 1;
                 into.push(pending);
             }
@@ -215,9 +219,9 @@ impl<T> FairQueue<T> {
 mod tests {
     use super::*;
 
-    fn drawn_tickets(queues: &mut Queues<()>) -> Vec<i64> {
-        queues.draw();
-        queues.drawn.drain(..).filter_map(|pending| Some(pending.command.ticket()?.0)).collect()
+    fn selected_tickets(queues: &mut Queues<()>) -> Vec<i64> {
+        queues.select();
+        queues.selected.drain(..).filter_map(|pending| Some(pending.command.ticket()?.0)).collect()
     }
 
     #[test]
@@ -227,8 +231,8 @@ mod tests {
         assert_eq!(taken.count(), MAX_WAKES);
         assert!(queues.push_wake(TicketId(-1), "flood".into(), WakeReason::Timer));
         assert!(queues.push_wake(TicketId(-2), "other".into(), WakeReason::Bookkeeping));
-        let drawn = drawn_tickets(&mut queues);
-        assert!(drawn.contains(&-1) && drawn.contains(&-2));
+        let selected = selected_tickets(&mut queues);
+        assert!(selected.contains(&-1) && selected.contains(&-2));
     }
 
     #[test]
@@ -238,9 +242,9 @@ mod tests {
             queues.push_wake(TicketId(id), (id / 10).to_string().into(), WakeReason::Interrupted);
         }
         let served = (0..6).map(|_| {
-            queues.draw();
-            let first = queues.drawn.remove(0);
-            let rest = std::mem::take(&mut queues.drawn);
+            queues.select();
+            let first = queues.selected.remove(0);
+            let rest = std::mem::take(&mut queues.selected);
             queues.put_back(rest);
             first.command.ticket().unwrap().0
         });

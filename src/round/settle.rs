@@ -42,19 +42,21 @@ impl<T> StateMachine<T> {
         let poisoned = take(&mut self.in_flight.poisoned);
         let left_out = if let CommitOutcome::Committed(left_out) = committed { Some(left_out) } else { None };
         let fault = |ticket| poisoned.get(&ticket).or(left_out.and_then(|left_out| left_out.refused.get(&ticket)));
-        let stands = |ticket| fault(ticket).is_none() && left_out.is_some_and(|it| !it.conflicts.contains(&ticket));
-        self.take_back_work(stands, now);
+        let is_committed =
+            |ticket| fault(ticket).is_none() && left_out.is_some_and(|it| !it.conflicts.contains(&ticket));
+        self.undo_work_changes(is_committed, now);
 
-        let (quarantined, not_yet): (Vec<_>, Vec<_>) = round.quarantined.into_iter().partition(|(id, _)| stands(*id));
+        let (quarantined, not_yet): (Vec<_>, Vec<_>) =
+            round.quarantined.into_iter().partition(|(id, _)| is_committed(*id));
         self.to_quarantine.extend(not_yet);
         let mut effects = Effects { writes: round.writes, answers: Vec::new(), replied: Vec::new(), quarantined };
-        effects.writes.retain(|write| stands(write.ticket.id()));
+        effects.writes.retain(|write| is_committed(write.ticket.id()));
 
         let mut again = Vec::new();
         let mut applied = take(&mut self.in_flight.applied);
         for (pending, outcome) in applied.drain(..) {
             let outcome = match pending.command.ticket() {
-                Some(ticket) if stands(ticket) => Some(outcome),
+                Some(ticket) if is_committed(ticket) => Some(outcome),
                 Some(ticket) => {
                     fault(ticket).into_iter().for_each(|cause| self.quarantine(ticket, cause.clone()));
                     None
@@ -64,7 +66,7 @@ impl<T> StateMachine<T> {
                     Some(new) if let Some(cause) = fault(new) => {
                         Some(Outcome::Refused(Refusal::Unstorable(cause.clone())))
                     }
-                    new => new.map_or(left_out.is_some(), stands).then_some(outcome),
+                    new => new.map_or(left_out.is_some(), is_committed).then_some(outcome),
                 },
             };
             let Some(outcome) = outcome else {
@@ -82,7 +84,7 @@ impl<T> StateMachine<T> {
 
         let mut touched = take(&mut self.in_flight.touched);
         for id in touched.drain(..) {
-            if stands(id) {
+            if is_committed(id) {
                 self.keep(id);
             } else if let Some((ticket, cause)) = self.cache.remove(id).zip(fault(id))
                 && ticket.revision() > 1
@@ -94,9 +96,9 @@ impl<T> StateMachine<T> {
         effects
     }
 
-    fn take_back_work(&mut self, stands: impl Fn(TicketId) -> bool, now: Time) {
+    fn undo_work_changes(&mut self, is_committed: impl Fn(TicketId) -> bool, now: Time) {
         for (version, change) in self.in_flight.scheduled.drain(..).rev() {
-            if !stands(change.ticket) {
+            if !is_committed(change.ticket) {
                 let undone = WorkChange { old: change.new, new: change.old, ending: None, ..change };
                 self.scheduler.apply(&version, &undone, now);
                 self.more_to_assign = true;

@@ -43,10 +43,10 @@ pub(super) fn of(ticket: &Ticket, history: &[HistoryEntry], subscriptions: &[Sub
     const NO_TICKET: &str = "null}}";
     let mut deliveries = Vec::new();
     for (entry, topic) in history.iter().filter_map(|entry| Some((entry, topic(entry.kind)?))) {
-        let is_told = |to: &&Subscription| {
+        let is_subscribed = |to: &&Subscription| {
             to.events.contains(&topic) && to.workflow.as_ref().is_none_or(|only| *only == ticket.header().workflow)
         };
-        for subscription in subscriptions.iter().filter(is_told) {
+        for subscription in subscriptions.iter().filter(is_subscribed) {
             let data = WebhookData { task: entry.task.clone(), ticket: None };
             let body = Json::of(&Webhook { topic, timestamp: entry.at, data });
             deliveries.push((subscription.name.clone(), body.text().trim_end_matches(NO_TICKET).to_owned()));

@@ -6,8 +6,8 @@ use futures_util::future::join_all;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::mail::Wants;
-use super::{Error, Handle};
+use super::mail::AnswerWith;
+use super::{Handle, RuntimeError};
 use crate::round::Command;
 use crate::store::with_db_timeout;
 use crate::ticket::{Action, Migration, Refusal, Status};
@@ -51,7 +51,12 @@ struct Sweep<'a> {
 
 impl Handle {
     /// Looks up the target of a migration, and checks `rename` against it.
-    pub async fn migration(&self, workflow: &str, to: u32, rename: BTreeMap<Name, Name>) -> Result<Migration, Error> {
+    pub async fn migration(
+        &self,
+        workflow: &str,
+        to: u32,
+        rename: BTreeMap<Name, Name>,
+    ) -> Result<Migration, RuntimeError> {
         Ok(Migration::new(self.version(workflow, Some(to)).await?, rename)?)
     }
 
@@ -62,7 +67,7 @@ impl Handle {
         from: Option<u32>,
         actor: Name,
         dry_run: bool,
-    ) -> Result<MigrationReport, Error> {
+    ) -> Result<MigrationReport, RuntimeError> {
         let (workflow, target) = (migration.target.workflow.name.clone(), migration.target.number);
         self.version(&workflow, from).await?;
         let (statuses, action) = (&[Status::Running, Status::Paused], Action::Migrate(migration));
@@ -90,7 +95,7 @@ impl Handle {
         Ok(report)
     }
 
-    pub async fn retry_workflow(&self, workflow: &str, actor: Name) -> Result<RetryReport, Error> {
+    pub async fn retry_workflow(&self, workflow: &str, actor: Name) -> Result<RetryReport, RuntimeError> {
         self.version(workflow, None).await?;
         let sweep = Sweep { workflow, statuses: &[Status::Failed], action: Action::Retry, actor, dry_run: false };
         let mut report = RetryReport::default();
@@ -106,7 +111,7 @@ impl Handle {
         sweep: Sweep<'_>,
         wanted: impl Fn(u32) -> bool,
         mut count: impl FnMut(TicketId, Result<bool, Refusal>),
-    ) -> Result<(), Error> {
+    ) -> Result<(), RuntimeError> {
         let Sweep { workflow, statuses, action, actor, dry_run } = sweep;
         let end = TicketId::first_at(self.now() + Span::from_millis(10));
         let versions = self.catalog().workflows.get(workflow).map_or(0, |published| published.versions.len());
@@ -119,12 +124,12 @@ impl Handle {
                 after = tickets.last().copied().unwrap_or(end);
                 let commands = tickets.iter().map(|&ticket| {
                     let command = Command::Act { ticket, action: action.clone(), actor: actor.clone(), dry_run };
-                    self.submit(command, Wants::Nothing, None)
+                    self.submit(command, AnswerWith::Nothing, None)
                 });
                 for (&ticket, result) in tickets.iter().zip(join_all(commands).await) {
                     match result {
                         Ok(acknowledgement) => count(ticket, Ok(acknowledgement.tickets.iter().any(|it| it.changed))),
-                        Err(Error::Refused(refusal)) => count(ticket, Err(refusal)),
+                        Err(RuntimeError::Refused(refusal)) => count(ticket, Err(refusal)),
                         Err(other) => return Err(other),
                     }
                 }

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
-use super::mail::Mail;
+use super::mail::DriverInput;
 use super::reads::off_thread;
 use super::{Shared, holding};
 use crate::bodies::{FREE_BYTES, Reservation, guarded};
@@ -30,7 +30,7 @@ const TURNS_PER_CORE: usize = 64;
 /// An engine gets no more work while this much of its large inputs has yet to be written to it.
 const MAX_UNSENT_BYTES: usize = 32 << 20;
 
-pub(super) struct Calls {
+pub(super) struct Dispatcher {
     client: Client,
     token_key: hmac::Key,
     attempts_url: String,
@@ -55,7 +55,7 @@ struct CallbackAddress {
     token: String,
 }
 
-impl Calls {
+impl Dispatcher {
     pub fn new(client: Client, secret: &[u8], public_url: &str) -> Self {
         Self {
             client,
@@ -112,7 +112,7 @@ impl Unsent {
         let all = unsent.entry(self.engine.clone()).or_default();
         let before = std::mem::replace(all, change(*all));
         if (before > MAX_UNSENT_BYTES) != (*all > MAX_UNSENT_BYTES) {
-            self.shared.mailbox.send(Mail::Congestion(self.engine.clone())).ok();
+            self.shared.mailbox.send(DriverInput::Congestion(self.engine.clone())).ok();
         }
     }
 }
@@ -133,18 +133,18 @@ pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, mut dispat
         let span =
             shared.config.spans.as_ref().and_then(|spans| Some((spans, spans.begin_call(&mut dispatch, began)?)));
         let reply = holding(turn, TURN, pin!(call(&shared, engine, dispatch, unsent))).await;
-        let (reply, place) = reply.unwrap_or_else(|| {
+        let (reply, reservation) = reply.unwrap_or_else(|| {
             (Reply::Unreachable { message: "the engine has been removed".into() }, Reservation::default())
         });
-        if place.is_taken() {
-            shared.calls.large_replies.lock().insert(attempt, place);
+        if reservation.is_taken() {
+            shared.calls.large_replies.lock().insert(attempt, reservation);
         }
         let ended = shared.now();
         meters.called(&reply, (ended - began).to_std());
         if let Some((spans, span)) = span {
             spans.end_call(*span, &reply, ended);
         }
-        shared.mailbox.send(Mail::Command(Command::Reply(attempt, reply), None)).ok();
+        shared.mailbox.send(DriverInput::Command(Command::Reply(attempt, reply), None)).ok();
     });
 }
 

@@ -9,8 +9,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::mail::{Acknowledgement, Committed, Inbox, Mail, Waiter, Wants};
-use super::{Shared, Snapshot, calls};
+use super::mail::{Acknowledgement, AnswerWith, Committed, DriverInput, Inbox, Waiter};
+use super::{LiveTicket, Shared, calls};
 use crate::replica::{self, Changed, Interruption, Replica};
 use crate::round::{CommandResult, CommitOutcome, Effects, Round};
 use crate::store::{Notification, Session, StoreError};
@@ -21,9 +21,9 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 /// A database that takes longer over one turn, or over joining, is taken to be gone.
 const TURN_TIMEOUT: Duration = Duration::from_secs(30);
 /// Between two rounds, readers get at most this much of the driver's time. They also get all of each commit's.
-const QUESTION_TIME: Duration = Duration::from_millis(2);
+const QUERY_TIME: Duration = Duration::from_millis(2);
 
-type Ended = Interruption<StoreError>;
+type SessionError = Interruption<StoreError>;
 
 pub(super) struct Driver {
     shared: Arc<Shared>,
@@ -54,9 +54,9 @@ impl Driver {
             } else {
                 tracing::debug!(cause = %ended, "still not connected");
             }
-            self.take_mail();
+            self.drain_mailbox();
             self.refreshes.clear();
-            while self.inbox.questions.try_recv().is_ok() {}
+            while self.inbox.queries.try_recv().is_ok() {}
             self.replica.disconnect(self.round.take(), self.shared.now());
             sleep(RECONNECT_PAUSE).await;
         }
@@ -67,10 +67,10 @@ impl Driver {
         &mut self,
         joined: &mut Option<oneshot::Sender<()>>,
         abort: &CancellationToken,
-    ) -> Result<(), Ended> {
-        let mut session = in_time(async { Ok(self.shared.store.join(self.replica.id()).await?) }).await?;
+    ) -> Result<(), SessionError> {
+        let mut session = with_turn_timeout(async { Ok(self.shared.store.join(self.replica.id()).await?) }).await?;
         let _renewal = super::lease::keep_renewing(self.shared.store.clone(), session.lease);
-        in_time(self.replica.join(&mut session)).await?;
+        with_turn_timeout(self.replica.join(&mut session)).await?;
         self.publish();
         self.shared.connected.store(true, Relaxed);
         tracing::info!(replica = session.lease.replica.0, "connected to the database");
@@ -78,23 +78,23 @@ impl Driver {
 
         while !abort.is_cancelled() && !self.replica.has_left() {
             abort.run_until_cancelled(self.await_work()).await;
-            in_time(self.turn(&mut session)).await?;
+            with_turn_timeout(self.turn(&mut session)).await?;
         }
-        let farewell = Notification { from: session.lease.replica, leases: true, ..Notification::default() };
+        let notification = Notification { from: session.lease.replica, leases: true, ..Notification::default() };
         session.leave().await?;
-        self.shared.store.send_notification(farewell).await.ok();
+        self.shared.store.send_notification(notification).await.ok();
         Ok(())
     }
 
     async fn await_work(&mut self) {
         let began = Instant::now();
-        while began.elapsed() < QUESTION_TIME
-            && let Ok(question) = self.inbox.questions.try_recv()
+        while began.elapsed() < QUERY_TIME
+            && let Ok(query) = self.inbox.queries.try_recv()
         {
-            question(&mut self.replica.machine, self.shared.now());
+            query(&mut self.replica.machine, self.shared.now());
         }
         loop {
-            self.take_mail();
+            self.drain_mailbox();
             let idle = self.replica.idle_time(self.shared.now(), self.shared.store.clock.uptime());
             if idle <= Span::ZERO {
                 return;
@@ -102,13 +102,13 @@ impl Driver {
             tokio::select! {
                 biased;
                 Some(mail) = self.inbox.mail.recv() => self.open(mail),
-                Some(question) = self.inbox.questions.recv() => question(&mut self.replica.machine, self.shared.now()),
+                Some(query) = self.inbox.queries.recv() => query(&mut self.replica.machine, self.shared.now()),
                 () = sleep(idle.to_std()) => return,
             }
         }
     }
 
-    fn take_mail(&mut self) {
+    fn drain_mailbox(&mut self) {
         for _ in 0..self.inbox.mail.len() {
             if let Ok(mail) = self.inbox.mail.try_recv() {
                 self.open(mail);
@@ -116,27 +116,27 @@ impl Driver {
         }
     }
 
-    fn open(&mut self, mail: Mail) {
+    fn open(&mut self, mail: DriverInput) {
         match mail {
-            Mail::Command(command, waiter) => self.replica.machine.submit(command, waiter),
-            Mail::Refresh(done) => {
+            DriverInput::Command(command, waiter) => self.replica.machine.submit(command, waiter),
+            DriverInput::Refresh(done) => {
                 self.refreshes.push(done);
-                self.replica.expect(Changed::default());
+                self.replica.expect_changes(Changed::default());
             }
-            Mail::Heard(notification) if Some(notification.from) == self.replica.id() => {}
-            Mail::Heard(notification) => {
+            DriverInput::Notification(notification) if Some(notification.from) == self.replica.id() => {}
+            DriverInput::Notification(notification) => {
                 self.shared.watchers.finished_elsewhere(&notification.finished);
-                self.replica.expect(Changed { work: true, leases: notification.leases });
+                self.replica.expect_changes(Changed { work: true, leases: notification.leases });
             }
-            Mail::Congestion(engine) => {
+            DriverInput::Congestion(engine) => {
                 let is_congested = self.shared.calls.is_congested(&engine);
                 self.replica.machine.scheduler.set_congested(&engine, is_congested, self.shared.now());
             }
-            Mail::Stop => self.replica.leave(),
+            DriverInput::Stop => self.replica.leave(),
         }
     }
 
-    async fn turn(&mut self, session: &mut Session) -> Result<(), Ended> {
+    async fn turn(&mut self, session: &mut Session) -> Result<(), SessionError> {
         let round = &*self.round.insert(self.replica.prepare(session).await?);
         let began = Instant::now();
         let committed = {
@@ -145,8 +145,8 @@ impl Driver {
                 tokio::select! {
                     biased;
                     committed = &mut commit => break committed?,
-                    Some(question) = self.inbox.questions.recv() => {
-                        question(&mut self.replica.machine, self.shared.now());
+                    Some(query) = self.inbox.queries.recv() => {
+                        query(&mut self.replica.machine, self.shared.now());
                     }
                 }
             }
@@ -167,7 +167,8 @@ impl Driver {
         shared.meters.quarantined(quarantined.len());
 
         // Watches are armed before any ticket is announced as finished.
-        let answers = answers.into_iter().map(|(waiter, answer)| (self.acknowledge(waiter.wants, answer), waiter));
+        let answers =
+            answers.into_iter().map(|(waiter, answer)| (self.acknowledge(waiter.answer_with, answer), waiter));
         let answers: Vec<_> = answers.collect();
         let mut finished = Vec::new();
         for write in writes {
@@ -207,21 +208,22 @@ impl Driver {
         self.shared.progressed_at.store(self.shared.now().micros(), Relaxed);
     }
 
-    fn acknowledge(&mut self, wants: Wants, answer: CommandResult) -> Result<Acknowledgement, Refusal> {
+    fn acknowledge(&mut self, answer_with: AnswerWith, answer: CommandResult) -> Result<Acknowledgement, Refusal> {
         let (mut acknowledgement, now) = (Acknowledgement::default(), self.shared.now());
         for touched in answer? {
-            let ticket = touched.ticket.filter(|_| wants != Wants::Nothing);
-            if wants == Wants::Finish && ticket.as_ref().is_some_and(|ticket| !ticket.status().is_finished()) {
+            let ticket = touched.ticket.filter(|_| answer_with != AnswerWith::Nothing);
+            if answer_with == AnswerWith::Finish && ticket.as_ref().is_some_and(|ticket| !ticket.status().is_finished())
+            {
                 acknowledgement.watch = Some(self.shared.watchers.watch(touched.id));
             }
             let snapshot =
-                ticket.map(|ticket| Snapshot { live_status: self.replica.machine.live_status(&ticket, now), ticket });
+                ticket.map(|ticket| LiveTicket { live_status: self.replica.machine.live_status(&ticket, now), ticket });
             acknowledgement.tickets.push(Committed { id: touched.id, changed: touched.changed, snapshot });
         }
         Ok(acknowledgement)
     }
 }
 
-async fn in_time<T>(work: impl Future<Output = Result<T, Ended>>) -> Result<T, Ended> {
-    timeout(TURN_TIMEOUT, work).await.unwrap_or_else(|_| Err(StoreError::silence().into()))
+async fn with_turn_timeout<T>(work: impl Future<Output = Result<T, SessionError>>) -> Result<T, SessionError> {
+    timeout(TURN_TIMEOUT, work).await.unwrap_or_else(|_| Err(StoreError::timed_out().into()))
 }

@@ -7,9 +7,9 @@ use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::timeout;
 
-use super::mail::{Acknowledgement, Committed, Mail, Waiter, Wants};
+use super::mail::{Acknowledgement, AnswerWith, Committed, DriverInput, Waiter};
 use super::reads::off_thread;
-use super::{Shared, Snapshot};
+use super::{LiveTicket, Shared};
 use crate::catalog::Catalog;
 use crate::round::{Command, StateMachine};
 use crate::scheduler::PoolView;
@@ -27,7 +27,7 @@ const LARGE_DATA_BYTES: usize = 32 << 10;
 pub struct Handle(pub(super) Arc<Shared>);
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub enum RuntimeError {
     #[error(transparent)]
     Refused(#[from] Refusal),
     /// A write that ends so may or may not have been committed.
@@ -63,11 +63,11 @@ impl Handle {
     /// Has this replica take in the latest catalog and heartbeats.
     pub async fn refresh(&self) {
         let (done, is_done) = oneshot::channel();
-        self.ask(|| self.0.mailbox.send(Mail::Refresh(done)).is_ok(), is_done).await.ok();
+        self.ask(|| self.0.mailbox.send(DriverInput::Refresh(done)).is_ok(), is_done).await.ok();
     }
 
     /// The version with this number, or else the default one.
-    pub async fn version(&self, workflow: &str, number: Option<u32>) -> Result<Arc<Version>, Error> {
+    pub async fn version(&self, workflow: &str, number: Option<u32>) -> Result<Arc<Version>, RuntimeError> {
         if self.catalog().version(workflow, number).is_err() {
             // Another replica may have published it a moment ago.
             self.refresh().await;
@@ -76,7 +76,7 @@ impl Handle {
         Ok(with_db_timeout(self.0.store.version(id)).await?.map_err(Refusal::DamagedVersion)?)
     }
 
-    pub async fn pools(&self, names: Vec<Name>) -> Result<Vec<PoolView>, Error> {
+    pub async fn pools(&self, names: Vec<Name>) -> Result<Vec<PoolView>, RuntimeError> {
         // A few at a time, so that rounds get their turn in between.
         let mut pools = Vec::with_capacity(names.len());
         for names in names.chunks(16).map(<[Name]>::to_vec) {
@@ -88,13 +88,19 @@ impl Handle {
         Ok(pools)
     }
 
-    pub async fn create(&self, request: NewTicket, caller: Caller, wait: Option<Span>) -> Result<Committed, Error> {
-        let wants = if wait.is_some() { Wants::Finish } else { Wants::Tickets };
-        let mut acknowledgement = self.create_all(vec![request], caller, wants).await.map_err(|error| match error {
-            Error::Refused(Refusal::InBatch { refusal, .. }) => Error::Refused(*refusal),
-            other => other,
-        })?;
-        let mut made = acknowledgement.tickets.pop().ok_or(Error::Unavailable)?;
+    pub async fn create(
+        &self,
+        request: NewTicket,
+        caller: Caller,
+        wait: Option<Span>,
+    ) -> Result<Committed, RuntimeError> {
+        let answer_with = if wait.is_some() { AnswerWith::Finish } else { AnswerWith::Tickets };
+        let mut acknowledgement =
+            self.create_all(vec![request], caller, answer_with).await.map_err(|error| match error {
+                RuntimeError::Refused(Refusal::InBatch { refusal, .. }) => RuntimeError::Refused(*refusal),
+                other => other,
+            })?;
+        let mut made = acknowledgement.tickets.pop().ok_or(RuntimeError::Unavailable)?;
         match acknowledgement.watch.zip(wait) {
             // The ticket exists, so its creation is the answer if nothing later can be read.
             Some((watch, wait)) => {
@@ -107,7 +113,7 @@ impl Handle {
     }
 
     /// The ticket as its command left it, or as it is now.
-    pub async fn snapshot(&self, committed: Committed) -> Result<Snapshot, Error> {
+    pub async fn snapshot(&self, committed: Committed) -> Result<LiveTicket, RuntimeError> {
         match committed.snapshot {
             Some(snapshot) => Ok(snapshot),
             None => Box::pin(self.ticket(committed.id, None)).await,
@@ -115,28 +121,28 @@ impl Handle {
     }
 
     /// All or none.
-    pub async fn create_batch(&self, requests: Vec<NewTicket>, caller: Caller) -> Result<Vec<Committed>, Error> {
+    pub async fn create_batch(&self, requests: Vec<NewTicket>, caller: Caller) -> Result<Vec<Committed>, RuntimeError> {
         if requests.len() > limits::BATCH_TICKETS {
             let cause = format!("{} are more than the limit of 1,000 in a batch", requests.len());
             return Err(Refusal::PastLimit { field: "tickets", cause }.into());
         }
-        Ok(self.create_all(requests, caller, Wants::Tickets).await?.tickets)
+        Ok(self.create_all(requests, caller, AnswerWith::Tickets).await?.tickets)
     }
 
     async fn create_all(
         &self,
         requests: Vec<NewTicket>,
         caller: Caller,
-        wants: Wants,
-    ) -> Result<Acknowledgement, Error> {
+        answer_with: AnswerWith,
+    ) -> Result<Acknowledgement, RuntimeError> {
         let command = Command::Create { requests: self.checked(requests).await?, caller };
         let weight = u32::try_from(command.estimated_bytes()).unwrap_or(u32::MAX);
-        let room = self.0.creations.clone().try_acquire_many_owned(weight).map_err(|_| Error::Overloaded)?;
-        self.submit(command, wants, Some(room)).await
+        let room = self.0.creations.clone().try_acquire_many_owned(weight).map_err(|_| RuntimeError::Overloaded)?;
+        self.submit(command, answer_with, Some(room)).await
     }
 
     /// Does what costs in proportion to the data: the checks, the fingerprints and the `data_schema`.
-    async fn checked(&self, requests: Vec<NewTicket>) -> Result<Vec<NewTicket>, Error> {
+    async fn checked(&self, requests: Vec<NewTicket>) -> Result<Vec<NewTicket>, RuntimeError> {
         let check = |requests: Vec<NewTicket>, versions: Vec<Option<Arc<Version>>>| {
             for (index, request) in requests.iter().enumerate() {
                 let admit = |version: &Arc<Version>| request.admit(version.clone()).map(drop);
@@ -163,51 +169,60 @@ impl Handle {
     }
 
     /// With `dry_run`, returns the ticket as it would be, and changes nothing.
-    pub async fn act(&self, ticket: TicketId, action: Action, actor: Name, dry_run: bool) -> Result<Snapshot, Error> {
+    pub async fn act(
+        &self,
+        ticket: TicketId,
+        action: Action,
+        actor: Name,
+        dry_run: bool,
+    ) -> Result<LiveTicket, RuntimeError> {
         let command = Command::Act { ticket, action, actor, dry_run };
-        self.snapshot(self.submit(command, Wants::Tickets, None).await?.tickets.pop().ok_or(Error::Unavailable)?).await
+        self.snapshot(
+            self.submit(command, AnswerWith::Tickets, None).await?.tickets.pop().ok_or(RuntimeError::Unavailable)?,
+        )
+        .await
     }
 
     pub fn token_is_valid(&self, attempt: AttemptId, token: &str) -> bool {
         self.0.calls.token_is_valid(attempt, token)
     }
 
-    pub async fn callback(&self, attempt: AttemptId, callback: Callback) -> Result<(), Error> {
-        self.submit(Command::Callback(attempt, callback), Wants::Nothing, None).await.map(drop)
+    pub async fn callback(&self, attempt: AttemptId, callback: Callback) -> Result<(), RuntimeError> {
+        self.submit(Command::Callback(attempt, callback), AnswerWith::Nothing, None).await.map(drop)
     }
 
     pub(super) async fn submit(
         &self,
         command: Command,
-        wants: Wants,
+        answer_with: AnswerWith,
         room: Option<OwnedSemaphorePermit>,
-    ) -> Result<Acknowledgement, Error> {
+    ) -> Result<Acknowledgement, RuntimeError> {
         let (answer, answered) = oneshot::channel();
-        let mail = Mail::Command(command, Some(Waiter { wants, answer, _room: room }));
+        let mail = DriverInput::Command(command, Some(Waiter { answer_with, answer, _creation_bytes: room }));
         Ok(self.ask(|| self.0.mailbox.send(mail).is_ok(), answered).await??)
     }
 
     pub(super) async fn ask_machine<T: Send + 'static>(
         &self,
-        question: impl FnOnce(&mut StateMachine<Waiter>, Time) -> T + Send + 'static,
-    ) -> Result<T, Error> {
+        query: impl FnOnce(&mut StateMachine<Waiter>, Time) -> T + Send + 'static,
+    ) -> Result<T, RuntimeError> {
         let (answer, answered) = oneshot::channel();
-        let question = Box::new(move |machine: &mut StateMachine<Waiter>, now| {
+        let query = Box::new(move |machine: &mut StateMachine<Waiter>, now| {
             if !answer.is_closed() {
-                answer.send(question(machine, now)).ok();
+                answer.send(query(machine, now)).ok();
             }
         });
-        self.ask(|| self.0.questions.send(question).is_ok(), answered).await
+        self.ask(|| self.0.queries.send(query).is_ok(), answered).await
     }
 
-    async fn ask<T>(&self, send: impl FnOnce() -> bool, mut answered: oneshot::Receiver<T>) -> Result<T, Error> {
+    async fn ask<T>(&self, send: impl FnOnce() -> bool, mut answered: oneshot::Receiver<T>) -> Result<T, RuntimeError> {
         if !self.0.connected.load(Relaxed) || self.is_stalled() || !send() {
-            return Err(Error::Unavailable);
+            return Err(RuntimeError::Unavailable);
         }
         loop {
             match timeout(STALL_CHECK_INTERVAL, &mut answered).await {
-                Ok(answer) => return answer.map_err(|_| Error::Unavailable),
-                Err(_) if self.is_stalled() => return Err(Error::Unavailable),
+                Ok(answer) => return answer.map_err(|_| RuntimeError::Unavailable),
+                Err(_) if self.is_stalled() => return Err(RuntimeError::Unavailable),
                 Err(_) => {}
             }
         }

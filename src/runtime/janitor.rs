@@ -9,10 +9,10 @@ use crate::store::{Store, StoreError};
 use crate::value::Span;
 
 /// A chore rests this many times as long as it worked, so a costly one cannot crowd out tickets.
-const REST_FACTOR: u32 = 20;
-const MAX_REST: Duration = Duration::from_secs(300);
+const PAUSE_FACTOR: u32 = 20;
+const MAX_PAUSE: Duration = Duration::from_secs(300);
 /// A chore that takes longer starts over, in case its connection has silently died.
-const MAX_WORK: Duration = Duration::from_secs(600);
+const JOB_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub async fn run(store: Store, retention: Option<Span>, stop: CancellationToken) {
     let engines =
@@ -32,24 +32,24 @@ pub async fn run(store: Store, retention: Option<Span>, stop: CancellationToken)
 }
 
 /// `chore` says how much work it has to rest for.
-async fn repeat<F>(name: &str, interval: Duration, chore: impl Fn() -> F)
+async fn repeat<F>(name: &str, interval: Duration, job: impl Fn() -> F)
 where
     F: Future<Output = Result<Duration, StoreError>>,
 {
     let mut failing = false;
     loop {
-        let worked = timeout(MAX_WORK, chore()).await.unwrap_or_else(|_| Err(StoreError::silence()));
+        let worked = timeout(JOB_TIMEOUT, job()).await.unwrap_or_else(|_| Err(StoreError::timed_out()));
         if let (Err(error), false) = (&worked, failing) {
             tracing::warn!(%error, "{name} failed, and will be tried again");
         }
         failing = worked.is_err();
-        sleep((worked.unwrap_or_default() * REST_FACTOR).clamp(interval, MAX_REST)).await;
+        sleep((worked.unwrap_or_default() * PAUSE_FACTOR).clamp(interval, MAX_PAUSE)).await;
     }
 }
 
-async fn timed(chore: impl Future<Output = Result<(), StoreError>>) -> Result<Duration, StoreError> {
+async fn timed(job: impl Future<Output = Result<(), StoreError>>) -> Result<Duration, StoreError> {
     let began = Instant::now();
-    chore.await.map(|()| began.elapsed())
+    job.await.map(|()| began.elapsed())
 }
 
 /// Only the time spent on tickets that had to stay earns a rest, so removal keeps up with any load.

@@ -2,39 +2,39 @@
 
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 
-use super::Snapshot;
+use super::LiveTicket;
 use super::watchers::Watch;
 use crate::round::{Command, StateMachine};
 use crate::store::Notification;
 use crate::ticket::Refusal;
 use crate::value::{Name, TicketId, Time};
 
-pub(super) enum Mail {
+pub(super) enum DriverInput {
     Command(Command, Option<Waiter>),
     /// The catalog has changed. Answered once this replica has caught up.
     Refresh(oneshot::Sender<()>),
-    Heard(Notification),
+    Notification(Notification),
     /// An engine has become congested, or has ceased to be.
     Congestion(Name),
     Stop,
 }
 
 /// A look at the scheduler. These have a channel of their own, so that no crowd of readers delays a command.
-pub(super) type Question = Box<dyn FnOnce(&mut StateMachine<Waiter>, Time) + Send>;
+pub(super) type SchedulerQuery = Box<dyn FnOnce(&mut StateMachine<Waiter>, Time) + Send>;
 
 pub(super) struct Inbox {
-    pub mail: mpsc::UnboundedReceiver<Mail>,
-    pub questions: mpsc::UnboundedReceiver<Question>,
+    pub mail: mpsc::UnboundedReceiver<DriverInput>,
+    pub queries: mpsc::UnboundedReceiver<SchedulerQuery>,
 }
 
 pub(super) struct Waiter {
-    pub wants: Wants,
+    pub answer_with: AnswerWith,
     pub answer: oneshot::Sender<Result<Acknowledgement, Refusal>>,
-    pub _room: Option<OwnedSemaphorePermit>,
+    pub _creation_bytes: Option<OwnedSemaphorePermit>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Wants {
+pub(super) enum AnswerWith {
     Nothing,
     Tickets,
     /// The ticket, and word of when it finishes.
@@ -54,5 +54,5 @@ pub struct Committed {
     /// False if the same request had made it before, or if what was asked for held already.
     pub changed: bool,
     /// None if it has to be read.
-    pub(super) snapshot: Option<Snapshot>,
+    pub(super) snapshot: Option<LiveTicket>,
 }

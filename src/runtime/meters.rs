@@ -73,11 +73,11 @@ impl Meters {
     }
 
     pub fn written(&self, Write { ticket, delta, .. }: &Write) {
-        let head = ticket.header();
-        let meters = std::cell::LazyCell::new(|| self.workflows.get(&head.workflow, WorkflowMeters::new));
+        let header = ticket.header();
+        let meters = std::cell::LazyCell::new(|| self.workflows.get(&header.workflow, WorkflowMeters::new));
         let finished = |status: usize, at: Time| {
-            meters.finished[status][usize::from(head.late)].increment(1);
-            meters.duration.record((at - head.created_at).to_std());
+            meters.finished[status][usize::from(header.late)].increment(1);
+            meters.duration.record((at - header.created_at).to_std());
         };
         for entry in &delta.history {
             match entry.kind {

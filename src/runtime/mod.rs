@@ -28,22 +28,22 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 pub use self::bulk::{BulkRefusal, MigrationReport, RetryReport};
-pub use self::handle::{Error, Handle};
+pub use self::handle::{Handle, RuntimeError};
 pub use self::mail::Committed;
 pub use self::meters::MAX_LABELS;
 pub use self::permits::holding;
-pub use self::reads::Snapshot;
+pub use self::reads::LiveTicket;
 pub use self::spans::{Sampler, Spans};
 
-use self::calls::Calls;
+use self::calls::Dispatcher;
 use self::driver::Driver;
-use self::mail::{Inbox, Mail, Question};
+use self::mail::{DriverInput, Inbox, SchedulerQuery};
 use self::meters::Meters;
 use self::reads::Reads;
 use self::watchers::Watchers;
 use crate::catalog::Catalog;
 use crate::outbound::Client;
-use crate::replica::Settings;
+use crate::replica::ReplicaSettings;
 use crate::store::Store;
 use crate::value::{Span, Time};
 
@@ -55,7 +55,7 @@ pub struct Config {
     /// Where engines reach this service, for callbacks.
     pub public_url: String,
     pub retention: Option<Span>,
-    pub replica: Settings,
+    pub replica: ReplicaSettings,
     /// Without it, no span is made.
     pub spans: Option<Spans>,
 }
@@ -65,11 +65,11 @@ struct Shared {
     config: Config,
     store: Store,
     reads: Reads,
-    calls: Calls,
+    calls: Dispatcher,
     watchers: Watchers,
     meters: Meters,
-    mailbox: mpsc::UnboundedSender<Mail>,
-    questions: mpsc::UnboundedSender<Question>,
+    mailbox: mpsc::UnboundedSender<DriverInput>,
+    queries: mpsc::UnboundedSender<SchedulerQuery>,
     catalog: watch::Sender<Arc<Catalog>>,
     creations: Arc<Semaphore>,
     webhooks_due: Arc<Notify>,
@@ -96,15 +96,15 @@ pub struct Runtime {
 impl Runtime {
     /// Returns once this replica has joined and has taken its share of the pools.
     pub async fn start(store: Store, config: Config) -> anyhow::Result<Self> {
-        let ((mailbox, mail), (ask, questions)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let ((mailbox, mail), (ask, queries)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let (client, abort) = (Client::new()?, CancellationToken::new());
         let shared = Arc::new(Shared {
             reads: Reads::new(),
-            calls: Calls::new(client.clone(), &store.installation_secret().await?, &config.public_url),
+            calls: Dispatcher::new(client.clone(), &store.installation_secret().await?, &config.public_url),
             watchers: Watchers::default(),
             meters: Meters::new(),
             mailbox,
-            questions: ask,
+            queries: ask,
             catalog: watch::Sender::default(),
             creations: Arc::new(Semaphore::new(WAITING_CREATION_BYTES)),
             webhooks_due: Arc::default(),
@@ -116,7 +116,7 @@ impl Runtime {
             config,
         });
         let (joined, has_joined) = oneshot::channel();
-        let driver = Driver::new(shared.clone(), Inbox { mail, questions }, notifications::spawn(&shared, &abort));
+        let driver = Driver::new(shared.clone(), Inbox { mail, queries }, notifications::spawn(&shared, &abort));
         let (threads, until) = (tokio::runtime::Handle::current(), abort.clone());
         let driver = tokio::task::spawn_blocking(move || threads.block_on(driver.run(joined, until)));
         has_joined.await?;
@@ -138,15 +138,15 @@ impl Runtime {
 
     /// Hands over the pools, answers held waits, and lets open calls finish for up to `grace`.
     pub async fn stop(mut self, grace: Duration) {
-        const FAREWELL: Duration = Duration::from_secs(2);
+        const ABORT_GRACE: Duration = Duration::from_secs(2);
         let shared = &self.handle.0;
         shared.stopping.cancel();
-        shared.mailbox.send(Mail::Stop).ok();
+        shared.mailbox.send(DriverInput::Stop).ok();
         let connected = shared.connected.load(Ordering::Relaxed);
-        let patience = if connected || shared.has_open_calls.load(Ordering::Relaxed) { grace } else { Duration::ZERO };
-        if tokio::time::timeout(patience, &mut self.driver).await.is_err() {
+        let limit = if connected || shared.has_open_calls.load(Ordering::Relaxed) { grace } else { Duration::ZERO };
+        if tokio::time::timeout(limit, &mut self.driver).await.is_err() {
             self.abort.cancel();
-            tokio::time::timeout(FAREWELL, self.driver).await.ok();
+            tokio::time::timeout(ABORT_GRACE, self.driver).await.ok();
         }
         self.abort.cancel();
     }

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::Shared;
-use super::mail::Mail;
+use super::mail::DriverInput;
 use crate::store::{Notification, StoreError};
 
 const WAITING_NOTIFICATIONS: usize = 256;
@@ -45,6 +45,6 @@ async fn listen(shared: &Shared) -> Result<std::convert::Infallible, StoreError>
     let mut listener = shared.store.listen_for_notifications().await?;
     loop {
         let notification = listener.next().await?;
-        shared.mailbox.send(Mail::Heard(notification)).ok();
+        shared.mailbox.send(DriverInput::Notification(notification)).ok();
     }
 }

@@ -29,9 +29,9 @@ mod tests {
 
     #[tokio::test]
     async fn the_permit_is_given_up_while_the_work_goes_on() {
-        let room = Semaphore::new(1);
-        let needs_the_permit = pin!(room.acquire());
-        let work = holding(room.acquire().await.ok(), Duration::from_millis(1), needs_the_permit);
+        let permits = Semaphore::new(1);
+        let needs_the_permit = pin!(permits.acquire());
+        let work = holding(permits.acquire().await.ok(), Duration::from_millis(1), needs_the_permit);
         assert!(timeout(Duration::from_secs(60), work).await.is_ok());
     }
 }

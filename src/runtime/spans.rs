@@ -48,22 +48,22 @@ impl Sampler {
 impl Spans {
     /// Writes the ticket's span, if this write finishes it.
     pub(super) fn written(&self, Write { ticket, delta, .. }: &Write) {
-        let (head, Some(processor)) = (ticket.header(), &self.processor) else { return };
+        let (header, Some(processor)) = (ticket.header(), &self.processor) else { return };
         let ends = |what| matches!(what, HistoryKind::Completed | HistoryKind::Failed | HistoryKind::Cancelled);
         let Some(end) = delta.history.iter().rfind(|entry| ends(entry.kind)) else { return };
         let (mut own, parent) =
-            (Trace::of_ticket(ticket.id(), head.trace), head.trace.map_or(0, |caller| caller.span_id));
+            (Trace::of_ticket(ticket.id(), header.trace), header.trace.map_or(0, |caller| caller.span_id));
         self.sampler.decide(&mut own);
-        let Some(span) = begin(own, parent, format!("ticket {}", head.workflow), head.created_at) else { return };
+        let Some(span) = begin(own, parent, format!("ticket {}", header.workflow), header.created_at) else { return };
         let attributes = vec![
             KeyValue::new("hooke.ticket.id", ticket.id().to_string()),
-            KeyValue::new("hooke.ticket.status", head.status.as_str()),
-            KeyValue::new("hooke.ticket.late", head.late),
-            KeyValue::new("hooke.workflow", head.workflow.to_string()),
-            KeyValue::new("hooke.version", i64::from(head.version)),
+            KeyValue::new("hooke.ticket.status", header.status.as_str()),
+            KeyValue::new("hooke.ticket.late", header.late),
+            KeyValue::new("hooke.workflow", header.workflow.to_string()),
+            KeyValue::new("hooke.version", i64::from(header.version)),
         ];
         let status = if end.kind == HistoryKind::Failed { SpanStatus::error("failed") } else { SpanStatus::Unset };
-        let parent_span_is_remote = head.trace.is_some() && head.parent.is_none();
+        let parent_span_is_remote = header.trace.is_some() && header.parent.is_none();
         processor.on_end(SpanData {
             end_time: system_time(end.at.0),
             attributes,

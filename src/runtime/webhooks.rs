@@ -17,7 +17,7 @@ use url::Url;
 
 use crate::catalog::{Catalog, Subscription};
 use crate::outbound::{Client, Declined};
-use crate::store::deliveries::{Delivery, Outcome, Room};
+use crate::store::deliveries::{Capacity, Delivery, DeliveryOutcome};
 use crate::store::{Store, StoreError};
 use crate::value::{Name, Span};
 
@@ -30,7 +30,7 @@ const GIVE_UP_AFTER: Span = Span::from_secs(5 * 86_400);
 /// Finds retries, and what a dead replica left.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Lets events and answers gather, so that a statement handles many.
-const GATHER: Duration = Duration::from_millis(10);
+const BATCH_DELAY: Duration = Duration::from_millis(10);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
 pub async fn deliver(
@@ -40,19 +40,20 @@ pub async fn deliver(
     wake: Arc<Notify>,
     stop: CancellationToken,
 ) {
-    let mut courier = Courier { store, client, windows: HashMap::new(), calls: JoinSet::new(), outcomes: Vec::new() };
+    let mut sender =
+        WebhookSender { store, client, windows: HashMap::new(), calls: JoinSet::new(), outcomes: Vec::new() };
     let work = async {
         loop {
             let current = Arc::clone(&catalog.borrow_and_update());
-            let turn = timeout(LEASE, courier.turn(&current.subscriptions)).await;
-            if let Err(error) = turn.unwrap_or_else(|_| Err(StoreError::silence())) {
+            let turn = timeout(LEASE, sender.turn(&current.subscriptions)).await;
+            if let Err(error) = turn.unwrap_or_else(|_| Err(StoreError::timed_out())) {
                 tracing::debug!(%error, "webhooks wait for the database");
                 sleep(POLL_INTERVAL).await;
                 continue;
             }
-            sleep(GATHER).await;
+            sleep(BATCH_DELAY).await;
             tokio::select! {
-                Some(Ok(call)) = courier.calls.join_next() => courier.ended(call),
+                Some(Ok(call)) = sender.calls.join_next() => sender.ended(call),
                 Ok(()) = catalog.changed() => {}
                 () = wake.notified() => {}
                 () = sleep(POLL_INTERVAL), if !current.subscriptions.is_empty() => {}
@@ -60,16 +61,16 @@ pub async fn deliver(
         }
     };
     stop.run_until_cancelled(work).await;
-    let _ = timeout(SHUTDOWN_GRACE, courier.finish()).await;
+    let _ = timeout(SHUTDOWN_GRACE, sender.finish()).await;
 }
 
-struct Courier {
+struct WebhookSender {
     store: Store,
     client: Client,
     windows: HashMap<Name, Window>,
     calls: JoinSet<EndedCall>,
     /// Not yet stored. Nothing more is claimed until they are.
-    outcomes: Vec<Outcome>,
+    outcomes: Vec<DeliveryOutcome>,
 }
 
 /// What is on its way to one subscriber.
@@ -79,27 +80,28 @@ struct Window {
     bytes: usize,
     failures_in_a_row: usize,
     /// Nothing is sent to this URL until then. A subscription that has moved starts afresh.
-    rest: Option<(Url, Instant)>,
+    pause: Option<(Url, Instant)>,
 }
 
 struct EndedCall {
     to: Subscription,
     bytes: usize,
     failure: Option<Declined>,
-    outcome: Outcome,
+    outcome: DeliveryOutcome,
 }
 
-impl Courier {
+impl WebhookSender {
     async fn turn(&mut self, subscriptions: &[Subscription]) -> Result<(), StoreError> {
         self.settle().await?;
         let by_name: HashMap<&str, _> = subscriptions.iter().map(|to| (&*to.name, to)).collect();
         self.windows.retain(|name, window| window.deliveries > 0 || by_name.contains_key(&**name));
-        let rooms: Vec<_> =
-            (subscriptions.iter()).filter_map(|to| self.windows.entry(to.name.clone()).or_default().room(to)).collect();
-        if rooms.is_empty() {
+        let capacities: Vec<_> = (subscriptions.iter())
+            .filter_map(|to| self.windows.entry(to.name.clone()).or_default().capacity(to))
+            .collect();
+        if capacities.is_empty() {
             return Ok(());
         }
-        for delivery in self.store.claim_deliveries(&rooms, LEASE.into()).await? {
+        for delivery in self.store.claim_deliveries(&capacities, LEASE.into()).await? {
             let Some(&to) = by_name.get(delivery.subscription.as_str()) else { continue };
             let window = self.windows.entry(to.name.clone()).or_default();
             window.deliveries += 1;
@@ -118,9 +120,9 @@ impl Courier {
         window.failures_in_a_row += 1;
         // A subscriber that is down is offered one window a second, however long its backlog.
         let is_down = window.failures_in_a_row >= WINDOW_DELIVERIES;
-        if let Some(rest) = retry_after.map(Span::to_std).max(is_down.then_some(POLL_INTERVAL)) {
-            let until = window.rests_until(&call.to.url).into_iter().fold(Instant::now() + rest, Instant::max);
-            window.rest = Some((call.to.url, until));
+        if let Some(pause) = retry_after.map(Span::to_std).max(is_down.then_some(POLL_INTERVAL)) {
+            let until = window.paused_until(&call.to.url).into_iter().fold(Instant::now() + pause, Instant::max);
+            window.pause = Some((call.to.url, until));
         }
         if window.failures_in_a_row.is_power_of_two() {
             let (subscription, in_a_row) = (&*call.to.name, window.failures_in_a_row);
@@ -151,14 +153,14 @@ impl Courier {
 }
 
 impl Window {
-    fn rests_until(&self, url: &Url) -> Option<Instant> {
-        self.rest.as_ref().filter(|(resting, _)| resting == url).map(|&(_, until)| until)
+    fn paused_until(&self, url: &Url) -> Option<Instant> {
+        self.pause.as_ref().filter(|(paused, _)| paused == url).map(|&(_, until)| until)
     }
 
-    fn room<'a>(&self, to: &'a Subscription) -> Option<Room<'a>> {
-        let rests = self.rests_until(&to.url).is_some_and(|until| Instant::now() < until);
+    fn capacity<'a>(&self, to: &'a Subscription) -> Option<Capacity<'a>> {
+        let is_paused = self.paused_until(&to.url).is_some_and(|until| Instant::now() < until);
         let (deliveries, bytes) = (WINDOW_DELIVERIES - self.deliveries, WINDOW_BYTES.saturating_sub(self.bytes));
-        (!rests && deliveries > 0 && bytes > 0).then_some(Room { subscription: &to.name, deliveries, bytes })
+        (!is_paused && deliveries > 0 && bytes > 0).then_some(Capacity { subscription: &to.name, deliveries, bytes })
     }
 }
 
@@ -175,7 +177,7 @@ async fn send(client: Client, to: Subscription, delivery: Delivery) -> EndedCall
         let wait = backoff?.times(1.0 - fastrand::f64() / 4.0) - began.elapsed().into();
         Some(retry_after.map_or(wait, |asked| wait.max(asked)))
     });
-    EndedCall { to, bytes, failure, outcome: Outcome { id, retry_in } }
+    EndedCall { to, bytes, failure, outcome: DeliveryOutcome { id, retry_in } }
 }
 
 /// The wait after this many attempts, or none if it is time to give up.

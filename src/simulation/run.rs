@@ -15,7 +15,7 @@ use super::policy::{Levels, Policy};
 use super::scenario::{Behaviour, Modelled, Scenario};
 use crate::catalog::{Catalog, Published};
 use crate::round::{
-    Command, CommandResult, CommitOutcome, LeftOut, Loaded, MessageRow, StateMachine, WakeReason, Write,
+    Command, CommandResult, CommitOutcome, LeftOut, MessageRow, ReadResults, StateMachine, WakeReason, Write,
 };
 use crate::ticket::{Action, Caller, Dispatch, NewTicket, Reply, Ticket};
 use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, Time, VersionId, When};
@@ -50,7 +50,7 @@ struct Run<'a> {
     trial: &'a Trial<'a>,
     /// A creation waits under the index of its arrival.
     machine: StateMachine<usize>,
-    loaded: Loaded,
+    loaded: ReadResults,
     fleet: Fleet,
     judge: Judge<'a>,
     levels: Levels,
@@ -83,7 +83,7 @@ impl Trial<'_> {
 impl<'a> Run<'a> {
     fn new(trial: &'a Trial<'a>) -> Self {
         let (scenario, now) = (trial.scenario, trial.arrivals[0].at);
-        let (mut catalog, mut loaded) = (Catalog::default(), Loaded::default());
+        let (mut catalog, mut loaded) = (Catalog::default(), ReadResults::default());
         for (id, modelled) in (0..).map(VersionId).zip(&scenario.workflows) {
             // A policy changes nothing that the checks look at.
             let Ok(workflow) = Workflow::compile(&trial.policy.adapt(&modelled.definition)) else { continue };
@@ -189,7 +189,7 @@ impl<'a> Run<'a> {
     }
 
     fn round(&mut self) {
-        self.machine.draw();
+        self.machine.select_commands();
         let round = self.machine.decide(EPOCH + self.now, &self.loaded, &|| Span::ZERO);
         let bounces = round.bounces.clone();
         let effects = self.machine.settle(round, &CommitOutcome::Committed(LeftOut::default()), EPOCH + self.now);
@@ -201,8 +201,8 @@ impl<'a> Run<'a> {
         // Every ticket that matters is in memory, so one that a command waits for has ended or is yet to be made.
         self.loaded.absent.clear();
         if self.machine.is_busy() {
-            self.machine.draw();
-            self.loaded.absent.extend(self.machine.needs().tickets.into_iter().map(|(ticket, _)| ticket));
+            self.machine.select_commands();
+            self.loaded.absent.extend(self.machine.read_plan().tickets.into_iter().map(|(ticket, _)| ticket));
         }
     }
 

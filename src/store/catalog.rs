@@ -8,9 +8,9 @@ use super::StoreError;
 use crate::catalog::{Catalog, Engine, Published, Secret, Subscription, Topic};
 use crate::value::{Name, Time, VersionId};
 
-type WorkflowRow = (String, i32, Vec<i32>);
-type EngineRow = (String, String, String, i32, String, Option<String>, Option<i64>, bool);
-type SubscriptionRow = (String, String, Vec<String>, Option<String>, String);
+type WorkflowRecord = (String, i32, Vec<i32>);
+type EngineRecord = (String, String, String, i32, String, Option<String>, Option<i64>, bool);
+type SubscriptionRecord = (String, String, Vec<String>, Option<String>, String);
 
 /// One statement, so that the parts agree with the revision.
 const CATALOG: &str = "
@@ -22,8 +22,12 @@ const CATALOG: &str = "
     FROM installation";
 
 pub(super) async fn read(connection: &mut PgConnection) -> Result<Catalog, StoreError> {
-    let (revision, workflows, engines, subscriptions): (_, Vec<WorkflowRow>, Vec<EngineRow>, Vec<SubscriptionRow>) =
-        sqlx::query_as(CATALOG).fetch_one(connection).await?;
+    let (revision, workflows, engines, subscriptions): (
+        _,
+        Vec<WorkflowRecord>,
+        Vec<EngineRecord>,
+        Vec<SubscriptionRecord>,
+    ) = sqlx::query_as(CATALOG).fetch_one(connection).await?;
     let workflows = workflows.into_iter().map(|(name, default, versions)| {
         let versions = versions.into_iter().map(VersionId).collect();
         (name.into(), Published { default: default.cast_unsigned(), versions })
@@ -36,7 +40,7 @@ pub(super) async fn read(connection: &mut PgConnection) -> Result<Catalog, Store
     })
 }
 
-fn engine((name, url, pool, slots, secret, previous, rotated_at, draining): EngineRow) -> Option<Engine> {
+fn engine((name, url, pool, slots, secret, previous, rotated_at, draining): EngineRecord) -> Option<Engine> {
     Some(Engine {
         url: unless_damaged("engine", &name, url.parse())?,
         name: name.into(),
@@ -48,7 +52,7 @@ fn engine((name, url, pool, slots, secret, previous, rotated_at, draining): Engi
     })
 }
 
-fn subscription((name, url, events, workflow, secret): SubscriptionRow) -> Option<Subscription> {
+fn subscription((name, url, events, workflow, secret): SubscriptionRecord) -> Option<Subscription> {
     let events: Result<Vec<Topic>, serde_json::Error> = Vec::deserialize(events.into_deserializer());
     Some(Subscription {
         url: unless_damaged("subscription", &name, url.parse())?,

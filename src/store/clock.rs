@@ -31,7 +31,7 @@ impl Clock {
     /// The database read `reading` at some moment since `asked_at`. The clock moves only if that rules it out.
     pub(super) fn correct(&self, reading: Time, asked_at: Instant) {
         let offset_if_read_at = |moment: Instant| (reading - Span::from(moment - self.origin)).micros();
-        let (least, most) = (offset_if_read_at(Instant::now()), offset_if_read_at(asked_at));
-        self.offset.store(self.offset.load(Ordering::Relaxed).clamp(least, most), Ordering::Relaxed);
+        let (earliest, latest) = (offset_if_read_at(Instant::now()), offset_if_read_at(asked_at));
+        self.offset.store(self.offset.load(Ordering::Relaxed).clamp(earliest, latest), Ordering::Relaxed);
     }
 }

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::rows::composite;
 use super::schema::FORMAT;
-use super::{Session, StatusKey, StoreError, refusal};
-use crate::replica::Commit;
+use super::{Session, StatusKey, StoreError, rejection_cause};
+use crate::replica::CommitResponse;
 use crate::round::{Round, Webhooks, Write};
 use crate::ticket::{Message, Status, WorkState};
 use crate::value::{TicketId, Time};
@@ -17,7 +17,7 @@ const UNIQUE_VIOLATION: &str = "23505";
 /// Webhooks share their tail in a row of its own if that saves this much.
 const SHARED_TAIL_BYTES: usize = 32 << 10;
 
-composite!(TicketRow = "ticket_write" {
+composite!(TicketWrite = "ticket_write" {
     id: i64,
     finished_at: Option<i64>,
     wake_at: Option<i64>,
@@ -26,7 +26,7 @@ composite!(TicketRow = "ticket_write" {
     bookkeeping_only: bool,
     owes_compensation: bool,
     workflow: String,
-    standing: String,
+    status_key: String,
     key: Option<String>,
     held_for: Option<String>,
     labels: Option<Vec<String>>,
@@ -34,31 +34,31 @@ composite!(TicketRow = "ticket_write" {
     header: String,
     data: Option<String>,
 });
-composite!(JournalRow = "journal_write" { ticket: i64, revision: i32, changes: String, history: Option<String> });
-composite!(WorkRow = "work_write" { ticket: i64, place: i32, pool: String, engine: Option<String>, body: String });
-composite!(NoticeRow = "notice_write" { ticket: i64, revision: i32, pool: String, body: String });
-composite!(MessageRow = "message_write" { ticket: i64, recipient: i64, workflow: String, body: String });
-composite!(DeliveryRow = "delivery_write" { ticket: i64, tail_revision: Option<i32>, subscription: String, body: String });
-composite!(NumberRow = "ticket_number" { ticket: i64, number: i64 });
-composite!(TextRow = "ticket_text" { ticket: i64, number: i32, body: String });
+composite!(JournalWrite = "journal_write" { ticket: i64, revision: i32, changes: String, history: Option<String> });
+composite!(WorkWrite = "work_write" { ticket: i64, key: i32, pool: String, engine: Option<String>, body: String });
+composite!(NoticeWrite = "notice_write" { ticket: i64, revision: i32, pool: String, body: String });
+composite!(MessageWrite = "message_write" { ticket: i64, recipient: i64, workflow: String, body: String });
+composite!(DeliveryWrite = "delivery_write" { ticket: i64, tail_revision: Option<i32>, subscription: String, body: String });
+composite!(TicketNumber = "ticket_number" { ticket: i64, number: i64 });
+composite!(TicketText = "ticket_text" { ticket: i64, number: i32, body: String });
 
 #[derive(Default)]
-struct Rows {
-    created: Vec<TicketRow>,
-    entries: Vec<JournalRow>,
-    changed: Vec<TicketRow>,
-    checks: Vec<NumberRow>,
-    snapshots: Vec<NumberRow>,
-    old_blobs: Vec<NumberRow>,
-    new_blobs: Vec<TextRow>,
-    old_work: Vec<NumberRow>,
-    new_work: Vec<WorkRow>,
-    notices: Vec<NoticeRow>,
-    read_messages: Vec<NumberRow>,
-    sent_messages: Vec<MessageRow>,
-    webhooks: Vec<DeliveryRow>,
-    tails: Vec<TextRow>,
-    quarantined: Vec<TextRow>,
+struct CommitArguments {
+    created: Vec<TicketWrite>,
+    entries: Vec<JournalWrite>,
+    changed: Vec<TicketWrite>,
+    checks: Vec<TicketNumber>,
+    snapshots: Vec<TicketNumber>,
+    old_blobs: Vec<TicketNumber>,
+    new_blobs: Vec<TicketText>,
+    old_work: Vec<TicketNumber>,
+    new_work: Vec<WorkWrite>,
+    notices: Vec<NoticeWrite>,
+    read_messages: Vec<TicketNumber>,
+    sent_messages: Vec<MessageWrite>,
+    webhooks: Vec<DeliveryWrite>,
+    tails: Vec<TicketText>,
+    quarantined: Vec<TicketText>,
     released: Vec<i64>,
     orphans: Vec<i64>,
 }
@@ -68,12 +68,12 @@ impl Session {
         &mut self,
         round: &Round,
         only: Option<&FxHashSet<TicketId>>,
-    ) -> Result<Commit, StoreError> {
+    ) -> Result<CommitResponse, StoreError> {
         const COMMIT: &str = "SELECT commit_round(
             $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)";
-        let rows = match Rows::of(round, |ticket| only.is_none_or(|only| only.contains(&ticket))) {
+        let rows = match CommitArguments::of(round, |ticket| only.is_none_or(|only| only.contains(&ticket))) {
             Ok(rows) => rows,
-            Err(error) => return Ok(Commit::Refused { cause: error.to_string(), is_duplicate: false }),
+            Err(error) => return Ok(CommitResponse::Refused { cause: error.to_string(), is_duplicate: false }),
         };
         let commit = sqlx::query_scalar(COMMIT)
             .bind(self.lease.replica.0)
@@ -100,34 +100,34 @@ impl Session {
         // All rows are fetched so that the answer ends with the commit's own success.
         let answer: Result<Vec<Option<Vec<i64>>>, _> = commit.fetch_all(&mut self.connection).await;
         let error = match answer.map(|mut rows| rows.pop().flatten()) {
-            Ok(Some(lost)) => return Ok(Commit::Done(lost.into_iter().map(TicketId).collect())),
-            Ok(None) => return Ok(Commit::Stale),
+            Ok(Some(lost)) => return Ok(CommitResponse::Done(lost.into_iter().map(TicketId).collect())),
+            Ok(None) => return Ok(CommitResponse::Stale),
             Err(error) => error,
         };
         let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default().into_owned();
         if RACES.contains(&code.as_str()) {
             tracing::debug!(%error, "a round lost a race");
-            return Ok(Commit::Stale);
+            return Ok(CommitResponse::Stale);
         }
-        Ok(Commit::Refused { cause: refusal(error)?, is_duplicate: code == UNIQUE_VIOLATION })
+        Ok(CommitResponse::Refused { cause: rejection_cause(error)?, is_duplicate: code == UNIQUE_VIOLATION })
     }
 }
 
-impl Rows {
+impl CommitArguments {
     fn of(round: &Round, includes: impl Fn(TicketId) -> bool) -> serde_json::Result<Self> {
         let mut rows = Self::default();
         round.writes.iter().filter(|write| includes(write.ticket.id())).try_for_each(|write| rows.add(write))?;
         for &(id, revision) in round.checks.iter().filter(|(id, _)| includes(*id)) {
-            rows.checks.push(NumberRow { ticket: id.0, number: revision.into() });
+            rows.checks.push(TicketNumber { ticket: id.0, number: revision.into() });
         }
         for &(id, row) in round.messages_read.iter().filter(|(id, _)| includes(*id)) {
-            rows.read_messages.push(NumberRow { ticket: id.0, number: row });
+            rows.read_messages.push(TicketNumber { ticket: id.0, number: row });
         }
         for (id, message) in round.bounces.iter().filter(|(id, _)| includes(*id)) {
             rows.send(*id, "", message)?;
         }
         for notice in round.notices.iter().filter(|notice| includes(notice.change.ticket)) {
-            rows.notices.push(NoticeRow {
+            rows.notices.push(NoticeWrite {
                 ticket: notice.change.ticket.0,
                 revision: notice.revision.cast_signed(),
                 pool: notice.pool.to_string(),
@@ -136,7 +136,7 @@ impl Rows {
         }
         for (id, cause) in round.quarantined.iter().filter(|(id, _)| includes(**id)) {
             // The cause may quote the very character that PostgreSQL would not take.
-            rows.quarantined.push(TextRow { ticket: id.0, number: 0, body: cause.replace('\0', "\\0") });
+            rows.quarantined.push(TicketText { ticket: id.0, number: 0, body: cause.replace('\0', "\\0") });
         }
         let ids = |tickets: &[TicketId]| tickets.iter().filter(|id| includes(**id)).map(|id| id.0).collect();
         Ok(Self { released: ids(&round.released), orphans: ids(&round.orphans), ..rows })
@@ -147,27 +147,27 @@ impl Rows {
         let (id, revision) = (ticket.id().0, ticket.revision().cast_signed());
         if delta.row_changed {
             let rows = if revision == 1 { &mut self.created } else { &mut self.changed };
-            rows.push(TicketRow::of(write)?);
+            rows.push(TicketWrite::of(write)?);
         }
-        self.entries.push(JournalRow {
+        self.entries.push(JournalWrite {
             ticket: id,
             revision,
             changes: text(&ticket.journal_entry(delta))?,
             history: (!delta.history.is_empty()).then(|| text(&delta.history)).transpose()?,
         });
-        self.snapshots.extend(delta.is_snapshot.then_some(NumberRow { ticket: id, number: revision.into() }));
-        self.old_blobs.extend(delta.old_blobs.iter().map(|&blob| NumberRow { ticket: id, number: blob.into() }));
+        self.snapshots.extend(delta.is_snapshot.then_some(TicketNumber { ticket: id, number: revision.into() }));
+        self.old_blobs.extend(delta.old_blobs.iter().map(|&blob| TicketNumber { ticket: id, number: blob.into() }));
         for (blob, body) in &delta.new_blobs {
-            self.new_blobs.push(TextRow { ticket: id, number: blob.cast_signed(), body: body.text().to_owned() });
+            self.new_blobs.push(TicketText { ticket: id, number: blob.cast_signed(), body: body.text().to_owned() });
         }
-        self.old_work.extend(delta.old_work().map(|place| NumberRow { ticket: id, number: place.0.into() }));
-        for (place, work) in ticket.new_work(delta) {
+        self.old_work.extend(delta.old_work().map(|key| TicketNumber { ticket: id, number: key.0.into() }));
+        for (key, work) in ticket.new_work(delta) {
             let engine = match &work.state {
                 WorkState::Open(open) => Some(open.engine.to_string()),
                 WorkState::Queued(_) => None,
             };
             let (pool, body) = (work.pool.to_string(), text(work)?);
-            self.new_work.push(WorkRow { ticket: id, place: place.0, pool, engine, body });
+            self.new_work.push(WorkWrite { ticket: id, key: key.0, pool, engine, body });
         }
         webhooks.iter().for_each(|webhooks| self.add_webhooks(id, revision, webhooks));
         delta.messages.iter().try_for_each(|message| self.send(ticket.id(), &ticket.header().workflow, message))
@@ -175,8 +175,8 @@ impl Rows {
 
     fn add_webhooks(&mut self, ticket: i64, revision: i32, Webhooks { tail, deliveries }: &Webhooks) {
         let is_shared = tail.len() * (deliveries.len() - 1) >= SHARED_TAIL_BYTES;
-        self.tails.extend(is_shared.then(|| TextRow { ticket, number: revision, body: tail.clone() }));
-        self.webhooks.extend(deliveries.iter().map(|(subscription, start)| DeliveryRow {
+        self.tails.extend(is_shared.then(|| TicketText { ticket, number: revision, body: tail.clone() }));
+        self.webhooks.extend(deliveries.iter().map(|(subscription, start)| DeliveryWrite {
             ticket,
             tail_revision: is_shared.then_some(revision),
             subscription: subscription.to_string(),
@@ -186,12 +186,12 @@ impl Rows {
 
     fn send(&mut self, sender: TicketId, workflow: &str, message: &Message) -> serde_json::Result<()> {
         let (workflow, body) = (workflow.to_owned(), text(&message.body)?);
-        self.sent_messages.push(MessageRow { ticket: sender.0, recipient: message.recipient.0, workflow, body });
+        self.sent_messages.push(MessageWrite { ticket: sender.0, recipient: message.recipient.0, workflow, body });
         Ok(())
     }
 }
 
-impl TicketRow {
+impl TicketWrite {
     fn of(Write { ticket, delta, .. }: &Write) -> serde_json::Result<Self> {
         let header = ticket.header();
         let unless_empty = |texts: Vec<String>| Some(texts).filter(|texts| !texts.is_empty());
@@ -204,7 +204,7 @@ impl TicketRow {
             bookkeeping_only: ticket.wakes_for_bookkeeping_only(),
             owes_compensation: header.status == Status::Failed && ticket.owes_compensation(),
             workflow: header.workflow.to_string(),
-            standing: StatusKey::of(header).name(),
+            status_key: StatusKey::of(header).name(),
             key: header.key.clone(),
             held_for: header.held_for.as_ref().map(ToString::to_string),
             labels: unless_empty(header.labels.iter().map(|(name, value)| format!("{name}={value}")).collect()),

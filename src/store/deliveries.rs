@@ -23,7 +23,7 @@ pub struct Delivery {
 
 /// How much more can be on its way to one subscriber.
 #[derive(Debug)]
-pub struct Room<'a> {
+pub struct Capacity<'a> {
     pub subscription: &'a str,
     pub deliveries: usize,
     /// The last delivery claimed may go past this.
@@ -31,7 +31,7 @@ pub struct Room<'a> {
 }
 
 #[derive(Debug)]
-pub struct Outcome {
+pub struct DeliveryOutcome {
     pub id: i64,
     /// None when there is no more to do.
     pub retry_in: Option<Span>,
@@ -82,12 +82,16 @@ const DROP_UNSUBSCRIBED: &str = "
 
 impl Store {
     /// Takes the deliveries that have been due longest. They fall due again after `lease`.
-    pub async fn claim_deliveries(&self, rooms: &[Room<'_>], lease: Span) -> Result<Vec<Delivery>, StoreError> {
+    pub async fn claim_deliveries(
+        &self,
+        capacities: &[Capacity<'_>],
+        lease: Span,
+    ) -> Result<Vec<Delivery>, StoreError> {
         let claim = sqlx::query(CLAIM)
             .persistent(false)
-            .bind(rooms.iter().map(|room| room.subscription).collect::<Vec<_>>())
-            .bind(rooms.iter().map(|room| room.deliveries as i64).collect::<Vec<_>>())
-            .bind(rooms.iter().map(|room| room.bytes as i64).collect::<Vec<_>>())
+            .bind(capacities.iter().map(|capacity| capacity.subscription).collect::<Vec<_>>())
+            .bind(capacities.iter().map(|capacity| capacity.deliveries as i64).collect::<Vec<_>>())
+            .bind(capacities.iter().map(|capacity| capacity.bytes as i64).collect::<Vec<_>>())
             .bind(lease.micros());
         let claimed = claim.try_map(|row: sqlx::postgres::PgRow| {
             Ok(Delivery {
@@ -103,7 +107,7 @@ impl Store {
         Ok(claimed.fetch_all(&self.pool).await?)
     }
 
-    pub async fn settle_deliveries(&self, outcomes: &[Outcome]) -> Result<(), StoreError> {
+    pub async fn settle_deliveries(&self, outcomes: &[DeliveryOutcome]) -> Result<(), StoreError> {
         let done: Vec<_> = outcomes.iter().filter(|outcome| outcome.retry_in.is_none()).map(|done| done.id).collect();
         let (again, delays): (Vec<_>, Vec<_>) =
             outcomes.iter().filter_map(|outcome| Some((outcome.id, outcome.retry_in?.micros()))).unzip();

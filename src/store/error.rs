@@ -27,7 +27,7 @@ impl From<sqlx::Error> for StoreError {
 
 impl StoreError {
     /// For a connection that has gone silent, as when its server vanished without closing it.
-    pub fn silence() -> Self {
+    pub fn timed_out() -> Self {
         Self::Database(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()))
     }
 }
@@ -38,7 +38,7 @@ pub async fn with_db_timeout<T, E: From<StoreError>>(work: impl Future<Output = 
 }
 
 /// Tells an error that is about the rows of one statement, and gives its cause, from one that is about the database.
-pub(super) fn refusal(error: sqlx::Error) -> Result<String, StoreError> {
+pub(super) fn rejection_cause(error: sqlx::Error) -> Result<String, StoreError> {
     // A bad value, a constraint, a limit of PostgreSQL's, a trigger's exception, and corrupt data.
     const CLASSES: [&str; 5] = ["22", "23", "54", "P0", "XX"];
     match error.as_database_error() {

@@ -35,7 +35,7 @@ pub use error::{DB_TIMEOUT, StoreError, with_db_timeout};
 pub use keys::{KeyRow, Role};
 pub use notifications::{Notification, NotificationListener};
 pub use schema::SchemaError;
-pub use search::{Found, Search};
+pub use search::{ResultPage, TicketSearch};
 pub use session::{Lease, Session};
 pub use stats::{Count, Recent, Stats};
 pub use status_key::StatusKey;
@@ -50,7 +50,7 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, PgPool};
 
 use crate::value::Name;
-use error::refusal;
+use error::rejection_cause;
 
 /// Short enough that a write is refused within five seconds while the database is away.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -81,7 +81,7 @@ impl Store {
     pub async fn open(options: PgConnectOptions) -> Result<Self, StoreError> {
         // Not through a pool, which would report only that it timed out.
         let connecting = tokio::time::timeout(FIRST_CONNECT_TIMEOUT, options.connect());
-        schema::prepare(connecting.await.map_err(|_| StoreError::silence())??).await?;
+        schema::prepare(connecting.await.map_err(|_| StoreError::timed_out())??).await?;
         Ok(Self {
             pool: pool(options.clone(), 7, ""),
             keyed: pool(options.clone(), 5, session::KEYED_SETTINGS),

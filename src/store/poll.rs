@@ -5,7 +5,7 @@ use tokio::time::Instant;
 
 use super::versions::VersionMap;
 use super::{Session, StoreError, schema, texts};
-use crate::replica::{Heartbeat, InboxItem, Poll, PollResult};
+use crate::replica::{EngineHeartbeat, InboxItem, Poll, PollResult};
 use crate::round::{MessageRow, WakeReason, WorkNotice};
 use crate::ticket::{Message, WorkChange};
 use crate::value::{TicketId, Time};
@@ -96,7 +96,7 @@ impl Session {
         }
         for (engine, running, at) in row.try_get::<Vec<(String, i32, i64)>, _>("heartbeats")? {
             let (engine, running, at) = (engine.into(), running.cast_unsigned(), Time::from_micros(at));
-            polled.heartbeats.push(Heartbeat { engine, running, at });
+            polled.heartbeats.push(EngineHeartbeat { engine, running, at });
         }
         self.take_inbox(row.try_get("inbox")?, &mut polled).await?;
         Ok(polled)
@@ -130,7 +130,7 @@ impl Session {
                 Ok(InboxItem::WorkNotice(version, notice.into()))
             };
             match change.map_or(Ok(InboxItem::Quarantined(TicketId(ticket))), notice) {
-                Ok(inbound) => polled.inbox.push(inbound),
+                Ok(item) => polled.inbox.push(item),
                 Err(cause) => polled.damaged.push((TicketId(ticket), cause)),
             }
         }

@@ -12,7 +12,7 @@ const PAGE_TICKETS: i64 = 500;
 #[derive(Debug)]
 pub struct Sweep {
     cutoff: Time,
-    standings: Vec<String>,
+    status_keys: Vec<String>,
     after: TicketId,
 }
 
@@ -54,20 +54,20 @@ const REMOVE_PAGE: &str = "
 impl Store {
     pub async fn begin_sweep(&self, retention: Span) -> Result<Sweep, StoreError> {
         let now = sqlx::query_scalar("SELECT now_micros()").fetch_one(&self.pool).await?;
-        let standings = StatusKey::names_where(|standing| standing.status.is_finished());
-        Ok(Sweep { cutoff: Time::from_micros(now) - retention, standings, after: TicketId::default() })
+        let status_keys = StatusKey::names_where(|status_key| status_key.status.is_finished());
+        Ok(Sweep { cutoff: Time::from_micros(now) - retention, status_keys, after: TicketId::default() })
     }
 
     /// Removes what has expired of the next page. None when the sweep is over.
     pub async fn sweep_page(&self, sweep: &mut Sweep) -> Result<Option<Swept>, StoreError> {
-        let Some(standing) = sweep.standings.last() else { return Ok(None) };
+        let Some(status_key) = sweep.status_keys.last() else { return Ok(None) };
         // Planned anew, as a plan made while the tables were small would scan them.
-        let remove = sqlx::query_as(REMOVE_PAGE).persistent(false).bind(standing).bind(sweep.after.0);
+        let remove = sqlx::query_as(REMOVE_PAGE).persistent(false).bind(status_key).bind(sweep.after.0);
         let remove = remove.bind(TicketId::first_at(sweep.cutoff).0).bind(sweep.cutoff.micros()).bind(PAGE_TICKETS);
         let (examined, last, removed) = remove.fetch_one(&self.pool).await?;
         sweep.after = TicketId(last);
         if examined < PAGE_TICKETS {
-            sweep.standings.pop();
+            sweep.status_keys.pop();
             sweep.after = TicketId::default();
         }
         Ok(Some(Swept { examined, removed }))

@@ -19,11 +19,11 @@ const MAX_STRIDE: usize = 8192;
 const MAX_SEARCH: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub struct Search {
+pub struct TicketSearch {
     pub workflow: Option<String>,
     pub version: Option<i64>,
     /// Any of these.
-    pub standings: Vec<String>,
+    pub status_keys: Vec<String>,
     pub key: Option<String>,
     /// All of these: labels as `name=value`, and names of awaited signals.
     pub tags: Vec<String>,
@@ -32,7 +32,7 @@ pub struct Search {
 }
 
 /// What fits on a page, and the key to go on from unless that is all.
-pub struct Found<T, Key> {
+pub struct ResultPage<T, Key> {
     pub rows: Vec<T>,
     pub next: Option<Key>,
 }
@@ -40,20 +40,20 @@ pub struct Found<T, Key> {
 /// An index, as the ranges of it that a search covers.
 ///
 /// Comparing the first column with `ANY` keeps that column in the sort order, which only this index can then supply.
-struct Source {
+struct SearchIndex {
     ranges: &'static str,
     table: &'static str,
     first_column: &'static str,
     condition: &'static str,
 }
 
-const BY_STANDING: Source = Source {
+const BY_STATUS_KEY: SearchIndex = SearchIndex {
     ranges: "unnest($4::text[]) AS range (first)",
     table: "tickets",
     first_column: "standing",
     condition: "true",
 };
-const BY_WORKFLOW: Source = Source {
+const BY_WORKFLOW: SearchIndex = SearchIndex {
     ranges: "(SELECT workflow AS first, number, wanted FROM versions, unnest($4::text[]) AS wanted
               WHERE (workflow = $5 OR $5 IS NULL) AND (number = $6 OR $6 IS NULL)) AS range",
     table: "tickets",
@@ -61,17 +61,18 @@ const BY_WORKFLOW: Source = Source {
     condition: "version = number AND standing = wanted",
 };
 const ONE_VALUE: &str = "(SELECT $5 AS first) AS range";
-const BY_KEY: Source = Source { ranges: ONE_VALUE, table: "tickets", first_column: "key", condition: "true" };
-const BY_TAG: Source = Source { ranges: ONE_VALUE, table: "ticket_tags", first_column: "tag", condition: "true" };
+const BY_KEY: SearchIndex = SearchIndex { ranges: ONE_VALUE, table: "tickets", first_column: "key", condition: "true" };
+const BY_TAG: SearchIndex =
+    SearchIndex { ranges: ONE_VALUE, table: "ticket_tags", first_column: "tag", condition: "true" };
 
-const BY_QUARANTINE: Source = Source {
+const BY_QUARANTINE: SearchIndex = SearchIndex {
     ranges: "(SELECT true AS first) AS range",
     table: "(SELECT true AS listed, ticket AS id FROM quarantine) AS quarantined",
     first_column: "listed",
     condition: "true",
 };
 
-const SIFT: &str = "
+const FILTER: &str = "
     SELECT id, head, CASE WHEN sum(bytes) OVER (ORDER BY place ROWS UNBOUNDED PRECEDING) - bytes < $3 THEN data END,
         cause, workflow, version, standing
     FROM unnest($1::bigint[]) WITH ORDINALITY AS candidate (id, place), LATERAL (
@@ -83,51 +84,52 @@ const SIFT: &str = "
     ) ticket
     ORDER BY place LIMIT $2";
 
-type SiftedRow = (i64, String, Option<String>, Option<String>, String, i32, String);
+type MatchRow = (i64, String, Option<String>, Option<String>, String, i32, String);
 
 const HISTORY: &str = "
     SELECT revision, CASE WHEN sum(octet_length(history)) OVER earlier - octet_length(history) < $4 THEN history END
     FROM journal WHERE ticket = $1 AND revision >= $2 AND history IS NOT NULL
     WINDOW earlier AS (ORDER BY revision ROWS UNBOUNDED PRECEDING) ORDER BY revision LIMIT $3";
 
-impl Search {
-    fn sources(&self) -> Vec<(&'static Source, Option<&str>)> {
+impl TicketSearch {
+    fn indexes(&self) -> Vec<(&'static SearchIndex, Option<&str>)> {
         if let Some(key) = &self.key {
             return vec![(&BY_KEY, Some(key))];
         }
-        let mut sources: Vec<_> = self.tags.iter().map(|tag| (&BY_TAG, Some(tag.as_str()))).collect();
-        sources.extend((self.quarantined == Some(true)).then_some((&BY_QUARANTINE, None)));
+        let mut indexes: Vec<_> = self.tags.iter().map(|tag| (&BY_TAG, Some(tag.as_str()))).collect();
+        indexes.extend((self.quarantined == Some(true)).then_some((&BY_QUARANTINE, None)));
         let by_workflow = self.workflow.is_some() || self.version.is_some();
-        sources.push((if by_workflow { &BY_WORKFLOW } else { &BY_STANDING }, self.workflow.as_deref()));
-        sources
+        indexes.push((if by_workflow { &BY_WORKFLOW } else { &BY_STATUS_KEY }, self.workflow.as_deref()));
+        indexes
     }
 }
 
 impl Store {
     pub async fn search(
         &self,
-        search: &Search,
+        search: &TicketSearch,
         limit: usize,
         now: Time,
-    ) -> Result<Found<Summary, TicketId>, StoreError> {
+    ) -> Result<ResultPage<Summary, TicketId>, StoreError> {
         let (mut rows, mut bytes_left, began) = (Vec::<Summary>::new(), PAGE_BYTES, Instant::now());
         let (mut before, mut stride) = (search.ids.end.0, limit + 1);
         loop {
             let (candidates, reached) = self.candidates(search, before, stride).await?;
-            let sift = sqlx::query_as(SIFT).persistent(false).bind(&candidates).bind((limit + 1 - rows.len()) as i64);
-            let sift = sift.bind(bytes_left).bind(&search.standings).bind(&search.workflow).bind(search.version);
-            let sift = sift.bind(&search.key).bind(&search.tags).bind(search.quarantined);
-            let matches: Vec<SiftedRow> = sift.fetch_all(&self.pool).await?;
-            for (id, header, data, quarantined, workflow, version, standing) in matches {
+            let filter =
+                sqlx::query_as(FILTER).persistent(false).bind(&candidates).bind((limit + 1 - rows.len()) as i64);
+            let filter = filter.bind(bytes_left).bind(&search.status_keys).bind(&search.workflow).bind(search.version);
+            let filter = filter.bind(&search.key).bind(&search.tags).bind(search.quarantined);
+            let matches: Vec<MatchRow> = filter.fetch_all(&self.pool).await?;
+            for (id, header, data, quarantined, workflow, version, status_key) in matches {
                 let Some(data) = data.filter(|_| rows.len() < limit) else {
-                    return Ok(Found { next: rows.last().map(|last| last.id), rows });
+                    return Ok(ResultPage { next: rows.last().map(|last| last.id), rows });
                 };
                 bytes_left -= (header.len() + data.len()) as i64;
                 // A damaged ticket is listed with what its other columns tell.
                 let header = serde_json::from_str(&header).unwrap_or_else(|_| Header {
                     workflow: workflow.into(),
                     version: version.cast_unsigned(),
-                    status: StatusKey::named(&standing).map(|standing| standing.status).unwrap_or_default(),
+                    status: StatusKey::named(&status_key).map(|status_key| status_key.status).unwrap_or_default(),
                     created_at: TicketId(id).issued_at(),
                     ..Header::default()
                 });
@@ -135,7 +137,7 @@ impl Store {
                 rows.push(Summary { quarantined, ..Summary::new(TicketId(id), header, data, now) });
             }
             let Some(last) = reached.filter(|_| began.elapsed() < MAX_SEARCH) else {
-                return Ok(Found { rows, next: reached.map(TicketId) });
+                return Ok(ResultPage { rows, next: reached.map(TicketId) });
             };
             (before, stride) = (last, (stride * 4).min(MAX_STRIDE));
         }
@@ -144,13 +146,13 @@ impl Store {
     /// The next ids that no source rules out, and how far back that holds unless it holds to the end.
     async fn candidates(
         &self,
-        search: &Search,
+        search: &TicketSearch,
         before: i64,
         stride: usize,
     ) -> Result<(Vec<i64>, Option<i64>), StoreError> {
         let reach = |ids: &Vec<i64>| ids.get(stride - 1).copied();
         let mut strides = Vec::new();
-        for (Source { ranges, table, first_column, condition }, value) in search.sources() {
+        for (SearchIndex { ranges, table, first_column, condition }, value) in search.indexes() {
             let sql = format!(
                 "SELECT ARRAY(SELECT id FROM {ranges}, LATERAL (
                      SELECT id FROM {table} WHERE {first_column} = ANY (ARRAY[first]) AND {condition} AND id >= $1 AND id < $2
@@ -159,7 +161,7 @@ impl Store {
             );
             // Planned anew, as a plan made while the table was small would scan it.
             let scan = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false);
-            let scan = scan.bind(search.ids.start.0).bind(before).bind(stride as i64).bind(&search.standings);
+            let scan = scan.bind(search.ids.start.0).bind(before).bind(stride as i64).bind(&search.status_keys);
             strides.push(scan.bind(value).bind(search.version).fetch_one(&self.pool).await?);
         }
         let Some(sparsest) = strides.iter().min_by_key(|ids| reach(ids)) else { return Ok((Vec::new(), None)) };
@@ -175,7 +177,7 @@ impl Store {
         id: TicketId,
         from: i32,
         limit: usize,
-    ) -> Result<Option<Found<(i32, String), i32>>, StoreError> {
+    ) -> Result<Option<ResultPage<(i32, String), i32>>, StoreError> {
         let query = sqlx::query_as(HISTORY).persistent(false).bind(id.0).bind(from).bind(limit as i64 + 1);
         let read: Vec<(i32, Option<String>)> = query.bind(PAGE_BYTES).fetch_all(&self.pool).await?;
         let count = read.len();
@@ -184,6 +186,6 @@ impl Store {
             return Ok(None);
         }
         let rows: Vec<_> = read.into_iter().take(limit).map_while(|(revision, list)| Some((revision, list?))).collect();
-        Ok(Some(Found { next: rows.last().filter(|_| rows.len() < count).map(|(last, _)| last + 1), rows }))
+        Ok(Some(ResultPage { next: rows.last().filter(|_| rows.len() < count).map(|(last, _)| last + 1), rows }))
     }
 }

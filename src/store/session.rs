@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 use super::versions::VersionMap;
 use super::{Store, StoreError, leases};
 use crate::catalog::Catalog;
-use crate::replica::{Commit, Database, MaybeVersion, Members, Poll, PollResult};
+use crate::replica::{CommitResponse, Database, MaybeVersion, Members, Poll, PollResult};
 use crate::round::{KeyHolder, Round, TicketRead};
 use crate::scheduler::PoolReport;
 use crate::ticket::Work;
@@ -48,10 +48,10 @@ impl Store {
             )
             TABLE again UNION ALL TABLE anew";
         // Held as long as the connection lives, which tells a dead replica from a slow one.
-        const BE_PRESENT: &str = "SELECT pg_advisory_lock_shared('replicas'::regclass::integer, $1)";
+        const TAKE_PRESENCE_LOCK: &str = "SELECT pg_advisory_lock_shared('replicas'::regclass::integer, $1)";
         let mut connection = self.driver.acquire().await?.detach();
         let (id, session) = sqlx::query_as(JOIN).bind(previous.map(|id| id.0)).fetch_one(&mut connection).await?;
-        sqlx::query(BE_PRESENT).bind(id).execute(&mut connection).await?;
+        sqlx::query(TAKE_PRESENCE_LOCK).bind(id).execute(&mut connection).await?;
         Ok(Session { store: self.clone(), connection, lease: Lease { replica: ReplicaId(id), session } })
     }
 
@@ -117,7 +117,11 @@ impl Database for Session {
         self.read_blobs(asked).await
     }
 
-    async fn commit(&mut self, round: &Round, only: Option<&FxHashSet<TicketId>>) -> Result<Commit, StoreError> {
+    async fn commit(
+        &mut self,
+        round: &Round,
+        only: Option<&FxHashSet<TicketId>>,
+    ) -> Result<CommitResponse, StoreError> {
         self.commit_round(round, only).await
     }
 

@@ -10,7 +10,7 @@ const MAX_COUNTED: i64 = 10_000;
 const SAMPLE: i64 = 2_000;
 const NAMED: i64 = 6;
 /// How long a missed deadline stays news after its ticket has finished.
-const LATELY: Span = Span::from_secs(15 * 60);
+const RECENT_MISS_WINDOW: Span = Span::from_secs(15 * 60);
 
 pub struct Stats {
     pub unfinished: Count,
@@ -52,21 +52,21 @@ const NEWEST: &str = "
 
 impl Store {
     pub async fn stats(&self) -> Result<Stats, StoreError> {
-        let at_risk = |standing: StatusKey| standing.at_risk && !standing.late;
-        let late = |standing: StatusKey| standing.at_risk && standing.late;
+        let at_risk = |status_key: StatusKey| status_key.at_risk && !status_key.late;
+        let late = |status_key: StatusKey| status_key.at_risk && status_key.late;
         let endangered = self.newest(at_risk, NAMED).await?.into_iter().chain(self.newest(late, NAMED).await?);
-        let completed = self.newest(|standing| standing.status == Status::Completed, SAMPLE).await?;
+        let completed = self.newest(|status_key| status_key.status == Status::Completed, SAMPLE).await?;
         let recent =
             |(id, StatusKey { status, late, .. }): (TicketId, _)| Recent { created_at: id.issued_at(), status, late };
         Ok(Stats {
-            unfinished: self.count(|standing| !standing.status.is_finished()).await?,
+            unfinished: self.count(|status_key| !status_key.status.is_finished()).await?,
             at_risk: self.count(at_risk).await?,
             late: self.count(late).await?,
-            failed: self.count(|standing| standing.status == Status::Failed).await?,
+            failed: self.count(|status_key| status_key.status == Status::Failed).await?,
             missed_lately: self.missed_lately().await?,
             endangered: endangered.take(NAMED as usize).map(|(id, _)| id).collect(),
             completed: completed.len() as u64,
-            on_time: completed.iter().filter(|(_, standing)| !standing.late).count() as u64,
+            on_time: completed.iter().filter(|(_, status_key)| !status_key.late).count() as u64,
             recent: self.newest(|_| true, SAMPLE).await?.into_iter().map(recent).collect(),
         })
     }
@@ -76,22 +76,22 @@ impl Store {
         &self,
         pool: &str,
         before: TicketId,
-        most: usize,
+        limit: usize,
     ) -> Result<Vec<TicketId>, StoreError> {
         let sql = "SELECT DISTINCT ticket FROM work WHERE pool = $1 AND ticket < $2 ORDER BY ticket DESC LIMIT $3";
-        let query = sqlx::query_scalar(sql).persistent(false).bind(pool).bind(before.0).bind(most as i64);
+        let query = sqlx::query_scalar(sql).persistent(false).bind(pool).bind(before.0).bind(limit as i64);
         Ok(query.fetch_all(&self.pool).await?.into_iter().map(TicketId).collect())
     }
 
     async fn missed_lately(&self) -> Result<Count, StoreError> {
         let missed =
-            |standing: StatusKey| standing.late && matches!(standing.status, Status::Completed | Status::Failed);
+            |status_key: StatusKey| status_key.late && matches!(status_key.status, Status::Completed | Status::Failed);
         let sql = format!(
             "SELECT count(*) FROM ({NEWEST}) missed
              WHERE (SELECT finished_at FROM tickets WHERE id = missed.id) > now_micros() - $3"
         );
         let query = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false).bind(StatusKey::names_where(missed));
-        let counted: i64 = query.bind(SAMPLE).bind(LATELY.micros()).fetch_one(&self.pool).await?;
+        let counted: i64 = query.bind(SAMPLE).bind(RECENT_MISS_WINDOW.micros()).fetch_one(&self.pool).await?;
         Ok(Count { at_least: counted as u64, is_exact: counted < SAMPLE })
     }
 
@@ -105,9 +105,9 @@ impl Store {
     async fn newest(
         &self,
         wanted: impl Fn(StatusKey) -> bool,
-        most: i64,
+        limit: i64,
     ) -> Result<Vec<(TicketId, StatusKey)>, StoreError> {
-        let query = sqlx::query_as(NEWEST).persistent(false).bind(StatusKey::names_where(wanted)).bind(most);
+        let query = sqlx::query_as(NEWEST).persistent(false).bind(StatusKey::names_where(wanted)).bind(limit);
         let rows: Vec<(i64, String)> = query.fetch_all(&self.pool).await?;
         Ok(rows.into_iter().filter_map(|(id, name)| Some((TicketId(id), StatusKey::named(&name)?))).collect())
     }

@@ -18,7 +18,7 @@ impl StatusKey {
     }
 
     pub(super) fn named(name: &str) -> Option<Self> {
-        Self::all().find(|standing| standing.name() == name)
+        Self::all().find(|status_key| status_key.name() == name)
     }
 
     pub(super) fn name(self) -> String {
@@ -32,16 +32,14 @@ impl StatusKey {
 
     /// The names of those that are `wanted`.
     pub fn names_where(wanted: impl Fn(Self) -> bool) -> Vec<String> {
-        Self::all().filter(|&standing| wanted(standing)).map(Self::name).collect()
+        Self::all().filter(|&status_key| wanted(status_key)).map(Self::name).collect()
     }
 
+    /// The combinations that a ticket can be in.
     fn all() -> impl Iterator<Item = Self> {
-        Status::ALL.into_iter().flat_map(|status| {
-            let possible: &[_] = match status.is_finished() {
-                true => &[(false, false), (true, false)],
-                false => &[(false, false), (false, true), (true, true)],
-            };
-            possible.iter().map(move |&(late, at_risk)| Self { status, late, at_risk })
-        })
+        const FLAGS: [(bool, bool); 4] = [(false, false), (false, true), (true, false), (true, true)];
+        let keys =
+            Status::ALL.into_iter().flat_map(|status| FLAGS.map(|(late, at_risk)| Self { status, late, at_risk }));
+        keys.filter(|key| key.at_risk == Header::counts_as_at_risk(key.status.is_finished(), key.late, key.at_risk))
     }
 }

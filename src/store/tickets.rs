@@ -4,7 +4,7 @@ use sqlx::postgres::PgRow;
 use sqlx::{PgExecutor, Row};
 
 use super::versions::VersionMap;
-use super::{Session, StatusKey, Store, StoreError, refusal};
+use super::{Session, StatusKey, Store, StoreError, rejection_cause};
 use crate::round::{Found, KeyHolder, TicketRead};
 use crate::ticket::{Header, Status, StoredTicket};
 use crate::value::{Json, Name, TicketId, Time, VersionId};
@@ -189,7 +189,7 @@ impl Store {
                 ORDER BY workflow, id LIMIT $5
             ) oldest ORDER BY id LIMIT $5";
         let page = sqlx::query_scalar(PAGE).persistent(false).bind(workflow).bind(version.cast_signed());
-        let page = page.bind(StatusKey::names_where(|standing| statuses.contains(&standing.status)));
+        let page = page.bind(StatusKey::names_where(|status_key| statuses.contains(&status_key.status)));
         Ok(page.bind(after.0).bind(limit).fetch_all(&self.pool).await?.into_iter().map(TicketId).collect())
     }
 }
@@ -199,7 +199,7 @@ impl Session {
         let (mut fetched, mut reads, mut to_fetch) = (Vec::new(), Vec::new(), vec![asked]);
         // PostgreSQL fails the whole statement for one corrupt row, which is then found by halving.
         while let Some(asked) = to_fetch.pop() {
-            match (fetch(&mut self.connection, asked, READ_BYTES).await.map_err(refusal), asked) {
+            match (fetch(&mut self.connection, asked, READ_BYTES).await.map_err(rejection_cause), asked) {
                 (Ok(rows), _) => fetched.extend(rows.into_iter().filter(|row| row.fits)),
                 (Err(cause), &[(id, _)]) => {
                     reads.push(TicketRead { id, quarantine: None, found: Found::Damaged(cause?) })
@@ -224,7 +224,7 @@ impl Session {
             blobs.extend(match fetch_blobs(&mut self.connection, &[(ticket, blob)]).await {
                 Ok(blob) => blob,
                 Err(error) => {
-                    refusal(error)?;
+                    rejection_cause(error)?;
                     fetch_blobs(&mut self.connection, &[(ticket, 0)]).await?
                 }
             });

@@ -72,7 +72,7 @@ pub fn connect_options(text: &str, variable: impl Fn(&str) -> Option<String>) ->
         return Err(UrlError::Scheme);
     }
     let mut url = Url::parse(text).map_err(|error| UrlError::Malformed(error.to_string()))?;
-    let settings = Settings { parameters: url.query_pairs().map(in_libpq_terms).collect(), variable };
+    let settings = ConnectionParameters { parameters: url.query_pairs().map(in_libpq_terms).collect(), variable };
     let passed_on = settings.passed_on()?;
     settings.check_limited()?;
     url.query_pairs_mut().clear().extend_pairs(passed_on);
@@ -89,12 +89,12 @@ fn in_libpq_terms((name, value): (impl AsRef<str>, impl AsRef<str>)) -> (String,
     (name.into(), value.into())
 }
 
-struct Settings<V> {
+struct ConnectionParameters<V> {
     parameters: Vec<(String, String)>,
     variable: V,
 }
 
-impl<V: Fn(&str) -> Option<String>> Settings<V> {
+impl<V: Fn(&str) -> Option<String>> ConnectionParameters<V> {
     /// The value, and the name under which it was given. The last in the URL wins, and the variable comes after it.
     fn get<'a>(&self, parameter: &'a str, variable: &'a str) -> Option<(&'a str, String)> {
         let in_url = self.parameters.iter().rfind(|(name, _)| name == parameter);

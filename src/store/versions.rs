@@ -109,7 +109,7 @@ impl Versions {
         let is_all = rows.iter().all(|(.., definition)| definition.is_some());
         let build_all =
             move || rows.into_iter().filter_map(|(id, number, text)| Some(build(id, number, &text?))).collect();
-        let built: Vec<_> = tokio::task::spawn_blocking(build_all).await.map_err(|_| StoreError::silence())?;
+        let built: Vec<_> = tokio::task::spawn_blocking(build_all).await.map_err(|_| StoreError::timed_out())?;
         found.extend(built.into_iter().map(|(id, version)| (id, version.map(|version| self.keep(version)))));
         Ok(is_all)
     }

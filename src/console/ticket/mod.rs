@@ -18,7 +18,7 @@ use super::parts::{self, Tone, card, tile};
 use super::visit::{Answer, Given, Trouble, Visit};
 use super::{Console, once, outage, words};
 use crate::api::{Client, Code, FormQuery, Page, Paging, Path, Problem};
-use crate::runtime::Snapshot;
+use crate::runtime::LiveTicket;
 use crate::ticket::{HistoryEntry, Status, Summary, TicketView};
 use crate::value::{TicketId, Time};
 
@@ -128,7 +128,7 @@ fn title(ticket: &Summary) -> Markup {
     }
 }
 
-fn body(snapshot: &Snapshot, view: &TicketView, history: &Page<HistoryEntry>, window: &Window) -> Markup {
+fn body(snapshot: &LiveTicket, view: &TicketView, history: &Page<HistoryEntry>, window: &Window) -> Markup {
     let (ticket, workflow, now) = (&view.summary, &snapshot.ticket.version().workflow, snapshot.live_status.now);
     let graph = parts::graph(workflow, &|task| {
         view.tasks.get_index(task.0 as usize).map_or("", |(_, task)| timeline::shown(task.status).1)

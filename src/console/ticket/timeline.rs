@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::why::doing;
 use crate::console::parts::{self, Tone, badge};
 use crate::console::words;
-use crate::runtime::Snapshot;
+use crate::runtime::LiveTicket;
 use crate::ticket::{Status, Summary, TaskStatus, TaskView, TicketView};
 use crate::value::{Span, Time};
 use crate::workflow::Task;
@@ -83,7 +83,7 @@ impl Scale {
     }
 }
 
-pub fn card(snapshot: &Snapshot, view: &TicketView, all_tasks: bool) -> Markup {
+pub fn card(snapshot: &LiveTicket, view: &TicketView, all_tasks: bool) -> Markup {
     let (ticket, workflow, now) = (&view.summary, &snapshot.ticket.version().workflow, snapshot.live_status.now);
     let scale = Scale::of(ticket, now);
     let in_order =

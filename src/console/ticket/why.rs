@@ -4,12 +4,12 @@ use maud::{Markup, html};
 
 use crate::console::parts::{self, pool_link};
 use crate::console::words;
-use crate::runtime::Snapshot;
+use crate::runtime::LiveTicket;
 use crate::ticket::{Status, TaskStatus, TaskView, TicketView, WaitingFor};
 use crate::value::Time;
 use crate::workflow::{Kind, Task};
 
-pub fn why(snapshot: &Snapshot, view: &TicketView) -> Markup {
+pub fn why(snapshot: &LiveTicket, view: &TicketView) -> Markup {
     let ticket = &view.summary;
     let cause = html! {
         @if let Some(error) = &ticket.error {
@@ -38,7 +38,7 @@ pub fn why(snapshot: &Snapshot, view: &TicketView) -> Markup {
 }
 
 /// Of the tasks under way, the one that is most held up, and of equals the one that is due first.
-fn foremost_task(snapshot: &Snapshot, view: &TicketView) -> Markup {
+fn foremost_task(snapshot: &LiveTicket, view: &TicketView) -> Markup {
     let tasks = snapshot.ticket.version().workflow.tasks.iter().zip(view.tasks.values());
     let front: Vec<_> =
         tasks.filter(|(_, state)| matches!(state.status, TaskStatus::Ready | TaskStatus::Running)).collect();

@@ -20,13 +20,13 @@ use crate::workflow::{Definition, Version, arbitrary};
 
 pub const POOLS: [&str; 2] = ["default", "other"];
 pub const SLOTS: u32 = 2;
-pub const ROOMY: Settings = Settings { is_sole: false, max_backlog: usize::MAX, cache_bytes: 1 << 30 };
+pub const ROOMY: ReplicaSettings = ReplicaSettings { is_sole: false, max_backlog: usize::MAX, cache_bytes: 1 << 30 };
 const START: Time = Time::from_micros(1_800_000_000_000_000);
 
 pub struct Cluster {
     world: Rc<RefCell<World>>,
     drivers: Vec<Pin<Box<dyn Future<Output = ()>>>>,
-    settings: Settings,
+    settings: ReplicaSettings,
 }
 
 /// All but the replicas' own memory.
@@ -65,7 +65,7 @@ pub struct Process {
 
 impl Cluster {
     /// Definitions of one name become its versions, and the first is the default.
-    pub fn new(definitions: &[Definition], replicas: usize, settings: Settings) -> Self {
+    pub fn new(definitions: &[Definition], replicas: usize, settings: ReplicaSettings) -> Self {
         let mut world = World { now: START, ..World::default() };
         for (id, definition) in (1..).zip(definitions) {
             let earlier = world.store.versions.values().filter(|version| *version.workflow.name == definition.name);
@@ -134,7 +134,7 @@ impl Cluster {
 }
 
 /// What `runtime/driver.rs` does for the service.
-async fn drive(world: Rc<RefCell<World>>, index: usize, settings: Settings) {
+async fn drive(world: Rc<RefCell<World>>, index: usize, settings: ReplicaSettings) {
     let mut replica = Replica::new(settings, 1);
     loop {
         pause().await;
@@ -234,7 +234,7 @@ impl Connection {
                 let waits = matches!(command, Command::Create { .. } | Command::Act { .. } | Command::Callback(..));
                 replica.machine.submit(command, waits.then_some(()));
             }
-            process.heard.take().into_iter().for_each(|changed| replica.expect(changed));
+            process.heard.take().into_iter().for_each(|changed| replica.expect_changes(changed));
             replica.machine.fail_point = process.fail_point.take().or(replica.machine.fail_point);
             if std::mem::take(&mut process.is_stopping) {
                 replica.leave();
@@ -316,7 +316,7 @@ impl Database for Connection {
         self.call(|world| asked.iter().map(|&(ticket, id)| world.store.blob(ticket, id)).collect()).await
     }
 
-    async fn commit(&mut self, round: &Round, only: Option<&FxHashSet<TicketId>>) -> Result<Commit, CutOff> {
+    async fn commit(&mut self, round: &Round, only: Option<&FxHashSet<TicketId>>) -> Result<CommitResponse, CutOff> {
         self.call(|world| world.store.commit(self.id, round, only)).await
     }
 

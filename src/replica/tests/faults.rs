@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::cluster::{Cluster, POOLS, SLOTS, World};
 use super::store::Damage;
-use crate::replica::Settings;
+use crate::replica::ReplicaSettings;
 use crate::round::Command;
 use crate::ticket::{Action, Callback, Dispatch, HistoryKind, LiveStatus, Migration, Reply, Status, TaskStatus};
 use crate::value::{AttemptId, Json, Span, TicketId, VersionId};
@@ -35,7 +35,8 @@ impl Simulation {
         let definitions = [first, second, Definition::parse(PARENT.as_bytes(), Format::Yaml).unwrap()];
         let (cache_bytes, max_backlog) = (rng.choice([5_000, 1 << 30]).unwrap(), rng.choice([2, 99, 99]).unwrap());
         let replicas = rng.usize(1..=3);
-        let cluster = Cluster::new(&definitions, replicas, Settings { is_sole: false, max_backlog, cache_bytes });
+        let cluster =
+            Cluster::new(&definitions, replicas, ReplicaSettings { is_sole: false, max_backlog, cache_bytes });
         cluster.world().slowness = Span::from_millis(rng.choice([0, 0, 6]).unwrap());
         Self { cluster, replicas, rng, called_back: BTreeSet::new(), victims: BTreeSet::new() }
     }

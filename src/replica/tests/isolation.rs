@@ -2,13 +2,13 @@
 
 use super::cluster::{Cluster, ROOMY};
 use super::store::Damage;
-use crate::replica::Settings;
+use crate::replica::ReplicaSettings;
 use crate::round::Command;
 use crate::ticket::{Action, Callback, HistoryKind, Refusal, Reply, Status};
 use crate::value::{Json, Span, TicketId};
 use crate::workflow::{Definition, Format};
 
-fn cluster(settings: Settings, workflows: &[&str]) -> Cluster {
+fn cluster(settings: ReplicaSettings, workflows: &[&str]) -> Cluster {
     let quick = "{name: quick, tasks: [{id: a, bypass_if: 'true'}]}";
     let parse = |yaml: &&str| Definition::parse(yaml.as_bytes(), Format::Yaml).unwrap();
     let mut cluster = Cluster::new(&workflows.iter().chain([&quick]).map(parse).collect::<Vec<_>>(), 1, settings);
@@ -114,7 +114,8 @@ fn heartbeats_and_refusals_leave_nothing_behind() {
 #[test]
 fn large_outputs_are_read_again_only_by_the_steps_that_need_them() {
     let tasks = "[{id: big}, {id: small, after: [big], input: {n: '1'}}, {id: last, after: [big, small]}]";
-    let mut cluster = cluster(Settings { cache_bytes: 10_000, ..ROOMY }, &[&format!("{{name: w, tasks: {tasks}}}")]);
+    let mut cluster =
+        cluster(ReplicaSettings { cache_bytes: 10_000, ..ROOMY }, &[&format!("{{name: w, tasks: {tasks}}}")]);
     let (ticket, output) = (cluster.run("w", Json::null()), Json::of(&"x".repeat(100_000)));
     cluster.answer_all(&Reply::Succeeded(output.clone()));
     cluster.world().store.damage.insert(ticket, Damage::Blobs);
@@ -131,7 +132,7 @@ fn large_outputs_are_read_again_only_by_the_steps_that_need_them() {
 #[test]
 fn a_full_pool_refuses_only_tickets_that_need_it_and_children_wait() {
     let parent = "{name: parent, tasks: [{id: a, for_each: '[1, 2, 3]', call: {workflow: work}}]}";
-    let mut cluster = cluster(Settings { max_backlog: 2, ..ROOMY }, &["{name: work, tasks: [{id: a}]}", parent]);
+    let mut cluster = cluster(ReplicaSettings { max_backlog: 2, ..ROOMY }, &["{name: work, tasks: [{id: a}]}", parent]);
     (0..5).for_each(|_| _ = cluster.run("work", Json::null()));
     let full = Refusal::InBatch { index: 0, refusal: Refusal::PoolFull("default".into()).into() };
     assert_eq!((cluster.tickets_of("work").len(), cluster.last_refusal()), (4, Some(full)));
@@ -148,7 +149,8 @@ fn a_full_pool_refuses_only_tickets_that_need_it_and_children_wait() {
 fn a_blob_is_read_once_however_many_expressions_and_items_need_it() {
     let tasks = "[{id: big}, {id: go, after: [big], signal: {name: go}},
         {id: each, after: [big, go], for_each: '[1, 2]', input: {a: size(outputs.big), b: size(outputs.big)}}]";
-    let mut cluster = cluster(Settings { cache_bytes: 10_000, ..ROOMY }, &[&format!("{{name: w, tasks: {tasks}}}")]);
+    let mut cluster =
+        cluster(ReplicaSettings { cache_bytes: 10_000, ..ROOMY }, &[&format!("{{name: w, tasks: {tasks}}}")]);
     let ticket = cluster.run("w", Json::null());
     cluster.answer_all(&Reply::Succeeded(Json::of(&"x".repeat(30_000))));
     cluster.act(0, ticket, Action::Signal { name: "go".into(), body: Json::null(), idempotency_key: None });

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::replica::{Commit, InboxItem, Poll, PollResult};
+use crate::replica::{CommitResponse, InboxItem, Poll, PollResult};
 use crate::round::{Found, KeyHolder, MessageRow, Round, TicketRead, WakeReason, WorkNotice, Write};
 use crate::ticket::{Header, HistoryEntry, JournalEntry, Message, StoredTicket, Ticket, Work, WorkKey};
 use crate::value::{Json, Name, ReplicaId, TicketId, Time, VersionId};
@@ -153,9 +153,9 @@ impl Store {
         polled
     }
 
-    pub fn commit(&mut self, replica: ReplicaId, round: &Round, only: Option<&FxHashSet<TicketId>>) -> Commit {
+    pub fn commit(&mut self, replica: ReplicaId, round: &Round, only: Option<&FxHashSet<TicketId>>) -> CommitResponse {
         if !self.replicas.contains_key(&replica) {
-            return Commit::Stale;
+            return CommitResponse::Stale;
         }
         let is_sent = |id: TicketId| only.is_none_or(|only| only.contains(&id));
         let writes = || round.writes.iter().filter(|write| is_sent(write.ticket.id()));
@@ -168,7 +168,7 @@ impl Store {
             let holder = ticket.header().key.as_ref().and_then(|key| self.key_holder(&ticket.header().workflow, key));
             let is_duplicate = ticket.revision() == 1 && (self.tickets.contains_key(&ticket.id()) || holder.is_some());
             if is_duplicate || self.is_damaged(ticket.id(), Damage::Unstorable) {
-                return Commit::Refused { cause: "the store refuses it".into(), is_duplicate };
+                return CommitResponse::Refused { cause: "the store refuses it".into(), is_duplicate };
             }
         }
 
@@ -187,7 +187,7 @@ impl Store {
             let rows = self.work.iter().filter(|((ticket, _), _)| *ticket == id);
             self.inbox.extend(rows.map(|(_, work)| (work.pool.clone(), id, None)));
         }
-        Commit::Done(lost)
+        CommitResponse::Done(lost)
     }
 
     fn write(&mut self, Write { ticket, delta, .. }: &Write) {

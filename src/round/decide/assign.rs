@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Deciding;
+use super::Decider;
 use crate::round::{StateMachine, catch_panic};
 use crate::ticket::{Assignment, Quota, StartOutcome};
 
@@ -11,7 +11,7 @@ const ASSIGNMENTS_AT_A_TIME: usize = 64;
 /// Roughly what a dispatch adds to a commit and takes to send, without its input.
 const DISPATCH_BYTES: usize = 2_000;
 
-impl<T> Deciding<'_, T> {
+impl<T> Decider<'_, T> {
     pub(super) fn assign(&mut self) {
         self.slice.restart();
         let mut owed_a_full_quota = self.machine.costly_engines.pop_front();
@@ -49,7 +49,8 @@ impl<T> Deciding<'_, T> {
                 self.machine.scheduler.decline(assignment, self.now);
             }
             let has_more = slots_taken == ASSIGNMENTS_AT_A_TIME || slots_taken < assigned.assignments.len();
-            (self.machine.wanted, self.machine.more_to_assign) = (assigned.wanted, has_more || !interrupted.is_empty());
+            (self.machine.tickets_to_assign, self.machine.more_to_assign) =
+                (assigned.wanted, has_more || !interrupted.is_empty());
             if !has_more || self.slice.is_over() {
                 return;
             }
@@ -60,7 +61,7 @@ impl<T> Deciding<'_, T> {
     fn start(&mut self, assignment: &Assignment) -> Option<StartOutcome> {
         let mut started = None;
         let mut input_bytes = 0;
-        let _ = self.tell(assignment.ticket, |ticket, cx| {
+        let _ = self.run_transition(assignment.ticket, |ticket, cx| {
             started = Some(ticket.start_attempt(assignment, cx));
             input_bytes = ticket.last_input_bytes();
         });

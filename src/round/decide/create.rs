@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use smallvec::smallvec;
 
-use super::{Deciding, Postponed};
+use super::{Decider, Postponed};
 use crate::round::machine::Outcome;
 use crate::ticket::{Admitted, Caller, NewTicket, Parent, Refusal, Start, Ticket};
 use crate::value::{Name, TicketId, limits};
@@ -18,7 +18,7 @@ enum Creation<'a> {
 /// For each key that a creation takes: the new ticket, and the fingerprint of its request.
 type OwnKeys<'a> = HashMap<(Name, String), (TicketId, Option<&'a String>)>;
 
-impl<T> Deciding<'_, T> {
+impl<T> Decider<'_, T> {
     pub(super) fn create(&mut self, requests: &[NewTicket], caller: &Caller) -> Result<Outcome, Postponed> {
         let mut creations = Vec::with_capacity(requests.len());
         let mut own_keys = HashMap::new();
@@ -50,7 +50,7 @@ impl<T> Deciding<'_, T> {
 
     pub(super) fn create_child(&mut self, id: TicketId, start: &Start) -> Result<Outcome, Postponed> {
         let (request, caller) = start.request();
-        Ok(match self.against_version(&request)? {
+        Ok(match self.admit_to_version(&request)? {
             Ok(admitted) => {
                 self.make(id, admitted, &caller, Some(start.parent));
                 Outcome::Done(smallvec![])
@@ -64,7 +64,7 @@ impl<T> Deciding<'_, T> {
         let ticket = Ticket::create(id, admitted, caller, parent, &mut cx);
         self.slice.charge(ticket.unsealed_bytes());
         cache.insert(ticket);
-        self.post(id);
+        self.report_changes(id);
     }
 
     fn admit<'r>(
@@ -96,7 +96,7 @@ impl<T> Deciding<'_, T> {
     }
 
     fn admit_new<'r>(&mut self, request: &'r NewTicket) -> Result<Result<Creation<'r>, Refusal>, Postponed> {
-        Ok(self.against_version(request)?.and_then(|admitted| {
+        Ok(self.admit_to_version(request)?.and_then(|admitted| {
             match admitted.version.workflow.pool_among(&self.machine.full_pools) {
                 Some(pool) => Err(Refusal::PoolFull(pool.clone())),
                 None => Ok(Creation::New(self.machine.ids.issue(self.now), admitted)),
@@ -104,7 +104,7 @@ impl<T> Deciding<'_, T> {
         }))
     }
 
-    fn against_version<'r>(&self, request: &'r NewTicket) -> Result<Result<Admitted<'r>, Refusal>, Postponed> {
+    fn admit_to_version<'r>(&self, request: &'r NewTicket) -> Result<Result<Admitted<'r>, Refusal>, Postponed> {
         Ok(match self.machine.version_for(request).map(|id| self.loaded.versions.get(&id)) {
             Ok(Some(Ok(version))) => request.admit(version.clone()),
             Ok(Some(Err(damage))) => Err(Refusal::DamagedVersion(damage.clone())),

@@ -17,13 +17,15 @@ use self::slice::Slice;
 use super::cache::Cache;
 use super::machine::{InFlight, Outcome};
 use super::queues::{CommandClass, FairnessGroup};
-use super::{Command, Loaded, Quarantined, Round, StateMachine, WakeReason, WorkNotice, Write, catch_panic, webhook};
+use super::{
+    Command, Quarantined, ReadResults, Round, StateMachine, WakeReason, WorkNotice, Write, catch_panic, webhook,
+};
 use crate::ticket::{Action, Context, Message, MessageBody, Quota, Refusal, Reply, Ticket};
 use crate::value::{AttemptId, Name, TicketId, Time};
 
-struct Deciding<'a, T> {
+struct Decider<'a, T> {
     machine: &'a mut StateMachine<T>,
-    loaded: &'a Loaded,
+    loaded: &'a ReadResults,
     now: Time,
     round: Round,
     slice: Slice<'a>,
@@ -38,14 +40,14 @@ struct Postponed;
 
 impl<T> StateMachine<T> {
     /// Decides the commands that have been drawn.
-    pub fn decide(&mut self, now: Time, loaded: &Loaded, stopwatch: Stopwatch) -> Round {
+    pub fn decide(&mut self, now: Time, loaded: &ReadResults, stopwatch: Stopwatch) -> Round {
         let round = Round { catalog_revision: self.catalog.revision, ..Round::default() };
         let (slice, quota) = (Slice::start(stopwatch), Quota::FULL);
-        let mut deciding = Deciding { machine: self, loaded, now, round, slice, quota, new_keys: Default::default() };
-        deciding.set_aside();
-        deciding.apply_all();
-        deciding.assign();
-        deciding.seal()
+        let mut decider = Decider { machine: self, loaded, now, round, slice, quota, new_keys: Default::default() };
+        decider.remove_unrunnable();
+        decider.apply_all();
+        decider.assign();
+        decider.seal()
     }
 
     fn context(&mut self, now: Time, quota: Quota) -> (Context<'_>, &mut Cache) {
@@ -64,13 +66,13 @@ impl<T> StateMachine<T> {
     }
 }
 
-impl<T> Deciding<'_, T> {
+impl<T> Decider<'_, T> {
     /// Takes the tickets that cannot run out of the queues, so that they block no other.
-    fn set_aside(&mut self) {
+    fn remove_unrunnable(&mut self) {
         let Self { machine, loaded, round, .. } = self;
         round.quarantined.extend(machine.to_quarantine.drain());
         // As after a deletion by hand.
-        round.orphans.extend(machine.wanted.iter().filter(|id| loaded.absent.contains(id)));
+        round.orphans.extend(machine.tickets_to_assign.iter().filter(|id| loaded.absent.contains(id)));
         let tickets = round.orphans.iter().chain(round.quarantined.keys()).copied().collect();
         machine.forget(&tickets, self.now);
     }
@@ -79,7 +81,7 @@ impl<T> Deciding<'_, T> {
         let (mut class, mut later) = (CommandClass::Commands, Vec::new());
         // Once one command for a ticket has to wait, so do the later ones.
         let mut postponed = FxHashSet::default();
-        for mut pending in std::mem::take(&mut self.machine.queues.drawn) {
+        for mut pending in std::mem::take(&mut self.machine.queues.selected) {
             let (own_class, ticket) = (CommandClass::of(&pending.command), pending.command.ticket());
             if own_class != class {
                 class = own_class;
@@ -140,20 +142,22 @@ impl<T> Deciding<'_, T> {
             Command::Act { ticket, action, actor, dry_run } => {
                 self.prepare(*ticket, |ticket| ticket.prepare_to_act(action))?;
                 match dry_run {
-                    true => self.try_out(*ticket, action, actor),
-                    false => self.change(*ticket, |ticket, cx| ticket.act(action, actor, cx)),
+                    true => self.dry_run(*ticket, action, actor),
+                    false => self.try_transition(*ticket, |ticket, cx| ticket.act(action, actor, cx)),
                 }
             }
             Command::Callback(id, callback) => {
-                self.change(id.ticket, |t, cx| t.handle_callback(id.serial, callback, cx))
+                self.try_transition(id.ticket, |t, cx| t.handle_callback(id.serial, callback, cx))
             }
             Command::Reply(id, reply) => {
                 self.note_error(*id, reply);
-                self.tell(id.ticket, |ticket, cx| ticket.handle_reply(id.serial, reply, cx))
+                self.run_transition(id.ticket, |ticket, cx| ticket.handle_reply(id.serial, reply, cx))
             }
-            Command::Lost(id, sender) => self.tell(id.ticket, |ticket, cx| ticket.lose_attempt(id.serial, *sender, cx)),
-            Command::Wake(id, WakeReason::StaleForecast) => self.tell(*id, Ticket::correct_forecast),
-            Command::Wake(id, _) => self.tell(*id, Ticket::wake),
+            Command::Lost(id, sender) => {
+                self.run_transition(id.ticket, |ticket, cx| ticket.lose_attempt(id.serial, *sender, cx))
+            }
+            Command::Wake(id, WakeReason::StaleForecast) => self.run_transition(*id, Ticket::correct_forecast),
+            Command::Wake(id, _) => self.run_transition(*id, Ticket::wake),
             Command::Message(row, message) => self.deliver(row.id, message),
         }
     }
@@ -182,7 +186,7 @@ impl<T> Deciding<'_, T> {
             Command::Act { actor, .. } if is_retry && *is_readable => {
                 self.round.released.push(id);
                 ticket.iter().for_each(|ticket| self.machine.cache.insert(Ticket::clone(ticket)));
-                Some(self.tell(id, |ticket, cx| ticket.leave_quarantine(actor, cx)))
+                Some(self.run_transition(id, |ticket, cx| ticket.leave_quarantine(actor, cx)))
             }
             _ => refuse(cause),
         }
@@ -208,14 +212,18 @@ impl<T> Deciding<'_, T> {
         Err(Postponed)
     }
 
-    fn tell(&mut self, id: TicketId, transition: impl FnOnce(&mut Ticket, &mut Context)) -> Result<Outcome, Postponed> {
-        self.change(id, |ticket, cx| {
+    fn run_transition(
+        &mut self,
+        id: TicketId,
+        transition: impl FnOnce(&mut Ticket, &mut Context),
+    ) -> Result<Outcome, Postponed> {
+        self.try_transition(id, |ticket, cx| {
             transition(ticket, cx);
             Ok(())
         })
     }
 
-    fn change(
+    fn try_transition(
         &mut self,
         id: TicketId,
         transition: impl FnOnce(&mut Ticket, &mut Context) -> Result<(), Refusal>,
@@ -229,13 +237,13 @@ impl<T> Deciding<'_, T> {
         cx.quota = cx.quota.beyond(bytes);
         let result = transition(ticket, &mut cx).map(|()| smallvec![(id, ticket.unsealed_entries() > entries)]);
         self.slice.charge(ticket.unsealed_bytes().saturating_sub(bytes));
-        self.post(id);
+        self.report_changes(id);
         Ok(result.map_or_else(Outcome::Refused, Outcome::Done))
     }
 
-    fn try_out(&mut self, id: TicketId, action: &Action, actor: &Name) -> Result<Outcome, Postponed> {
+    fn dry_run(&mut self, id: TicketId, action: &Action, actor: &Name) -> Result<Outcome, Postponed> {
         let mut tried = None;
-        let outcome = self.change(id, |ticket, cx| {
+        let outcome = self.try_transition(id, |ticket, cx| {
             let mut copy = ticket.clone();
             copy.act(action, actor, cx)?;
             let changed = copy.unsealed_entries() > ticket.unsealed_entries();
@@ -246,7 +254,7 @@ impl<T> Deciding<'_, T> {
     }
 
     /// Passes a ticket's changes of work on to the owners of their pools.
-    fn post(&mut self, id: TicketId) {
+    fn report_changes(&mut self, id: TicketId) {
         let StateMachine { cache, scheduler, in_flight, required_blobs, .. } = &mut *self.machine;
         let Some(ticket) = cache.get_mut(id) else { return };
         let revision = ticket.revision() + 1;
@@ -271,7 +279,7 @@ impl<T> Deciding<'_, T> {
     fn deliver(&mut self, row: i64, message: &Message) -> Result<Outcome, Postponed> {
         let id = message.recipient;
         self.prepare(id, |ticket| ticket.prepare_to_receive(&message.body))?;
-        let mut outcome = self.tell(id, |ticket, cx| ticket.handle_message(&message.body, cx))?;
+        let mut outcome = self.run_transition(id, |ticket, cx| ticket.handle_message(&message.body, cx))?;
         if let (Outcome::Refused(_), MessageBody::Start(start)) = (&outcome, &message.body) {
             outcome = self.create_child(id, start)?;
         }

@@ -26,7 +26,7 @@ const PID_FILE: &str = "postmaster.pid";
 const SOCKET_PATH_BYTES: usize = 103;
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// A server refuses to start until the last one's sessions have noticed its death.
-const RESTART_PATIENCE: Duration = Duration::from_secs(5);
+const RESTART_TIMEOUT: Duration = Duration::from_secs(5);
 /// SQLSTATE of a server that is starting, recovering or stopping.
 const CANNOT_CONNECT_NOW: &str = "57P03";
 
@@ -105,10 +105,10 @@ impl Cluster {
                 Err(_) => {}
             }
             if server.take_if(|child| !matches!(child.try_wait(), Ok(None))).is_some() {
-                if first_exit.get_or_insert_with(Instant::now).elapsed() > RESTART_PATIENCE {
-                    return Err(PrivateError::Start(self.last_words()));
+                if first_exit.get_or_insert_with(Instant::now).elapsed() > RESTART_TIMEOUT {
+                    return Err(PrivateError::Start(self.last_log_line()));
                 }
-                sleep(RESTART_PATIENCE / 20).await;
+                sleep(RESTART_TIMEOUT / 20).await;
             }
             if server.is_none() && !self.is_listening() {
                 server = Some(self.spawn()?);
@@ -132,7 +132,7 @@ impl Cluster {
         spawned.map_err(at(&program))
     }
 
-    fn last_words(&self) -> String {
+    fn last_log_line(&self) -> String {
         let log = fs::read(&self.log).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
         let fatal = log.lines().rev().take(10).find(|line| line.contains("FATAL") || line.contains("PANIC"));
@@ -154,8 +154,8 @@ impl Cluster {
         }
         // It removes this file a moment after closing its socket, unless it was killed.
         let pid_file = self.folder.path.join(PID_FILE);
-        let patience = Instant::now() + POLL_INTERVAL * 50;
-        while pid_file.exists() && Instant::now() < patience {
+        let deadline = Instant::now() + POLL_INTERVAL * 50;
+        while pid_file.exists() && Instant::now() < deadline {
             sleep(POLL_INTERVAL).await;
         }
     }

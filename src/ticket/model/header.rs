@@ -97,9 +97,14 @@ impl Header {
         self.deadline.unwrap_or(self.created_at + NOMINAL_ALLOWANCE)
     }
 
-    /// An unfinished ticket that is marked late is at risk, whatever its last forecast said.
     pub fn is_at_risk(&self) -> bool {
-        self.finished_at.is_none() && (self.late || self.forecast.is_some_and(|forecast| forecast.at_risk))
+        let forecast_at_risk = self.forecast.is_some_and(|forecast| forecast.at_risk);
+        Self::counts_as_at_risk(self.finished_at.is_some(), self.late, forecast_at_risk)
+    }
+
+    /// An unfinished ticket that is marked late is at risk, whatever its last forecast said.
+    pub fn counts_as_at_risk(is_finished: bool, late: bool, forecast_at_risk: bool) -> bool {
+        !is_finished && (late || forecast_at_risk)
     }
 
     pub(in crate::ticket) fn is_late(&self, now: Time) -> bool {
