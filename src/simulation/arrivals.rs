@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::export::{self, Row};
-use super::file::{ScenarioFile, Source, Spread};
-use super::scenario::{Modelled, ReadFile};
+use super::file::{ReadFile, ScenarioFile, Source, Spread};
 use crate::value::{Json, Span, Time};
+use crate::workflow::Workflow;
 
 const MAX_TICKETS: usize = 10_000_000;
 
@@ -23,7 +23,7 @@ pub struct Arrival {
 }
 
 /// All arrivals, in order.
-pub fn arrivals(file: &ScenarioFile, workflows: &[Modelled], read: ReadFile) -> Result<Vec<Arrival>> {
+pub fn arrivals(file: &ScenarioFile, workflows: &[&Workflow], read: ReadFile) -> Result<Vec<Arrival>> {
     let exported = |source: &Source| match &source.csv {
         Some(csv) => read(&csv.file).and_then(|bytes| export::rows(&bytes, csv)).with_context(|| csv.file.clone()),
         None => Ok(Vec::new()),
@@ -65,10 +65,10 @@ fn times(source: &Source, rows: &[Row], origin: Time, room: usize, rng: &mut Rng
 fn tickets(
     source: &Source,
     times: Vec<(Span, Option<Span>)>,
-    workflows: &[Modelled],
+    workflows: &[&Workflow],
     rng: &mut Rng,
 ) -> Result<Vec<Arrival>> {
-    let Some(workflow) = workflows.iter().position(|modelled| modelled.workflow.name == source.workflow) else {
+    let Some(workflow) = workflows.iter().position(|workflow| workflow.name == source.workflow) else {
         bail!("{:?} is not among the workflows", source.workflow);
     };
     let spread = source.deadline.as_ref().map(spread).transpose().context("deadline")?;
@@ -78,7 +78,7 @@ fn tickets(
             true => min.times((max.secs_f64() / min.secs_f64()).powf(rng.f64())),
             false => min,
         });
-        let allowed = allowed.or(drawn).or(workflows[workflow].workflow.deadline);
+        let allowed = allowed.or(drawn).or(workflows[workflow].deadline);
         Arrival { at, workflow, allowed, data: rng.choice(&samples).cloned() }
     };
     Ok(times.into_iter().map(ticket).collect())

@@ -7,6 +7,9 @@ use serde_json::Value;
 
 use crate::value::{Name, Span};
 
+/// Reads a file that the scenario names.
+pub type ReadFile<'a> = &'a dyn Fn(&str) -> anyhow::Result<Vec<u8>>;
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a scenario with workflows, engines and arrivals")]
 pub struct ScenarioFile {

@@ -19,8 +19,9 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+pub use file::ReadFile;
 pub use outcome::{Outcome, PoolOutcome, Tally, Warnings, WorkflowOutcome};
 pub use policy::Policy;
-pub use scenario::{ReadFile, Scenario, check_target};
+pub use scenario::{Scenario, check_target};
 pub use sizing::{PoolSize, Sizing};
 pub use study::{Progress, Stretch, Study};

@@ -7,14 +7,11 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::arrivals::{Arrival, arrivals};
-use super::file::{EngineModel, ScenarioFile};
+use super::file::{EngineModel, ReadFile, ScenarioFile};
 use crate::value::{Json, Name, Span, check_name};
 use crate::workflow::{Definition, Format, Kind, ParseError, Task, Workflow, call_cycle};
 
 pub const MAX_SLOTS: u32 = 1_000_000;
-
-/// Reads a file that the scenario names.
-pub type ReadFile<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>>;
 
 pub struct Scenario {
     pub target: f64,
@@ -57,8 +54,9 @@ impl Scenario {
         check_engines(&file.engines)?;
         let target = file.target.unwrap_or(0.99);
         check_target(target)?;
+        let graphs: Vec<_> = workflows.iter().map(|modelled| &modelled.workflow).collect();
         Ok(Self {
-            arrivals: arrivals(&file, &workflows, read)?,
+            arrivals: arrivals(&file, &graphs, read)?,
             workflows,
             engines: file.engines,
             overhead: file.overhead.unwrap_or(Span::from_millis(1)),

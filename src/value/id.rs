@@ -26,6 +26,7 @@ pub struct VersionId(pub i32);
 #[schema(value_type = String, example = "331e2b7a4c1d8001")]
 pub struct TicketId(pub i64);
 
+/// The low bits of a ticket id, which hold the issuing replica's id modulo 2,048.
 const REPLICA_BITS: u32 = 11;
 
 impl TicketId {

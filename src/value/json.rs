@@ -1,12 +1,11 @@
-//! Users' JSON, kept as the text that it came as.
+//! Users' JSON, kept as the text that was received.
 
 use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
-use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use serde_with::{Map, Same, de::DeserializeAsWrap};
+use serde_with::{Bytes, DeserializeAs, Map, Same, de::DeserializeAsWrap};
 use utoipa::ToSchema;
 
 use super::limits;
@@ -40,7 +39,7 @@ impl Json {
 
     /// Serialises one of our own values, none of which has a map with keys that JSON cannot hold.
     pub fn of(value: &impl Serialize) -> Self {
-        Self(serde_json::value::to_raw_value(value).unwrap_or_default().into())
+        Self(serde_json::value::to_raw_value(value).expect("our own values serialise to JSON").into())
     }
 
     /// Reads a request's or an answer's body, within the limits of a payload. An empty body is null.
@@ -67,15 +66,15 @@ impl Json {
         self.text() == "null"
     }
 
-    /// Whether both are clones of one value, which takes no look at the text.
+    /// Whether both share one allocation. This is a pointer comparison, and does not read the text.
     pub fn is_clone_of(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
     /// Checks the size and the nesting.
-    pub fn check(&self, most_bytes: usize) -> Result<(), JsonError> {
-        if self.bytes() > most_bytes {
-            return Err(JsonError::TooLarge(most_bytes));
+    pub fn check(&self, max_bytes: usize) -> Result<(), JsonError> {
+        if self.bytes() > max_bytes {
+            return Err(JsonError::TooLarge(max_bytes));
         }
         let (mut depth, mut in_string) = (0, false);
         let mut bytes = self.text().bytes();
@@ -97,8 +96,8 @@ impl Json {
         self.text().starts_with('{').then(|| serde_json::from_str(self.text()).ok())?
     }
 
-    /// Spells it out piece by piece, the same whatever its spacing, escapes and order of members.
-    /// What has half of a surrogate pair is spelled as it came. Stored fingerprints depend on every byte of this.
+    /// Writes a canonical form, which is the same whatever the spacing, escapes and order of members.
+    /// A part with half of a surrogate pair is written as it came. Stored fingerprints depend on every byte of this.
     pub fn canonical(&self, write: &mut impl FnMut(&str)) {
         if let Some(members) = self.members() {
             write("{");
@@ -123,12 +122,12 @@ impl Json {
 
     /// Applies a JSON merge patch (RFC 7396). Working on text keeps the digits of every number.
     pub fn merged(&self, patch: &Self) -> Self {
-        let Some(changes) = patch.spelled_members() else { return patch.clone() };
-        let members = self.spelled_members().into_iter().flatten();
+        let Some(changes) = patch.raw_members() else { return patch.clone() };
+        let members = self.raw_members().into_iter().flatten();
         let mut members: IndexMap<_, _> =
-            members.map(|(name, (spelling, value))| (name, (spelling, Some(value)))).collect();
-        for (name, (spelling, change)) in changes {
-            let (_, member) = members.entry(name).or_insert((spelling, None));
+            members.map(|(name, (raw_name, value))| (name, (raw_name, Some(value)))).collect();
+        for (name, (raw_name, change)) in changes {
+            let (_, member) = members.entry(name).or_insert((raw_name, None));
             *member = (!change.is_null()).then(|| member.take().unwrap_or_else(Self::null).merged(&change));
         }
         let kept = members.values().filter_map(|(name, value)| Some([name.get(), value.as_ref()?.text()].join(":")));
@@ -137,37 +136,16 @@ impl Json {
     }
 
     /// The members of any object, each with its name as it was written.
-    fn spelled_members(&self) -> Option<IndexMap<MemberName, (&RawValue, Self)>> {
+    fn raw_members(&self) -> Option<IndexMap<MemberName, (&RawValue, Self)>> {
         let members: DeserializeAsWrap<Vec<(&RawValue, Self)>, Map<Same, Same>> =
             serde_json::from_str(self.text()).ok()?;
-        let named = |(name, value): (_, Self)| Some((MemberName::of(name)?, (name, value)));
+        let named = |(name, value)| Some((Bytes::deserialize_as(name).ok()?, (name, value)));
         members.into_inner().into_iter().map(named).collect()
     }
 }
 
-/// A name without its escapes. As bytes it can hold half of a surrogate pair, which JSON allows.
-#[derive(PartialEq, Eq, Hash)]
-struct MemberName(Vec<u8>);
-
-impl MemberName {
-    fn of(spelling: &RawValue) -> Option<Self> {
-        struct Bytes;
-
-        impl de::Visitor<'_> for Bytes {
-            type Value = MemberName;
-
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("a string")
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<MemberName, E> {
-                Ok(MemberName(bytes.into()))
-            }
-        }
-
-        spelling.deserialize_bytes(Bytes).ok()
-    }
-}
+/// A member's name with its escapes resolved. Unlike a `String`, it can hold half of a surrogate pair, as JSON allows.
+type MemberName = Vec<u8>;
 
 impl PartialEq for Json {
     fn eq(&self, other: &Self) -> bool {
@@ -207,9 +185,9 @@ mod tests {
     #[test]
     fn the_canonical_spelling_is_that_of_stored_fingerprints() {
         let json: Json = r#"{"b": ["\u00e9", 1.10, "\uD83D"], "a": {"x\ud83d": 1, "k": 2}}"#.parse().unwrap();
-        let mut spelling = String::new();
-        json.canonical(&mut |piece| spelling += piece);
-        assert_eq!(spelling, r#"{"a"{"x\ud83d": 1, "k": 2};"b"["é";1.10;"\uD83D";;;"#);
+        let mut form = String::new();
+        json.canonical(&mut |piece| form += piece);
+        assert_eq!(form, r#"{"a"{"x\ud83d": 1, "k": 2};"b"["é";1.10;"\uD83D";;;"#);
     }
 
     #[test]

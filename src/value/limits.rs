@@ -36,6 +36,5 @@ pub const LABELS: usize = 64;
 /// How much of an engine's error text is kept.
 pub const ERROR_BYTES: usize = 2048;
 pub const PAGE_ITEMS: usize = 1_000;
+/// The longest that a request may ask to wait for a ticket.
 pub const WAIT: Span = Span::from_secs(300);
-/// The longest duration: a century keeps every sum of times far from overflow.
-pub const SPAN: Span = Span::from_secs(36_525 * 86_400);

@@ -11,7 +11,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use utoipa::ToSchema;
 
-use super::{excerpt, limits};
+use super::excerpt;
+
+/// The longest duration that users may write. A century keeps every sum of times far from overflow.
+const MAX_SPAN: Span = Span::from_secs(36_525 * 86_400);
 
 /// A moment on the database's clock. It is stored as a number; [`Rfc3339`] shows it to people.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -29,7 +32,7 @@ impl Time {
         self.0
     }
 
-    /// The roundest moment, in binary, that is less than `within` earlier.
+    /// Rounds down to a multiple of the greatest power of two microseconds that is no more than `within`.
     pub fn rounded_down(self, within: Span) -> Self {
         Self(self.0 & (-1 << within.0.max(1).ilog2()))
     }
@@ -115,7 +118,7 @@ impl Span {
         Self::nearest(self.0 as f64 * factor)
     }
 
-    /// `f64::round` is a call into the C library on x86-64.
+    /// Rounds by hand, because `f64::round` is a slow call into the C library on x86-64.
     fn nearest(micros: f64) -> Self {
         Self((micros + 0.5_f64.copysign(micros)) as i64)
     }
@@ -155,7 +158,7 @@ impl FromStr for Span {
         let duration = Self::parse_signed(text)?;
         match i64::try_from(duration.as_micros()).map(Self) {
             _ if duration.is_negative() => Err(refuse("is negative")),
-            Ok(span) if span <= limits::SPAN => Ok(span),
+            Ok(span) if span <= MAX_SPAN => Ok(span),
             _ => Err(refuse("is longer than the limit of 100 years")),
         }
     }
@@ -196,10 +199,10 @@ impl FromStr for When {
     }
 }
 
-/// Reads a value from its text, and tells whoever gives a bare number how to spell it.
-struct Spelled<T>(&'static str, PhantomData<T>);
+/// Parses a value from a string. Whoever sends a bare number is told the expected form, which is the first field.
+struct TextVisitor<T>(&'static str, PhantomData<T>);
 
-impl<T: FromStr<Err = String>> Visitor<'_> for Spelled<T> {
+impl<T: FromStr<Err = String>> Visitor<'_> for TextVisitor<T> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -213,14 +216,16 @@ impl<T: FromStr<Err = String>> Visitor<'_> for Spelled<T> {
 
 impl<'de> Deserialize<'de> for Span {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_str(Spelled(r#"a duration with its unit, such as "60s""#, PhantomData))
+        deserializer.deserialize_str(TextVisitor(r#"a duration with its unit, such as "60s""#, PhantomData))
     }
 }
 
 impl<'de> Deserialize<'de> for When {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer
-            .deserialize_str(Spelled(r#"a duration with its unit, such as "60s", or an RFC 3339 time"#, PhantomData))
+        deserializer.deserialize_str(TextVisitor(
+            r#"a duration with its unit, such as "60s", or an RFC 3339 time"#,
+            PhantomData,
+        ))
     }
 }
 

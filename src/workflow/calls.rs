@@ -16,19 +16,23 @@ impl Workflow {
 
     /// The pools of its tasks and their compensations, sorted, each once.
     pub fn pools(&self) -> Vec<Name> {
-        let own = self.tasks.iter().filter_map(|task| match &task.kind {
-            Kind::Engine { pool } => Some(pool),
-            _ => None,
-        });
-        distinct(own.chain(self.tasks.iter().filter_map(|task| Some(&task.undo.as_ref()?.pool))))
+        let undo_pools = self.tasks.iter().filter_map(|task| Some(&task.undo.as_ref()?.pool));
+        distinct(self.tasks.iter().filter_map(pool).chain(undo_pools))
+    }
+
+    /// One of these pools that some task needs, if any does.
+    pub fn pool_among<'a>(&self, pools: &'a BTreeSet<Name>) -> Option<&'a Name> {
+        let tasks = if pools.is_empty() { &[][..] } else { &self.tasks };
+        tasks.iter().filter_map(pool).find_map(|pool| pools.get(pool))
     }
 }
 
+fn pool(task: &Task) -> Option<&Name> {
+    if let Kind::Engine { pool } = &task.kind { Some(pool) } else { None }
+}
+
 fn callee(task: &Task) -> Option<&Name> {
-    match &task.kind {
-        Kind::Call { workflow } => Some(workflow),
-        _ => None,
-    }
+    if let Kind::Call { workflow } = &task.kind { Some(workflow) } else { None }
 }
 
 fn distinct<'a>(names: impl Iterator<Item = &'a Name>) -> Vec<Name> {
@@ -38,7 +42,7 @@ fn distinct<'a>(names: impl Iterator<Item = &'a Name>) -> Vec<Name> {
 /// The shortest chain of calls that leads from `workflow` back to itself, if there is one.
 /// `calls_of` is asked once about each other workflow on the way.
 pub fn call_cycle(workflow: &Workflow, calls_of: impl Fn(&str) -> Vec<Name>) -> Option<Violation> {
-    // Breadth first: each workflow reached, with the position of its caller.
+    // A breadth-first search. The map is its queue, and holds each workflow reached with the position of its caller.
     let mut reached = IndexMap::from([(workflow.name.clone(), None)]);
     let mut last = 0;
     loop {
@@ -55,7 +59,7 @@ pub fn call_cycle(workflow: &Workflow, calls_of: impl Fn(&str) -> Vec<Name>) -> 
     let mut nodes: Vec<_> = callers.map(|(name, _)| name.clone()).collect();
     nodes.reverse();
     let first_call = nodes.get(1).unwrap_or(&workflow.name);
-    let task = workflow.tasks.iter().position(|task| callee(task) == Some(first_call))?;
+    let task = workflow.tasks.iter().position(|task| callee(task) == Some(first_call)).expect("a task makes the call");
     let chain: Vec<_> = nodes.iter().chain([&workflow.name]).map(|name| quote(name)).collect();
     let message = format!("the calls {} would never end; remove one of them", chain.join(" → "));
     Some(Violation { code: ViolationCode::TaskOrderConflict, message, nodes, pointer: format!("/tasks/{task}/call") })

@@ -1,6 +1,6 @@
 //! The JSON Schema that a ticket's data must meet.
 //!
-//! The validator recurses along references, and to explain a failed `anyOf` or `oneOf` it tries every way
+//! The validator recurses along references, and to explain a failed `anyOf` or `oneOf` it tries every path
 //! through the alternatives. So a schema's shape is bounded at publishing, and a failure is explained in full
 //! only where that is known to be cheap.
 
@@ -15,18 +15,18 @@ const MAX_BYTES: usize = limits::PAYLOAD_BYTES;
 const MAX_SUBSCHEMAS: usize = 5_000;
 /// How many references and combinators may lie within each other before one steps into the data.
 const MAX_IN_PLACE: usize = 16;
-/// The ways through the schema, times the size of the data, up to which alternatives are explained.
-const MAX_EXPLAINED: usize = 16 << 20;
+/// Alternatives are explained only if the paths through the schema, times the data's bytes, are at most this many.
+const MAX_EXPLAIN_COST: usize = 16 << 20;
 
 #[derive(Debug)]
 pub struct DataSchema {
     validator: Validator,
-    outline: Outline,
+    graph: SubschemaGraph,
 }
 
 /// Which subschema applies which. The root is number 0.
 #[derive(Debug)]
-struct Outline {
+struct SubschemaGraph {
     /// Each after those that it applies in place.
     subschemas: Vec<Subschema>,
     has_alternatives: bool,
@@ -44,23 +44,23 @@ struct Subschema {
 impl DataSchema {
     pub(super) fn compile(schema: &Json) -> Result<Self, String> {
         schema.check(MAX_BYTES).map_err(|error| format!("data_schema {error}"))?;
-        Self::build(schema, Outline::check)
+        Self::build(schema, SubschemaGraph::check)
     }
 
-    /// That of a stored version, to which no limit applies.
+    /// Compiles a stored version's schema, to which no limit applies.
     pub(super) fn load(schema: &Json) -> Result<Self, String> {
         Self::build(schema, |_| Ok(())).map_err(|cause| format!("the stored definition is damaged: {cause}"))
     }
 
-    fn build(schema: &Json, admit: impl FnOnce(&Outline) -> Result<(), String>) -> Result<Self, String> {
+    fn build(schema: &Json, admit: impl FnOnce(&SubschemaGraph) -> Result<(), String>) -> Result<Self, String> {
         let schema: Value = serde_json::from_str(schema.text()).map_err(|error| format!("data_schema: {error}"))?;
-        let outline = Outline::of(&schema)
+        let graph = SubschemaGraph::of(&schema)
             .map_err(|error| format!("data_schema must hold all that it refers to: {}", brief(&error.to_string())))?;
-        admit(&outline)?;
+        admit(&graph)?;
         // This engine matches in linear time, at the price of look-around and back-references.
         let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
         let validator = options.build(&schema).map_err(|error| describe("data_schema", &error))?;
-        Ok(Self { validator, outline })
+        Ok(Self { validator, graph })
     }
 
     /// The first place at which `data` fails the schema, and why.
@@ -69,14 +69,14 @@ impl DataSchema {
         if self.validator.is_valid(&value) {
             return Ok(());
         }
-        if self.outline.has_alternatives && self.outline.ways(depth(&value)) > MAX_EXPLAINED / data.bytes() {
+        if self.graph.has_alternatives && self.graph.path_count(depth(&value)) > MAX_EXPLAIN_COST / data.bytes() {
             return Err("data: it does not meet the schema, and is too large or deep to say where".into());
         }
         self.validator.validate(&value).map_err(|error| describe("data", &error))
     }
 }
 
-impl Outline {
+impl SubschemaGraph {
     fn of(schema: &Value) -> Result<Self, ReferencingError> {
         const BASE: &str = "json-schema:///";
         let registry = Registry::new().add(BASE, schema)?.prepare()?;
@@ -111,17 +111,18 @@ impl Outline {
         Ok(())
     }
 
-    /// How many ways lead from the root to a subschema, on data that nests this deep.
-    fn ways(&self, depth: usize) -> usize {
-        let sum = |ways: &[usize], others: &[usize]| others.iter().map(|&it| ways[it]).fold(0, usize::saturating_add);
-        let mut ways = vec![0; self.subschemas.len()];
+    /// How many paths lead from the root to a subschema, on data that nests this deep.
+    fn path_count(&self, depth: usize) -> usize {
+        let sum =
+            |counts: &[usize], others: &[usize]| others.iter().map(|&it| counts[it]).fold(0, usize::saturating_add);
+        let mut counts = vec![0; self.subschemas.len()];
         for _ in 0..=depth {
-            let deeper = ways.clone();
+            let deeper = counts.clone();
             for Subschema { number, in_place, within } in &self.subschemas {
-                ways[*number] = sum(&ways, in_place).saturating_add(sum(&deeper, within)).saturating_add(1);
+                counts[*number] = sum(&counts, in_place).saturating_add(sum(&deeper, within)).saturating_add(1);
             }
         }
-        ways[0]
+        counts[0]
     }
 }
 

@@ -103,7 +103,7 @@ fn node_changes<T: PartialEq + Serialize>(old: &[T], new: &[T], id: fn(&T) -> St
 }
 
 fn changed_fields<T: Serialize>(old: &T, new: &T) -> Vec<FieldChange> {
-    let [old, new] = [old, new].map(|side| Json::of(side).members().unwrap_or_default());
+    let [old, new] = [old, new].map(|side| Json::of(side).members().expect("a struct serialises to an object"));
     let fields = old.keys().chain(new.keys().filter(|&field| !old.contains_key(field)));
     let both = |field: &String| FieldChange {
         field: field.clone(),

@@ -1,10 +1,10 @@
 //! A workflow that has passed every check, as tickets and the scheduler read it.
 
-use std::collections::BTreeSet;
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
 use super::{DataSchema, Expression};
@@ -42,9 +42,19 @@ pub struct Workflow {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TaskIndex(pub u32);
 
+impl TaskIndex {
+    /// The JSON Pointer to one of this task's fields in its definition.
+    pub(super) fn pointer(self, field: impl std::fmt::Display) -> String {
+        format!("/tasks/{}/{field}", self.0)
+    }
+}
+
 /// An event's position in [`Workflow::events`]. It is never stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EventIndex(pub u32);
+
+/// Stands for an emit's event until the tasks are linked, and after that only if the event is unknown.
+pub(super) const UNLINKED: EventIndex = EventIndex(u32::MAX);
 
 #[derive(Debug)]
 pub struct Task {
@@ -99,6 +109,7 @@ pub enum Condition {
 pub struct Event {
     /// A private start or end event is named as its task, and one made by `after` as the task that emits it.
     pub id: Name,
+    /// Whether Hooke added it, for an `after` or for a task that nothing precedes or follows.
     pub private: bool,
     pub fails_ticket: bool,
     /// None for a start event.
@@ -114,10 +125,15 @@ pub struct Bounds {
     pub max: Span,
 }
 
-/// The time between dispatches of a task, over all tickets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Bounds on the time between a task's dispatches.
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = IntervalDefinition)]
 pub struct Interval {
+    /// A hard rate limit: it goes out no more often than this.
     pub min: Option<Span>,
+    /// A guarantee: with work ready, it gets a slot at least this often.
     pub max: Option<Span>,
 }
 
@@ -168,7 +184,7 @@ pub enum OnFailure {
 }
 
 impl Condition {
-    /// As people would say it; None if there is nothing to say.
+    /// The label of its edge in drawings and diffs. An unconditional emit has none.
     pub fn describe(&self) -> Option<String> {
         match self {
             Self::Always => None,
@@ -190,12 +206,6 @@ impl Workflow {
             self.events.iter().filter(|event| event.emitter.is_none()).map(|event| (event, &Condition::Always));
         let emitted = self.tasks.iter().flat_map(|task| &task.emits).map(|emit| (&self[emit.event], &emit.condition));
         starts.chain(emitted).filter(|(event, _)| !event.private || event.emitter.and(event.awaiter).is_some())
-    }
-
-    /// One of these pools that some task needs, if any does.
-    pub fn pool_among<'a>(&self, pools: &'a BTreeSet<Name>) -> Option<&'a Name> {
-        let tasks = if pools.is_empty() { &[][..] } else { &self.tasks };
-        tasks.iter().find_map(|task| if let Kind::Engine { pool } = &task.kind { pools.get(pool) } else { None })
     }
 
     pub fn indexed_tasks(&self) -> impl Iterator<Item = (TaskIndex, &Task)> {

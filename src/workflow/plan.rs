@@ -21,11 +21,11 @@ impl Task {
 #[derive(Clone, Debug)]
 pub struct Paths {
     length: Span,
-    tasks: Vec<Timing>,
+    tasks: Vec<TaskTiming>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Timing {
+struct TaskTiming {
     before: Span,
     own: Span,
     after: Span,
@@ -33,7 +33,7 @@ struct Timing {
 
 impl Paths {
     pub fn new(workflow: &Workflow, duration: impl Fn(TaskIndex) -> Span) -> Self {
-        let timing = |(task, _)| Timing { before: Span::ZERO, own: duration(task), after: Span::ZERO };
+        let timing = |(task, _)| TaskTiming { before: Span::ZERO, own: duration(task), after: Span::ZERO };
         let mut paths = Self { length: Span::ZERO, tasks: workflow.indexed_tasks().map(timing).collect() };
         for &task in &workflow.order {
             let ends = workflow[task].predecessors.iter().map(|&earlier| paths.earliest_end(earlier));
@@ -75,10 +75,11 @@ impl Paths {
         std::iter::successors(longest(&workflow.roots), |&task| longest(&workflow[task].successors)).collect()
     }
 
-    fn earliest_end(&self, task: TaskIndex) -> Span {
+    pub fn earliest_end(&self, task: TaskIndex) -> Span {
         self.earliest_start(task) + self.tasks[task.0 as usize].own
     }
 
+    /// The longest path from the start of the task.
     fn tail(&self, task: TaskIndex) -> Span {
         self.tasks[task.0 as usize].own + self.after(task)
     }

@@ -14,9 +14,9 @@ const VISITS_PER_PATTERN: usize = 2_000;
 const PATTERN_BYTES: usize = 1 << 16;
 const MAX_DEPTH: usize = 200;
 
-/// From a value to one within it.
+/// One step of a path into a ticket's data.
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum DataStep {
     Field(Name),
     /// Any one of a list's items.
     Item,
@@ -25,26 +25,26 @@ pub enum Step {
 pub struct SchemaFields {
     root: Value,
     /// Before draft 2019-09, what stands beside a `$ref` is ignored, and `unevaluatedProperties` is unknown.
-    is_old: bool,
+    is_before_2019: bool,
     /// A subschema with an id or a draft of its own changes what references and keywords mean within it.
     is_one_resource: bool,
     visits_left: Cell<usize>,
 }
 
-/// The names that are allowed in place of one that is not.
-type Others<'a> = Option<&'a Map<String, Value>>;
+/// The declared properties beside a field that is ruled out, for a "did you mean".
+type AllowedFields<'a> = Option<&'a Map<String, Value>>;
 
 impl SchemaFields {
     pub fn of(schema: &Json) -> Option<Self> {
         let root: Value = serde_json::from_str(schema.text()).ok()?;
-        let is_old = root["$schema"].as_str().is_some_and(|draft| draft.contains("draft-0"));
+        let is_before_2019 = root["$schema"].as_str().is_some_and(|draft| draft.contains("draft-0"));
         let is_one_resource = !root.as_object().is_some_and(|root| root.values().any(has_resource));
-        Some(Self { root, is_old, is_one_resource, visits_left: Cell::new(MAX_VISITS) })
+        Some(Self { root, is_before_2019, is_one_resource, visits_left: Cell::new(MAX_VISITS) })
     }
 
     /// Fails if no data that meets the schema has a value at the end of `path`.
-    pub fn check(&self, path: &[Step]) -> Result<(), String> {
-        let Some(Step::Field(name)) = path.last().filter(|_| self.is_one_resource) else { return Ok(()) };
+    pub fn check(&self, path: &[DataStep]) -> Result<(), String> {
+        let Some(DataStep::Field(name)) = path.last().filter(|_| self.is_one_resource) else { return Ok(()) };
         let Err(others) = self.allows(&self.root, path, 0) else { return Ok(()) };
         let others = others.filter(|others| self.spend(100 * others.len())).into_iter().flat_map(Map::keys);
         let guess = suggestion(name, others.map(String::as_str).filter(|other| *other != name.as_str()));
@@ -56,7 +56,7 @@ impl SchemaFields {
         self.visits_left.get() > 0
     }
 
-    fn allows<'a>(&'a self, schema: &'a Value, path: &[Step], depth: usize) -> Result<(), Others<'a>> {
+    fn allows<'a>(&'a self, schema: &'a Value, path: &[DataStep], depth: usize) -> Result<(), AllowedFields<'a>> {
         if *schema == false {
             return Err(None);
         }
@@ -66,7 +66,7 @@ impl SchemaFields {
         let allows = |other| self.allows(other, path, depth + 1);
         if let Some(reference) = schema["$ref"].as_str() {
             reference.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer)).map_or(Ok(()), allows)?;
-            if self.is_old {
+            if self.is_before_2019 {
                 return Ok(());
             }
         }
@@ -77,10 +77,10 @@ impl SchemaFields {
         }
         let within = |other| self.allows(other, &path[1..], depth + 1);
         match &path[0] {
-            Step::Item if schema["type"] == "array" && schema["prefixItems"].is_null() => within(&schema["items"]),
-            Step::Item => Ok(()),
-            Step::Field(_) if !may_be_object(schema) => Err(None),
-            Step::Field(name) => match self.of_field(schema, name) {
+            DataStep::Item if schema["type"] == "array" && schema["prefixItems"].is_null() => within(&schema["items"]),
+            DataStep::Item => Ok(()),
+            DataStep::Field(_) if !may_be_object(schema) => Err(None),
+            DataStep::Field(name) => match self.field_schema(schema, name) {
                 Some(Value::Bool(false)) => Err(schema["properties"].as_object()),
                 field => field.map_or(Ok(()), within),
             },
@@ -88,7 +88,7 @@ impl SchemaFields {
     }
 
     /// A subschema that is sure to apply to the field.
-    fn of_field<'a>(&self, schema: &'a Value, name: &str) -> Option<&'a Value> {
+    fn field_schema<'a>(&self, schema: &'a Value, name: &str) -> Option<&'a Value> {
         const IN_PLACE: [&str; 9] = [
             "$ref",
             "$dynamicRef",
@@ -107,11 +107,11 @@ impl SchemaFields {
         if patterns.any(|pattern| self.may_match(pattern, name)) {
             return None;
         }
-        let stands_alone = !self.is_old && IN_PLACE.iter().all(|keyword| schema.get(keyword).is_none());
+        let stands_alone = !self.is_before_2019 && IN_PLACE.iter().all(|keyword| schema.get(keyword).is_none());
         schema.get("additionalProperties").or(schema.get("unevaluatedProperties").filter(|_| stands_alone))
     }
 
-    /// Dialects of patterns agree on ASCII.
+    /// Says no only for an ASCII name, because only there do the dialects of regular expressions agree.
     fn may_match(&self, pattern: &str, name: &str) -> bool {
         let regex = || RegexBuilder::new(pattern).size_limit(PATTERN_BYTES).build();
         let is_affordable = self.spend(VISITS_PER_PATTERN + pattern.len() + name.len());

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::value::{Name, excerpt, limits};
+use crate::value::{Name, check_name, excerpt, limits};
 
 /// A rule that a definition or a migration breaks.
 #[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
@@ -39,18 +39,18 @@ impl fmt::Display for ViolationCode {
     }
 }
 
-/// A name of any length is quoted up to here.
+/// Messages cut names short at this length, which no valid name exceeds.
 const NAME_BYTES: usize = 4 * limits::NAME_CHARS;
-/// Room for two in each task of the largest definition. A refusal takes no more memory than that.
+/// Two for each task of the largest definition. This bounds the memory that a refusal takes.
 const MAX_VIOLATIONS: usize = 2 * limits::DEFINITION_TASKS;
-/// Each suggestion is a pass over all known names.
+/// Only the first violations get a "did you mean", because each costs a pass over all known names.
 const MAX_SUGGESTIONS: usize = 20;
 
 /// The violations found so far.
 #[derive(Default)]
-pub(super) struct Report(Vec<Violation>);
+pub(super) struct ViolationReport(Vec<Violation>);
 
-impl Report {
+impl ViolationReport {
     pub fn add(&mut self, code: ViolationCode, pointer: String, nodes: &[&str], message: String) {
         if !self.is_full() {
             let nodes = nodes.iter().map(|node| excerpt(node, NAME_BYTES).into()).collect();
@@ -67,6 +67,12 @@ impl Report {
         self.add(ViolationCode::InvalidDefinition, pointer, nodes, message);
     }
 
+    pub fn check_name(&mut self, name: &str, pointer: impl FnOnce() -> String) {
+        if let Err(fault) = check_name(name) {
+            self.invalid(pointer(), &[name], fault);
+        }
+    }
+
     /// ` (did you mean …?)`, or nothing if no known name is much like `unknown`.
     pub fn suggest<'a>(&self, unknown: &str, known: impl Iterator<Item = &'a str>) -> String {
         if self.0.len() < MAX_SUGGESTIONS { suggestion(unknown, known) } else { String::new() }
@@ -79,10 +85,10 @@ impl Report {
 
 /// The known name that is most like `unknown`, if any is much like it.
 pub(super) fn nearest<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    const MIN_LIKENESS: f64 = 0.8;
+    const MIN_SIMILARITY: f64 = 0.8;
     let unknown = excerpt(unknown, NAME_BYTES).to_lowercase();
     let rated = known.map(|name| (name, strsim::jaro_winkler(&unknown, &excerpt(name, NAME_BYTES).to_lowercase())));
-    rated.filter(|&(_, likeness)| likeness > MIN_LIKENESS).max_by(|a, b| a.1.total_cmp(&b.1)).map(|(name, _)| name)
+    rated.filter(|&(_, score)| score > MIN_SIMILARITY).max_by(|(_, a), (_, b)| a.total_cmp(b)).map(|(name, _)| name)
 }
 
 pub(super) fn suggestion<'a>(unknown: &str, known: impl Iterator<Item = &'a str>) -> String {
@@ -96,7 +102,7 @@ pub(super) fn quote(text: &str) -> String {
     format!("`{}{more}`", start.replace(char::is_control, " "))
 }
 
-/// `a`, `b` and `c`; of many names, the first few.
+/// Joins names as "`a`, `b` and `c`". Of a long list, only the first few are shown.
 pub(super) fn listing(names: &[&str]) -> String {
     const SHOWN: usize = 8;
     let mut parts: Vec<_> = names.iter().take(SHOWN).map(|name| quote(name)).collect();

@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::UNLINKED;
-use crate::workflow::{Condition, Definition, Emit, Event, EventIndex, TaskIndex, Workflow};
+use crate::workflow::{Condition, Definition, Emit, Event, EventIndex, TaskIndex, UNLINKED, Workflow};
 
 pub fn connect(definition: &Definition, workflow: &mut Workflow) {
     let tasks = || (0..).map(TaskIndex).zip(&definition.tasks);
@@ -11,16 +10,16 @@ pub fn connect(definition: &Definition, workflow: &mut Workflow) {
     for (task, written) in tasks() {
         for id in &written.after {
             if let Some(earlier) = workflow.task_named(id) {
-                add_private_event(workflow, earlier, Some(earlier), Some(task));
+                add_private_event(workflow, Some(earlier), Some(task));
             }
         }
     }
     for (task, written) in tasks() {
         if written.awaits.is_empty() && written.after.is_empty() {
-            add_private_event(workflow, task, None, Some(task));
+            add_private_event(workflow, None, Some(task));
         }
         if workflow[task].emits.iter().all(|emit| matches!(emit.condition, Condition::OnError)) {
-            add_private_event(workflow, task, Some(task), None);
+            add_private_event(workflow, Some(task), None);
         }
     }
     link_neighbours(workflow);
@@ -47,14 +46,9 @@ fn link_declared_events(definition: &Definition, Workflow { tasks, events, .. }:
     }
 }
 
-fn add_private_event(
-    workflow: &mut Workflow,
-    namesake: TaskIndex,
-    emitter: Option<TaskIndex>,
-    awaiter: Option<TaskIndex>,
-) {
+fn add_private_event(workflow: &mut Workflow, emitter: Option<TaskIndex>, awaiter: Option<TaskIndex>) {
     let event = EventIndex(workflow.events.len() as u32);
-    let id = workflow[namesake].id.clone();
+    let id = workflow[emitter.or(awaiter).expect("a private event touches a task")].id.clone();
     workflow.events.push(Event { id, private: true, fails_ticket: false, emitter, awaiter });
     if let Some(task) = emitter {
         workflow.tasks[task.0 as usize].emits.push(Emit { event, condition: Condition::Always });
@@ -64,7 +58,8 @@ fn add_private_event(
     }
 }
 
-/// Where an event is shared, each sharer gets one edge: enough to tell what is upstream, and never quadratic.
+/// Fills in `predecessors` and `successors`. If several tasks share an event, which publishing refuses, each is linked
+/// only to the first task on the other side. So the number of edges stays linear.
 fn link_neighbours(workflow: &mut Workflow) {
     let mut edges = Vec::new();
     for (index, task) in workflow.indexed_tasks() {

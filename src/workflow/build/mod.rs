@@ -15,10 +15,7 @@ use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 
 use super::expression::Patterns;
-use super::{DataSchema, Definition, EventIndex, TaskIndex, Workflow};
-
-/// Stands for an emit's event until the tasks are linked, and after that only if the event is unknown.
-pub(super) const UNLINKED: EventIndex = EventIndex(u32::MAX);
+use super::{DataSchema, Definition, TaskIndex, UNLINKED, Workflow};
 
 /// The tasks, each stage after all that precede it. A stage is one task, or all tasks of a cycle.
 pub(super) type Stages = Vec<Vec<TaskIndex>>;
@@ -29,7 +26,7 @@ impl Workflow {
         let definition = Definition::load(stored_json)?;
         let data_schema = definition.data_schema.as_ref().map(DataSchema::load).transpose()?;
         let (workflow, stages) = build(&definition, data_schema);
-        if !is_whole(&definition, &workflow, &stages) {
+        if !is_walkable(&definition, &workflow, &stages) {
             return Err("the stored definition is damaged: its tasks and events do not form a graph".into());
         }
         Ok(workflow)
@@ -76,7 +73,7 @@ fn stages(workflow: &Workflow) -> Stages {
 }
 
 /// Whether tickets can walk the graph: it has no cycle, and every link has both of its ends.
-fn is_whole(definition: &Definition, workflow: &Workflow, stages: &Stages) -> bool {
+fn is_walkable(definition: &Definition, workflow: &Workflow, stages: &Stages) -> bool {
     let tasks = workflow.tasks.len();
     let mut pairs = workflow.indexed_tasks().zip(&definition.tasks);
     (tasks > 0 && stages.len() == tasks && workflow.task_by_id.len() == tasks)

@@ -1,12 +1,11 @@
 //! One task, with its defaults filled in.
 
-use super::UNLINKED;
 use crate::value::Span;
 use crate::workflow::definition::{
     BranchDefinition, DurationDefinition, EmitDefinition, RetryDefinition, TaskDefinition,
 };
 use crate::workflow::expression::Patterns;
-use crate::workflow::{Bounds, Condition, Emit, Expression, Interval, Kind, Retry, Task, Undo};
+use crate::workflow::{Bounds, Condition, Emit, Expression, Interval, Kind, Retry, Task, UNLINKED, Undo};
 
 const DEFAULT_POOL: &str = "default";
 const MIN_DEFAULT_TIMEOUT: Span = Span::from_secs(300);
@@ -17,7 +16,7 @@ pub fn build(written: &TaskDefinition, patterns: &mut Patterns) -> Task {
     let mut expression = |source: &str| Expression::parse(source, patterns);
     let pool = written.pool.as_deref().unwrap_or(DEFAULT_POOL);
     let duration = written.duration.map(bounds);
-    let interval = written.interval.map_or_else(Interval::default, |it| Interval { min: it.min, max: it.max });
+    let interval = written.interval.unwrap_or_default();
     let longest = duration.map_or(Span::ZERO, |bounds| bounds.max);
     let emits = written.emits.iter().map(|emit| Emit { event: UNLINKED, condition: condition(emit, &mut expression) });
     Task {
@@ -69,15 +68,16 @@ fn bounds(written: DurationDefinition) -> Bounds {
     Bounds { min, max }
 }
 
+/// The default elasticity: the greater of the shares by which the duration and the interval may vary.
 fn elasticity(duration: Option<Bounds>, interval: Interval) -> f64 {
-    let give = |min: Span, max: Span| if max > Span::ZERO { 1.0 - min.secs_f64() / max.secs_f64() } else { 0.0 };
-    let in_duration = duration.map_or(0.0, |bounds| give(bounds.min, bounds.max));
-    let in_interval = interval.max.map_or(1.0, |max| give(interval.min.unwrap_or_default(), max));
+    let slack = |min: Span, max: Span| if max > Span::ZERO { 1.0 - min.secs_f64() / max.secs_f64() } else { 0.0 };
+    let in_duration = duration.map_or(0.0, |bounds| slack(bounds.min, bounds.max));
+    let in_interval = interval.max.map_or(1.0, |max| slack(interval.min.unwrap_or_default(), max));
     in_duration.max(in_interval)
 }
 
 fn retry(written: RetryDefinition) -> Retry {
-    // A default gives way to the bound that is written.
+    // If only one bound is written, the default of the other is adjusted so as not to contradict it.
     let max_backoff = written.max_backoff.unwrap_or(DEFAULT_RETRY.max_backoff.max(written.backoff.unwrap_or_default()));
     let backoff = written.backoff.unwrap_or(DEFAULT_RETRY.backoff.min(max_backoff));
     Retry { attempts: written.attempts.unwrap_or(DEFAULT_RETRY.attempts), backoff, max_backoff }

@@ -8,13 +8,11 @@
 use rustc_hash::FxHashMap;
 
 use super::formula::{Formula, Formulas};
-use super::pointer;
 use crate::workflow::ViolationCode::{AmbiguousBranch, FlowDirectionConflict};
-use crate::workflow::build::UNLINKED;
-use crate::workflow::violation::{Report, listing, quote};
-use crate::workflow::{Condition, Definition, EventIndex, Join, Task, TaskIndex, Workflow};
+use crate::workflow::violation::{ViolationReport, listing, quote};
+use crate::workflow::{Condition, Definition, EventIndex, Join, Task, TaskIndex, UNLINKED, Workflow};
 
-pub fn check(definition: &Definition, workflow: &Workflow, report: &mut Report) {
+pub fn check(definition: &Definition, workflow: &Workflow, report: &mut ViolationReport) {
     let fires = workflow.events.iter().map(|event| event.emitter.is_none().then_some(Formula::ALWAYS)).collect();
     let mut branches = Branches { workflow, report, formulas: Formulas::new(), fires };
     for &task in &workflow.order {
@@ -28,14 +26,14 @@ pub fn check(definition: &Definition, workflow: &Workflow, report: &mut Report) 
 
 struct Branches<'a> {
     workflow: &'a Workflow,
-    report: &'a mut Report,
+    report: &'a mut ViolationReport,
     formulas: Formulas,
     /// By event. None downstream of a cycle or an unknown id, where nothing can be said.
     fires: Vec<Option<Formula>>,
 }
 
 impl Branches<'_> {
-    /// The formula under which a task runs. After a violation it is that of the likely mend, `join: any`.
+    /// The formula under which a task runs. After a violation it is that of `join: any`, the likely fix.
     fn runs(&mut self, task: TaskIndex, join: Option<Join>) -> Option<Formula> {
         let awaited = self.workflow[task].awaits.iter().map(|&event| Some((self.fires[event.0 as usize]?, event)));
         let mut awaited = awaited.collect::<Option<Vec<_>>>()?;
@@ -68,7 +66,7 @@ impl Branches<'_> {
             let (yes, no) = formulas.choice();
             (fails, succeeds) = (formulas.and(runs, yes), formulas.and(runs, no));
         }
-        // Within a task the same words are the same decision. Between tasks the data may have been patched.
+        // Within a task equal expressions are the same decision. Between tasks the data may have been patched.
         let mut holds = FxHashMap::default();
         let mut none_holds = succeeds;
         for emit in &task.emits {
@@ -94,7 +92,7 @@ impl Branches<'_> {
         let (id, ways) = (quote(nodes[0]), listing(&nodes[1..]));
         let message =
             format!("task {id} can never run: it has `join: all`, but {ways} exclude each other; use `join: any`");
-        self.report.add(FlowDirectionConflict, pointer(task, "join"), &nodes, message);
+        self.report.add(FlowDirectionConflict, task.pointer("join"), &nodes, message);
     }
 
     fn refuse_ambiguous(&mut self, task: TaskIndex, awaited: &[(Formula, EventIndex)]) {

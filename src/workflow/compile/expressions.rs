@@ -1,9 +1,8 @@
 //! The rules that each expression must meet by itself.
 
-use super::pointer;
-use crate::workflow::expression::{Checker, Purpose};
+use crate::workflow::expression::{ExpressionChecker, Purpose};
 use crate::workflow::schema_fields::SchemaFields;
-use crate::workflow::violation::{Report, pointer_step, quote};
+use crate::workflow::violation::{ViolationReport, pointer_step, quote};
 use crate::workflow::{Condition, Definition, Expression, Task, TaskIndex, Workflow};
 
 /// Where in a task an expression stands.
@@ -18,10 +17,10 @@ pub enum Field<'a> {
 impl Field<'_> {
     pub fn pointer(self, task: TaskIndex) -> String {
         match self {
-            Self::BypassIf => pointer(task, "bypass_if"),
-            Self::ForEach => pointer(task, "for_each"),
-            Self::Input(name) => pointer(task, format_args!("input/{}", pointer_step(name))),
-            Self::When(position) => pointer(task, format_args!("emits/{position}/when")),
+            Self::BypassIf => task.pointer("bypass_if"),
+            Self::ForEach => task.pointer("for_each"),
+            Self::Input(name) => task.pointer(format_args!("input/{}", pointer_step(name))),
+            Self::When(position) => task.pointer(format_args!("emits/{position}/when")),
         }
     }
 }
@@ -37,9 +36,9 @@ pub fn expressions(task: &Task) -> impl Iterator<Item = (Field<'_>, &Expression)
     named.chain(inputs).chain(conditions)
 }
 
-pub fn check(definition: &Definition, workflow: &Workflow, report: &mut Report) {
+pub fn check(definition: &Definition, workflow: &Workflow, report: &mut ViolationReport) {
     let sound_schema = definition.data_schema.as_ref().filter(|_| workflow.data_schema.is_some());
-    let mut checker = Checker::new(sound_schema.and_then(SchemaFields::of));
+    let mut checker = ExpressionChecker::new(sound_schema.and_then(SchemaFields::of));
     for (index, task) in workflow.indexed_tasks() {
         for (field, expression) in expressions(task) {
             let purpose = match field {

@@ -21,7 +21,7 @@ impl Formula {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Node {
+struct Decision {
     /// Zero in the two constants.
     variable: u32,
     if_false: Formula,
@@ -29,8 +29,8 @@ struct Node {
 }
 
 pub struct Formulas {
-    nodes: IndexSet<Node, FxBuildHasher>,
-    /// By the operator's absorbing constant and its operands.
+    nodes: IndexSet<Decision, FxBuildHasher>,
+    /// Earlier results, by operator and operands. An operator goes by its absorbing constant: `NEVER` is `and`.
     results: FxHashMap<(Formula, Formula, Formula), Formula>,
     variables: u32,
     shared_steps: u32,
@@ -38,7 +38,7 @@ pub struct Formulas {
 
 impl Formulas {
     pub fn new() -> Self {
-        let constants = [Formula::NEVER, Formula::ALWAYS].map(|it| Node { variable: 0, if_false: it, if_true: it });
+        let constants = [Formula::NEVER, Formula::ALWAYS].map(|it| Decision { variable: 0, if_false: it, if_true: it });
         let nodes = constants.into_iter().collect();
         Self { nodes, results: FxHashMap::default(), variables: 0, shared_steps: SHARED_STEPS }
     }
@@ -46,19 +46,19 @@ impl Formulas {
     /// A new variable, and its negation.
     pub fn choice(&mut self) -> (Formula, Formula) {
         self.variables += 1;
-        let mut node = |if_false, if_true| self.intern(Node { variable: self.variables, if_false, if_true });
+        let mut node = |if_false, if_true| self.intern(Decision { variable: self.variables, if_false, if_true });
         (node(Formula::NEVER, Formula::ALWAYS), node(Formula::ALWAYS, Formula::NEVER))
     }
 
     pub fn and(&mut self, a: Formula, b: Formula) -> Formula {
-        self.combine(Formula::NEVER, a, b).unwrap_or_else(|| self.choice().0)
+        self.combine(Formula::NEVER, a, b)
     }
 
     pub fn or(&mut self, a: Formula, b: Formula) -> Formula {
-        self.combine(Formula::ALWAYS, a, b).unwrap_or_else(|| self.choice().0)
+        self.combine(Formula::ALWAYS, a, b)
     }
 
-    fn intern(&mut self, node: Node) -> Formula {
+    fn intern(&mut self, node: Decision) -> Formula {
         if node.if_false == node.if_true { node.if_true } else { Formula(self.nodes.insert_full(node).0 as u32) }
     }
 
@@ -70,14 +70,18 @@ impl Formulas {
         }
     }
 
-    /// The usual recursion over both diagrams, on a stack of its own.
-    fn combine(&mut self, absorbing: Formula, a: Formula, b: Formula) -> Option<Formula> {
+    /// Bryant's `apply`, with an explicit stack in place of recursion. Out of steps, it gives a new variable.
+    fn combine(&mut self, absorbing: Formula, a: Formula, b: Formula) -> Formula {
         let mut pending = vec![(a, b)];
         let mut steps = 0;
         while let (Some(&(a, b)), None) = (pending.last(), self.known(absorbing, a, b)) {
             steps += 1;
             if steps > FREE_STEPS {
-                self.shared_steps = self.shared_steps.checked_sub(1)?;
+                if self.shared_steps == 0 {
+                    let (unknown, _negation) = self.choice();
+                    return unknown;
+                }
+                self.shared_steps -= 1;
             }
             let variable = self.nodes[a.0 as usize].variable.max(self.nodes[b.0 as usize].variable);
             let ((a_false, a_true), (b_false, b_true)) = (self.split(a, variable), self.split(b, variable));
@@ -85,13 +89,13 @@ impl Formulas {
                 (None, _) => pending.push((a_false, b_false)),
                 (_, None) => pending.push((a_true, b_true)),
                 (Some(if_false), Some(if_true)) => {
-                    let result = self.intern(Node { variable, if_false, if_true });
+                    let result = self.intern(Decision { variable, if_false, if_true });
                     self.results.insert((absorbing, a.min(b), a.max(b)), result);
                     pending.pop();
                 }
             }
         }
-        self.known(absorbing, a, b)
+        self.known(absorbing, a, b).expect("the loop ends once the result is known")
     }
 
     fn split(&self, formula: Formula, variable: u32) -> (Formula, Formula) {

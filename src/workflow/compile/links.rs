@@ -2,32 +2,28 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{name, pointer};
 use crate::workflow::ViolationCode::{AmbiguousBranch, FlowDirectionConflict, TaskEventConflict};
 use crate::workflow::definition::{EventDefinition, EventKind, TaskDefinition};
-use crate::workflow::violation::{Report, listing, quote};
+use crate::workflow::violation::{ViolationReport, listing, quote};
 use crate::workflow::{Condition, Definition, EventIndex, Task, TaskIndex, Workflow};
 
-pub fn check(definition: &Definition, workflow: &Workflow, report: &mut Report) {
-    let branches = workflow.tasks.iter().map(|task| has(task, |emit| matches!(emit, Condition::When(_)))).collect();
+pub fn check(definition: &Definition, workflow: &Workflow, report: &mut ViolationReport) {
+    let has_when = |task: &Task| task.emits.iter().any(|emit| matches!(emit.condition, Condition::When(_)));
+    let branches = workflow.tasks.iter().map(has_when).collect();
     let mut checker =
-        Checker { definition, workflow, report, branches, declared: Default::default(), uses: Vec::new() };
+        LinkChecker { definition, workflow, report, branches, declared: Default::default(), uses: Vec::new() };
     let tasks = || (0..).map(TaskIndex).zip(&definition.tasks);
     definition.events.iter().for_each(|event| checker.declare(event));
     tasks().for_each(|(task, written)| checker.use_events(task, written));
     (0..).map(EventIndex).zip(&definition.events).for_each(|(event, written)| checker.check_event(event, written));
     tasks().for_each(|(task, written)| checker.check_after(task, written));
-    tasks().for_each(|(task, written)| checker.check_way_on(task, written));
+    tasks().for_each(|(task, written)| checker.check_default_emit(task, written));
 }
 
-fn has(task: &Task, condition: impl Fn(&Condition) -> bool) -> bool {
-    task.emits.iter().any(|emit| condition(&emit.condition))
-}
-
-struct Checker<'a> {
+struct LinkChecker<'a> {
     definition: &'a Definition,
     workflow: &'a Workflow,
-    report: &'a mut Report,
+    report: &'a mut ViolationReport,
     /// By task: whether it has `when` emits.
     branches: Vec<bool>,
     declared: FxHashMap<&'a str, EventIndex>,
@@ -42,7 +38,7 @@ struct Uses {
     awaits: Vec<(TaskIndex, usize)>,
 }
 
-impl<'a> Checker<'a> {
+impl<'a> LinkChecker<'a> {
     fn id(&self, task: TaskIndex) -> &'a str {
         &self.definition.tasks[task.0 as usize].id
     }
@@ -51,7 +47,7 @@ impl<'a> Checker<'a> {
         let index = EventIndex(self.uses.len() as u32);
         let pointer = |field| format!("/events/{}/{field}", index.0);
         let id = written.id.as_str();
-        name(id, || pointer("id"), self.report);
+        self.report.check_name(id, || pointer("id"));
         if *self.declared.entry(&written.id).or_insert(index) != index {
             self.report.invalid(pointer("id"), &[id], format!("two events have the id {}; rename one", quote(id)));
         }
@@ -77,14 +73,15 @@ impl<'a> Checker<'a> {
 
     /// The ids in one of a task's lists with their positions, less those that repeat.
     fn distinct(&mut self, task: TaskIndex, field: &str, ids: impl Iterator<Item = &'a str>) -> Vec<(usize, &'a str)> {
-        let (mut seen, mut distinct) = (FxHashSet::default(), Vec::new());
+        let mut seen = FxHashSet::default();
+        let mut distinct = Vec::new();
         for (position, id) in ids.enumerate() {
             if seen.insert(id) {
                 distinct.push((position, id));
             } else if !self.report.is_full() {
                 let owner = self.id(task);
                 let message = format!("task {} lists {} twice in `{field}`; keep one", quote(owner), quote(id));
-                self.report.invalid(pointer(task, format_args!("{field}/{position}")), &[owner, id], message);
+                self.report.invalid(task.pointer(format_args!("{field}/{position}")), &[owner, id], message);
             }
         }
         distinct
@@ -100,14 +97,14 @@ impl<'a> Checker<'a> {
             };
             let owner = self.id(task);
             let message = format!("task {} {field} the unknown event {}{guess}; {advice}", quote(owner), quote(id));
-            self.report.invalid(pointer(task, format_args!("{field}/{position}")), &[owner, id], message);
+            self.report.invalid(task.pointer(format_args!("{field}/{position}")), &[owner, id], message);
         }
         event
     }
 
     fn check_event(&mut self, index: EventIndex, written: &EventDefinition) {
         if self.declared[written.id.as_str()] != index {
-            return;
+            return; // `declare` has reported the repeated id.
         }
         let Uses { emits, awaits } = std::mem::take(&mut self.uses[index.0 as usize]);
         self.refuse_sharing(&written.id, &emits, "emit", "give each its own event, and await them with `join: any`");
@@ -120,28 +117,23 @@ impl<'a> Checker<'a> {
         let mut nodes: Vec<_> = uses.iter().map(|&(task, _)| self.id(task)).collect();
         let message = format!("tasks {} {verb} the same event, {}; {advice}", listing(&nodes), quote(event));
         nodes.push(event);
-        self.report.add(TaskEventConflict, pointer(second, format_args!("{verb}s/{position}")), &nodes, message);
+        self.report.add(TaskEventConflict, second.pointer(format_args!("{verb}s/{position}")), &nodes, message);
     }
 
     fn check_direction(&mut self, index: EventIndex, written: &EventDefinition) {
         let (emitter, awaiter) = (self.workflow[index].emitter, self.workflow[index].awaiter);
         let kind = written.kind.unwrap_or_default();
-        let way_in = match (kind, emitter) {
-            (EventKind::Start, Some(_)) => Some("is a start event, yet is emitted; drop `kind: start` or the emit"),
-            (EventKind::Intermediate | EventKind::End, None) => {
-                Some("is emitted by no task; add it to a task's `emits`, or remove it")
-            }
-            _ => None,
+        let emitter_fault = match kind {
+            EventKind::Start => emitter.map(|_| "is a start event, yet is emitted; drop `kind: start` or the emit"),
+            _ => emitter.is_none().then_some("is emitted by no task; add it to a task's `emits`, or remove it"),
         };
-        let way_out = match (kind, awaiter) {
-            (EventKind::End, Some(_)) => Some("is an end event, yet is awaited; drop `kind: end`, or do not await it"),
-            (EventKind::Start, None) => Some("is awaited by no task; add it to a task's `awaits`, or remove it"),
-            (EventKind::Intermediate, None) => {
-                Some("is awaited by no task; add it to a task's `awaits`, or give it `kind: end`")
-            }
-            _ => None,
+        let awaiter_fault = match kind {
+            EventKind::End => awaiter.map(|_| "is an end event, yet is awaited; drop `kind: end`, or do not await it"),
+            _ if awaiter.is_some() => None,
+            EventKind::Start => Some("is awaited by no task; add it to a task's `awaits`, or remove it"),
+            _ => Some("is awaited by no task; add it to a task's `awaits`, or give it `kind: end`"),
         };
-        for (fault, task) in [(way_in, emitter), (way_out, awaiter)] {
+        for (fault, task) in [(emitter_fault, emitter), (awaiter_fault, awaiter)] {
             let Some(fault) = fault else { continue };
             let nodes: Vec<_> = [written.id.as_str()].into_iter().chain(task.map(|task| self.id(task))).collect();
             let message = format!("event {} {fault}", quote(&written.id));
@@ -151,7 +143,8 @@ impl<'a> Checker<'a> {
 
     fn check_after(&mut self, task: TaskIndex, written: &'a TaskDefinition) {
         for (position, id) in self.distinct(task, "after", written.after.iter().map(String::as_str)) {
-            let (pointer, nodes) = (|| pointer(task, format_args!("after/{position}")), [&written.id, id]);
+            let pointer = || task.pointer(format_args!("after/{position}"));
+            let nodes = [&written.id, id];
             let follows = || format!("task {} is after {}", quote(&written.id), quote(id));
             let Some(earlier) = self.workflow.task_named(id) else {
                 let guess = self.report.suggest(id, self.definition.tasks.iter().map(|task| task.id.as_str()));
@@ -168,11 +161,12 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn check_way_on(&mut self, index: TaskIndex, written: &TaskDefinition) {
-        if !has(&self.workflow[index], |emit| matches!(emit, Condition::Always | Condition::Otherwise)) {
+    fn check_default_emit(&mut self, index: TaskIndex, written: &TaskDefinition) {
+        let mut emits = self.workflow[index].emits.iter();
+        if !emits.any(|emit| matches!(emit.condition, Condition::Always | Condition::Otherwise)) {
             let advice = "add an emit with `otherwise: true`, to an end event if nothing should follow";
             let message = format!("task {} leads nowhere if no `when` holds; {advice}", quote(&written.id));
-            self.report.add(FlowDirectionConflict, pointer(index, "emits"), &[&written.id], message);
+            self.report.add(FlowDirectionConflict, index.pointer("emits"), &[&written.id], message);
         }
     }
 }

@@ -16,19 +16,18 @@ mod task;
 mod tests;
 
 use super::build::build;
-use super::violation::{Report, quote};
-use super::{DataSchema, Definition, TaskIndex, Violation, Workflow};
-use crate::value::check_name;
+use super::violation::ViolationReport;
+use super::{DataSchema, Definition, Violation, Workflow};
 
 impl Workflow {
     pub fn compile(definition: &Definition) -> Result<Self, Vec<Violation>> {
-        let mut report = Report::default();
+        let mut report = ViolationReport::default();
         let data_schema = definition.data_schema.as_ref().and_then(|schema| {
             DataSchema::compile(schema).map_err(|fault| report.invalid("/data_schema".into(), &[], fault)).ok()
         });
         let (workflow, stages) = build(definition, data_schema);
-        name(&definition.name, || "/name".into(), &mut report);
-        check_tasks(definition, &workflow, &mut report);
+        report.check_name(&definition.name, || "/name".into());
+        task::check(definition, &workflow, &mut report);
         expressions::check(definition, &workflow, &mut report);
         links::check(definition, &workflow, &mut report);
         stages.iter().for_each(|stage| order::refuse_cycle(&workflow, stage, &mut report));
@@ -36,27 +35,4 @@ impl Workflow {
         data_flow::check(&workflow, &stages, &mut report);
         report.finish().map(|()| workflow)
     }
-}
-
-fn check_tasks(definition: &Definition, workflow: &Workflow, report: &mut Report) {
-    if definition.tasks.is_empty() {
-        report.invalid("/tasks".into(), &[], "a workflow needs at least one task under `tasks`".into());
-    }
-    for ((index, task), written) in workflow.indexed_tasks().zip(&definition.tasks) {
-        task::check(index, written, task, report);
-        if workflow.task_named(&task.id) != Some(index) {
-            let message = format!("two tasks have the id {}; rename one", quote(&task.id));
-            report.invalid(pointer(index, "id"), &[&task.id], message);
-        }
-    }
-}
-
-fn name(text: &str, pointer: impl FnOnce() -> String, report: &mut Report) {
-    if let Err(fault) = check_name(text) {
-        report.invalid(pointer(), &[text], fault);
-    }
-}
-
-fn pointer(task: TaskIndex, field: impl std::fmt::Display) -> String {
-    format!("/tasks/{}/{field}", task.0)
 }

@@ -1,9 +1,9 @@
 //! Refuses tasks that precede themselves.
 
-use crate::workflow::violation::{Report, listing};
+use crate::workflow::violation::{ViolationReport, listing};
 use crate::workflow::{TaskIndex, ViolationCode, Workflow};
 
-pub fn refuse_cycle(workflow: &Workflow, stage: &[TaskIndex], report: &mut Report) {
+pub fn refuse_cycle(workflow: &Workflow, stage: &[TaskIndex], report: &mut ViolationReport) {
     let (subject, fault) = match stage {
         [task] if !workflow[*task].successors.contains(task) => return,
         [_] => ("task", "waits for itself"),

@@ -1,31 +1,39 @@
-//! The rules that one task must meet by itself.
+//! The rules that each task must meet by itself.
 
-use super::{name, pointer};
 use crate::value::Span;
 use crate::workflow::definition::{EmitDefinition, TaskDefinition};
-use crate::workflow::violation::{Report, quote};
-use crate::workflow::{Kind, Task, TaskIndex};
+use crate::workflow::violation::{ViolationReport, quote};
+use crate::workflow::{Definition, Kind, Task, TaskIndex, Workflow};
 
-pub fn check(index: TaskIndex, written: &TaskDefinition, task: &Task, report: &mut Report) {
-    let mut checker = Checker { index, written, task, report };
-    checker.names();
-    checker.unused_fields();
-    checker.times();
-    checker.numbers();
-    written.emits.iter().enumerate().for_each(|(position, emit)| checker.emit(position, emit));
+pub fn check(definition: &Definition, workflow: &Workflow, report: &mut ViolationReport) {
+    if definition.tasks.is_empty() {
+        report.invalid("/tasks".into(), &[], "a workflow needs at least one task under `tasks`".into());
+    }
+    for ((index, task), written) in workflow.indexed_tasks().zip(&definition.tasks) {
+        let mut checker = TaskChecker { index, written, task, report };
+        checker.names();
+        checker.unused_fields();
+        checker.times();
+        checker.numbers();
+        written.emits.iter().enumerate().for_each(|(position, emit)| checker.emit(position, emit));
+        if workflow.task_named(&task.id) != Some(index) {
+            let message = format!("two tasks have the id {}; rename one", quote(&task.id));
+            report.invalid(index.pointer("id"), &[&task.id], message);
+        }
+    }
 }
 
-struct Checker<'a> {
+struct TaskChecker<'a> {
     index: TaskIndex,
     written: &'a TaskDefinition,
     task: &'a Task,
-    report: &'a mut Report,
+    report: &'a mut ViolationReport,
 }
 
-impl Checker<'_> {
+impl TaskChecker<'_> {
     fn refuse(&mut self, field: &str, fault: impl std::fmt::Display) {
         let id = &self.written.id;
-        self.report.invalid(pointer(self.index, field), &[id], format!("task {}: {fault}", quote(id)));
+        self.report.invalid(self.index.pointer(field), &[id], format!("task {}: {fault}", quote(id)));
     }
 
     fn names(&mut self) {
@@ -39,7 +47,7 @@ impl Checker<'_> {
             ("undo/pool", task.undo.as_ref().and_then(|undo| undo.pool.as_ref())),
         ];
         for (field, text) in names.into_iter().filter_map(|(field, text)| Some((field, text?))) {
-            name(text, || pointer(self.index, field), self.report);
+            self.report.check_name(text, || self.index.pointer(field));
         }
     }
 
@@ -51,7 +59,9 @@ impl Checker<'_> {
             Kind::Call { .. } => "call",
         };
         let task = self.written;
-        let (own_task, engines_only) = ("give it a task of its own", "it is for tasks that engines run, so remove it");
+        let own_task = "give it a task of its own";
+        let engines_only = "it is for tasks that engines run, so remove it";
+        let input_is_received = kind == "call" || task.undo.is_some();
         let timeout_advice = if kind == "signal" { "move it into `signal`" } else { engines_only };
         let fields = [
             ("sleep", task.sleep.is_some() && kind != "sleep", own_task),
@@ -60,11 +70,7 @@ impl Checker<'_> {
             ("retry", task.retry.is_some(), engines_only),
             ("interval", task.interval.is_some(), engines_only),
             ("duration", task.duration.is_some() && kind == "sleep", "the sleep is its duration, so remove it"),
-            (
-                "input",
-                task.input.is_some() && kind != "call" && task.undo.is_none(),
-                "nothing receives it, so remove it",
-            ),
+            ("input", task.input.is_some() && !input_is_received, "nothing receives it, so remove it"),
         ];
         for (field, _, advice) in fields.into_iter().filter(|&(_, unused, _)| unused) {
             self.refuse(field, format_args!("`{field}` cannot go with `{kind}`; {advice}"));

@@ -52,14 +52,14 @@ impl Document {
 
     fn from_yaml(text: &str) -> Result<Self, ParseError> {
         // Aliases may expand a definition as far as it could have been written out, and no further.
-        let most_nodes = limits::DEFINITION_BYTES / 4;
+        let max_nodes = limits::DEFINITION_BYTES / 4;
         let options = serde_saphyr::options! {
             strict_booleans: true,
             with_snippet: false,
             budget: serde_saphyr::budget! {
-                max_nodes: most_nodes,
-                max_events: 2 * most_nodes,
-                max_merge_keys: most_nodes,
+                max_nodes: max_nodes,
+                max_events: 2 * max_nodes,
+                max_merge_keys: max_nodes,
                 max_total_scalar_bytes: limits::DEFINITION_BYTES,
                 enforce_alias_anchor_ratio: false,
             },
@@ -89,12 +89,12 @@ impl Document {
 /// YAML takes the start of an unquoted `! data.ok` or `!data.ok` for a tag, and leaves it out of the value.
 /// Only the tags that name one of JSON's types are sure to be meant as tags.
 fn refuse_tags(text: &str) -> Result<(), ParseError> {
-    const MEANT: [&str; 7] = ["!!str", "!!int", "!!float", "!!bool", "!!seq", "!!map", "!!merge"];
+    const JSON_TAGS: [&str; 7] = ["!!str", "!!int", "!!float", "!!bool", "!!seq", "!!map", "!!merge"];
     let mut events = text.contains('!').then(|| Parser::new_from_str(text)).into_iter().flatten();
     events.try_for_each(|event| {
         let (event, span) =
             event.map_err(|error| ParseError::Malformed(format!("the definition is not YAML: {error}")))?;
-        let Some(tag) = event.tag().map(|tag| tag.original()).filter(|tag| !MEANT.contains(&tag.as_str())) else {
+        let Some(tag) = event.tag().map(|tag| tag.original()).filter(|tag| !JSON_TAGS.contains(&tag.as_str())) else {
             return Ok(());
         };
         let (line, tag) = (span.tag_start().unwrap_or(span.start).line(), quote(&tag));

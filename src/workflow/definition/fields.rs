@@ -1,6 +1,6 @@
 //! Reads typed values out of a [`Document`]. Where serde would stop at the first fault, this reports it and goes on.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
@@ -9,10 +9,9 @@ use serde::de::value::{Error as ChoiceError, StrDeserializer};
 use super::Format;
 use super::document::Document;
 use crate::value::{Json, Span, excerpt};
-use crate::workflow::Violation;
-use crate::workflow::violation::{Report, nearest, pointer_step, quote};
+use crate::workflow::violation::{ViolationReport, nearest, pointer_step, quote};
 
-/// With a fault in one of these, what was read is not the graph that was meant.
+/// After a fault in one of these, the graph that was read is not the one that was meant, so its rules are not checked.
 const GRAPH_FIELDS: [&str; 14] = [
     "name",
     "tasks",
@@ -30,83 +29,71 @@ const GRAPH_FIELDS: [&str; 14] = [
     "on_error",
 ];
 
-pub struct Reader {
-    format: Format,
-    report: RefCell<Report>,
-    graph_is_intact: Cell<bool>,
+/// What has been found wrong with a document.
+#[derive(Default)]
+pub struct Faults {
+    pub report: ViolationReport,
+    /// Whether a fault is in one of the [`GRAPH_FIELDS`].
+    pub affect_graph: bool,
 }
 
-/// A value, and the way to it.
+/// A value in the document, with the path to it for messages.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct Cursor<'a> {
     pub value: &'a Document,
-    reader: &'a Reader,
-    parent: Option<&'a Place<'a>>,
-    step: Step<'a>,
+    format: Format,
+    faults: &'a RefCell<Faults>,
+    parent: Option<&'a Cursor<'a>>,
+    segment: Segment<'a>,
 }
 
 #[derive(Clone, Copy)]
-enum Step<'a> {
+enum Segment<'a> {
     Field(&'a str),
     Item(usize),
 }
 
 /// A map whose fields are being asked for. Those that are never asked for are unknown.
 pub struct Fields<'a> {
-    place: &'a Place<'a>,
+    cursor: &'a Cursor<'a>,
     members: &'a [(String, Document)],
     known: Vec<&'static str>,
 }
 
-impl Reader {
-    pub fn new(format: Format) -> Self {
-        Self { format, report: RefCell::default(), graph_is_intact: Cell::new(true) }
+impl<'a> Cursor<'a> {
+    /// A fault in the root counts as one in `tasks`, since no graph can be read then.
+    pub fn root(value: &'a Document, format: Format, faults: &'a RefCell<Faults>) -> Self {
+        Self { value, format, faults, parent: None, segment: Segment::Field("tasks") }
     }
 
-    pub fn root<'a>(&'a self, value: &'a Document) -> Place<'a> {
-        Place { value, reader: self, parent: None, step: Step::Field("tasks") }
-    }
-
-    fn is_full(&self) -> bool {
-        self.report.borrow().is_full()
-    }
-
-    pub fn graph_is_intact(&self) -> bool {
-        self.graph_is_intact.get() && !self.is_full()
-    }
-
-    pub fn finish(self) -> Result<(), Vec<Violation>> {
-        self.report.into_inner().finish()
-    }
-}
-
-impl<'a> Place<'a> {
-    fn child(&'a self, step: Step<'a>, value: &'a Document) -> Self {
-        Self { value, reader: self.reader, parent: Some(self), step }
+    fn child(&'a self, segment: Segment<'a>, value: &'a Document) -> Self {
+        Self { value, parent: Some(self), segment, ..*self }
     }
 
     fn pointer(&self) -> String {
-        match (self.parent, self.step) {
+        match (self.parent, self.segment) {
             (None, _) => String::new(),
-            (Some(parent), Step::Field(name)) => format!("{}/{}", parent.pointer(), pointer_step(name)),
-            (Some(parent), Step::Item(index)) => format!("{}/{index}", parent.pointer()),
+            (Some(parent), Segment::Field(name)) => format!("{}/{}", parent.pointer(), pointer_step(name)),
+            (Some(parent), Segment::Item(index)) => format!("{}/{index}", parent.pointer()),
         }
     }
 
-    /// `tasks[2].retry`
+    /// The path as messages show it, such as `tasks[2].retry`.
     fn path(&self) -> String {
-        match (self.parent, self.step) {
+        match (self.parent, self.segment) {
             (None, _) => "the definition".into(),
-            (Some(Place { parent: None, .. }), Step::Field(name)) => name.into(),
-            (Some(parent), Step::Field(name)) => format!("{}.{}", parent.path(), excerpt(name, 64).escape_debug()),
-            (Some(parent), Step::Item(index)) => format!("{}[{index}]", parent.path()),
+            (Some(Cursor { parent: None, .. }), Segment::Field(name)) => name.into(),
+            (Some(parent), Segment::Field(name)) => {
+                format!("{}.{}", parent.path(), excerpt(name, 64).escape_debug())
+            }
+            (Some(parent), Segment::Item(index)) => format!("{}[{index}]", parent.path()),
         }
     }
 
     fn field_name(&self) -> &str {
-        match self.step {
-            Step::Field(name) => name,
-            Step::Item(_) => self.parent.map_or("", Place::field_name),
+        match self.segment {
+            Segment::Field(name) => name,
+            Segment::Item(_) => self.parent.map_or("", Cursor::field_name),
         }
     }
 
@@ -116,15 +103,16 @@ impl<'a> Place<'a> {
             Document::Map(members) => members.iter().take(32).find(|(name, _)| name == "id"),
             _ => None,
         };
-        match (own, self.step) {
-            (Some((_, Document::Text(id))), Step::Item(_)) => Some(id),
+        match (own, self.segment) {
+            (Some((_, Document::Text(id))), Segment::Item(_)) => Some(id),
             _ => self.parent?.node(),
         }
     }
 
     fn report(&self, meant_field: &str, message: String) {
-        self.reader.graph_is_intact.update(|intact| intact && !GRAPH_FIELDS.contains(&meant_field));
-        self.reader.report.borrow_mut().invalid(self.pointer(), self.node().as_slice(), message);
+        let mut faults = self.faults.borrow_mut();
+        faults.affect_graph |= GRAPH_FIELDS.contains(&meant_field);
+        faults.report.invalid(self.pointer(), self.node().as_slice(), message);
     }
 
     pub fn refuse<T>(&self, fault: impl std::fmt::Display) -> Option<T> {
@@ -194,20 +182,20 @@ impl<'a> Place<'a> {
         }
     }
 
-    pub fn list<T>(&self, read: impl Fn(&Place<'_>) -> Option<T>) -> Option<Vec<T>> {
+    pub fn list<T>(&self, read: impl Fn(&Cursor<'_>) -> Option<T>) -> Option<Vec<T>> {
         let Document::List(items) = self.value else { return self.expected("a list, such as [a, b]") };
-        let items = items.iter().enumerate().take_while(|_| !self.reader.is_full());
-        Some(items.filter_map(|(index, item)| read(&self.child(Step::Item(index), item))).collect())
+        let items = items.iter().enumerate().take_while(|_| !self.faults.borrow().report.is_full());
+        Some(items.filter_map(|(index, item)| read(&self.child(Segment::Item(index), item))).collect())
     }
 
     /// A map whose names are the user's own.
-    pub fn map<T>(&self, read: impl Fn(&Place<'_>) -> Option<T>) -> Option<IndexMap<String, T>> {
+    pub fn map<T>(&self, read: impl Fn(&Cursor<'_>) -> Option<T>) -> Option<IndexMap<String, T>> {
         let Document::Map(members) = self.value else { return self.expected("a map") };
         let mut map = IndexMap::new();
-        for (name, value) in members.iter().take_while(|_| !self.reader.is_full()) {
-            let place = self.child(Step::Field(name), value);
-            if read(&place).and_then(|value| map.insert(name.clone(), value)).is_some() {
-                place.repeated();
+        for (name, value) in members.iter().take_while(|_| !self.faults.borrow().report.is_full()) {
+            let cursor = self.child(Segment::Field(name), value);
+            if read(&cursor).and_then(|value| map.insert(name.clone(), value)).is_some() {
+                cursor.repeated();
             }
         }
         Some(map)
@@ -220,7 +208,7 @@ impl<'a> Place<'a> {
     /// A map of known fields. `read` must ask for all of them before it gives up.
     pub fn object<T>(&self, shape: &str, read: impl FnOnce(&mut Fields<'_>) -> Option<T>) -> Option<T> {
         let Document::Map(members) = self.value else { return self.expected(shape) };
-        let mut fields = Fields { place: self, members, known: Vec::with_capacity(32) };
+        let mut fields = Fields { cursor: self, members, known: Vec::with_capacity(32) };
         let object = read(&mut fields);
         fields.refuse_unknown();
         object
@@ -228,41 +216,41 @@ impl<'a> Place<'a> {
 }
 
 impl Fields<'_> {
-    fn find(&mut self, name: &'static str) -> Option<Place<'_>> {
+    fn find(&mut self, name: &'static str) -> Option<Cursor<'_>> {
         self.known.push(name);
         let named = self.members.iter().filter(|(found, _)| found == name);
-        let mut places = named.map(|(_, value)| self.place.child(Step::Field(name), value));
-        let first = places.next();
-        places.next().inspect(Place::repeated);
+        let mut cursors = named.map(|(_, value)| self.cursor.child(Segment::Field(name), value));
+        let first = cursors.next();
+        cursors.next().inspect(Cursor::repeated);
         first
     }
 
     /// In JSON, null means absent. In YAML it is more likely a line left unfinished.
-    pub fn optional<T>(&mut self, name: &'static str, read: impl FnOnce(&Place<'_>) -> Option<T>) -> Option<T> {
+    pub fn optional<T>(&mut self, name: &'static str, read: impl FnOnce(&Cursor<'_>) -> Option<T>) -> Option<T> {
         match self.find(name)? {
-            Place { value: Document::Null, reader: Reader { format: Format::Json, .. }, .. } => None,
-            place => read(&place),
+            Cursor { value: Document::Null, format: Format::Json, .. } => None,
+            cursor => read(&cursor),
         }
     }
 
-    pub fn required<T>(&mut self, name: &'static str, read: impl FnOnce(&Place<'_>) -> Option<T>) -> Option<T> {
-        if let Some(place) = self.find(name) {
-            return read(&place);
+    pub fn required<T>(&mut self, name: &'static str, read: impl FnOnce(&Cursor<'_>) -> Option<T>) -> Option<T> {
+        if let Some(cursor) = self.find(name) {
+            return read(&cursor);
         }
-        self.place.report(name, format!("{} lacks the field `{name}`; add it", self.place.path()));
+        self.cursor.report(name, format!("{} lacks the field `{name}`; add it", self.cursor.path()));
         None
     }
 
-    pub fn list<T>(&mut self, name: &'static str, read: impl Fn(&Place<'_>) -> Option<T>) -> Vec<T> {
-        let place = self.find(name).filter(|place| !matches!(place.value, Document::Null));
-        place.and_then(|place| place.list(read)).unwrap_or_default()
+    pub fn list<T>(&mut self, name: &'static str, read: impl Fn(&Cursor<'_>) -> Option<T>) -> Vec<T> {
+        let cursor = self.find(name).filter(|cursor| !matches!(cursor.value, Document::Null));
+        cursor.and_then(|cursor| cursor.list(read)).unwrap_or_default()
     }
 
     fn refuse_unknown(&self) {
-        // A few faults to a map say all that there is to say, and each costs a search.
+        // Only the first few are reported, because each costs a search for the nearest known field.
         let unknown = self.members.iter().filter(|(name, _)| !self.known.contains(&name.as_str())).take(32);
         for (name, value) in unknown {
-            // What other workflow formats call it.
+            // These are what other workflow formats call `after`.
             let meant =
                 if ["depends_on", "dependsOn", "needs", "requires"].contains(&name.as_str()) { "after" } else { name };
             let nearest = nearest(meant, self.known.iter().copied());
@@ -270,8 +258,8 @@ impl Fields<'_> {
                 Some(nearest) => format!("the nearest known field is `{nearest}`"),
                 None => format!("the known fields are `{}`", self.known.join("`, `")),
             };
-            let message = format!("unknown field {} in {}; {advice}", quote(name), self.place.path());
-            self.place.child(Step::Field(name), value).report(nearest.unwrap_or_default(), message);
+            let message = format!("unknown field {} in {}; {advice}", quote(name), self.cursor.path());
+            self.cursor.child(Segment::Field(name), value).report(nearest.unwrap_or_default(), message);
         }
     }
 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::{PartialSchema, ToSchema};
 
-use super::{Join, OnFailure, Violation, WhenLate};
+use super::{Interval, Join, OnFailure, Violation, WhenLate};
 use crate::value::{Json, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,7 +119,7 @@ pub struct TaskDefinition {
     /// The execution time that it can work within. If absent, it is learned.
     pub duration: Option<DurationDefinition>,
     /// The time between its dispatches, over all tickets.
-    pub interval: Option<IntervalDefinition>,
+    pub interval: Option<Interval>,
     /// How readily it gives way under load; 0 is rigid.
     #[schema(minimum = 0)]
     pub elasticity: Option<f64>,
@@ -170,17 +170,6 @@ pub enum DurationDefinition {
         /// The time that it takes at full quality.
         max: Span,
     },
-}
-
-/// Bounds on the time between a task's dispatches.
-#[skip_serializing_none]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct IntervalDefinition {
-    /// A hard rate limit: it goes out no more often than this.
-    pub min: Option<Span>,
-    /// A guarantee: with work ready, it gets a slot at least this often.
-    pub max: Option<Span>,
 }
 
 /// The pause before each new attempt doubles, with jitter.

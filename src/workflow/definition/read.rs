@@ -1,7 +1,9 @@
 //! From bytes to a [`Definition`].
 
+use std::cell::RefCell;
+
 use super::document::{Document, past_limit};
-use super::fields::{Place, Reader};
+use super::fields::{Cursor, Faults};
 use super::*;
 use crate::value::limits;
 use crate::workflow::Workflow;
@@ -9,11 +11,13 @@ use crate::workflow::Workflow;
 impl Definition {
     /// Reads a definition whose JSON form, which is what gets stored, is sure to be read back.
     pub fn parse(bytes: &[u8], format: Format) -> Result<Self, ParseError> {
-        let reader = Reader::new(format);
-        let definition = definition(&reader.root(&Document::parse(bytes, format)?)).unwrap_or_default();
-        let graph_is_intact = reader.graph_is_intact();
-        if let Err(mut violations) = reader.finish() {
-            if graph_is_intact {
+        let faults = RefCell::default();
+        let definition =
+            definition(&Cursor::root(&Document::parse(bytes, format)?, format, &faults)).unwrap_or_default();
+        let Faults { report, affect_graph } = faults.into_inner();
+        let can_check_graph = !affect_graph && !report.is_full();
+        if let Err(mut violations) = report.finish() {
+            if can_check_graph {
                 violations.extend(Workflow::compile(&definition).err().unwrap_or_default());
             }
             return Err(ParseError::Invalid(violations));
@@ -28,8 +32,8 @@ impl Definition {
     }
 }
 
-fn definition(place: &Place<'_>) -> Option<Definition> {
-    place.object("a map with `name` and `tasks`", |fields| {
+fn definition(cursor: &Cursor<'_>) -> Option<Definition> {
+    cursor.object("a map with `name` and `tasks`", |fields| {
         Some(Definition {
             name: fields.required("name", |it| it.text()).unwrap_or_default(),
             description: fields.optional("description", |it| it.text()),
@@ -43,8 +47,8 @@ fn definition(place: &Place<'_>) -> Option<Definition> {
     })
 }
 
-fn event(place: &Place<'_>) -> Option<EventDefinition> {
-    place.object("an event, such as {id: approved}", |fields| {
+fn event(cursor: &Cursor<'_>) -> Option<EventDefinition> {
+    cursor.object("an event, such as {id: approved}", |fields| {
         let id = fields.required("id", |it| it.text());
         let description = fields.optional("description", |it| it.text());
         let kind = fields.optional("kind", |it| it.choice());
@@ -53,18 +57,18 @@ fn event(place: &Place<'_>) -> Option<EventDefinition> {
     })
 }
 
-fn tasks(place: &Place<'_>) -> Option<Vec<TaskDefinition>> {
+fn tasks(cursor: &Cursor<'_>) -> Option<Vec<TaskDefinition>> {
     const LIMIT: usize = limits::DEFINITION_TASKS;
-    match place.value {
+    match cursor.value {
         Document::List(tasks) if tasks.len() > LIMIT => {
-            place.refuse(format_args!("{} are more than the limit of {LIMIT}; use `for_each` or `call`", tasks.len()))
+            cursor.refuse(format_args!("{} are more than the limit of {LIMIT}; use `for_each` or `call`", tasks.len()))
         }
-        _ => place.list(task),
+        _ => cursor.list(task),
     }
 }
 
-fn task(place: &Place<'_>) -> Option<TaskDefinition> {
-    place.object("a task, such as {id: pay}", |fields| {
+fn task(cursor: &Cursor<'_>) -> Option<TaskDefinition> {
+    cursor.object("a task, such as {id: pay}", |fields| {
         let id = fields.required("id", |it| it.text());
         Some(TaskDefinition {
             description: fields.optional("description", |it| it.text()),
@@ -91,11 +95,11 @@ fn task(place: &Place<'_>) -> Option<TaskDefinition> {
     })
 }
 
-fn emit(place: &Place<'_>) -> Option<EmitDefinition> {
-    if !matches!(place.value, Document::Map(_)) {
-        return place.text().map(EmitDefinition::Plain);
+fn emit(cursor: &Cursor<'_>) -> Option<EmitDefinition> {
+    if !matches!(cursor.value, Document::Map(_)) {
+        return cursor.text().map(EmitDefinition::Plain);
     }
-    place.object("a map", |fields| {
+    cursor.object("a map", |fields| {
         let event = fields.required("event", |it| it.text());
         Some(EmitDefinition::Branch(BranchDefinition {
             when: fields.optional("when", |it| it.expression()),
@@ -106,25 +110,27 @@ fn emit(place: &Place<'_>) -> Option<EmitDefinition> {
     })
 }
 
-fn duration(place: &Place<'_>) -> Option<DurationDefinition> {
-    if !matches!(place.value, Document::Map(_)) {
-        return place.span().map(DurationDefinition::Fixed);
+fn duration(cursor: &Cursor<'_>) -> Option<DurationDefinition> {
+    if !matches!(cursor.value, Document::Map(_)) {
+        return cursor.span().map(DurationDefinition::Fixed);
     }
-    place.object("a map", |fields| {
-        let (min, max) = (fields.required("min", |it| it.span()), fields.required("max", |it| it.span()));
+    cursor.object("a map", |fields| {
+        let min = fields.required("min", |it| it.span());
+        let max = fields.required("max", |it| it.span());
         Some(DurationDefinition::Range { min: min?, max: max? })
     })
 }
 
-fn interval(place: &Place<'_>) -> Option<IntervalDefinition> {
-    place.object("a map such as {min: 100ms, max: 1m}", |fields| {
-        let (min, max) = (fields.optional("min", |it| it.span()), fields.optional("max", |it| it.span()));
-        Some(IntervalDefinition { min, max })
+fn interval(cursor: &Cursor<'_>) -> Option<Interval> {
+    cursor.object("a map such as {min: 100ms, max: 1m}", |fields| {
+        let min = fields.optional("min", |it| it.span());
+        let max = fields.optional("max", |it| it.span());
+        Some(Interval { min, max })
     })
 }
 
-fn retry(place: &Place<'_>) -> Option<RetryDefinition> {
-    place.object("a map such as {attempts: 3}", |fields| {
+fn retry(cursor: &Cursor<'_>) -> Option<RetryDefinition> {
+    cursor.object("a map such as {attempts: 3}", |fields| {
         Some(RetryDefinition {
             attempts: fields.optional("attempts", |it| it.count()),
             backoff: fields.optional("backoff", |it| it.span()),
@@ -133,8 +139,8 @@ fn retry(place: &Place<'_>) -> Option<RetryDefinition> {
     })
 }
 
-fn signal(place: &Place<'_>) -> Option<SignalDefinition> {
-    place.object("a map such as {name: decision}", |fields| {
+fn signal(cursor: &Cursor<'_>) -> Option<SignalDefinition> {
+    cursor.object("a map such as {name: decision}", |fields| {
         let name = fields.required("name", |it| it.text());
         let timeout = fields.optional("timeout", |it| it.span());
         let early = fields.optional("early", |it| it.flag());
@@ -142,15 +148,16 @@ fn signal(place: &Place<'_>) -> Option<SignalDefinition> {
     })
 }
 
-fn call(place: &Place<'_>) -> Option<CallDefinition> {
-    place.object("a map such as {workflow: shipment}", |fields| {
+fn call(cursor: &Cursor<'_>) -> Option<CallDefinition> {
+    cursor.object("a map such as {workflow: shipment}", |fields| {
         Some(CallDefinition { workflow: fields.required("workflow", |it| it.text())? })
     })
 }
 
-fn undo(place: &Place<'_>) -> Option<UndoDefinition> {
-    place.object("a map such as {task: refund}", |fields| {
-        let (task, pool) = (fields.required("task", |it| it.text()), fields.optional("pool", |it| it.text()));
+fn undo(cursor: &Cursor<'_>) -> Option<UndoDefinition> {
+    cursor.object("a map such as {task: refund}", |fields| {
+        let task = fields.required("task", |it| it.text());
+        let pool = fields.optional("pool", |it| it.text());
         Some(UndoDefinition { task: task?, pool })
     })
 }

@@ -9,7 +9,7 @@ const MARGIN: f64 = 16.0;
 const SWEEPS: usize = 7;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Cell {
+pub struct LayoutCell {
     /// The centre.
     pub x: f64,
     pub y: f64,
@@ -20,7 +20,7 @@ pub struct Cell {
 
 #[derive(Default)]
 pub struct Layout {
-    pub cells: Vec<Cell>,
+    pub cells: Vec<LayoutCell>,
     /// By row, its height.
     pub heights: Vec<f64>,
     rows: Vec<Vec<usize>>,
@@ -37,7 +37,7 @@ impl Layout {
         let index = self.cells.len();
         self.rows[row].push(index);
         self.heights[row] = self.heights[row].max(height);
-        self.cells.push(Cell { width, height, row, ..Cell::default() });
+        self.cells.push(LayoutCell { width, height, row, ..LayoutCell::default() });
         self.above.push(Vec::new());
         self.below.push(Vec::new());
         index
@@ -52,7 +52,7 @@ impl Layout {
     pub fn arrange(&mut self) -> (f64, f64) {
         for sweep in 0..SWEEPS {
             let (downward, rows) = (sweep % 2 == 0, self.rows.len());
-            (0..rows).for_each(|row| self.settle(if downward { row } else { rows - 1 - row }, downward));
+            (0..rows).for_each(|row| self.align_row(if downward { row } else { rows - 1 - row }, downward));
         }
         let left = self.cells.iter().map(|cell| cell.x - cell.width / 2.0).fold(f64::MAX, f64::min);
         let right = self.cells.iter().map(|cell| cell.x + cell.width / 2.0).fold(f64::MIN, f64::max);
@@ -60,44 +60,48 @@ impl Layout {
         for (row, height) in self.rows.iter().zip(&self.heights).skip_while(|(row, _)| row.is_empty()) {
             for &cell in row {
                 let cell = &mut self.cells[cell];
-                (cell.x, cell.y) = (cell.x - left + MARGIN, top + height / 2.0);
+                cell.x = cell.x - left + MARGIN;
+                cell.y = top + height / 2.0;
             }
             top += height + ROW_GAP;
         }
         (right - left + 2.0 * MARGIN, top - ROW_GAP + MARGIN)
     }
 
-    fn settle(&mut self, row: usize, downward: bool) {
+    fn align_row(&mut self, row: usize, downward: bool) {
         let neighbours = if downward { &self.above } else { &self.below };
-        let wish = |cell: usize| match neighbours[cell].as_slice() {
+        let target = |cell: usize| match neighbours[cell].as_slice() {
             [] => self.cells[cell].x,
             others => others.iter().map(|&other| self.cells[other].x).sum::<f64>() / others.len() as f64,
         };
-        let mut wishes: Vec<_> = self.rows[row].iter().map(|&cell| (wish(cell), cell)).collect();
-        wishes.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let places = spread(wishes.iter().map(|&(x, cell)| (x, self.cells[cell].width + GAP)));
-        wishes.iter().zip(places).for_each(|(&(_, cell), x)| self.cells[cell].x = x);
-        self.rows[row] = wishes.into_iter().map(|(_, cell)| cell).collect();
+        let mut targets: Vec<_> = self.rows[row].iter().map(|&cell| (target(cell), cell)).collect();
+        targets.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+        let centres = spread(targets.iter().map(|&(x, cell)| (x, self.cells[cell].width + GAP)));
+        targets.iter().zip(centres).for_each(|(&(_, cell), x)| self.cells[cell].x = x);
+        self.rows[row] = targets.into_iter().map(|(_, cell)| cell).collect();
     }
 }
 
-/// The centres nearest to the wished ones, by least squares, at which things of these widths stay in order
-/// and apart. This is isotonic regression by pooling adjacent violators.
-fn spread(wishes: impl Iterator<Item = (f64, f64)>) -> Vec<f64> {
-    let (mut packed, mut edge) = (Vec::new(), 0.0);
-    // Runs of things that touch: the sum of the shifts that they wish for, and their count.
+/// Takes the target centre and the width of each cell in a row. Gives the centres nearest to the targets, by least
+/// squares, that keep the cells in order and apart. This is isotonic regression by pooling adjacent violators.
+fn spread(targets: impl Iterator<Item = (f64, f64)>) -> Vec<f64> {
+    // The centres if all cells were packed to the left.
+    let mut packed = Vec::new();
+    let mut edge = 0.0;
+    // Runs of cells that touch, each as the sum of its cells' distances to their targets, and their count.
     let mut runs: Vec<(f64, usize)> = Vec::new();
     let mean = |(sum, count): (f64, usize)| sum / count as f64;
-    for (wish, width) in wishes {
+    for (target, width) in targets {
         let centre = edge + width / 2.0;
-        let mut run = (wish - centre, 1);
-        while let Some((sum, count)) = runs.pop_if(|last| mean(*last) > mean(run)) {
-            run = (run.0 + sum, run.1 + count);
+        let (mut sum, mut count) = (target - centre, 1);
+        while let Some((last_sum, last_count)) = runs.pop_if(|last| mean(*last) > mean((sum, count))) {
+            sum += last_sum;
+            count += last_count;
         }
-        runs.push(run);
+        runs.push((sum, count));
         packed.push(centre);
         edge += width;
     }
-    let shifts = runs.into_iter().flat_map(move |run| std::iter::repeat_n(mean(run), run.1));
+    let shifts = runs.into_iter().flat_map(|(sum, count)| std::iter::repeat_n(mean((sum, count)), count));
     packed.into_iter().zip(shifts).map(|(centre, shift)| centre + shift).collect()
 }

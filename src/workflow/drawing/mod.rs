@@ -11,8 +11,8 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use self::picture::Picture;
-pub use self::svg::SVG_STYLE;
-use super::{TaskIndex, Workflow};
+pub use self::svg::{SVG_STYLE, svg};
+use super::Workflow;
 
 /// The format of a workflow's picture.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
@@ -40,9 +40,4 @@ pub fn draw(workflow: &Workflow, format: Drawing) -> String {
         Drawing::Dot => text::dot(&Picture::of(workflow)),
         Drawing::Mermaid => text::mermaid(&Picture::of(workflow)),
     }
-}
-
-/// An `<svg>` that stands alone or goes into a page. It has colours for classes named as task statuses.
-pub fn svg(workflow: &Workflow, class_of: &dyn Fn(TaskIndex) -> &'static str) -> String {
-    svg::render(&Picture::of(workflow), class_of)
 }

@@ -6,13 +6,13 @@ use crate::workflow::{Condition, Event, Join, Kind, Paths, Task, TaskIndex, Work
 pub struct Picture<'a> {
     pub name: &'a str,
     /// The tasks by position, then the declared start and end events.
-    pub nodes: Vec<Node>,
-    pub edges: Vec<Edge>,
+    pub nodes: Vec<PictureNode>,
+    pub edges: Vec<PictureEdge>,
 }
 
-pub struct Node {
-    pub role: Role,
-    /// The id, then what else there is to say.
+pub struct PictureNode {
+    pub kind: NodeKind,
+    /// The id, then any details.
     pub lines: Vec<String>,
     /// Every edge leads to a greater layer.
     pub layer: usize,
@@ -20,14 +20,14 @@ pub struct Node {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum NodeKind {
     Task(TaskIndex),
     Start,
     End,
     FailingEnd,
 }
 
-pub struct Edge {
+pub struct PictureEdge {
     pub from: usize,
     pub to: usize,
     /// The event and the condition, where there is one.
@@ -41,11 +41,10 @@ impl<'a> Picture<'a> {
         let paths = Paths::new(workflow, |task| workflow[task].planned_duration());
         // With no durations every task is critical, which says nothing.
         let critical = |task| paths.length() > Span::ZERO && paths.is_critical(task);
-        let abut =
-            |from, to| paths.earliest_start(from) + workflow[from].planned_duration() == paths.earliest_start(to);
+        let has_no_gap = |from, to| paths.earliest_end(from) == paths.earliest_start(to);
         let layers = layers(workflow);
-        let nodes = workflow.indexed_tasks().zip(layers).map(|((index, task), layer)| Node {
-            role: Role::Task(index),
+        let nodes = workflow.indexed_tasks().zip(layers).map(|((index, task), layer)| PictureNode {
+            kind: NodeKind::Task(index),
             lines: describe(task),
             layer,
             critical: critical(index),
@@ -53,7 +52,7 @@ impl<'a> Picture<'a> {
         let mut picture = Self { name: &workflow.name, nodes: nodes.collect(), edges: Vec::new() };
         for (event, condition) in workflow.written_events() {
             let ends = event.emitter.zip(event.awaiter);
-            picture.add(event, condition, ends.is_some_and(|(a, b)| critical(a) && critical(b) && abut(a, b)));
+            picture.add(event, condition, ends.is_some_and(|(a, b)| critical(a) && critical(b) && has_no_gap(a, b)));
         }
         picture
     }
@@ -65,19 +64,19 @@ impl<'a> Picture<'a> {
                 lines.extend((!event.private).then(|| event.id.to_string()));
                 (from, to)
             }
-            [None, Some(to)] => (self.add_event(event, Role::Start, self.nodes[to].layer - 1), to),
+            [None, Some(to)] => (self.add_event(event, NodeKind::Start, self.nodes[to].layer - 1), to),
             [Some(from), None] => {
-                let role = if event.fails_ticket { Role::FailingEnd } else { Role::End };
-                (from, self.add_event(event, role, self.nodes[from].layer + 1))
+                let kind = if event.fails_ticket { NodeKind::FailingEnd } else { NodeKind::End };
+                (from, self.add_event(event, kind, self.nodes[from].layer + 1))
             }
             [None, None] => return,
         };
         lines.extend(condition.describe().map(|text| printable(&text)));
-        self.edges.push(Edge { from, to, lines, on_error: matches!(condition, Condition::OnError), critical });
+        self.edges.push(PictureEdge { from, to, lines, on_error: matches!(condition, Condition::OnError), critical });
     }
 
-    fn add_event(&mut self, event: &Event, role: Role, layer: usize) -> usize {
-        self.nodes.push(Node { role, lines: vec![event.id.to_string()], layer, critical: false });
+    fn add_event(&mut self, event: &Event, kind: NodeKind, layer: usize) -> usize {
+        self.nodes.push(PictureNode { kind, lines: vec![event.id.to_string()], layer, critical: false });
         self.nodes.len() - 1
     }
 }

@@ -2,24 +2,26 @@
 
 use maud::{Markup, PreEscaped, html};
 
-use super::layout::{Cell, Layout};
-use super::picture::{Edge, Node, Picture, Role, shorten};
-use crate::workflow::TaskIndex;
+use super::layout::{Layout, LayoutCell};
+use super::picture::{NodeKind, Picture, PictureEdge, PictureNode, shorten};
+use crate::workflow::{TaskIndex, Workflow};
 
 /// The text of each picture's `<style>`, which a page's content security policy has to allow.
 pub const SVG_STYLE: &str = include_str!("graph.css");
 const LINE_HEIGHT: f64 = 15.0;
 const ARROW_LENGTH: f64 = 7.0;
 /// Long edges go round the nodes in their way until this many detours are used up, and straight after that.
-const DETOURS: usize = 20_000;
+const MAX_DETOURS: usize = 20_000;
 
-pub fn render(picture: &Picture<'_>, class_of: &dyn Fn(TaskIndex) -> &'static str) -> String {
+/// An `<svg>` that stands alone or goes into a page. It has colours for classes named as task statuses.
+pub fn svg(workflow: &Workflow, class_of: &dyn Fn(TaskIndex) -> &'static str) -> String {
+    let picture = Picture::of(workflow);
     // Nodes are on the even rows, and the labels of their edges on the odd ones.
     let mut layout = Layout::default();
     for node in &picture.nodes {
         layout.add(2 * node.layer, node_size(node));
     }
-    let mut detours = DETOURS;
+    let mut detours = MAX_DETOURS;
     let labels: Vec<_> = picture.edges.iter().map(|edge| add_label(edge, &mut layout)).collect();
     let edges = picture.edges.iter().zip(labels);
     let routes: Vec<_> = edges.map(|(edge, label)| route(edge, label, &mut layout, &mut detours)).collect();
@@ -52,20 +54,20 @@ fn text_size(lines: &[String], first_em: f64) -> (f64, f64) {
     (lines.iter().enumerate().map(width).fold(0.0, f64::max), lines.len() as f64 * LINE_HEIGHT)
 }
 
-fn node_size(node: &Node) -> (f64, f64) {
+fn node_size(node: &PictureNode) -> (f64, f64) {
     let (width, height) = text_size(&node.lines, 13.0);
-    match node.role {
-        Role::Task(_) => ((width + 32.0).max(88.0), height + 20.0),
+    match node.kind {
+        NodeKind::Task(_) => ((width + 32.0).max(88.0), height + 20.0),
         _ => (width + 28.0, height + 12.0),
     }
 }
 
-fn add_label(edge: &Edge, layout: &mut Layout) -> Option<usize> {
+fn add_label(edge: &PictureEdge, layout: &mut Layout) -> Option<usize> {
     (!edge.lines.is_empty()).then(|| layout.add(layout.cells[edge.from].row + 1, text_size(&edge.lines, 11.0)))
 }
 
 /// The cells between an edge's ends: its label, then a detour in each row that has something in the way.
-fn route(edge: &Edge, label: Option<usize>, layout: &mut Layout, detours: &mut usize) -> Vec<usize> {
+fn route(edge: &PictureEdge, label: Option<usize>, layout: &mut Layout, detours: &mut usize) -> Vec<usize> {
     let mut route = Vec::from_iter(label);
     let crossed = layout.cells[label.unwrap_or(edge.from)].row + 1..layout.cells[edge.to].row;
     if let Some(left) = detours.checked_sub(crossed.len() / 2) {
@@ -78,9 +80,9 @@ fn route(edge: &Edge, label: Option<usize>, layout: &mut Layout, detours: &mut u
     route
 }
 
-fn draw_edge(edge: &Edge, route: &[usize], layout: &Layout) -> Markup {
+fn draw_edge(edge: &PictureEdge, route: &[usize], layout: &Layout) -> Markup {
     let (from, to) = (layout.cells[edge.from], layout.cells[edge.to]);
-    let half_row = |cell: &Cell| layout.heights[cell.row] / 2.0;
+    let half_row = |cell: &LayoutCell| layout.heights[cell.row] / 2.0;
     let (mut x, mut y) = (from.x, from.y + half_row(&from));
     let mut line = format!("M{x:.0} {:.0}V{y:.0}", from.y + from.height / 2.0);
     let tip = to.y - to.height / 2.0;
@@ -102,20 +104,20 @@ fn draw_edge(edge: &Edge, route: &[usize], layout: &Layout) -> Markup {
     }
 }
 
-fn draw_node(node: &Node, cell: &Cell, class_of: &dyn Fn(TaskIndex) -> &'static str) -> Markup {
-    let (role, class, radius) = match node.role {
-        Role::Task(task) => ("task", class_of(task), 8.0),
-        Role::Start => ("event", "start", cell.height / 2.0),
-        Role::End => ("event", "end", cell.height / 2.0),
-        Role::FailingEnd => ("event", "end failed", cell.height / 2.0),
+fn draw_node(node: &PictureNode, cell: &LayoutCell, class_of: &dyn Fn(TaskIndex) -> &'static str) -> Markup {
+    let (kind, class, radius) = match node.kind {
+        NodeKind::Task(task) => ("task", class_of(task), 8.0),
+        NodeKind::Start => ("event", "start", cell.height / 2.0),
+        NodeKind::End => ("event", "end", cell.height / 2.0),
+        NodeKind::FailingEnd => ("event", "end failed", cell.height / 2.0),
     };
     html! {
-        g.(role).(class).critical[node.critical] { (draw_text(&node.lines, cell, radius)) }
+        g.(kind).(class).critical[node.critical] { (draw_text(&node.lines, cell, radius)) }
     }
 }
 
 /// Lines on a box, with their full text as its tooltip.
-fn draw_text(lines: &[String], cell: &Cell, radius: f64) -> Markup {
+fn draw_text(lines: &[String], cell: &LayoutCell, radius: f64) -> Markup {
     let baseline = |at: usize| cell.y + (at as f64 - (lines.len() - 1) as f64 / 2.0) * LINE_HEIGHT + 4.0;
     html! {
         title { (lines.join("\n")) }

@@ -1,6 +1,6 @@
 //! DOT and Mermaid. Nodes are numbered, so users' text appears only inside quoted labels.
 
-use super::picture::{Picture, Role, shorten};
+use super::picture::{NodeKind, Picture, shorten};
 
 const CRITICAL_COLOUR: &str = "#d97706";
 const FAILURE_COLOUR: &str = "#dc2626";
@@ -13,11 +13,11 @@ pub fn dot(picture: &Picture<'_>) -> String {
     out += "  node [shape=box, style=rounded, fontname=\"sans-serif\"];\n";
     out += "  edge [fontname=\"sans-serif\", fontsize=11];\n";
     for (index, node) in picture.nodes.iter().enumerate() {
-        let look = match node.role {
-            Role::Task(_) => critical(node.critical),
-            Role::Start => ", shape=oval".into(),
-            Role::End => ", shape=oval, peripheries=2".into(),
-            Role::FailingEnd => format!(", shape=oval, peripheries=2, color=\"{FAILURE_COLOUR}\""),
+        let look = match node.kind {
+            NodeKind::Task(_) => critical(node.critical),
+            NodeKind::Start => ", shape=oval".into(),
+            NodeKind::End => ", shape=oval, peripheries=2".into(),
+            NodeKind::FailingEnd => format!(", shape=oval, peripheries=2, color=\"{FAILURE_COLOUR}\""),
         };
         out += &format!("  n{index} [label=\"{}\"{look}];\n", label(&node.lines, escape, r"\n"));
     }
@@ -36,11 +36,11 @@ pub fn mermaid(picture: &Picture<'_>) -> String {
     };
     let mut out = String::from("flowchart TD\n");
     for (index, node) in picture.nodes.iter().enumerate() {
-        let (open, close) = match node.role {
-            Role::Task(_) if node.critical => ("(", "):::critical"),
-            Role::Task(_) => ("(", ")"),
-            Role::Start | Role::End => ("([", "])"),
-            Role::FailingEnd => ("([", "]):::failing"),
+        let (open, close) = match node.kind {
+            NodeKind::Task(_) if node.critical => ("(", "):::critical"),
+            NodeKind::Task(_) => ("(", ")"),
+            NodeKind::Start | NodeKind::End => ("([", "])"),
+            NodeKind::FailingEnd => ("([", "]):::failing"),
         };
         out += &format!("  n{index}{open}\"{}\"{close}\n", label(&node.lines, escape, "<br>"));
     }

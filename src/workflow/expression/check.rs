@@ -1,6 +1,6 @@
 //! Finds, before any ticket runs, the parts of an expression that can never work.
 //!
-//! Parts without variables are evaluated. Of the others only the possible types are known, and the place in `data`
+//! Parts without variables are evaluated. Of the others only the possible types are known, and the part of `data`
 //! that they stand for. Where that leaves any doubt, the part is accepted.
 
 use cel::common::ast::operators as op;
@@ -10,14 +10,14 @@ use super::fuel::Fuel;
 use super::functions::Function;
 use super::scope::Documents;
 use super::time::zone;
-use super::tree::{Body, Entry, Loop, Node, Variable};
+use super::tree::{Element, Loop, LoopKind, Node, Variable};
 use super::types::*;
 use super::value::{Shape, Value};
-use crate::workflow::schema_fields::{SchemaFields, Step};
+use crate::workflow::schema_fields::{DataStep, SchemaFields};
 use crate::workflow::violation::{listing, quote};
 
 const TICKET_FIELDS: [&str; 7] = ["id", "key", "workflow", "version", "labels", "created_at", "deadline"];
-/// What the constants of one definition may take. Those that come after it are left to their tickets.
+/// The steps that evaluating one definition's constants may take. Any further constants are not evaluated here.
 const MAX_STEPS: usize = 5_000_000;
 
 /// What an expression's result is for.
@@ -29,9 +29,13 @@ pub enum Purpose {
 }
 
 /// Checks the expressions of one definition.
-pub struct Checker {
+pub struct ExpressionChecker {
     schema: Option<SchemaFields>,
     steps: usize,
+    /// Whether the current expression may read `item` and `index`.
+    has_item: bool,
+    /// The variables of the loops around the current part.
+    locals: Vec<Known>,
 }
 
 /// What is known of a part's value.
@@ -39,8 +43,8 @@ pub struct Checker {
 struct Known {
     types: Types,
     constant: Option<Value>,
-    /// The way to it from `data`.
-    path: Option<Vec<Step>>,
+    /// Its path within `data`, if it is a part of that.
+    path: Option<Vec<DataStep>>,
 }
 
 impl From<Types> for Known {
@@ -58,22 +62,22 @@ impl Known {
         }
     }
 
-    /// Something within it. All that is within `data` is JSON.
-    fn within(&self, step: Step) -> Self {
+    /// What is known of one of its fields or items. Anything within `data` is JSON.
+    fn within(&self, step: DataStep) -> Self {
         let path = self.path.as_ref().map(|path| [path, &[step][..]].concat());
         Self { types: if path.is_some() && self.types != OPTIONAL { JSON } else { ANY }, constant: None, path }
     }
 }
 
-impl Checker {
-    pub(in crate::workflow) fn new(schema: Option<SchemaFields>) -> Self {
-        Self { schema, steps: 0 }
+impl ExpressionChecker {
+    pub fn new(schema: Option<SchemaFields>) -> Self {
+        Self { schema, steps: 0, has_item: false, locals: Vec::new() }
     }
 
     pub(super) fn check(&mut self, root: &Node, purpose: Purpose) -> Result<(), String> {
-        let has_item = matches!(purpose, Purpose::Input { has_item: true });
-        let known = Walk { checker: self, has_item, locals: Vec::new() }.node(root)?;
-        let Known { constant, .. } = known.expect(match purpose {
+        self.has_item = matches!(purpose, Purpose::Input { has_item: true });
+        self.locals.clear();
+        let Known { constant, .. } = self.node(root)?.expect(match purpose {
             Purpose::Condition => BOOL,
             Purpose::Items => LIST,
             Purpose::Input { .. } => JSON.or(BYTES).or(TIMESTAMP).or(DURATION),
@@ -86,47 +90,43 @@ impl Checker {
     }
 
     fn metered<T>(&mut self, work: impl FnOnce(&Fuel) -> T) -> Option<T> {
-        let fuel = Fuel::new(0);
+        let fuel = Fuel::new(0, None);
         let result = (self.steps < MAX_STEPS).then(|| work(&fuel));
         self.steps = self.steps.saturating_add(fuel.spent());
         result
     }
-}
 
-struct Walk<'a> {
-    checker: &'a mut Checker,
-    has_item: bool,
-    locals: Vec<Known>,
-}
-
-impl Walk<'_> {
     fn node(&mut self, node: &Node) -> Result<Known, String> {
         if let Some(value) = self.constant(node).transpose()? {
-            return Ok(Known { types: value.shape(&Fuel::new(0))?.types(), constant: Some(value), path: None });
+            return Ok(Known { types: value.shape(&Fuel::new(0, None))?.types(), constant: Some(value), path: None });
         }
         Ok(match node {
             Node::Constant(_) => ANY.into(),
             Node::Variable(variable) => self.variable(variable)?,
             Node::Field { owner, name, is_optional } => self.field(owner, name, *is_optional)?,
             Node::Has(owner, name) => self.field(owner, name, true).map(|_| BOOL.into())?,
-            Node::List(items) => self.entries(items).map(|()| LIST.into())?,
+            Node::List(items) => items.iter().try_for_each(|item| self.element(item)).map(|()| LIST.into())?,
             Node::Map(entries) => {
                 entries.iter().try_for_each(|(key, _)| self.typed(key, KEY).map(drop))?;
-                self.entries(entries.iter().map(|(_, entry)| entry)).map(|()| MAP.into())?
+                entries.iter().try_for_each(|(_, value)| self.element(value)).map(|()| MAP.into())?
             }
-            Node::Logic { operands, .. } => {
+            Node::And(operands) | Node::Or(operands) => {
                 self.typed(&operands[0], BOOL).and(self.typed(&operands[1], BOOL)).map(|_| BOOL.into())?
             }
             Node::Conditional(parts) => {
                 self.typed(&parts[0], BOOL)?;
                 self.node(&parts[1])?.types.or(self.node(&parts[2])?.types).into()
             }
-            Node::Fallback { unwraps, operands } => {
+            Node::OptionalOr(operands) => {
+                self.typed(&operands[0], OPTIONAL)?;
+                self.typed(&operands[1], OPTIONAL)?.types.into()
+            }
+            Node::OptionalOrValue(operands) => {
                 let path = self.typed(&operands[0], OPTIONAL)?.path;
-                let other = self.typed(&operands[1], if *unwraps { ANY } else { OPTIONAL })?;
+                self.node(&operands[1])?;
                 // An empty list adds no items to those that the data may have.
                 let is_empty = matches!(&operands[1], Node::List(it) if it.is_empty());
-                Known { path: path.filter(|_| is_empty), ..if *unwraps { ANY } else { other.types }.into() }
+                Known { path: path.filter(|_| is_empty), ..ANY.into() }
             }
             Node::Loop(fold) => self.fold(fold)?,
             Node::Matches(text, _) => self.typed(text, STRING).map(|_| BOOL.into())?,
@@ -142,7 +142,7 @@ impl Walk<'_> {
         let outer = self.locals.len();
         node.is_constant(outer).then(|| {
             let mut documents = Documents::default();
-            self.checker.metered(|fuel| Evaluation::of_constant(outer, &mut documents, fuel).evaluate(node))
+            self.metered(|fuel| Evaluation::new(None, outer, &mut documents, fuel).evaluate(node))
         })?
     }
 
@@ -168,39 +168,37 @@ impl Walk<'_> {
         if !owner.types.overlaps(MAP.or(OPTIONAL).or(if is_optional { NULL } else { MAP })) {
             return Err(format!("{} has no field {}", owner.types, quote(name)));
         }
-        let field = owner.within(Step::Field(name.into()));
-        if let Some((schema, path)) = self.checker.schema.as_ref().zip(field.path.as_ref()) {
+        let field = owner.within(DataStep::Field(name.into()));
+        if let Some((schema, path)) = self.schema.as_ref().zip(field.path.as_ref()) {
             schema.check(path)?;
         }
         Ok(if is_optional || owner.types == OPTIONAL { Known { types: OPTIONAL, ..field } } else { field })
     }
 
-    fn entries<'a>(&mut self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<(), String> {
-        let mut entries = entries.into_iter();
-        entries.try_for_each(|entry| self.typed(&entry.value, if entry.is_optional { OPTIONAL } else { ANY }).map(drop))
+    fn element(&mut self, element: &Element) -> Result<(), String> {
+        self.typed(&element.value, if element.is_optional { OPTIONAL } else { ANY }).map(drop)
     }
 
-    fn fold(&mut self, Loop { range, body }: &Loop) -> Result<Known, String> {
-        let is_optional = matches!(body, Body::Optional { .. });
+    fn fold(&mut self, Loop { range, kind, body }: &Loop) -> Result<Known, String> {
+        let is_optional = matches!(kind, LoopKind::OptMap | LoopKind::OptFlatMap);
         let range = self.typed(range, if is_optional { OPTIONAL } else { LIST.or(MAP) })?;
         self.locals.push(if is_optional {
             Known { types: ANY, constant: None, ..range.clone() }
         } else {
-            range.within(Step::Item)
+            range.within(DataStep::Item)
         });
         let own = Variable::Local(self.locals.len() - 1);
         let same_items = Known { path: range.path, ..LIST.into() };
-        let result = match body {
-            Body::Quantifier { test, .. } | Body::ExistsOne(test) => self.typed(test, BOOL).map(|_| BOOL.into())?,
-            Body::Collect { test, element } => {
-                test.iter().try_for_each(|test| self.typed(test, BOOL).map(drop))?;
-                self.node(element)?;
-                if matches!(element, Node::Variable(variable) if *variable == own) { same_items } else { LIST.into() }
+        let result = match kind {
+            LoopKind::All | LoopKind::Exists | LoopKind::ExistsOne => self.typed(body, BOOL).map(|_| BOOL.into())?,
+            LoopKind::Map { filter } => {
+                filter.iter().try_for_each(|test| self.typed(test, BOOL).map(drop))?;
+                self.node(body)?;
+                if matches!(body, Node::Variable(variable) if *variable == own) { same_items } else { LIST.into() }
             }
-            Body::Sort(key) => self.node(key).map(|_| same_items)?,
-            Body::Optional { wraps, element } => {
-                self.typed(element, if *wraps { ANY } else { OPTIONAL }).map(|_| OPTIONAL.into())?
-            }
+            LoopKind::SortBy => self.node(body).map(|_| same_items)?,
+            LoopKind::OptMap => self.node(body).map(|_| OPTIONAL.into())?,
+            LoopKind::OptFlatMap => self.typed(body, OPTIONAL).map(|_| OPTIONAL.into())?,
         };
         self.locals.pop();
         Ok(result)
@@ -210,14 +208,14 @@ impl Walk<'_> {
         let operands = operands.iter().map(|operand| self.node(operand)).collect::<Result<Vec<_>, _>>()?;
         let types = function.result(&operands.iter().map(|operand| operand.types).collect::<Vec<_>>())?;
         for constant in operands.iter().skip(1).filter_map(|operand| operand.constant.as_ref()) {
-            let argument = constant.shape(&Fuel::new(0))?;
+            let argument = constant.shape(&Fuel::new(0, None))?;
             if !(function.name == op::INDEX && self.may_have_key(&operands[0], argument)) {
                 check_argument(function.name, argument)?;
             }
         }
         Ok(match (function.name, operands.as_slice()) {
-            (op::INDEX, [owner, _]) if owner.types != OPTIONAL => owner.within(Step::Item),
-            (op::INDEX | op::OPT_INDEX, [owner, _]) => Known { types: OPTIONAL, ..owner.within(Step::Item) },
+            (op::INDEX, [owner, _]) if owner.types != OPTIONAL => owner.within(DataStep::Item),
+            (op::INDEX | op::OPT_INDEX, [owner, _]) => Known { types: OPTIONAL, ..owner.within(DataStep::Item) },
             _ => types.into(),
         })
     }
@@ -225,8 +223,8 @@ impl Walk<'_> {
     /// Whether the owner may be a map with this key, which then need not be a position.
     fn may_have_key(&self, owner: &Known, key: &Shape) -> bool {
         let Ok(key) = key.key() else { return false };
-        let path = owner.within(Step::Field(key.as_ref().into())).path;
-        let is_ruled_out = self.checker.schema.as_ref().zip(path).is_some_and(|(it, path)| it.check(&path).is_err());
+        let path = owner.within(DataStep::Field(key.as_ref().into())).path;
+        let is_ruled_out = self.schema.as_ref().zip(path).is_some_and(|(it, path)| it.check(&path).is_err());
         owner.types.overlaps(MAP.or(OPTIONAL)) && !is_ruled_out
     }
 }

@@ -7,15 +7,14 @@ use indexmap::IndexMap;
 use super::fuel::Fuel;
 use super::patterns::{Pattern, Transitions};
 use super::scope::{Documents, Scope};
-use super::tree::{Body, Entry, Loop, Node, Variable};
+use super::tree::{Element, Loop, LoopKind, Node, Variable};
 use super::value::{Shape, Value};
 use crate::workflow::violation::quote;
 
-/// What it costs to set an error aside, which took its time to put into words.
+/// The cost of an error that `||`, `&&`, `all` or `exists` passes over. Formatting its message took time.
 const STEPS_PER_ERROR: usize = 16;
 
 pub struct Evaluation<'a> {
-    /// None for a constant.
     scope: Option<&'a dyn Scope>,
     documents: &'a mut Documents,
     fuel: &'a Fuel,
@@ -26,21 +25,10 @@ pub struct Evaluation<'a> {
 }
 
 impl<'a> Evaluation<'a> {
-    pub fn new(scope: &'a dyn Scope, documents: &'a mut Documents, fuel: &'a Fuel) -> Self {
-        Self {
-            scope: Some(scope),
-            documents,
-            fuel,
-            variables: Vec::new(),
-            locals: Vec::new(),
-            transitions: Transitions::default(),
-        }
-    }
-
-    /// For a part that lies within `outer` loops, and reads no variable from outside itself.
-    pub fn of_constant(outer: usize, documents: &'a mut Documents, fuel: &'a Fuel) -> Self {
+    /// A constant is evaluated without a scope. If it lies within `outer` loops, it reads none of their variables.
+    pub fn new(scope: Option<&'a dyn Scope>, outer: usize, documents: &'a mut Documents, fuel: &'a Fuel) -> Self {
         let locals = vec![Value::NULL; outer];
-        Self { scope: None, documents, fuel, variables: Vec::new(), locals, transitions: Transitions::default() }
+        Self { scope, documents, fuel, variables: Vec::new(), locals, transitions: Transitions::default() }
     }
 
     pub fn evaluate(&mut self, node: &'a Node) -> Result<Value, String> {
@@ -54,30 +42,32 @@ impl<'a> Evaluation<'a> {
                 Ok(self.member(owner.shape(self.fuel)?, name)?.is_some().into())
             }
             Node::List(items) => {
-                let items = items.iter().filter_map(|item| self.entry(item).transpose());
+                let items = items.iter().filter_map(|item| self.element(item).transpose());
                 Ok(Shape::List(items.collect::<Result<_, _>>()?).into())
             }
             Node::Map(entries) => self.map(entries),
-            Node::Logic { deciding, operands } => self.decide(*deciding, operands.iter(), Self::test).map(Value::from),
+            Node::And(operands) => self.decide(false, operands.iter(), Self::test),
+            Node::Or(operands) => self.decide(true, operands.iter(), Self::test),
             Node::Conditional(parts) => {
                 let [test, yes, no] = &**parts;
                 let branch = if self.test(test)? { yes } else { no };
                 self.evaluate(branch)
             }
-            Node::Fallback { unwraps, operands } => match self.optional(&operands[0])? {
-                Some(value) if *unwraps => Ok(value),
-                None if *unwraps => self.evaluate(&operands[1]),
+            Node::OptionalOrValue(operands) => match self.optional(&operands[0])? {
+                None => self.evaluate(&operands[1]),
+                Some(value) => Ok(value),
+            },
+            Node::OptionalOr(operands) => match self.optional(&operands[0])? {
                 None => self.optional(&operands[1]).map(Value::from),
                 present => Ok(present.into()),
             },
             Node::Loop(fold) => self.fold(fold),
             Node::Matches(text, pattern) => self.matches(text, pattern).map(Value::from),
-            Node::Call(function, operands) => function.apply(&self.each(operands)?, self.fuel),
+            Node::Call(function, operands) => {
+                let values: Result<Vec<_>, _> = operands.iter().map(|operand| self.evaluate(operand)).collect();
+                function.apply(&values?, self.fuel)
+            }
         }
-    }
-
-    fn each(&mut self, nodes: &'a [Node]) -> Result<Vec<Value>, String> {
-        nodes.iter().map(|node| self.evaluate(node)).collect()
     }
 
     fn test(&mut self, node: &'a Node) -> Result<bool, String> {
@@ -123,8 +113,8 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    fn entry(&mut self, entry: &'a Entry) -> Result<Option<Value>, String> {
-        if entry.is_optional { self.optional(&entry.value) } else { self.evaluate(&entry.value).map(Some) }
+    fn element(&mut self, element: &'a Element) -> Result<Option<Value>, String> {
+        if element.is_optional { self.optional(&element.value) } else { self.evaluate(&element.value).map(Some) }
     }
 
     fn matches(&mut self, text: &'a Node, pattern: &Pattern) -> Result<bool, String> {
@@ -134,15 +124,15 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    fn map(&mut self, entries: &'a [(Node, Entry)]) -> Result<Value, String> {
+    fn map(&mut self, entries: &'a [(Node, Element)]) -> Result<Value, String> {
         let mut members = IndexMap::with_capacity(entries.len());
-        for (name, entry) in entries {
+        for (name, element) in entries {
             let name = self.evaluate(name)?.shape(self.fuel)?.key()?.into_owned();
             self.fuel.spend_on_bytes(name.len())?;
             if members.contains_key(&name) {
                 return Err(format!("the key {} is given twice", quote(&name)));
             }
-            members.extend(self.entry(entry)?.map(|value| (name, value)));
+            members.extend(self.element(element)?.map(|value| (name, value)));
         }
         Ok(Shape::Map(Arc::new(members)).into())
     }
@@ -153,16 +143,16 @@ impl<'a> Evaluation<'a> {
         deciding: bool,
         operands: impl Iterator<Item = T>,
         test: impl Fn(&mut Self, T) -> Result<bool, String>,
-    ) -> Result<bool, String> {
+    ) -> Result<Value, String> {
         let mut undecided = Ok(!deciding);
         for operand in operands {
             match test(self, operand) {
-                Ok(truth) if truth == deciding => return Ok(deciding),
+                Ok(truth) if truth == deciding => return Ok(deciding.into()),
                 Ok(_) => {}
                 Err(error) => undecided = self.fuel.spend(STEPS_PER_ERROR).map(|()| undecided.and(Err(error)))?,
             }
         }
-        undecided
+        undecided.map(Value::from)
     }
 
     fn with<T>(&mut self, local: &Value, then: impl FnOnce(&mut Self) -> T) -> T {
@@ -172,36 +162,36 @@ impl<'a> Evaluation<'a> {
         result
     }
 
-    fn fold(&mut self, fold: &'a Loop) -> Result<Value, String> {
-        let items = match fold.body {
-            Body::Optional { .. } => self.optional(&fold.range)?.into_iter().collect(),
-            _ => self.items(&fold.range)?,
+    fn fold(&mut self, Loop { range, kind, body }: &'a Loop) -> Result<Value, String> {
+        let items = match kind {
+            LoopKind::OptMap | LoopKind::OptFlatMap => self.optional(range)?.into_iter().collect(),
+            _ => self.items(range)?,
         };
         let passes = |this: &mut Self, item: &Value, test| this.with(item, |this| this.test(test));
-        match &fold.body {
-            Body::Quantifier { deciding, test } => {
-                self.decide(*deciding, items.iter(), |this, item| passes(this, item, test)).map(Value::from)
-            }
-            Body::ExistsOne(test) => {
-                let count: Result<usize, _> = items.iter().map(|item| passes(self, item, test).map(usize::from)).sum();
+        let result = |this: &mut Self, item: &Value| this.with(item, |this| this.evaluate(body));
+        match kind {
+            LoopKind::All => self.decide(false, items.iter(), |this, item| passes(this, item, body)),
+            LoopKind::Exists => self.decide(true, items.iter(), |this, item| passes(this, item, body)),
+            LoopKind::ExistsOne => {
+                let count: Result<usize, _> = items.iter().map(|item| passes(self, item, body).map(usize::from)).sum();
                 Ok((count? == 1).into())
             }
-            Body::Collect { test, element } => {
+            LoopKind::Map { filter } => {
                 let mut list = Vec::new();
                 for item in items.iter() {
-                    if test.as_ref().map_or(Ok(true), |test| passes(self, item, test))? {
-                        list.push(self.with(item, |this| this.evaluate(element))?);
+                    if filter.as_ref().map_or(Ok(true), |test| passes(self, item, test))? {
+                        list.push(result(self, item)?);
                     }
                 }
                 Ok(Shape::List(list.into()).into())
             }
-            Body::Sort(key) => {
-                let keys = items.iter().map(|item| self.with(item, |this| this.evaluate(key)));
-                Value::sorted(&items, &keys.collect::<Result<Vec<_>, _>>()?, self.fuel)
+            LoopKind::SortBy => {
+                let keys: Result<Vec<_>, _> = items.iter().map(|item| result(self, item)).collect();
+                Value::sorted(&items, &keys?, self.fuel)
             }
-            Body::Optional { wraps, element } => match items.first() {
-                Some(item) if *wraps => self.with(item, |this| this.evaluate(element)).map(|it| Some(it).into()),
-                Some(item) => self.with(item, |this| this.optional(element)).map(Value::from),
+            LoopKind::OptMap => items.first().map(|item| result(self, item)).transpose().map(Value::from),
+            LoopKind::OptFlatMap => match items.first() {
+                Some(item) => self.with(item, |this| this.optional(body)).map(Value::from),
                 None => Ok(None.into()),
             },
         }

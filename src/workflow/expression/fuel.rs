@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::value::limits;
 
-const STEPS: usize = 1_000_000;
+const MAX_STEPS: usize = 1_000_000;
 const BYTES_PER_STEP: usize = 64;
 
 pub struct Fuel {
@@ -15,28 +15,20 @@ pub struct Fuel {
 }
 
 impl Fuel {
-    pub fn new(evaluation: u64) -> Self {
-        Self { evaluation, limit: STEPS, spent: Cell::new(0) }
-    }
-
-    /// With no more than what other expressions have left of a common limit.
-    pub fn at_most(self, steps_left: Option<usize>) -> Self {
-        Self { limit: steps_left.map_or(STEPS, |left| left.min(STEPS)), ..self }
+    /// `steps_left` is what earlier expressions have left of a limit that they share, if there is one.
+    pub fn new(evaluation: u64, steps_left: Option<usize>) -> Self {
+        Self { evaluation, limit: steps_left.map_or(MAX_STEPS, |left| left.min(MAX_STEPS)), spent: Cell::new(0) }
     }
 
     /// Once this has failed it always fails, so `||` and `exists` cannot pass over it.
     pub fn spend(&self, steps: usize) -> Result<(), String> {
         self.spent.update(|spent| spent.saturating_add(steps));
-        if self.spent.get() > self.limit {
-            return Err(match self.limit {
-                STEPS => format!("it takes more than the limit of {STEPS} steps; let an engine do this work"),
-                _ => format!(
-                    "with the expressions before it, it takes more than the limit of {} steps; let an engine do this work",
-                    limits::TASK_STEPS
-                ),
-            });
-        }
-        Ok(())
+        let (context, limit) = match self.limit {
+            limit if self.spent.get() <= limit => return Ok(()),
+            MAX_STEPS => ("", MAX_STEPS),
+            _ => ("with the expressions before it, ", limits::TASK_STEPS),
+        };
+        Err(format!("{context}it takes more than the limit of {limit} steps; let an engine do this work"))
     }
 
     pub fn spent(&self) -> usize {

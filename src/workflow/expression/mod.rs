@@ -21,7 +21,7 @@ mod tree;
 mod types;
 mod value;
 
-pub(super) use self::check::{Checker, Purpose};
+pub(super) use self::check::{ExpressionChecker, Purpose};
 use self::evaluate::Evaluation;
 use self::fuel::Fuel;
 pub(super) use self::patterns::Patterns;
@@ -35,7 +35,7 @@ use crate::value::{Json, Name, excerpt, limits};
 #[derive(Debug)]
 pub struct Expression {
     source: String,
-    /// Or else why it does not parse.
+    /// The error says why the source does not parse.
     tree: Result<Box<Tree>, String>,
 }
 
@@ -46,7 +46,7 @@ impl Expression {
     }
 
     /// Why it can never serve its purpose, if that can be told without a ticket.
-    pub(super) fn check(&self, purpose: Purpose, checker: &mut Checker) -> Result<(), String> {
+    pub(super) fn check(&self, purpose: Purpose, checker: &mut ExpressionChecker) -> Result<(), String> {
         let checked = self.tree.as_ref().map_err(String::clone).and_then(|tree| checker.check(&tree.root, purpose));
         checked.map_err(|cause| format!("in {}: {cause}", quote(&self.source)))
     }
@@ -74,10 +74,11 @@ pub struct Evaluator {
 impl Evaluator {
     /// Bounds the steps of the next evaluations together, besides those of each.
     pub fn allow(&mut self, steps: usize) {
-        (self.allowed, self.spent) = (Some(steps), 0);
+        self.allowed = Some(steps);
+        self.spent = 0;
     }
 
-    /// The steps since [`Self::allow`]. More than were allowed if an evaluation has failed for want of them.
+    /// The steps since [`Self::allow`]. They exceed the allowance if an evaluation has run out of steps.
     pub fn spent(&self) -> usize {
         self.spent
     }
@@ -103,9 +104,10 @@ impl Evaluator {
         finish: impl FnOnce(Value, &Fuel) -> Result<T, String>,
     ) -> Result<T, String> {
         self.evaluations += 1;
-        let fuel = Fuel::new(self.evaluations).at_most(self.allowed.map(|allowed| allowed.saturating_sub(self.spent)));
+        let fuel = Fuel::new(self.evaluations, self.allowed.map(|allowed| allowed.saturating_sub(self.spent)));
         let tree = expression.tree.as_ref().map_err(String::clone);
-        let value = tree.and_then(|tree| Evaluation::new(scope, &mut self.documents, &fuel).evaluate(&tree.root));
+        let value =
+            tree.and_then(|tree| Evaluation::new(Some(scope), 0, &mut self.documents, &fuel).evaluate(&tree.root));
         let result = value.and_then(|value| finish(value, &fuel));
         self.spent = self.spent.saturating_add(fuel.spent());
         result.map_err(|cause| {

@@ -66,37 +66,21 @@ impl Number {
         if matches!(operation, Arithmetic::Divide | Arithmetic::Remainder) && other.as_f64() == 0.0 {
             return Err("division by zero".into());
         }
-        let result = match (self, other) {
-            (Self::Int(a), Self::Int(b)) if operation != Arithmetic::Divide || a.checked_rem(b) == Some(0) => {
-                operation.on_integers(a, b).map(Self::Int)
-            }
-            _ => {
-                Some(operation.on_doubles(self.as_f64(), other.as_f64())).filter(|it| it.is_finite()).map(Self::Double)
-            }
+        let (x, y) = (self.as_f64(), other.as_f64());
+        let finite = |double: f64| double.is_finite().then_some(Self::Double(double));
+        let result = match (self, operation, other) {
+            (Self::Int(a), Arithmetic::Add, Self::Int(b)) => a.checked_add(b).map(Self::Int),
+            (Self::Int(a), Arithmetic::Subtract, Self::Int(b)) => a.checked_sub(b).map(Self::Int),
+            (Self::Int(a), Arithmetic::Multiply, Self::Int(b)) => a.checked_mul(b).map(Self::Int),
+            (Self::Int(a), Arithmetic::Divide, Self::Int(b)) if a.checked_rem(b) == Some(0) => Some(Self::Int(a / b)),
+            (Self::Int(a), Arithmetic::Remainder, Self::Int(b)) => a.checked_rem(b).map(Self::Int),
+            (_, Arithmetic::Add, _) => finite(x + y),
+            (_, Arithmetic::Subtract, _) => finite(x - y),
+            (_, Arithmetic::Multiply, _) => finite(x * y),
+            (_, Arithmetic::Divide, _) => finite(x / y),
+            (_, Arithmetic::Remainder, _) => finite(x % y),
         };
         result.ok_or_else(|| "the result is too large a number".into())
-    }
-}
-
-impl Arithmetic {
-    fn on_integers(self, a: i128, b: i128) -> Option<i128> {
-        match self {
-            Self::Add => a.checked_add(b),
-            Self::Subtract => a.checked_sub(b),
-            Self::Multiply => a.checked_mul(b),
-            Self::Divide => a.checked_div(b),
-            Self::Remainder => a.checked_rem(b),
-        }
-    }
-
-    fn on_doubles(self, a: f64, b: f64) -> f64 {
-        match self {
-            Self::Add => a + b,
-            Self::Subtract => a - b,
-            Self::Multiply => a * b,
-            Self::Divide => a / b,
-            Self::Remainder => a % b,
-        }
     }
 }
 

@@ -6,7 +6,7 @@ use cel::parser::PrattParser;
 use super::functions::Function;
 use super::number::Number;
 use super::patterns::Patterns;
-use super::tree::{Body, Entry, Loop, Node, Tree, Variable};
+use super::tree::{Element, Loop, LoopKind, Node, Tree, Variable};
 use super::value::{Shape, Value};
 use crate::value::{Name, excerpt, limits};
 use crate::workflow::violation::{quote, suggestion};
@@ -25,23 +25,23 @@ impl Tree {
             let (bytes, limit) = (source.len(), limits::EXPRESSION_BYTES >> 10);
             return Err(format!("an expression of {bytes} bytes is longer than the limit of {limit} KiB; shorten it"));
         }
-        // The crate's default parser is many times slower, which tells on 20,000 expressions.
+        // The crate's default parser is many times slower, which matters in a definition with 20,000 expressions.
         let parser = PrattParser::new().max_recursion_depth(MAX_BRACKETS).enable_optional_syntax(true);
         let syntax = parser.parse(source).map_err(|errors| explain(source, &errors))?;
-        let mut builder = Builder { patterns, locals: Vec::new(), tasks_read: Vec::new(), depth: 0 };
+        let mut builder = TreeBuilder { patterns, locals: Vec::new(), tasks_read: Vec::new(), depth: 0 };
         let root = builder.node(&syntax)?;
         Ok(Self { root, tasks_read: builder.tasks_read })
     }
 }
 
-struct Builder<'a> {
+struct TreeBuilder<'a> {
     patterns: &'a mut Patterns,
     locals: Vec<&'a str>,
     tasks_read: Vec<Name>,
     depth: usize,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> TreeBuilder<'a> {
     fn node(&mut self, syntax: &'a IdedExpr) -> Result<Node, String> {
         if self.depth == MAX_DEPTH {
             return Err(format!("operations nest deeper than the limit of {MAX_DEPTH}; let an engine do this work"));
@@ -65,7 +65,7 @@ impl<'a> Builder<'a> {
     }
 
     fn nodes(&mut self, syntax: impl IntoIterator<Item = &'a IdedExpr>) -> Result<Vec<Node>, String> {
-        // `collect` would leave room for four, and most nodes have two operands.
+        // `collect` would allocate for four, and most nodes have two operands.
         let syntax = syntax.into_iter();
         let mut nodes = Vec::with_capacity(syntax.size_hint().0);
         for syntax in syntax {
@@ -75,17 +75,17 @@ impl<'a> Builder<'a> {
     }
 
     fn array<const N: usize>(&mut self, syntax: [&'a IdedExpr; N]) -> Result<Box<[Node; N]>, String> {
-        self.nodes(syntax)?.try_into().map_err(|_| unsupported())
+        Ok(self.nodes(syntax)?.try_into().expect("each operand gives one node"))
     }
 
     fn list(&mut self, items: &'a [IdedExpr], optional: &[usize]) -> Result<Node, String> {
-        let entry = |(position, value)| Entry { value, is_optional: optional.contains(&position) };
+        let entry = |(position, value)| Element { value, is_optional: optional.contains(&position) };
         Ok(Node::List(self.nodes(items)?.into_iter().enumerate().map(entry).collect()))
     }
 
-    fn entry(&mut self, entry: &'a EntryExpr) -> Result<(Node, Entry), String> {
+    fn entry(&mut self, entry: &'a EntryExpr) -> Result<(Node, Element), String> {
         let EntryExpr::MapEntry(entry) = entry else { return Err(unsupported()) };
-        Ok((self.node(&entry.key)?, Entry { value: self.node(&entry.value)?, is_optional: entry.optional }))
+        Ok((self.node(&entry.key)?, Element { value: self.node(&entry.value)?, is_optional: entry.optional }))
     }
 
     fn variable(&self, name: &str) -> Result<Node, String> {
@@ -134,7 +134,8 @@ impl<'a> Builder<'a> {
     fn select(&mut self, owner: &'a IdedExpr, field: &str, is_optional: bool) -> Result<Node, String> {
         match self.task_variable(owner, field) {
             Some(variable) if is_optional => {
-                let [present, absent] = [operation("optional.of", vec![variable])?, Node::Constant(None.into())];
+                let present = operation("optional.of", vec![variable])?;
+                let absent = Node::Constant(None.into());
                 Ok(Node::Conditional(Box::new([self.has(owner, field)?, present, absent])))
             }
             Some(variable) => Ok(variable),
@@ -163,31 +164,28 @@ impl<'a> Builder<'a> {
         let operands: Vec<_> = call.target.as_deref().into_iter().chain(&call.args).collect();
         match (call.func_name.as_str(), operands.as_slice()) {
             (op::CONDITIONAL, &[test, yes, no]) => self.array([test, yes, no]).map(Node::Conditional),
-            (name @ (op::LOGICAL_OR | op::LOGICAL_AND), &[a, b]) => {
-                Ok(Node::Logic { deciding: name == op::LOGICAL_OR, operands: self.array([a, b])? })
-            }
+            (op::LOGICAL_AND, &[a, b]) => self.array([a, b]).map(Node::And),
+            (op::LOGICAL_OR, &[a, b]) => self.array([a, b]).map(Node::Or),
             (
                 name @ (op::INDEX | op::OPT_INDEX | op::OPT_SELECT),
                 &[owner, IdedExpr { expr: Expr::Literal(LiteralValue::String(field)), .. }],
             ) => self.select(owner, field.inner(), name != op::INDEX),
-            (name @ ("or" | "orValue"), &[optional, other]) if is_method => {
-                Ok(Node::Fallback { unwraps: name == "orValue", operands: self.array([optional, other])? })
+            ("or", &[optional, other]) if is_method => self.array([optional, other]).map(Node::OptionalOr),
+            ("orValue", &[optional, other]) if is_method => self.array([optional, other]).map(Node::OptionalOrValue),
+            // The parser does not know these three macros, and takes them for methods.
+            ("sortBy", &[range, IdedExpr { expr: Expr::Ident(local), .. }, body]) if is_method => {
+                self.fold(range, local, |this| Ok((LoopKind::SortBy, this.node(body)?)))
             }
-            (
-                name @ ("sortBy" | "optMap" | "optFlatMap"),
-                &[range, IdedExpr { expr: Expr::Ident(local), .. }, body],
-            ) if is_method => self.fold(range, local, |this| {
-                let element = this.node(body)?;
-                Ok(if name == "sortBy" {
-                    Body::Sort(element)
-                } else {
-                    Body::Optional { wraps: name == "optMap", element }
-                })
-            }),
+            ("optMap", &[range, IdedExpr { expr: Expr::Ident(local), .. }, body]) if is_method => {
+                self.fold(range, local, |this| Ok((LoopKind::OptMap, this.node(body)?)))
+            }
+            ("optFlatMap", &[range, IdedExpr { expr: Expr::Ident(local), .. }, body]) if is_method => {
+                self.fold(range, local, |this| Ok((LoopKind::OptFlatMap, this.node(body)?)))
+            }
             ("matches", &[text, IdedExpr { expr: Expr::Literal(LiteralValue::String(pattern)), .. }]) => {
                 Ok(Node::Matches(Box::new(self.node(text)?), self.patterns.compile(pattern.inner())?))
             }
-            // One from a ticket's data could take seconds to compile or to match.
+            // A pattern from a ticket's data could take seconds to compile or to match.
             ("matches", [_, _]) => Err("the pattern of `matches` must be written out in quotes".into()),
             (name, _) => {
                 let function = Function::named(name, is_method, operands.len())?;
@@ -200,27 +198,26 @@ impl<'a> Builder<'a> {
         &mut self,
         range: &'a IdedExpr,
         local: &'a str,
-        body: impl FnOnce(&mut Self) -> Result<Body, String>,
+        body: impl FnOnce(&mut Self) -> Result<(LoopKind, Node), String>,
     ) -> Result<Node, String> {
         let range = self.node(range)?;
         self.locals.push(local);
-        let body = body(self)?;
+        let (kind, body) = body(self)?;
         self.locals.pop();
-        Ok(Node::Loop(Box::new(Loop { range, body })))
+        Ok(Node::Loop(Box::new(Loop { range, kind, body })))
     }
 
     /// The parser expands each macro to a fold. Knowing which it was, `map` need not copy its list at every step.
-    fn body(&mut self, step: &'a IdedExpr) -> Result<Body, String> {
+    fn body(&mut self, step: &'a IdedExpr) -> Result<(LoopKind, Node), String> {
         let Expr::Call(call) = &step.expr else { return Err(unsupported()) };
         match (call.func_name.as_str(), call.args.as_slice()) {
-            (name @ (op::LOGICAL_OR | op::LOGICAL_AND), [_, test]) => {
-                Ok(Body::Quantifier { deciding: name == op::LOGICAL_OR, test: self.node(test)? })
-            }
+            (op::LOGICAL_AND, [_, test]) => Ok((LoopKind::All, self.node(test)?)),
+            (op::LOGICAL_OR, [_, test]) => Ok((LoopKind::Exists, self.node(test)?)),
             (op::CONDITIONAL, [test, step, _]) => match appended(step) {
-                Some(element) => Ok(Body::Collect { test: Some(self.node(test)?), element: self.node(element)? }),
-                None => Ok(Body::ExistsOne(self.node(test)?)),
+                Some(element) => Ok((LoopKind::Map { filter: Some(self.node(test)?) }, self.node(element)?)),
+                None => Ok((LoopKind::ExistsOne, self.node(test)?)),
             },
-            _ => Ok(Body::Collect { test: None, element: self.node(appended(step).ok_or_else(unsupported)?)? }),
+            _ => Ok((LoopKind::Map { filter: None }, self.node(appended(step).ok_or_else(unsupported)?)?)),
         }
     }
 }

@@ -15,25 +15,19 @@ use super::re2;
 const MAX_PATTERNS: usize = 64;
 const MAX_BYTES: usize = 1 << 20;
 /// A pattern up to this width is searched for in little time whatever the text. Every search pays for this much.
-const NARROW: usize = 32;
+const NARROW_WIDTH: usize = 32;
 const STATES_PER_STEP: usize = 16;
 
 #[derive(Default)]
 pub struct Patterns(FxHashMap<String, Result<Arc<Pattern>, String>>);
 
+/// A pattern's width is the number of positions in it that a search may have to follow at once. A wide pattern can
+/// cost its width for each byte, but few texts come near that. So its DFA is built lazily, and each new transition
+/// is paid for.
 #[derive(Debug)]
 pub enum Pattern {
     Narrow(Regex),
-    Wide(Box<Wide>),
-}
-
-/// Its worst case is its width for each byte, which few texts come near. So its automaton is built as the text calls
-/// for it, and each new transition is paid for.
-#[derive(Debug)]
-pub struct Wide {
-    automaton: DFA,
-    /// How many places in it a search may have to follow at once.
-    width: usize,
+    Wide { automaton: Box<DFA>, width: usize },
 }
 
 /// What one evaluation has built of each wide pattern, by its address. Sharing more would make costs differ by replica.
@@ -54,29 +48,20 @@ impl Pattern {
         let regex = RegexBuilder::new(pattern).size_limit(MAX_BYTES).build().map_err(explain)?;
         let syntax = regex_syntax::parse(pattern).map_err(|error| error.to_string())?;
         let width = width(&syntax);
-        if width <= NARROW {
+        if width <= NARROW_WIDTH {
             return Ok(Self::Narrow(regex));
         }
-        let automaton = DFA::builder()
-            .configure(
-                DFA::config().match_kind(MatchKind::All).cache_capacity(MAX_BYTES).skip_cache_capacity_check(true),
-            )
-            .build(pattern);
-        Ok(Self::Wide(Box::new(Wide { automaton: automaton.map_err(|error| error.to_string())?, width })))
+        let config = DFA::config().match_kind(MatchKind::All).cache_capacity(MAX_BYTES).skip_cache_capacity_check(true);
+        let automaton = DFA::builder().configure(config).build(pattern).map_err(|error| error.to_string())?;
+        Ok(Self::Wide { automaton: Box::new(automaton), width })
     }
 
     pub fn is_match(&self, text: &str, built: &mut Transitions, fuel: &Fuel) -> Result<bool, String> {
-        fuel.spend_on_bytes(NARROW.saturating_mul(text.len()))?;
-        match self {
-            Self::Narrow(regex) => Ok(regex.is_match(text)),
-            Self::Wide(wide) => wide.is_match(text, built, fuel),
-        }
-    }
-}
-
-impl Wide {
-    fn is_match(&self, text: &str, built: &mut Transitions, fuel: &Fuel) -> Result<bool, String> {
-        let automaton = &self.automaton;
+        fuel.spend_on_bytes(NARROW_WIDTH.saturating_mul(text.len()))?;
+        let (automaton, width) = match self {
+            Self::Narrow(regex) => return Ok(regex.is_match(text)),
+            Self::Wide { automaton, width } => (automaton, width),
+        };
         let cache = match built.0.entry(std::ptr::from_ref(self).addr()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
@@ -90,7 +75,7 @@ impl Wide {
             state = match known.filter(|next| !next.is_unknown()) {
                 Some(next) => next,
                 None => {
-                    fuel.spend(1 + self.width / NARROW)?;
+                    fuel.spend(1 + width / NARROW_WIDTH)?;
                     automaton.next_state(cache, state, byte).map_err(|error| error.to_string())?
                 }
             };

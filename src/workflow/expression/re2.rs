@@ -22,9 +22,9 @@ pub fn translate(pattern: &str) -> String {
 /// Whether this goes on as `3}`, `3,}` or `3,5}`.
 fn starts_count(rest: &str) -> bool {
     let is_digit = |it: char| it.is_ascii_digit();
-    let after_least = rest.trim_start_matches(is_digit);
-    let after_most = after_least.strip_prefix(',').unwrap_or(after_least).trim_start_matches(is_digit);
-    rest.starts_with(is_digit) && after_most.starts_with('}')
+    let after_min = rest.trim_start_matches(is_digit);
+    let after_max = after_min.strip_prefix(',').unwrap_or(after_min).trim_start_matches(is_digit);
+    rest.starts_with(is_digit) && after_max.starts_with('}')
 }
 
 struct Translator<'a> {

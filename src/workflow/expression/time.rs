@@ -54,9 +54,8 @@ impl Timestamp {
     /// What clocks and calendars show in `zone`.
     pub fn local(self, zone: &TimeZone) -> Result<DateTime, String> {
         let moment = Offset::UTC.to_timestamp(self.0).unwrap_or(jiff::Timestamp::MAX);
-        self.0
-            .checked_add(SignedDuration::from_secs(zone.to_offset(moment).seconds().into()))
-            .map_err(|_| out_of_years())
+        let offset = SignedDuration::from_secs(zone.to_offset(moment).seconds().into());
+        self.0.checked_add(offset).map_err(|_| out_of_years())
     }
 }
 

@@ -17,25 +17,15 @@ pub struct Tree {
 pub enum Node {
     Constant(Value),
     Variable(Variable),
-    Field {
-        owner: Box<Node>,
-        name: String,
-        is_optional: bool,
-    },
+    Field { owner: Box<Node>, name: String, is_optional: bool },
     Has(Box<Node>, String),
-    List(Vec<Entry>),
-    Map(Vec<(Node, Entry)>),
-    /// `||` if the deciding value is true, `&&` if it is false.
-    Logic {
-        deciding: bool,
-        operands: Box<[Node; 2]>,
-    },
+    List(Vec<Element>),
+    Map(Vec<(Node, Element)>),
+    And(Box<[Node; 2]>),
+    Or(Box<[Node; 2]>),
     Conditional(Box<[Node; 3]>),
-    /// `orValue` if it unwraps, or else `or`.
-    Fallback {
-        unwraps: bool,
-        operands: Box<[Node; 2]>,
-    },
+    OptionalOr(Box<[Node; 2]>),
+    OptionalOrValue(Box<[Node; 2]>),
     Loop(Box<Loop>),
     Matches(Box<Node>, Arc<Pattern>),
     Call(&'static Function, Vec<Node>),
@@ -43,7 +33,7 @@ pub enum Node {
 
 /// A value in a list or a map. An optional one, as in `[?data.?note]`, is left out if it is absent.
 #[derive(Debug)]
-pub struct Entry {
+pub struct Element {
     pub value: Node,
     pub is_optional: bool,
 }
@@ -56,36 +46,28 @@ pub enum Variable {
     Index,
     Output(Name),
     Budget(Name),
-    /// That of a loop, counted from the outermost.
+    /// A loop's variable, by the depth of its loop. The outermost is 0.
     Local(usize),
 }
 
+/// A macro such as `range.all(x, body)`.
 #[derive(Debug)]
 pub struct Loop {
     pub range: Node,
-    pub body: Body,
+    pub kind: LoopKind,
+    pub body: Node,
 }
 
+/// Named as in CEL. `filter` is a `Map` whose body is the loop's variable.
 #[derive(Debug)]
-pub enum Body {
-    /// `exists` if the deciding value is true, `all` if it is false.
-    Quantifier {
-        deciding: bool,
-        test: Node,
-    },
-    ExistsOne(Node),
-    /// `map` and `filter`.
-    Collect {
-        test: Option<Node>,
-        element: Node,
-    },
-    /// `sortBy`, with its key.
-    Sort(Node),
-    /// `optMap` if it wraps the element, or else `optFlatMap`.
-    Optional {
-        wraps: bool,
-        element: Node,
-    },
+pub enum LoopKind {
+    All,
+    Exists,
+    ExistsOne,
+    Map { filter: Option<Node> },
+    SortBy,
+    OptMap,
+    OptFlatMap,
 }
 
 impl Node {
@@ -99,17 +81,11 @@ impl Node {
             Self::List(items) => items.iter().all(|item| item.value.is_constant(outer)),
             Self::Map(entries) => entries.iter().all(|(key, it)| key.is_constant(outer) && it.value.is_constant(outer)),
             // Evaluating these as a whole could pass over an operand that can never work.
-            Self::Logic { .. } | Self::Fallback { .. } | Self::Conditional(_) => false,
+            Self::And(_) | Self::Or(_) | Self::OptionalOr(_) | Self::OptionalOrValue(_) | Self::Conditional(_) => false,
             Self::Call(_, operands) => all(operands),
             Self::Loop(fold) => {
-                let (test, last) = match &fold.body {
-                    Body::Collect { test, element } => (test.as_slice(), element),
-                    Body::Quantifier { test: only, .. }
-                    | Body::ExistsOne(only)
-                    | Body::Sort(only)
-                    | Body::Optional { element: only, .. } => (&[][..], only),
-                };
-                fold.range.is_constant(outer) && all(test) && last.is_constant(outer)
+                let filter = if let LoopKind::Map { filter } = &fold.kind { filter.as_slice() } else { &[] };
+                fold.range.is_constant(outer) && all(filter) && fold.body.is_constant(outer)
             }
         }
     }

@@ -21,6 +21,7 @@ pub enum Value {
     Written(Arc<Fragment>),
 }
 
+/// The top level of a value. The items of a list and the members of a map may still be unparsed.
 #[derive(Clone, Debug)]
 pub enum Shape {
     Null,
@@ -108,7 +109,7 @@ impl Value {
             return Err(format!("{} and {} cannot be put in order", keys[0].types(), odd.types()));
         }
         let mut pairs: Vec<_> = keys.into_iter().zip(items).collect();
-        pairs.sort_by(|(a, _), (b, _)| a.compare(b).unwrap_or(std::cmp::Ordering::Equal));
+        pairs.sort_by(|(a, _), (b, _)| a.compare(b).expect("keys that compare with the first compare with each other"));
         Self::list(pairs.into_iter().map(|(_, item)| item.clone()), fuel)
     }
 
@@ -185,14 +186,14 @@ impl Value {
         let start = out.len();
         match self {
             _ if depth > limits::JSON_DEPTH => return Err(past_limit(JsonError::TooDeep)),
-            _ if start > limits::PAYLOAD_BYTES => return Err(too_large()),
+            _ if start > limits::PAYLOAD_BYTES => return Err(past_limit(JsonError::TooLarge(limits::PAYLOAD_BYTES))),
             Self::Written(fragment) => *out += fitting(fragment.text(), out)?,
             Self::Computed(Shape::Null) => *out += "null",
             Self::Computed(Shape::Bool(truth)) => *out += &truth.to_string(),
             Self::Computed(Shape::Number(number)) => *out += &number.to_string(),
             Self::Computed(Shape::Optional(_)) => return Err("the result holds an optional; use orValue".into()),
             Self::Computed(other @ (Shape::Text(_) | Shape::Bytes(_) | Shape::Timestamp(_) | Shape::Duration(_))) => {
-                write_string(&other.spelling()?, out)?;
+                write_string(&other.to_text()?, out)?;
             }
             Self::Computed(Shape::List(items)) => {
                 return Self::write_all(['[', ']'], items.iter().map(|item| (None, item)), out, depth, fuel);
@@ -237,11 +238,8 @@ fn write_string(text: &str, out: &mut String) -> Result<usize, String> {
 }
 
 fn fitting<'a>(text: &'a str, out: &str) -> Result<&'a str, String> {
-    if out.len() + text.len() > limits::PAYLOAD_BYTES { Err(too_large()) } else { Ok(text) }
-}
-
-fn too_large() -> String {
-    past_limit(JsonError::TooLarge(limits::PAYLOAD_BYTES))
+    let fits = out.len() + text.len() <= limits::PAYLOAD_BYTES;
+    if fits { Ok(text) } else { Err(past_limit(JsonError::TooLarge(limits::PAYLOAD_BYTES))) }
 }
 
 fn past_limit(error: JsonError) -> String {
@@ -289,7 +287,7 @@ impl Shape {
     }
 
     /// A scalar as text.
-    pub fn spelling(&self) -> Result<Cow<'_, str>, String> {
+    pub fn to_text(&self) -> Result<Cow<'_, str>, String> {
         Ok(match self {
             Self::Text(text) => text.as_str().into(),
             Self::Bytes(bytes) => str::from_utf8(bytes).map_err(|_| "the bytes are not UTF-8 text")?.into(),
@@ -302,10 +300,10 @@ impl Shape {
         })
     }
 
-    /// Keys are strings, as in JSON. A whole number or a bool stands for its spelling.
+    /// Keys are strings, as in JSON. A whole number or a bool stands for its text.
     pub fn key(&self) -> Result<Cow<'_, str>, String> {
         match self {
-            Self::Text(_) | Self::Bool(_) => self.spelling(),
+            Self::Text(_) | Self::Bool(_) => self.to_text(),
             Self::Number(number) => Ok(number.whole()?.to_string().into()),
             other => Err(format!("a key must be a string, but is {}", other.types())),
         }

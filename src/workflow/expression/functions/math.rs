@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::overload::{Call, Outcome, Overload, function};
+use super::overload::{CallResult, FunctionCall, Overload, function};
 use crate::workflow::expression::number::Number;
 use crate::workflow::expression::types::*;
 use crate::workflow::expression::value::Shape;
@@ -20,32 +20,32 @@ pub const OVERLOADS: &[Overload] = &[
 ];
 
 /// An integer, since an engine that expects one may refuse `3.0`.
-fn rounded(call: &Call<'_>, round: fn(f64) -> f64) -> Outcome {
-    let number = match call.number(0)? {
+fn rounded(call: &FunctionCall<'_>, round: fn(f64) -> f64) -> CallResult {
+    let number = match call.number(0) {
         Number::Double(double) => Number::Double(round(double)),
         int => int,
     };
     Ok(number.whole().map_or(number, Number::Int).into())
 }
 
-fn abs(call: &Call<'_>) -> Outcome {
-    let number = call.number(0)?;
+fn abs(call: &FunctionCall<'_>) -> CallResult {
+    let number = call.number(0);
     Ok(if number.as_f64().is_sign_negative() { number.negated()? } else { number }.into())
 }
 
-fn sign(call: &Call<'_>) -> Outcome {
-    let order = call.number(0)?.compare(Number::Int(0)).ok_or("NaN has no sign")?;
+fn sign(call: &FunctionCall<'_>) -> CallResult {
+    let order = call.number(0).compare(Number::Int(0)).ok_or("NaN has no sign")?;
     Ok(Number::Int(order as i128).into())
 }
 
-fn sqrt(call: &Call<'_>) -> Outcome {
-    match call.number(0)? {
+fn sqrt(call: &FunctionCall<'_>) -> CallResult {
+    match call.number(0) {
         number if number.as_f64() < 0.0 => Err(format!("{number} has no square root")),
         number => Ok(Number::Double(number.as_f64().sqrt()).into()),
     }
 }
 
-fn extreme(call: &Call<'_>, wanted: Ordering) -> Outcome {
+fn extreme(call: &FunctionCall<'_>, wanted: Ordering) -> CallResult {
     let items = if let Shape::List(items) = call.shapes[0] { items } else { call.values };
     call.fuel.spend(items.len())?;
     let mut best = items.first().ok_or("an empty list has no least or greatest number")?;

@@ -14,13 +14,13 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use self::overload::{Call, Overload};
+use self::overload::{FunctionCall, Overload};
 use super::fuel::Fuel;
 use super::types::{ANY, Types};
 use super::value::Value;
 use crate::workflow::violation::{quote, suggestion};
 
-/// Those that are no overloads, since they take a variable or a pattern, or leave an operand unevaluated.
+/// The functions that have no overloads, because they take a variable or a pattern, or leave an operand unevaluated.
 const SPECIAL_FORMS: [&str; 12] = [
     "has",
     "all",
@@ -92,7 +92,7 @@ impl Function {
         let overload = self.fitting(&types).next().ok_or_else(|| self.mismatch(&types))?;
         let looked_into = shapes.iter().zip(overload.parameters).filter(|&(_, &parameter)| parameter != ANY);
         fuel.spend_on_bytes(looked_into.map(|(shape, _)| shape.bytes()).sum())?;
-        (overload.body)(&Call { values, shapes: &shapes, fuel })
+        (overload.body)(&FunctionCall { values, shapes: &shapes, fuel })
     }
 
     fn fitting(&self, operands: &[Types]) -> impl Iterator<Item = &Overload> {

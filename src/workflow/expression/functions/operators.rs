@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use cel::common::ast::operators as op;
 
-use super::overload::{Call, Outcome, Overload, function};
+use super::overload::{CallResult, FunctionCall, Overload, function};
 use crate::workflow::expression::number::Arithmetic;
 use crate::workflow::expression::types::*;
 
@@ -25,7 +25,7 @@ pub const OVERLOADS: &[Overload] = with_comparisons! {
     function(op::LOGICAL_NOT, &[BOOL], BOOL, |call| Ok((!call.values[0].truth(call.fuel)?).into())),
     function(op::EQUALS, &[ANY, ANY], BOOL, |call| Ok(equal(call)?.into())),
     function(op::NOT_EQUALS, &[ANY, ANY], BOOL, |call| Ok((!equal(call)?).into())),
-    function(op::NEGATE, &[NUMBER], NUMBER, |call| Ok(call.number(0)?.negated()?.into())),
+    function(op::NEGATE, &[NUMBER], NUMBER, |call| Ok(call.number(0).negated()?.into())),
     function(op::ADD, &[NUMBER, NUMBER], NUMBER, |call| calculate(call, Arithmetic::Add)),
     function(op::SUBSTRACT, &[NUMBER, NUMBER], NUMBER, |call| calculate(call, Arithmetic::Subtract)),
     function(op::MULTIPLY, &[NUMBER, NUMBER], NUMBER, |call| calculate(call, Arithmetic::Multiply)),
@@ -33,15 +33,15 @@ pub const OVERLOADS: &[Overload] = with_comparisons! {
     function(op::MODULO, &[NUMBER, NUMBER], NUMBER, |call| calculate(call, Arithmetic::Remainder)),
 };
 
-fn equal(call: &Call<'_>) -> Result<bool, String> {
+fn equal(call: &FunctionCall<'_>) -> Result<bool, String> {
     call.values[0].equals(&call.values[1], call.fuel)
 }
 
 /// No comparison with NaN holds.
-fn compare(call: &Call<'_>, holds: fn(Ordering) -> bool) -> Outcome {
+fn compare(call: &FunctionCall<'_>, holds: fn(Ordering) -> bool) -> CallResult {
     Ok(call.shapes[0].compare(call.shapes[1]).is_some_and(holds).into())
 }
 
-fn calculate(call: &Call<'_>, operation: Arithmetic) -> Outcome {
-    Ok(call.number(0)?.apply(operation, call.number(1)?)?.into())
+fn calculate(call: &FunctionCall<'_>, operation: Arithmetic) -> CallResult {
+    Ok(call.number(0).apply(operation, call.number(1))?.into())
 }

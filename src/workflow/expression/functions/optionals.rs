@@ -2,7 +2,7 @@
 
 use cel::common::ast::operators as op;
 
-use super::overload::{Call, Outcome, Overload, function, method};
+use super::overload::{CallResult, FunctionCall, Overload, function, method};
 use crate::workflow::expression::types::*;
 use crate::workflow::expression::value::{Shape, Value};
 
@@ -13,17 +13,15 @@ pub const OVERLOADS: &[Overload] = &[
     function("optional.none", &[], OPTIONAL, |_| Ok(None.into())),
     function("optional.of", &[ANY], OPTIONAL, |call| Ok(Some(call.values[0].clone()).into())),
     function("optional.ofNonZeroValue", &[ANY], OPTIONAL, unless_zero),
-    method("hasValue", &[OPTIONAL], BOOL, |call| Ok(call.optional(0)?.is_some().into())),
-    method("value", &[OPTIONAL], ANY, |call| {
-        Ok(call.optional(0)?.ok_or("the optional is empty; use orValue")?.clone())
-    }),
+    method("hasValue", &[OPTIONAL], BOOL, |call| Ok(call.optional(0).is_some().into())),
+    method("value", &[OPTIONAL], ANY, |call| Ok(call.optional(0).ok_or("the optional is empty; use orValue")?.clone())),
 ];
 
-fn index(call: &Call<'_>) -> Outcome {
+fn index(call: &FunctionCall<'_>) -> CallResult {
     Ok(call.shapes[0].present(call.fuel)?.map_or(Ok(None), |owner| owner.get(call.shapes[1]))?.into())
 }
 
-fn unless_zero(call: &Call<'_>) -> Outcome {
+fn unless_zero(call: &FunctionCall<'_>) -> CallResult {
     let is_zero = match call.shapes[0] {
         Shape::Null => true,
         Shape::Bool(truth) => !truth,

@@ -6,8 +6,8 @@ use crate::workflow::expression::time::{Duration, Timestamp};
 use crate::workflow::expression::types::Types;
 use crate::workflow::expression::value::{Shape, Value};
 
-pub type Outcome = Result<Value, String>;
-type Body = fn(&Call<'_>) -> Outcome;
+pub type CallResult = Result<Value, String>;
+type Implementation = fn(&FunctionCall<'_>) -> CallResult;
 
 #[derive(Debug)]
 pub struct Overload {
@@ -17,19 +17,24 @@ pub struct Overload {
     pub parameters: &'static [Types],
     pub result: Types,
     /// The strings and bytes among its operands are paid for. It pays for any other work before it does it.
-    pub body: Body,
+    pub body: Implementation,
 }
 
-pub const fn function(name: &'static str, parameters: &'static [Types], result: Types, body: Body) -> Overload {
+pub const fn function(
+    name: &'static str,
+    parameters: &'static [Types],
+    result: Types,
+    body: Implementation,
+) -> Overload {
     Overload { name, is_method: false, parameters, result, body }
 }
 
-pub const fn method(name: &'static str, parameters: &'static [Types], result: Types, body: Body) -> Overload {
+pub const fn method(name: &'static str, parameters: &'static [Types], result: Types, body: Implementation) -> Overload {
     Overload { name, is_method: true, parameters, result, body }
 }
 
 /// Operands that fit an overload's parameters.
-pub struct Call<'a> {
+pub struct FunctionCall<'a> {
     pub values: &'a [Value],
     pub shapes: &'a [&'a Shape],
     pub fuel: &'a Fuel,
@@ -37,16 +42,16 @@ pub struct Call<'a> {
 
 macro_rules! operands {
     ($($name:ident -> $type:ty: $pattern:pat => $value:expr;)*) => {$(
-        pub fn $name(&self, position: usize) -> Result<$type, String> {
+        pub fn $name(&self, position: usize) -> $type {
             match self.shapes[position] {
-                $pattern => Ok($value),
-                other => Err(format!("expected a {}, but got {}", stringify!($name), other.types())),
+                $pattern => $value,
+                other => unreachable!("the overload was chosen by its parameters, yet got {}", other.types()),
             }
         }
     )*};
 }
 
-impl<'a> Call<'a> {
+impl<'a> FunctionCall<'a> {
     operands! {
         number -> Number: Shape::Number(number) => *number;
         string -> &'a str: Shape::Text(text) => text;
@@ -61,19 +66,19 @@ impl<'a> Call<'a> {
         position < self.shapes.len()
     }
 
-    /// A place from 0 to `size`, which is `absent` if the operand is left out.
-    pub fn place(&self, position: usize, size: usize, absent: usize) -> Result<usize, String> {
+    /// An operand as an index from 0 to `size`, or `absent` if it is left out.
+    pub fn index(&self, position: usize, size: usize, absent: usize) -> Result<usize, String> {
         if !self.has(position) {
             return Ok(absent);
         }
-        let number = self.number(position)?;
-        let place = number.as_index().filter(|&place| place <= size);
-        place.ok_or_else(|| format!("the position {number} is not a whole number from 0 to {size}"))
+        let number = self.number(position);
+        let index = number.as_index().filter(|&index| index <= size);
+        index.ok_or_else(|| format!("the position {number} is not a whole number from 0 to {size}"))
     }
 
-    /// The places from the second operand up to the third.
+    /// The indices from the second operand up to the third.
     pub fn range(&self, size: usize) -> Result<std::ops::Range<usize>, String> {
-        match (self.place(1, size, 0)?, self.place(2, size, size)?) {
+        match (self.index(1, size, 0)?, self.index(2, size, size)?) {
             (start, end) if start > end => Err(format!("the start, {start}, is after the end, {end}")),
             (start, end) => Ok(start..end),
         }
@@ -81,7 +86,7 @@ impl<'a> Call<'a> {
 
     /// How often to do something. A count that is negative or left out sets no limit.
     pub fn limit(&self, position: usize) -> Result<usize, String> {
-        let count = if self.has(position) { self.number(position)?.whole()? } else { -1 };
+        let count = if self.has(position) { self.number(position).whole()? } else { -1 };
         Ok(count.try_into().unwrap_or(usize::MAX))
     }
 }

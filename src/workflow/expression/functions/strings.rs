@@ -2,7 +2,7 @@
 
 use cel::common::ast::operators as op;
 
-use super::overload::{Call, Outcome, Overload, function, method};
+use super::overload::{CallResult, FunctionCall, Overload, function, method};
 use crate::value::limits;
 use crate::workflow::expression::types::*;
 use crate::workflow::expression::value::{Shape, Value};
@@ -10,13 +10,13 @@ use crate::workflow::expression::value::{Shape, Value};
 pub const OVERLOADS: &[Overload] = &[
     function(op::ADD, &[STRING, STRING], STRING, join_strings),
     function(op::ADD, &[BYTES, BYTES], BYTES, join_bytes),
-    method("contains", &[STRING, STRING], BOOL, |call| Ok(call.string(0)?.contains(call.string(1)?).into())),
-    method("startsWith", &[STRING, STRING], BOOL, |call| Ok(call.string(0)?.starts_with(call.string(1)?).into())),
-    method("endsWith", &[STRING, STRING], BOOL, |call| Ok(call.string(0)?.ends_with(call.string(1)?).into())),
-    method("lowerAscii", &[STRING], STRING, |call| Ok(Value::text(call.string(0)?.to_ascii_lowercase()))),
-    method("upperAscii", &[STRING], STRING, |call| Ok(Value::text(call.string(0)?.to_ascii_uppercase()))),
-    method("trim", &[STRING], STRING, |call| Ok(Value::text(call.string(0)?.trim()))),
-    method("reverse", &[STRING], STRING, |call| Ok(Value::text(String::from_iter(call.string(0)?.chars().rev())))),
+    method("contains", &[STRING, STRING], BOOL, |call| Ok(call.string(0).contains(call.string(1)).into())),
+    method("startsWith", &[STRING, STRING], BOOL, |call| Ok(call.string(0).starts_with(call.string(1)).into())),
+    method("endsWith", &[STRING, STRING], BOOL, |call| Ok(call.string(0).ends_with(call.string(1)).into())),
+    method("lowerAscii", &[STRING], STRING, |call| Ok(Value::text(call.string(0).to_ascii_lowercase()))),
+    method("upperAscii", &[STRING], STRING, |call| Ok(Value::text(call.string(0).to_ascii_uppercase()))),
+    method("trim", &[STRING], STRING, |call| Ok(Value::text(call.string(0).trim()))),
+    method("reverse", &[STRING], STRING, |call| Ok(Value::text(String::from_iter(call.string(0).chars().rev())))),
     method("charAt", &[STRING, NUMBER], STRING, char_at),
     method("substring", &[STRING, NUMBER], STRING, substring),
     method("substring", &[STRING, NUMBER, NUMBER], STRING, substring),
@@ -40,19 +40,19 @@ fn check_length(bytes: usize) -> Result<(), String> {
     Ok(())
 }
 
-fn join_strings(call: &Call<'_>) -> Outcome {
+fn join_strings(call: &FunctionCall<'_>) -> CallResult {
     check_length(call.shapes[0].bytes() + call.shapes[1].bytes())?;
-    Ok(Value::text([call.string(0)?, call.string(1)?].concat()))
+    Ok(Value::text([call.string(0), call.string(1)].concat()))
 }
 
-fn join_bytes(call: &Call<'_>) -> Outcome {
+fn join_bytes(call: &FunctionCall<'_>) -> CallResult {
     check_length(call.shapes[0].bytes() + call.shapes[1].bytes())?;
-    Ok(Shape::Bytes([call.bytes(0)?, call.bytes(1)?].concat().into()).into())
+    Ok(Shape::Bytes([call.bytes(0), call.bytes(1)].concat().into()).into())
 }
 
-/// The byte at which the code point at `place` starts.
-fn offset(text: &str, place: usize) -> usize {
-    text.char_indices().nth(place).map_or(text.len(), |(offset, _)| offset)
+/// The byte at which the code point at `index` starts.
+fn offset(text: &str, index: usize) -> usize {
+    text.char_indices().nth(index).map_or(text.len(), |(offset, _)| offset)
 }
 
 /// The position of a match, or -1 for none.
@@ -60,32 +60,32 @@ fn position(text: &str, offset: Option<usize>) -> Value {
     offset.map_or(Value::int(-1), |offset| Value::count(text[..offset].chars().count()))
 }
 
-fn char_at(call: &Call<'_>) -> Outcome {
-    let text = call.string(0)?;
-    Ok(Value::text(String::from_iter(text.chars().nth(call.place(1, text.chars().count(), 0)?))))
+fn char_at(call: &FunctionCall<'_>) -> CallResult {
+    let text = call.string(0);
+    Ok(Value::text(String::from_iter(text.chars().nth(call.index(1, text.chars().count(), 0)?))))
 }
 
-fn substring(call: &Call<'_>) -> Outcome {
-    let text = call.string(0)?;
+fn substring(call: &FunctionCall<'_>) -> CallResult {
+    let text = call.string(0);
     let range = call.range(text.chars().count())?;
     Ok(Value::text(&text[offset(text, range.start)..offset(text, range.end)]))
 }
 
-fn index_of(call: &Call<'_>) -> Outcome {
-    let text = call.string(0)?;
-    let start = offset(text, call.place(2, text.chars().count(), 0)?);
-    Ok(position(text, text[start..].find(call.string(1)?).map(|found| start + found)))
+fn index_of(call: &FunctionCall<'_>) -> CallResult {
+    let text = call.string(0);
+    let start = offset(text, call.index(2, text.chars().count(), 0)?);
+    Ok(position(text, text[start..].find(call.string(1)).map(|found| start + found)))
 }
 
-fn last_index_of(call: &Call<'_>) -> Outcome {
-    let (text, wanted) = (call.string(0)?, call.string(1)?);
+fn last_index_of(call: &FunctionCall<'_>) -> CallResult {
+    let (text, wanted) = (call.string(0), call.string(1));
     let size = text.chars().count();
-    let end = offset(text, call.place(2, size, size)? + wanted.chars().count());
+    let end = offset(text, call.index(2, size, size)? + wanted.chars().count());
     Ok(position(text, text[..end].rfind(wanted)))
 }
 
-fn replace(call: &Call<'_>) -> Outcome {
-    let (text, old, new) = (call.string(0)?, call.string(1)?, call.string(2)?);
+fn replace(call: &FunctionCall<'_>) -> CallResult {
+    let (text, old, new) = (call.string(0), call.string(1), call.string(2));
     let count =
         text.matches(old).take(call.limit(3)?).try_fold(0, |count, _| call.fuel.spend(1).map(|()| count + 1))?;
     call.fuel.spend_on_bytes(new.len().saturating_mul(count))?;
@@ -93,8 +93,8 @@ fn replace(call: &Call<'_>) -> Outcome {
     Ok(Value::text(text.replacen(old, new, count)))
 }
 
-fn split(call: &Call<'_>) -> Outcome {
-    let (text, separator, limit) = (call.string(0)?, call.string(1)?, call.limit(2)?);
+fn split(call: &FunctionCall<'_>) -> CallResult {
+    let (text, separator, limit) = (call.string(0), call.string(1), call.limit(2)?);
     if !separator.is_empty() {
         return Value::list(text.splitn(limit, separator).map(Value::text), call.fuel);
     }
@@ -103,9 +103,9 @@ fn split(call: &Call<'_>) -> Outcome {
     Value::list(pieces.take(limit).map(Value::text), call.fuel)
 }
 
-fn join(call: &Call<'_>) -> Outcome {
-    let separator = if call.has(1) { call.string(1)? } else { "" };
-    let pieces = call.list(0)?.iter().map(|item| match item.shape(call.fuel)? {
+fn join(call: &FunctionCall<'_>) -> CallResult {
+    let separator = if call.has(1) { call.string(1) } else { "" };
+    let pieces = call.list(0).iter().map(|item| match item.shape(call.fuel)? {
         Shape::Text(text) => {
             call.fuel.spend(1)?;
             call.fuel.spend_on_bytes(text.len() + separator.len()).map(|()| text.as_str())

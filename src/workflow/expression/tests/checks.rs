@@ -6,7 +6,7 @@ use super::*;
 use crate::workflow::schema_fields::SchemaFields;
 
 fn check(source: &str, purpose: Purpose, schema: &Value) -> Result<(), String> {
-    let mut checker = Checker::new(SchemaFields::of(&Json::of(schema)));
+    let mut checker = ExpressionChecker::new(SchemaFields::of(&Json::of(schema)));
     Expression::parse(source, &mut Patterns::default()).check(purpose, &mut checker)
 }
 

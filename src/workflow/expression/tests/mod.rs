@@ -32,7 +32,7 @@ impl Scope for Sample {
 
 fn compile(source: &str) -> Result<Expression, String> {
     let expression = Expression::parse(source, &mut Patterns::default());
-    expression.check(Purpose::Input { has_item: true }, &mut Checker::new(None)).map(|()| expression)
+    expression.check(Purpose::Input { has_item: true }, &mut ExpressionChecker::new(None)).map(|()| expression)
 }
 
 fn evaluate(source: &str, data: &str) -> Result<String, String> {
@@ -211,7 +211,7 @@ fn a_result_that_is_too_large_is_not_written_out() {
     let long = || Value::text("\u{1}".repeat(limits::PAYLOAD_BYTES / 2));
     let keyed = value::Shape::Map(std::sync::Arc::new([("\u{1}".repeat(limits::PAYLOAD_BYTES / 2), long())].into()));
     for value in [long(), value::Shape::Bytes(vec![1; limits::PAYLOAD_BYTES * 2].into()).into(), keyed.into()] {
-        let fuel = Fuel::new(0);
+        let fuel = Fuel::new(0, None);
         assert!(value.to_json(&fuel).unwrap_err().contains("limit of 1 MiB"));
         assert!(fuel.spent() <= 1, "{} steps", fuel.spent());
     }
@@ -247,6 +247,6 @@ fn a_document_is_read_once_and_few_are_kept() {
     };
     let first = read(&data);
     assert!(std::sync::Arc::ptr_eq(&first, &read(&data)));
-    (0..Documents::MOST).for_each(|other| drop(read(&Json::of(&other))));
+    (0..Documents::MAX_COUNT).for_each(|other| drop(read(&Json::of(&other))));
     assert!(!std::sync::Arc::ptr_eq(&first, &read(&data)));
 }
