@@ -5,19 +5,19 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// A body of up to this size needs no room, so it never waits.
+/// A body of up to this size needs no reservation, so it never waits.
 pub const FREE_BYTES: usize = 32 << 10;
 
 /// Memory for large bodies. They take turns when it is full.
 ///
-/// A body takes all that it may need before it is read on, or a room full of halves would never empty.
+/// A body reserves all that it may need at once. Otherwise half-read bodies could fill the pool and deadlock.
 #[derive(Debug)]
 pub struct MemoryPool {
     free: Arc<Semaphore>,
     bytes: usize,
 }
 
-/// A body's part of one or more rooms, held for as long as what was read from it is in use.
+/// A body's part of one or more pools, held for as long as what was read from it is in use.
 #[derive(Debug, Default)]
 pub struct Reservation(Vec<OwnedSemaphorePermit>);
 
@@ -28,10 +28,10 @@ impl MemoryPool {
 
     pub async fn reserve(&self, bytes: usize) -> Reservation {
         let permit = self.free.clone().acquire_many_owned(bytes.min(self.bytes) as u32).await;
-        Reservation(permit.into_iter().collect())
+        Reservation(vec![permit.expect("the semaphore is never closed")])
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub fn is_unused(&self) -> bool {
         self.free.available_permits() == self.bytes
     }
 }

@@ -1,60 +1,14 @@
 //! The OpenAPI entries for the calls that Hooke makes, which users' own endpoints must answer.
 #![expect(dead_code, reason = "these items only describe what other modules send")]
 
-use utoipa::{IntoParams, OpenApi, ToSchema};
+use utoipa::{IntoParams, OpenApi};
 
+use crate::outbound::CallBody;
 use crate::round::Webhook;
-use crate::value::{Json, Rfc3339, TicketId};
 
 #[derive(OpenApi)]
 #[openapi(paths(run_task, receive_webhook))]
-pub(super) struct Calls;
-
-/// What an engine is sent.
-#[derive(ToSchema)]
-#[schema(examples(json!({
-    "attempt_id": "331e2b7a4c1d8001-1", "attempt": 1, "task": "assess",
-    "ticket": {"id": "331e2b7a4c1d8001", "key": null, "workflow": "refund", "version": 1},
-    "input": {"data": {"amount": 120}, "outputs": {}}, "budget_ms": 400, "deadline": "2027-01-02T10:00:00.000000Z",
-    "callback": {"url": "http://127.0.0.1:8080/v1/attempts/331e2b7a4c1d8001-1", "token": "…"}})))]
-struct EngineCall {
-    attempt_id: String,
-    /// Counts from 1.
-    attempt: u32,
-    /// What to do: the task's id, or for a compensation the name in its `undo`.
-    task: String,
-    #[schema(inline)]
-    ticket: CallTicket,
-    /// What the task's `input` makes. By default `{data, outputs}`: the ticket's data, and the outputs of the tasks
-    /// directly before it. A compensation gets the original's `{input, output}`.
-    input: Json,
-    /// How long to take. It shrinks under load, and is null if the task has no `duration`.
-    #[schema(required)]
-    budget_ms: Option<i64>,
-    /// When the task must be done for its ticket to be on time.
-    #[schema(required)]
-    deadline: Option<Rfc3339>,
-    #[schema(inline)]
-    callback: CallbackAddress,
-}
-
-#[derive(ToSchema)]
-struct CallTicket {
-    id: TicketId,
-    #[schema(required)]
-    key: Option<String>,
-    workflow: String,
-    version: u32,
-}
-
-/// For answering later.
-#[derive(ToSchema)]
-struct CallbackAddress {
-    /// Add `/complete`, `/fail` or `/heartbeat` to it.
-    url: String,
-    /// The bearer for those.
-    token: String,
-}
+pub(super) struct OutboundCalls;
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Header, rename_all = "kebab-case")]
@@ -71,7 +25,7 @@ struct Signature {
 /// Run a task
 ///
 /// Hooke sends this to an engine's `url`. A task is delivered at least once, and exactly one result counts.
-#[utoipa::path(post, path = "task", tag = "engines", request_body = EngineCall,
+#[utoipa::path(post, path = "task", tag = "engines", request_body = CallBody,
     params(("Idempotency-Key" = String, Header, description = "The same on every attempt: do the work once for each."),
            ("traceparent" = String, Header, description = "W3C trace context."), Signature),
     responses(

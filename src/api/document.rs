@@ -13,7 +13,7 @@ use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
 use utoipa::openapi::{Content, Header, ObjectBuilder, OpenApi, Ref, RefOr, Response, Type};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use super::calls::Calls;
+use super::calls::OutboundCalls;
 use super::problem::{Details, MEDIA_TYPE};
 use super::{Api, Code, JSON};
 use crate::value::Json;
@@ -44,7 +44,7 @@ const BEARERS: [(&str, &str); 3] = [
 ];
 
 pub fn openapi() -> OpenApi {
-    let mut calls = Calls::openapi();
+    let mut calls = OutboundCalls::openapi();
     let webhooks = std::mem::take(&mut calls.paths);
     let mut document = Base::openapi().merge_from(super::routes().into_openapi()).merge_from(calls);
     document.webhooks = Some(webhooks);

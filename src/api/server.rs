@@ -55,15 +55,11 @@ pub async fn listen(address: &str) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// Serves until `stopped`, and then a moment longer for the requests in hand.
-pub async fn serve(listener: TcpListener, router: Router, stopped: impl Future<Output = ()>) {
+/// Serves until `closing` is cancelled, and then a moment longer for the requests in hand.
+pub async fn serve(listener: TcpListener, router: Router, closing: CancellationToken) {
     let router = router.layer(CatchPanicLayer::custom(|_| Problem::internal("a handler panicked").into_response()));
-    let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
-    tokio::select! {
-        () = accept(listener, router, &connections, &closing) => {}
-        () = stopped => {}
-    }
-    closing.cancel();
+    let connections = TaskTracker::new();
+    closing.run_until_cancelled(accept(listener, router, &connections, &closing)).await;
     connections.close();
     if timeout(LAST_ANSWERS, connections.wait()).await.is_err() {
         tracing::warn!(connections = connections.len(), "cut off by the shutdown");

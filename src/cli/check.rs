@@ -12,7 +12,7 @@ use crate::value::{Name, Span, limits};
 use crate::workflow::{Definition, Drawing, Format, ParseError, Plan, Violation, Workflow, call_cycle, draw};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CheckArgs {
     /// Definitions in YAML or JSON. Calls among them are checked too
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -26,14 +26,15 @@ fn drawing_parser() -> impl TypedValueParser<Value = Drawing> {
     PossibleValuesParser::new(["svg", "dot", "mermaid"]).try_map(|name| serde_json::from_value(name.into()))
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: CheckArgs) -> anyhow::Result<ExitCode> {
     let loaded: Vec<_> = args.files.iter().map(|path| load(path)).collect();
     let mut calls: FxHashMap<&str, Vec<Name>> = FxHashMap::default();
     for workflow in loaded.iter().flatten() {
         calls.entry(&workflow.name).or_default().extend(workflow.calls());
     }
     let cycle = |workflow| call_cycle(workflow, |name| calls.get(name).cloned().unwrap_or_default());
-    let (mut out, mut code) = (io::stdout().lock(), ExitCode::SUCCESS);
+    let mut out = io::stdout().lock();
+    let mut code = ExitCode::SUCCESS;
     for (path, loaded) in args.files.iter().zip(&loaded) {
         let path = path.display();
         let faults = match loaded.as_ref().map(|workflow| (workflow, cycle(workflow))) {
@@ -45,7 +46,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Ok((_, Some(cycle))) => &vec![describe(&cycle)],
             Err(faults) => faults,
         };
-        // Violations are this command's result, unless that is a drawing on its way to a file.
+        // With `--draw`, standard output is likely redirected to a file, where violations would go unseen.
         let to: &mut dyn Write = if args.draw.is_some() { &mut io::stderr() } else { &mut out };
         faults.iter().try_for_each(|fault| writeln!(to, "{path}: {fault}"))?;
         code = ExitCode::FAILURE;
@@ -54,7 +55,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// The workflow in a file, or a line for each thing that is wrong with it.
-pub fn load(path: &Path) -> Result<Workflow, Vec<String>> {
+fn load(path: &Path) -> Result<Workflow, Vec<String>> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(limits::DEFINITION_BYTES as u64 + 1).read_to_end(&mut bytes));
     read.map_err(|error| vec![format!("cannot read it: {error}")])?;
@@ -76,8 +77,7 @@ fn describe(Violation { code, message, pointer, .. }: &Violation) -> String {
 fn summary(workflow: &Workflow) -> String {
     let plan = Plan::of(workflow);
     let length = Span::from_millis(plan.critical_path_ms);
-    let (name, path) = (&workflow.name, plan.critical_path.join(" → "));
-    let summary = format!("{name} is valid\n  critical path ({length}): {path}");
+    let summary = format!("{} is valid\n  critical path ({length}): {}", workflow.name, plan.critical_path.join(" → "));
     match workflow.deadline {
         Some(deadline) if deadline < length => format!("{summary}\n  warning: that is past its deadline of {deadline}"),
         _ => summary,

@@ -2,6 +2,7 @@
 
 mod check;
 mod demo;
+mod env;
 mod health;
 mod serve;
 mod simulate;
@@ -18,17 +19,17 @@ use clap::Parser;
 #[command(version)]
 enum Command {
     /// Run the service
-    Serve(serve::Args),
+    Serve(serve::ServeArgs),
     /// Run the service with sample workflows, engines and traffic that swings into overload
-    Demo(serve::Args),
+    Demo(serve::ServeArgs),
     /// Check definitions as publishing would, with no server, and print their critical paths
-    Check(check::Args),
+    Check(check::CheckArgs),
     /// Run the real scheduler in virtual time: will these deadlines hold, and how many slots would it take?
-    Simulate(simulate::Args),
+    Simulate(simulate::SimulateArgs),
     /// Print the JSON Schema of a definition, for editors
     Schema,
     /// Exit with 0 if the service on this machine is ready, and with 1 if not
-    Health(health::Args),
+    Health(health::HealthArgs),
     /// Print the OpenAPI document of the HTTP API
     Openapi,
 }
@@ -42,22 +43,13 @@ pub fn run() -> ExitCode {
 
 fn execute(command: Command) -> Result<ExitCode> {
     match command {
-        Command::Serve(args) => serve::run(&args)?,
+        Command::Serve(args) => serve::run(&args, None)?,
         Command::Demo(args) => demo::run(args)?,
         Command::Check(args) => return check::run(args),
-        Command::Simulate(args) => return simulate::run(args),
+        Command::Simulate(args) => simulate::run(args)?,
         Command::Schema => write!(std::io::stdout(), "{}", crate::workflow::Definition::json_schema())?,
         Command::Health(args) => health::run(&args)?,
         Command::Openapi => writeln!(std::io::stdout(), "{}", crate::api::openapi().to_pretty_json()?)?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// A variable that is empty is not set, and one that was filled from a file may end in a newline.
-fn given(value: Option<&str>) -> Option<String> {
-    value.map(str::trim).filter(|value| !value.is_empty()).map(String::from)
-}
-
-fn variable(name: &str) -> Option<String> {
-    given(std::env::var(name).ok().as_deref())
 }

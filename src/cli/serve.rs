@@ -1,17 +1,19 @@
-//! `hooke serve`: puts the modules together, and takes them apart in order.
+//! `hooke serve`: starts the parts of the service, and shuts them down in order.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::Router;
+use futures_util::future::{LocalBoxFuture, OptionFuture};
 use sqlx::postgres::PgConnectOptions;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use super::env::{non_blank, variable};
 use super::telemetry::{self, Telemetry};
-use super::{given, variable};
 use crate::api::{self, Api, Keyring, server};
 use crate::console;
 use crate::replica::ReplicaSettings;
@@ -24,7 +26,7 @@ use crate::value::Span;
 pub(super) const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ServeArgs {
     /// The address and port to serve on
     #[arg(long, env = "HOOKE_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDRESS")]
     listen: String,
@@ -39,7 +41,7 @@ pub struct Args {
     public_url: Option<Url>,
     /// A key with the role admin. Without it, one is made and shown at first start
     #[arg(long, env = "HOOKE_ADMIN_KEY", hide_env_values = true, value_name = "KEY")]
-    admin_key: Option<String>,
+    pub(super) admin_key: Option<String>,
     /// Remove tickets this long after they finish, such as 90d [default: keep them]
     #[arg(long, env = "HOOKE_RETENTION", value_name = "DURATION")]
     retention: Option<Span>,
@@ -50,20 +52,16 @@ pub struct Args {
     #[arg(long, env = "HOOKE_GRACE", default_value = "25s", value_name = "DURATION")]
     grace: Span,
     #[command(flatten)]
-    pub(super) telemetry: telemetry::Args,
+    pub(super) telemetry: telemetry::TelemetryArgs,
 }
 
-impl Args {
+impl ServeArgs {
     pub(super) fn database_url(&self) -> Option<String> {
-        given(self.database_url.as_deref()).or_else(|| variable("DATABASE_URL"))
+        non_blank(self.database_url.as_deref()).or_else(|| variable("DATABASE_URL"))
     }
 
     pub(super) fn admin_key(&self) -> Option<String> {
-        given(self.admin_key.as_deref())
-    }
-
-    pub(super) fn ensure_admin_key(&mut self) -> String {
-        self.admin_key.insert(self.admin_key().unwrap_or_else(api::random_key)).clone()
+        non_blank(self.admin_key.as_deref())
     }
 }
 
@@ -73,12 +71,11 @@ fn public_url(text: &str) -> Result<Url> {
     plain.context("give a URL such as https://hooke.example.com, without a query")
 }
 
-pub fn run(args: &Args) -> Result<()> {
-    run_beside(args, async |_| std::future::pending().await)
-}
+/// Work that runs beside the service, as the demo's traffic does. It is given the service's URL.
+pub type Companion = fn(&ServeArgs, String) -> LocalBoxFuture<'_, Result<()>>;
 
-/// Serves until a signal comes or `companion`, which is given the service's URL, ends.
-pub(super) fn run_beside(args: &Args, companion: impl AsyncFnOnce(String) -> Result<()>) -> Result<()> {
+/// Serves until a signal comes or `companion` ends.
+pub fn run(args: &ServeArgs, companion: Option<Companion>) -> Result<()> {
     let telemetry = Telemetry::start(&args.telemetry)?;
     let threads = tokio::runtime::Runtime::new()?;
     let served = threads.block_on(with_database(args, &telemetry, companion));
@@ -88,16 +85,9 @@ pub(super) fn run_beside(args: &Args, companion: impl AsyncFnOnce(String) -> Res
     served
 }
 
-async fn with_database(
-    args: &Args,
-    telemetry: &Telemetry,
-    companion: impl AsyncFnOnce(String) -> Result<()>,
-) -> Result<()> {
-    let printable = |key: String| key.bytes().all(|byte| byte.is_ascii_graphic());
-    ensure!(
-        args.admin_key().is_none_or(printable),
-        "the admin key goes in a header, so it must be ASCII without spaces"
-    );
+async fn with_database(args: &ServeArgs, telemetry: &Telemetry, companion: Option<Companion>) -> Result<()> {
+    let fits_a_header = args.admin_key().is_none_or(|key| key.bytes().all(|byte| byte.is_ascii_graphic()));
+    ensure!(fits_a_header, "the admin key goes in a header, so it must be ASCII without spaces");
     let mut signals = Signals::listen()?;
     let listener = server::listen(&args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     if let Some(url) = args.database_url() {
@@ -111,12 +101,12 @@ async fn with_database(
 }
 
 async fn serve(
-    args: &Args,
+    args: &ServeArgs,
     telemetry: &Telemetry,
     database: PgConnectOptions,
     listener: TcpListener,
     signals: &mut Signals,
-    companion: impl AsyncFnOnce(String) -> Result<()>,
+    companion: Option<Companion>,
 ) -> Result<()> {
     let url = own_url(listener.local_addr()?);
     let (router, runtime) = tokio::select! {
@@ -124,10 +114,11 @@ async fn serve(
         () = signals.next() => return Ok(()),
     };
     tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "serving");
-    let (stop, stopped) = tokio::sync::oneshot::channel();
-    let server = tokio::spawn(server::serve(listener, router, async { drop(stopped.await) }));
+    let closing = CancellationToken::new();
+    let server = tokio::spawn(server::serve(listener, router, closing.clone()));
+    let keep_serving = closing.drop_guard();
     let ended = tokio::select! {
-        ended = companion(url) => ended,
+        Some(ended) = OptionFuture::from(companion.map(|run| run(args, url))) => ended,
         () = runtime.failed() => bail!("the scheduler has stopped; the log has the cause"),
         () = signals.next() => Ok(()),
     };
@@ -137,19 +128,20 @@ async fn serve(
         () = runtime.stop(args.grace.to_std()) => {}
         () = signals.next() => {}
     }
-    let _ = stop.send(());
+    drop(keep_serving);
     server.await?;
     ended
 }
 
 async fn start(
-    args: &Args,
+    args: &ServeArgs,
     telemetry: &Telemetry,
     database: PgConnectOptions,
     own_url: &str,
 ) -> Result<(Router, Runtime)> {
     let store = Store::open(database).await?;
-    let (admin_key, secret) = (args.admin_key(), store.installation_secret().await?);
+    let admin_key = args.admin_key();
+    let secret = store.installation_secret().await?;
     let keyring = Keyring::open(&store, &secret, admin_key.as_deref()).await?;
     if admin_key.is_none()
         && let Some(key) = api::make_first_admin_key(&store, &keyring).await?

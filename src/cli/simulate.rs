@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -14,7 +13,7 @@ use crate::simulation::{Scenario, check_target};
 const MAX_FILE_BYTES: u64 = 1 << 30;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SimulateArgs {
     /// A scenario in YAML or JSON: workflows, engines and arrivals
     file: PathBuf,
 
@@ -42,7 +41,7 @@ enum Output {
     Svg,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: SimulateArgs) -> Result<()> {
     args.target.map(check_target).transpose()?;
     let folder = args.file.parent().unwrap_or(Path::new(""));
     let beside = |name: &str| read(&folder.join(name));
@@ -50,9 +49,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut scenario = loaded.with_context(|| args.file.display().to_string())?;
     scenario.target = args.target.unwrap_or(scenario.target);
 
-    let ticker = Ticker::new();
-    let study = scenario.study(args.full, &|run, done| ticker.show(run, done));
-    ticker.clear();
+    let progress = ProgressLine::new();
+    let study = scenario.study(args.full, &|run, done| progress.show(run, done));
+    progress.clear();
 
     match args.format {
         Output::Table => write!(io::stdout(), "{study}")?,
@@ -62,7 +61,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(path) = &args.chart {
         fs::write(path, study.svg()).with_context(|| format!("cannot write {}", path.display()))?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
@@ -72,13 +71,13 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Tells of long runs on standard error: in one line that changes, or now and then in a log.
-struct Ticker {
+/// Shows the progress of a long run on standard error. On a terminal it rewrites one line, and otherwise it appends.
+struct ProgressLine {
     is_terminal: bool,
     next: Mutex<Instant>,
 }
 
-impl Ticker {
+impl ProgressLine {
     fn new() -> Self {
         Self { is_terminal: io::stderr().is_terminal(), next: Mutex::new(Instant::now() + Duration::from_secs(2)) }
     }

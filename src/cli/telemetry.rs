@@ -12,7 +12,7 @@ use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector
 use opentelemetry_sdk::trace::{BatchSpanProcessor, SpanProcessor};
 use tracing_subscriber::EnvFilter;
 
-use super::{given, variable};
+use super::env::{non_blank, variable};
 use crate::runtime::{Sampler, Spans};
 
 /// In seconds. Tasks take from a millisecond to hours, and tickets up to days.
@@ -21,11 +21,10 @@ const BUCKETS: [f64; 16] =
 const COMMIT_BUCKETS: [f64; 12] = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0];
 /// Samples pile up in memory until they are sorted into their buckets.
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(2);
-const LAST_SPANS: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
-#[group(id = "telemetry")]
-pub struct Args {
+pub struct TelemetryArgs {
     /// What to log: a level, or directives such as info,hooke::api=debug [default: info]
     #[arg(long, env = "HOOKE_LOG", value_name = "FILTER")]
     pub log: Option<String>,
@@ -50,23 +49,22 @@ pub struct Telemetry {
 
 impl Telemetry {
     /// Call it outside the async runtime: the exporter of spans blocks.
-    pub fn start(args: &Args) -> Result<Self> {
+    pub fn start(args: &TelemetryArgs) -> Result<Self> {
         start_log(args)?;
         Ok(Self { metrics: start_metrics()?, spans: start_spans(args).context("cannot export traces")? })
     }
 
     pub fn stop(self) {
-        if let Some(Err(error)) =
-            self.spans.and_then(|spans| spans.processor).map(|processor| processor.shutdown_with_timeout(LAST_SPANS))
-        {
+        let Some(processor) = self.spans.and_then(|spans| spans.processor) else { return };
+        if let Err(error) = processor.shutdown_with_timeout(FLUSH_TIMEOUT) {
             tracing::warn!(%error, "the last spans were not exported");
         }
     }
 }
 
-fn start_log(args: &Args) -> Result<()> {
+fn start_log(args: &TelemetryArgs) -> Result<()> {
     // Otherwise sqlx would log PostgreSQL's notices, and the whole text of each slow statement.
-    let filter = format!("sqlx=error,{}", given(args.log.as_deref()).as_deref().unwrap_or("info"));
+    let filter = format!("sqlx=error,{}", non_blank(args.log.as_deref()).as_deref().unwrap_or("info"));
     let filter = EnvFilter::try_new(filter).context("--log cannot be read")?;
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false);
     match args.log_format {
@@ -95,7 +93,7 @@ fn keyword(name: &str) -> Option<String> {
     variable(name).map(|value| value.to_ascii_lowercase())
 }
 
-fn start_spans(args: &Args) -> Result<Option<Spans>> {
+fn start_spans(args: &TelemetryArgs) -> Result<Option<Spans>> {
     if keyword("OTEL_SDK_DISABLED").as_deref() == Some("true") {
         return Ok(None);
     }
@@ -124,13 +122,13 @@ fn sampler(name: Option<&str>, argument: Option<&str>) -> Sampler {
     Sampler { parent_based, ratio }
 }
 
-fn start_exporter(args: &Args) -> Result<Option<Arc<dyn SpanProcessor>>> {
+fn start_exporter(args: &TelemetryArgs) -> Result<Option<Arc<dyn SpanProcessor>>> {
     if keyword("OTEL_TRACES_EXPORTER").as_deref() == Some("none") {
         return Ok(None);
     }
     let is_set = |name| variable(name).is_some();
     let exporter = SpanExporter::builder().with_http();
-    let exporter = match given(args.otlp_endpoint.as_deref()) {
+    let exporter = match non_blank(args.otlp_endpoint.as_deref()) {
         Some(url) => exporter.with_endpoint(format!("{}/v1/traces", url.trim_end_matches('/'))),
         None if is_set("OTEL_EXPORTER_OTLP_ENDPOINT") || is_set("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") => exporter,
         None => return Ok(None),

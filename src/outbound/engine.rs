@@ -3,13 +3,15 @@
 use bytes::Bytes;
 use reqwest::header::HeaderName;
 use reqwest::{RequestBuilder, Response};
+use serde::Serialize;
 use tokio::time::Instant;
+use utoipa::ToSchema;
 
-use super::exchange::{Client, Message, Silence, describe, read, remark, rest_asked};
+use super::client::{HttpClient, SignedBody, TransportError, describe, read_excerpt, read, retry_after};
 use crate::bodies::{FREE_BYTES, Reservation, without_bom};
 use crate::catalog::Engine;
-use crate::ticket::Reply;
-use crate::value::{AttemptId, Json, Name, Span, Time, limits};
+use crate::ticket::{Input, Job, JobTicket, Reply};
+use crate::value::{AttemptId, Json, Name, Rfc3339, Span, Time, limits};
 
 /// How long calls are also signed with the secret that a rotation replaced.
 const ROTATION_OVERLAP: Span = Span::from_secs(24 * 3600);
@@ -26,16 +28,61 @@ pub struct EngineCall {
     pub now: Time,
 }
 
-impl Client {
-    /// Hold the place for as long as the reply is only in memory.
+/// What an engine is sent.
+#[derive(Serialize, ToSchema)]
+#[schema(as = EngineCall, examples(json!({
+    "attempt_id": "331e2b7a4c1d8001-1", "attempt": 1, "task": "assess",
+    "ticket": {"id": "331e2b7a4c1d8001", "key": null, "workflow": "refund", "version": 1},
+    "input": {"data": {"amount": 120}, "outputs": {}}, "budget_ms": 400, "deadline": "2027-01-02T10:00:00.000000Z",
+    "callback": {"url": "http://127.0.0.1:8080/v1/attempts/331e2b7a4c1d8001-1", "token": "…"}})))]
+pub struct CallBody {
+    #[schema(value_type = String)]
+    attempt_id: AttemptId,
+    /// Counts from 1.
+    attempt: u32,
+    /// What to do: the task's id, or for a compensation the name in its `undo`.
+    #[schema(value_type = String)]
+    task: Name,
+    #[schema(inline)]
+    ticket: JobTicket,
+    /// What the task's `input` makes. By default `{data, outputs}`: the ticket's data, and the outputs of the tasks
+    /// directly before it. A compensation gets the original's `{input, output}`.
+    #[schema(value_type = Json)]
+    input: Input,
+    /// How long to take. It shrinks under load, and is null if the task has no `duration`.
+    #[schema(required)]
+    budget_ms: Option<i64>,
+    /// When the task must be done for its ticket to be on time.
+    #[schema(required)]
+    deadline: Option<Rfc3339>,
+    #[schema(inline)]
+    callback: CallbackAddress,
+}
+
+/// For answering later.
+#[derive(Serialize, ToSchema)]
+pub struct CallbackAddress {
+    /// Add `/complete`, `/fail` or `/heartbeat` to it.
+    pub url: String,
+    /// The bearer for those.
+    pub token: String,
+}
+
+impl CallBody {
+    pub fn new(job: Job, callback: CallbackAddress) -> Self {
+        let Job { attempt_id, attempt, task, ticket, input, budget_ms, deadline } = job;
+        Self { attempt_id, attempt, task, ticket, input, budget_ms, deadline, callback }
+    }
+}
+
+impl HttpClient {
+    /// The caller keeps the reservation until the reply has been committed.
     pub async fn call_engine(&self, engine: &Engine, call: EngineCall) -> (Reply, Reservation) {
-        let mut place = Reservation::default();
-        let reply = match self.exchange(engine, call, &mut place).await {
-            Ok(reply @ Reply::Succeeded(_)) => return (reply, place),
-            Ok(reply) => reply,
-            Err(Silence::TimedOut) => Reply::TimedOut,
-            Err(broken @ Silence::Broken(_)) => Reply::Failed { status: None, message: broken.to_string() },
-            Err(Silence::NotSent(cause)) => {
+        let reply = match self.exchange(engine, call).await {
+            Ok(answered) => return answered,
+            Err(TransportError::TimedOut) => Reply::TimedOut,
+            Err(broken @ TransportError::Broken(_)) => Reply::Failed { status: None, message: broken.to_string() },
+            Err(TransportError::NotSent(cause)) => {
                 tracing::warn!(engine = &*engine.name, cause, "an engine cannot be reached");
                 Reply::Unreachable { message: cause }
             }
@@ -43,7 +90,7 @@ impl Client {
         (reply, Reservation::default())
     }
 
-    async fn exchange(&self, engine: &Engine, call: EngineCall, place: &mut Reservation) -> Result<Reply, Silence> {
+    async fn exchange(&self, engine: &Engine, call: EngineCall) -> Result<(Reply, Reservation), TransportError> {
         let EngineCall { attempt, idempotency_key, traceparent, trace_state, body, timeout, now } = call;
         let deadline = Instant::now() + timeout.to_std();
         let previous = engine.previous_secret.as_ref().filter(|(_, replaced)| now < *replaced + ROTATION_OVERLAP);
@@ -56,53 +103,53 @@ impl Client {
                 .header(const { HeaderName::from_static("idempotency-key") }, idempotency_key)
                 .header(const { HeaderName::from_static("traceparent") }, traceparent)
         };
-        let message = Message { id: attempt.to_string(), at: now, body };
+        let message = SignedBody { id: attempt.to_string(), at: now, body };
         let mut response = self.post(&engine.url, secrets, message, headers, deadline).await?;
 
         let status = response.status().as_u16();
         if matches!(status, 200 | 201 | 204) {
-            return Ok(output(&self.read_output(engine, &mut response, deadline, place).await?, &response));
+            return self.read_output(engine, response, deadline).await;
         }
-        let remark = remark(&mut response, deadline).await;
-        let message = || format!("the engine {}", describe(&response, &remark));
-        Ok(match status {
+        let excerpt = read_excerpt(&mut response, deadline).await;
+        let message = || format!("the engine {}", describe(&response, &excerpt));
+        let reply = match status {
             202 => Reply::Accepted,
-            429 | 503 => Reply::Busy { retry_after: rest_asked(&response, now) },
+            429 | 503 => Reply::Busy { retry_after: retry_after(&response, now) },
             408 | 500..=599 => Reply::Failed { status: Some(status), message: message() },
             _ => Reply::Rejected { status: Some(status), message: message() },
-        })
+        };
+        Ok((reply, Reservation::default()))
     }
 
     async fn read_output(
         &self,
         engine: &Engine,
-        response: &mut Response,
+        mut response: Response,
         deadline: Instant,
-        place: &mut Reservation,
-    ) -> Result<Vec<u8>, Silence> {
+    ) -> Result<(Reply, Reservation), TransportError> {
         let declared = response.content_length().map(|bytes| bytes.min(limits::PAYLOAD_BYTES as u64) as usize);
         let mut body = Vec::new();
         if declared.is_none_or(|bytes| bytes <= FREE_BYTES) {
-            read(response, &mut body, FREE_BYTES, deadline).await?;
+            read(&mut response, &mut body, FREE_BYTES, deadline).await?;
             if body.len() <= FREE_BYTES {
-                return Ok(body);
+                return Ok((output(&body, &response), Reservation::default()));
             }
         }
         let began = Instant::now();
-        *place = self.rooms.reserve(&engine.name, declared.unwrap_or(limits::PAYLOAD_BYTES)).await;
+        let mut reservation = self.memory.reserve(&engine.name, declared.unwrap_or(limits::PAYLOAD_BYTES)).await;
         body.reserve_exact(declared.unwrap_or(0));
-        read(response, &mut body, limits::PAYLOAD_BYTES, deadline + began.elapsed()).await?;
-        place.shrink_to(body.len());
-        Ok(body)
+        // The wait for memory is not the engine's fault, so it extends the deadline.
+        read(&mut response, &mut body, limits::PAYLOAD_BYTES, deadline + began.elapsed()).await?;
+        reservation.shrink_to(body.len());
+        let reply = output(&body, &response);
+        let is_kept = matches!(reply, Reply::Succeeded(_));
+        Ok((reply, if is_kept { reservation } else { Reservation::default() }))
     }
 }
 
 fn output(body: &[u8], response: &Response) -> Reply {
     // What was read of a body past the limit is cut short, and must not pass by losing its byte order mark.
-    match Json::from_body(if body.len() > limits::PAYLOAD_BYTES { body } else { without_bom(body) }) {
-        Ok(output) => Reply::Succeeded(output),
-        Err(fault) => {
-            Reply::Unusable { message: format!("the output {fault}; the engine {}", describe(response, body)) }
-        }
-    }
+    let json = if body.len() > limits::PAYLOAD_BYTES { body } else { without_bom(body) };
+    let explain = |fault| format!("the output {fault}; the engine {}", describe(response, body));
+    Json::from_body(json).map_or_else(|fault| Reply::Unusable { message: explain(fault) }, Reply::Succeeded)
 }

@@ -1,22 +1,22 @@
 //! Signed calls to engines and subscribers.
 //!
 //! Nothing here retries: a call is made once, ends within its timeout whatever the other side does,
-//! and comes back as a verdict. Only the time that Hooke itself makes an answer wait is not counted.
+//! and returns what happened. Time that a response spends waiting for memory does not count towards the timeout.
 
 mod address;
+mod client;
 mod engine;
-mod exchange;
+mod memory;
 mod redaction;
 mod resolver;
-mod rooms;
 mod signature;
 mod subscriber;
 #[cfg(test)]
 mod tests;
 
 pub use address::check_url;
-pub use engine::EngineCall;
-pub use exchange::Client;
+pub use client::HttpClient;
+pub use engine::{CallBody, CallbackAddress, EngineCall};
 pub use redaction::HIDDEN;
 pub use signature::{check_secret, new_secret};
 pub use subscriber::Declined;

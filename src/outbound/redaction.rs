@@ -9,15 +9,15 @@ use url::form_urlencoded::parse;
 
 /// Stands in for what is not shown.
 pub const HIDDEN: &str = "***";
-const MIN_TOKEN: usize = 6;
-const MAX_WORD: usize = 15;
+const MIN_TOKEN_BYTES: usize = 6;
+const MAX_WORD_BYTES: usize = 15;
 
 /// Hides the path and the query of `url`, and each piece of them that may be a token, with or without its escapes.
 pub(super) fn redact(text: &str, url: &Url) -> String {
     let (path, query) = (url.path(), url.query().unwrap_or_default());
     let segments = spellings(path.split(['/', '&', '='])).filter(|segment| !is_word(segment));
     let parameters = spellings(query.split(['&', '=']).chain(query.split(['/', '&', '='])));
-    let mut secrets: Vec<_> = segments.chain(parameters).filter(|piece| piece.len() >= MIN_TOKEN).collect();
+    let mut secrets: Vec<_> = segments.chain(parameters).filter(|piece| piece.len() >= MIN_TOKEN_BYTES).collect();
     secrets.extend([path, query].into_iter().filter(|part| part.len() > 1).map(Into::into));
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     secrets.iter().fold(text.to_owned(), |text, secret| text.replace(&**secret, HIDDEN))
@@ -29,7 +29,7 @@ fn spellings<'a>(pieces: impl Iterator<Item = &'a str>) -> impl Iterator<Item = 
 
 /// To hide a path's word such as `payments` wherever it stands would garble the message.
 fn is_word(segment: &str) -> bool {
-    segment.len() <= MAX_WORD && segment.bytes().all(|byte| byte.is_ascii_lowercase())
+    segment.len() <= MAX_WORD_BYTES && segment.bytes().all(|byte| byte.is_ascii_lowercase())
 }
 
 #[cfg(test)]

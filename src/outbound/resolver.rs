@@ -21,13 +21,13 @@ use super::address::callable;
 /// The system does not tell a record's lifetime, so an answer is only trusted for this long.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 /// A lookup is slow once it has taken this long.
-const PROMPT: Duration = Duration::from_millis(250);
+const SLOW_LOOKUP: Duration = Duration::from_millis(250);
 /// How old an answer may be to stand in for a slow lookup.
 const KEPT_FOR: Duration = Duration::from_secs(60);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
 const TOO_SLOW: &str = "the name does not resolve in time";
 
-type Answer = Result<Vec<SocketAddr>, &'static str>;
+type Addresses = Result<Vec<SocketAddr>, &'static str>;
 type LookUp = dyn Fn(String) -> BoxFuture<'static, io::Result<Vec<SocketAddr>>> + Send + Sync;
 
 #[derive(Clone)]
@@ -40,11 +40,11 @@ pub(super) struct Resolver {
 struct Host {
     /// When the lookup that is under way began.
     asked_at: Option<Instant>,
-    answer: Option<(Instant, Answer)>,
+    answer: Option<(Instant, Addresses)>,
 }
 
 impl Host {
-    fn answer_within(&self, age: Duration) -> Option<&Answer> {
+    fn answer_within(&self, age: Duration) -> Option<&Addresses> {
         self.answer.as_ref().filter(|(at, _)| at.elapsed() < age).map(|(_, answer)| answer)
     }
 }
@@ -58,15 +58,15 @@ impl Resolver {
         Self { look_up, hosts: Arc::default() }
     }
 
-    pub async fn addresses(&self, name: &str, deadline: Instant) -> Answer {
+    pub async fn addresses(&self, name: &str, deadline: Instant) -> Addresses {
         let mut host = self.refreshed(name);
-        let patience = if host.borrow().answer_within(KEPT_FOR).is_some() { PROMPT } else { LOOKUP_TIMEOUT };
+        let max_wait = if host.borrow().answer_within(KEPT_FOR).is_some() { SLOW_LOOKUP } else { LOOKUP_TIMEOUT };
         let asked_at = host.borrow().asked_at;
         if let Some(asked_at) = asked_at {
             let answered = host.wait_for(|host| host.asked_at.is_none());
-            drop(timeout_at(deadline.min(asked_at + patience), answered).await);
+            drop(timeout_at(deadline.min(asked_at + max_wait), answered).await);
         }
-        host.borrow().answer_within(KEPT_FOR + PROMPT).cloned().unwrap_or(Err(TOO_SLOW))
+        host.borrow().answer_within(KEPT_FOR + SLOW_LOOKUP).cloned().unwrap_or(Err(TOO_SLOW))
     }
 
     /// Starts a lookup, unless one is under way or has just ended.

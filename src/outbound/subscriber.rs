@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::exchange::{Client, Message, describe, remark, rest_asked};
+use super::client::{HttpClient, SignedBody, describe, read_excerpt, retry_after};
 use crate::catalog::Subscription;
 use crate::value::{Span, Time};
 
@@ -15,7 +15,7 @@ pub struct Declined {
     pub retry_after: Option<Span>,
 }
 
-impl Client {
+impl HttpClient {
     /// How long a subscriber has to answer.
     pub const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(8);
 
@@ -28,13 +28,13 @@ impl Client {
         now: Time,
     ) -> Result<(), Declined> {
         let deadline = Instant::now() + Self::WEBHOOK_TIMEOUT;
-        let message = Message { id, at: now, body: body.into() };
+        let message = SignedBody { id, at: now, body: body.into() };
         let sent = self.post(&to.url, std::iter::once(&to.secret), message, std::convert::identity, deadline).await;
-        let mut response = sent.map_err(|silence| Declined { cause: silence.to_string(), retry_after: None })?;
-        let remark = remark(&mut response, deadline).await;
+        let mut response = sent.map_err(|error| Declined { cause: error.to_string(), retry_after: None })?;
+        let excerpt = read_excerpt(&mut response, deadline).await;
         if response.status().is_success() {
             return Ok(());
         }
-        Err(Declined { cause: describe(&response, &remark), retry_after: rest_asked(&response, now) })
+        Err(Declined { cause: describe(&response, &excerpt), retry_after: retry_after(&response, now) })
     }
 }

@@ -6,7 +6,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinHandle;
 
-use super::exchange::{CONNECT_TIMEOUT, retry_after};
+use super::client::{CONNECT_TIMEOUT, parse_retry_after};
 use super::resolver::Resolver;
 use super::*;
 use crate::catalog::Engine;
@@ -14,7 +14,7 @@ use crate::ticket::Reply;
 use crate::value::{AttemptId, Span, TicketId, Time, limits};
 
 const NOW: Time = Time::from_micros(1_800_000_000_000_000);
-const PATIENT: Span = Span::from_secs(3600);
+const LONG_TIMEOUT: Span = Span::from_secs(3600);
 
 #[derive(Clone, Copy)]
 enum Then {
@@ -51,10 +51,10 @@ async fn engine(answer: impl AsRef<[u8]>, then: Then) -> (Engine, JoinHandle<Str
 }
 
 async fn call(engine: &Engine, timeout: Span) -> Reply {
-    call_through(&Client::new().unwrap(), engine, timeout).await
+    call_through(&HttpClient::new().unwrap(), engine, timeout).await
 }
 
-async fn call_through(client: &Client, engine: &Engine, timeout: Span) -> Reply {
+async fn call_through(client: &HttpClient, engine: &Engine, timeout: Span) -> Reply {
     let attempt = AttemptId { ticket: TicketId(1), serial: 2 };
     let (idempotency_key, traceparent) = ("key".into(), "trace".into());
     let call =
@@ -63,7 +63,7 @@ async fn call_through(client: &Client, engine: &Engine, timeout: Span) -> Reply 
 }
 
 async fn reply_to(answer: &str, then: Then) -> Reply {
-    call(&engine(format!("HTTP/1.1 {answer}"), then).await.0, PATIENT).await
+    call(&engine(format!("HTTP/1.1 {answer}"), then).await.0, LONG_TIMEOUT).await
 }
 
 #[tokio::test]
@@ -107,7 +107,7 @@ async fn an_answer_is_decoded_and_limited_by_its_decoded_size() {
             std::io::Write::write_all(&mut encoder, body).unwrap();
             encoder.finish().unwrap();
         }
-        call(&engine(answer, Then::HangUp).await.0, PATIENT).await
+        call(&engine(answer, Then::HangUp).await.0, LONG_TIMEOUT).await
     };
     let output = |json: &str| Reply::Succeeded(json.parse().unwrap());
     assert_eq!(reply_to("200 \r\n\r\n\u{feff}[1]", Then::HangUp).await, output("[1]"));
@@ -133,21 +133,21 @@ async fn an_answer_that_quotes_the_url_does_not_give_away_its_token() {
 
 #[tokio::test]
 async fn a_lookup_may_take_longer_than_connecting() {
-    let client = Client::with_resolver(Resolver::new(std::sync::Arc::new(|_| {
+    let client = HttpClient::with_resolver(Resolver::new(std::sync::Arc::new(|_| {
         Box::pin(async {
             tokio::time::sleep(CONNECT_TIMEOUT.mul_f64(1.1)).await;
             Ok(vec![([127, 0, 0, 1], 0).into()])
         })
     })));
     let (engine, _) = engine("HTTP/1.1 202 \r\n\r\n", Then::HangUp).await;
-    assert_eq!(call_through(&client.unwrap(), &engine, PATIENT).await, Reply::Accepted);
+    assert_eq!(call_through(&client.unwrap(), &engine, LONG_TIMEOUT).await, Reply::Accepted);
 }
 
 #[tokio::test]
-async fn a_large_answer_waits_for_room_beyond_its_timeout_and_a_small_one_does_not() {
+async fn a_large_answer_waits_for_memory_beyond_its_timeout_and_a_small_one_does_not() {
     const TIMEOUT: Span = Span::from_secs(2);
-    let client = Client::new().unwrap();
-    let held = rooms::tests::fill(&client.rooms, "engine");
+    let client = HttpClient::new().unwrap();
+    let held = memory::tests::fill(&client.memory, "engine");
     let large = format!("\"{}\"", "x".repeat(500_000));
     let answers = [
         format!("content-length: {}\r\n\r\n{large}", large.len()),
@@ -194,7 +194,7 @@ async fn a_call_that_never_left_is_not_an_attempt() {
     let deaf = TcpSocket::new_v4().unwrap();
     deaf.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let mut engine = engine_at(deaf.local_addr().unwrap());
-    assert_eq!(call(&engine, PATIENT).await, Reply::Unreachable { message: "connection refused".into() });
+    assert_eq!(call(&engine, LONG_TIMEOUT).await, Reply::Unreachable { message: "connection refused".into() });
 
     // The handshake gets no answer, so the timeout strikes while connecting.
     let _mute = deaf.listen(1).unwrap();
@@ -207,7 +207,7 @@ async fn a_replaced_secret_signs_for_a_day() {
     for (hours_ago, signatures) in [(23, 2), (25, 1)] {
         let (mut engine, request) = engine("HTTP/1.1 204 \r\n\r\n", Then::HangUp).await;
         engine.previous_secret = Some((new_secret(), NOW - Span::from_secs(hours_ago * 3600)));
-        call(&engine, PATIENT).await;
+        call(&engine, LONG_TIMEOUT).await;
         let request = request.await.unwrap();
         assert_eq!(request.matches(" v1,").count(), signatures);
         for header in ["content-length: 2\r", "webhook-timestamp: 1800000000\r", "authorization: Basic "] {
@@ -227,6 +227,6 @@ fn retry_after_is_seconds_or_a_date_and_is_capped() {
         ("soon", None),
     ];
     for (text, seconds) in cases {
-        assert_eq!(retry_after(text, NOW), seconds.map(Span::from_secs), "{text}");
+        assert_eq!(parse_retry_after(text, NOW), seconds.map(Span::from_secs), "{text}");
     }
 }

@@ -10,7 +10,6 @@ use base64::Engine as _;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use serde::Serialize;
 use tokio::sync::Semaphore;
 
 use super::mail::DriverInput;
@@ -18,9 +17,9 @@ use super::reads::off_thread;
 use super::{Shared, holding};
 use crate::bodies::{FREE_BYTES, Reservation, guarded};
 use crate::catalog::Engine;
-use crate::outbound::{Client, EngineCall};
+use crate::outbound::{CallBody, CallbackAddress, EngineCall, HttpClient};
 use crate::round::Command;
-use crate::ticket::{Dispatch, Job, Reply};
+use crate::ticket::{Dispatch, Reply};
 use crate::value::{AttemptId, Name, limits};
 
 /// Calls take turns to begin, so that a burst to a quick engine reuses a few connections and does not open one
@@ -31,7 +30,7 @@ const TURNS_PER_CORE: usize = 64;
 const MAX_UNSENT_BYTES: usize = 32 << 20;
 
 pub(super) struct Dispatcher {
-    client: Client,
+    client: HttpClient,
     token_key: hmac::Key,
     attempts_url: String,
     /// By pool, so that none holds up another.
@@ -42,21 +41,8 @@ pub(super) struct Dispatcher {
     large_replies: Mutex<FxHashMap<AttemptId, Reservation>>,
 }
 
-#[derive(Serialize)]
-struct Body<'a> {
-    #[serde(flatten)]
-    job: &'a Job,
-    callback: CallbackAddress,
-}
-
-#[derive(Serialize)]
-struct CallbackAddress {
-    url: String,
-    token: String,
-}
-
 impl Dispatcher {
-    pub fn new(client: Client, secret: &[u8], public_url: &str) -> Self {
+    pub fn new(client: HttpClient, secret: &[u8], public_url: &str) -> Self {
         Self {
             client,
             token_key: hmac::Key::new(hmac::HMAC_SHA256, secret),
@@ -159,7 +145,7 @@ async fn call(
     let (calls, attempt) = (&shared.calls, job.attempt_id);
     let callback = CallbackAddress { url: format!("{}/{attempt}", calls.attempts_url), token: calls.token(attempt) };
     let is_huge = job.input.bytes() > limits::PAYLOAD_BYTES;
-    let encode = move || serde_json::to_vec(&Body { job: &job, callback });
+    let encode = move || serde_json::to_vec(&CallBody::new(job, callback));
     let body = guarded(if is_huge { off_thread(encode).await.ok()? } else { encode() }.ok()?, unsent);
     let now = shared.now();
     let call = EngineCall { attempt, idempotency_key, traceparent: trace.to_string(), trace_state, body, timeout, now };

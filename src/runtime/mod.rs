@@ -42,7 +42,7 @@ use self::meters::Meters;
 use self::reads::Reads;
 use self::watchers::Watchers;
 use crate::catalog::Catalog;
-use crate::outbound::Client;
+use crate::outbound::HttpClient;
 use crate::replica::ReplicaSettings;
 use crate::store::Store;
 use crate::value::{Span, Time};
@@ -97,7 +97,7 @@ impl Runtime {
     /// Returns once this replica has joined and has taken its share of the pools.
     pub async fn start(store: Store, config: Config) -> anyhow::Result<Self> {
         let ((mailbox, mail), (ask, queries)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-        let (client, abort) = (Client::new()?, CancellationToken::new());
+        let (client, abort) = (HttpClient::new()?, CancellationToken::new());
         let shared = Arc::new(Shared {
             reads: Reads::new(),
             calls: Dispatcher::new(client.clone(), &store.installation_secret().await?, &config.public_url),

@@ -16,14 +16,14 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::catalog::{Catalog, Subscription};
-use crate::outbound::{Client, Declined};
+use crate::outbound::{Declined, HttpClient};
 use crate::store::deliveries::{Capacity, Delivery, DeliveryOutcome};
 use crate::store::{Store, StoreError};
 use crate::value::{Name, Span};
 
 const WINDOW_DELIVERIES: usize = 128;
 const WINDOW_BYTES: usize = 4 << 20;
-const LEASE: Duration = Client::WEBHOOK_TIMEOUT.saturating_add(Duration::from_secs(4));
+const LEASE: Duration = HttpClient::WEBHOOK_TIMEOUT.saturating_add(Duration::from_secs(4));
 const FIRST_BACKOFF: Span = Span::from_secs(2);
 const MAX_BACKOFF: Span = Span::from_secs(3600);
 const GIVE_UP_AFTER: Span = Span::from_secs(5 * 86_400);
@@ -35,7 +35,7 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
 pub async fn deliver(
     store: Store,
-    client: Client,
+    client: HttpClient,
     mut catalog: watch::Receiver<Arc<Catalog>>,
     wake: Arc<Notify>,
     stop: CancellationToken,
@@ -66,7 +66,7 @@ pub async fn deliver(
 
 struct WebhookSender {
     store: Store,
-    client: Client,
+    client: HttpClient,
     windows: HashMap<Name, Window>,
     calls: JoinSet<EndedCall>,
     /// Not yet stored. Nothing more is claimed until they are.
@@ -164,7 +164,7 @@ impl Window {
     }
 }
 
-async fn send(client: Client, to: Subscription, delivery: Delivery) -> EndedCall {
+async fn send(client: HttpClient, to: Subscription, delivery: Delivery) -> EndedCall {
     let Delivery { id, webhook_id, attempts, created_at, claimed_at, body, .. } = delivery;
     let (bytes, began) = (body.len(), Instant::now());
     let failure = client.call_subscriber(&to, webhook_id, body.into_bytes(), claimed_at).await.err();

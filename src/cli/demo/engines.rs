@@ -35,12 +35,12 @@ pub async fn start() -> Result<Vec<(String, Value)>> {
 }
 
 #[derive(Deserialize)]
-struct Call {
+struct TaskRequest {
     task: String,
     budget_ms: Option<u64>,
 }
 
-async fn work(Json(call): Json<Call>) -> Result<Json<Value>, (StatusCode, &'static str)> {
+async fn work(Json(call): Json<TaskRequest>) -> Result<Json<Value>, (StatusCode, &'static str)> {
     let budget = Duration::from_millis(call.budget_ms.unwrap_or(10));
     tokio::time::sleep(budget.mul_f64(0.9 + 0.1 * fastrand::f64())).await;
     let chance = |percent| fastrand::u8(..100) < percent;

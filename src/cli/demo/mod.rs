@@ -1,13 +1,16 @@
 //! `hooke demo`: the service, with sample workflows, engines and traffic. All of them use the HTTP API, as yours would.
 
+mod client;
 mod engines;
-mod story;
+mod traffic;
 
 use anyhow::{Result, ensure};
-use reqwest::{Method, header};
+use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::serve;
+use self::client::ApiClient;
+use super::serve::{self, ServeArgs};
+use crate::api::random_key;
 
 const WORKFLOWS: [&str; 5] = [
     include_str!("../../../examples/workflows/hello.yaml"),
@@ -17,35 +20,33 @@ const WORKFLOWS: [&str; 5] = [
     include_str!("../../../examples/workflows/order.yaml"),
 ];
 
-pub fn run(mut args: serve::Args) -> Result<()> {
+pub fn run(mut args: ServeArgs) -> Result<()> {
     args.data_dir.get_or_insert_with(|| "hooke-demo-data".into());
     args.telemetry.log.get_or_insert_with(|| "warn".into());
-    let key = args.ensure_admin_key();
-    serve::run_beside(&args, async |url| {
-        let service = Service { http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?, url, key };
-        if args.database_url().is_some() {
-            refuse_if_in_use(&service).await?;
-        }
-        for workflow in WORKFLOWS {
-            service.send(Method::POST, "/v1/workflows", "application/yaml", workflow.into()).await?;
-        }
-        for (name, registration) in engines::start().await? {
-            service.call(Method::PUT, &format!("/v1/engines/{name}"), registration).await?;
-        }
-        greet(&service);
-        story::tell(&service).await
-    })
+    args.admin_key = Some(args.admin_key().unwrap_or_else(random_key));
+    serve::run(&args, Some(|args, url| Box::pin(run_samples(args, url))))
 }
 
-/// A `DATABASE_URL` that happens to be set must not get real tasks answered by sample engines.
-async fn refuse_if_in_use(service: &Service) -> Result<()> {
-    let engines = service.items("/v1/engines?limit=1000").await?;
-    let is_sample = |engine: &Value| engine["name"].as_str().is_some_and(|name| name.starts_with(engines::PREFIX));
-    ensure!(engines.iter().all(is_sample), "this database has engines of its own; run the demo without a database URL");
-    Ok(())
+async fn run_samples(args: &ServeArgs, url: String) -> Result<()> {
+    let key = args.admin_key().expect("the demo always sets an admin key");
+    let client = ApiClient { http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?, url, key };
+    // A `DATABASE_URL` that happens to be set must not get real tasks answered by sample engines.
+    if args.database_url().is_some() {
+        let is_sample = |engine: &Value| engine["name"].as_str().is_some_and(|name| name.starts_with(engines::PREFIX));
+        let only_samples = client.items("/v1/engines?limit=1000").await?.iter().all(is_sample);
+        ensure!(only_samples, "this database has engines of its own; run the demo without a database URL");
+    }
+    for workflow in WORKFLOWS {
+        client.send(Method::POST, "/v1/workflows", "application/yaml", workflow.into()).await?;
+    }
+    for (name, registration) in engines::start().await? {
+        client.call(Method::PUT, &format!("/v1/engines/{name}"), registration).await?;
+    }
+    print_welcome(&client);
+    traffic::run(&client).await
 }
 
-fn greet(Service { url, key, .. }: &Service) {
+fn print_welcome(ApiClient { url, key, .. }: &ApiClient) {
     let ticket = json!({"workflow": "hello"});
     println!(
         "Hooke is running with sample workflows, engines and traffic. Ctrl-C stops it.\n\n  \
@@ -53,33 +54,4 @@ fn greet(Service { url, key, .. }: &Service) {
          Run a ticket of your own:\n\n  \
          curl '{url}/v1/tickets?wait=5s' -H 'Authorization: Bearer {key}' -d '{ticket}'"
     );
-}
-
-#[derive(Clone)]
-struct Service {
-    http: reqwest::Client,
-    url: String,
-    key: String,
-}
-
-impl Service {
-    async fn send(&self, method: Method, path: &str, media_type: &str, body: String) -> Result<Value> {
-        let request = self.http.request(method, format!("{}{path}", self.url)).bearer_auth(&self.key);
-        let response = request.header(header::CONTENT_TYPE, media_type).body(body).send().await?;
-        let (status, body) = (response.status(), response.text().await?);
-        ensure!(status.is_success(), "{path} answered {body}");
-        Ok(serde_json::from_str(&body)?)
-    }
-
-    async fn call(&self, method: Method, path: &str, body: Value) -> Result<Value> {
-        self.send(method, path, "application/json", body.to_string()).await
-    }
-
-    async fn get(&self, path: &str) -> Result<Value> {
-        self.send(Method::GET, path, "application/json", String::new()).await
-    }
-
-    async fn items(&self, path: &str) -> Result<Vec<Value>> {
-        Ok(serde_json::from_value(self.get(path).await?["items"].take())?)
-    }
 }

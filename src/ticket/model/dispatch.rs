@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde_with::{As, Map, Same, skip_serializing_none};
+use utoipa::ToSchema;
 
 use super::Trace;
 use crate::value::{AttemptId, Json, Name, Rfc3339, Span, TicketId};
@@ -39,10 +40,12 @@ pub struct Job {
     pub deadline: Option<Rfc3339>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct JobTicket {
     pub id: TicketId,
+    #[schema(required)]
     pub key: Option<String>,
+    #[schema(value_type = String)]
     pub workflow: Name,
     pub version: u32,
 }

@@ -14,9 +14,9 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use super::address::{URL_BYTES, names_link_local};
+use super::memory::ResponseMemory;
 use super::redaction::redact;
 use super::resolver::Resolver;
-use super::rooms::AnswerMemory;
 use super::signature::sign;
 use crate::catalog::Secret;
 use crate::value::{Span, Time, excerpt, limits};
@@ -25,24 +25,24 @@ pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Common servers close an idle connection after two seconds or more. Giving it up before they do
 /// avoids sending a call into a connection that is being closed, which would cost an attempt.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
-/// To one host. Each keeps a buffer as large as its last answer needed, up to 400 kB.
+/// The limit is per host. Each connection keeps a buffer as large as its last answer needed, up to 400 kB.
 const MAX_IDLE_CONNECTIONS: usize = 256;
 /// How long a body is waited for once the status has said all that matters.
-const REMARK_TIMEOUT: Duration = Duration::from_millis(250);
-/// More than is kept, so that a token that the cut would split is still seen whole and hidden.
-const REMARK_BYTES: usize = limits::ERROR_BYTES + URL_BYTES;
+const EXCERPT_TIMEOUT: Duration = Duration::from_millis(250);
+/// More is read than an error keeps, so that a token which straddles the cut is still recognised and redacted.
+const EXCERPT_BYTES: usize = limits::ERROR_BYTES + URL_BYTES;
 /// So that one mistaken `Retry-After` does not stop all calls for days.
-const MAX_REST: Span = Span::from_secs(3600);
+const MAX_RETRY_AFTER: Span = Span::from_secs(3600);
 
 #[derive(Clone)]
-pub struct Client {
+pub struct HttpClient {
     http: reqwest::Client,
     resolver: Resolver,
-    pub(super) rooms: Arc<AnswerMemory>,
+    pub(super) memory: Arc<ResponseMemory>,
 }
 
-/// What is signed.
-pub(super) struct Message {
+/// A body, with the id and the time that its signature also covers.
+pub(super) struct SignedBody {
     pub id: String,
     pub at: Time,
     pub body: Bytes,
@@ -50,7 +50,7 @@ pub(super) struct Message {
 
 /// Why there is no answer.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Silence {
+pub(super) enum TransportError {
     #[error("no connection: {0}")]
     NotSent(String),
     #[error("no answer in time")]
@@ -59,7 +59,7 @@ pub(super) enum Silence {
     Broken(String),
 }
 
-impl Client {
+impl HttpClient {
     pub fn new() -> reqwest::Result<Self> {
         Self::with_resolver(Resolver::system())
     }
@@ -81,24 +81,24 @@ impl Client {
             tracing::warn!(cause = root_cause(error), "without CA certificates only http:// URLs can be called");
             builder().tls_certs_only([]).build()
         })?;
-        Ok(Self { http, resolver, rooms: AnswerMemory::new().into() })
+        Ok(Self { http, resolver, memory: ResponseMemory::new().into() })
     }
 
-    /// Sends `message`, with the headers that `more` adds, and waits for the head of the answer.
+    /// Sends `message`, and waits for the status and headers of the response.
     pub(super) async fn post<'a>(
         &self,
         url: &Url,
         secrets: impl Iterator<Item = &'a Secret>,
-        message: Message,
-        more: impl FnOnce(RequestBuilder) -> RequestBuilder,
+        message: SignedBody,
+        add_headers: impl FnOnce(RequestBuilder) -> RequestBuilder,
         deadline: Instant,
-    ) -> Result<Response, Silence> {
+    ) -> Result<Response, TransportError> {
         if names_link_local(url) {
-            return Err(Silence::NotSent("the address is link-local".into()));
+            return Err(TransportError::NotSent("the address is link-local".into()));
         }
-        // Beforehand, or it would count towards the time to connect.
+        // The name is looked up first, so that a slow lookup does not count towards `CONNECT_TIMEOUT`.
         if let Some(name) = url.domain() {
-            self.resolver.addresses(name, deadline).await.map_err(|cause| Silence::NotSent(cause.into()))?;
+            self.resolver.addresses(name, deadline).await.map_err(|cause| TransportError::NotSent(cause.into()))?;
         }
         let timestamp = (message.at.micros() / 1_000_000).to_string();
         let signature = sign(secrets, &message.id, &timestamp, &message.body);
@@ -108,20 +108,20 @@ impl Client {
             .header(const { HeaderName::from_static("webhook-id") }, message.id)
             .header(const { HeaderName::from_static("webhook-timestamp") }, timestamp)
             .header(const { HeaderName::from_static("webhook-signature") }, signature);
-        let (body, taken) = watched(message.body);
-        let outcome = timeout_at(deadline, more(request).body(body).send()).await;
+        let (body, taken) = track_sending(message.body);
+        let outcome = timeout_at(deadline, add_headers(request).body(body).send()).await;
         match (outcome, taken.load(Ordering::Acquire)) {
             (Ok(Ok(response)), _) => Ok(response),
-            (Ok(Err(error)), true) => Err(Silence::Broken(root_cause(error))),
-            (Ok(Err(error)), false) => Err(Silence::NotSent(root_cause(error))),
-            (Err(_), true) => Err(Silence::TimedOut),
-            (Err(_), false) => Err(Silence::NotSent("timed out".into())),
+            (Ok(Err(error)), true) => Err(TransportError::Broken(root_cause(error))),
+            (Ok(Err(error)), false) => Err(TransportError::NotSent(root_cause(error))),
+            (Err(_), true) => Err(TransportError::TimedOut),
+            (Err(_), false) => Err(TransportError::NotSent("timed out".into())),
         }
     }
 }
 
-/// A body that says whether a connection has taken it. Until one has, no work can have begun.
-fn watched(body: Bytes) -> (Body, Arc<AtomicBool>) {
+/// Also returns a flag that is set once a connection has taken the body. Until then, no work can have begun.
+fn track_sending(body: Bytes) -> (Body, Arc<AtomicBool>) {
     let taken = Arc::new(AtomicBool::new(false));
     let mark = Arc::clone(&taken);
     let body = Full::new(body).map_frame(move |frame| {
@@ -137,29 +137,29 @@ pub(super) async fn read(
     body: &mut Vec<u8>,
     limit: usize,
     deadline: Instant,
-) -> Result<(), Silence> {
+) -> Result<(), TransportError> {
     while body.len() <= limit {
         match timeout_at(deadline, response.chunk()).await {
             Ok(Ok(Some(chunk))) => body.extend_from_slice(&chunk),
             Ok(Ok(None)) => break,
-            Ok(Err(error)) => return Err(Silence::Broken(root_cause(error))),
-            Err(_) => return Err(Silence::TimedOut),
+            Ok(Err(error)) => return Err(TransportError::Broken(root_cause(error))),
+            Err(_) => return Err(TransportError::TimedOut),
         }
     }
     Ok(())
 }
 
-/// As much of the body's start as comes promptly. Reading it also keeps the connection for reuse.
-pub(super) async fn remark(response: &mut Response, deadline: Instant) -> Vec<u8> {
+/// Reads the start of the body, for an error message. Reading it also lets the connection be reused.
+pub(super) async fn read_excerpt(response: &mut Response, deadline: Instant) -> Vec<u8> {
     let mut body = Vec::new();
     // The status stands, however the body ends.
-    let _ = read(response, &mut body, REMARK_BYTES, deadline.min(Instant::now() + REMARK_TIMEOUT)).await;
+    let _ = read(response, &mut body, EXCERPT_BYTES, deadline.min(Instant::now() + EXCERPT_TIMEOUT)).await;
     body
 }
 
 /// The status and the start of the body, for people.
 pub(super) fn describe(response: &Response, body: &[u8]) -> String {
-    let start = redact(&String::from_utf8_lossy(&body[..body.len().min(REMARK_BYTES)]), response.url());
+    let start = redact(&String::from_utf8_lossy(&body[..body.len().min(EXCERPT_BYTES)]), response.url());
     let status = response.status().as_u16();
     match excerpt(start.trim(), limits::ERROR_BYTES) {
         "" => format!("answered {status}"),
@@ -167,13 +167,13 @@ pub(super) fn describe(response: &Response, body: &[u8]) -> String {
     }
 }
 
-pub(super) fn rest_asked(response: &Response, now: Time) -> Option<Span> {
-    retry_after(response.headers().get(RETRY_AFTER)?.to_str().ok()?, now)
+pub(super) fn retry_after(response: &Response, now: Time) -> Option<Span> {
+    parse_retry_after(response.headers().get(RETRY_AFTER)?.to_str().ok()?, now)
 }
 
 /// Reads `Retry-After`, which is seconds or a date.
-pub(super) fn retry_after(text: &str, now: Time) -> Option<Span> {
-    let rest = match text.parse::<f64>() {
+pub(super) fn parse_retry_after(text: &str, now: Time) -> Option<Span> {
+    let delay = match text.parse::<f64>() {
         Ok(seconds) if seconds >= 0.0 => Span::from_secs_f64(seconds),
         Ok(_) => return None,
         Err(_) => {
@@ -181,7 +181,7 @@ pub(super) fn retry_after(text: &str, now: Time) -> Option<Span> {
             Time::default() + Span::from(since_epoch) - now
         }
     };
-    Some(rest.clamp(Span::ZERO, MAX_REST))
+    Some(delay.clamp(Span::ZERO, MAX_RETRY_AFTER))
 }
 
 /// The innermost cause says the most. The URL stays out, as it may hold a credential.
