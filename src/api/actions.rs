@@ -2,7 +2,6 @@
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::Response;
 use serde::Deserialize;
@@ -10,10 +9,10 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
-use super::extract::Path;
+use super::extract::{Path, check_name};
 use super::tickets::TicketPath;
 use super::workflows::WorkflowPath;
-use super::{Admin, Api, Client, Problem, Reply, check_name};
+use super::{Admin, Api, Client, Problem, Result};
 use crate::runtime::{LiveTicket, RetryReport};
 use crate::ticket::{Action, Patch, TicketView};
 use crate::value::TicketId;
@@ -49,11 +48,11 @@ struct SignalPath {
 }
 
 impl Api {
-    pub async fn act(&self, by: &Client, id: TicketId, action: Action) -> Result<LiveTicket, Problem> {
+    pub async fn act(&self, by: &Client, id: TicketId, action: Action) -> Result<LiveTicket> {
         Ok(self.runtime.act(id, action, by.name().clone(), false).await?)
     }
 
-    pub async fn retry_workflow(&self, by: &Admin, workflow: &str) -> Result<RetryReport, Problem> {
+    pub async fn retry_workflow(&self, by: &Admin, workflow: &str) -> Result<RetryReport> {
         let report = self.runtime.retry_workflow(workflow, by.name().clone()).await?;
         tracing::info!(by = %by.name(), workflow, report.retried, report.refused, "retried a workflow's tickets");
         Ok(report)
@@ -67,7 +66,7 @@ macro_rules! plain_action {
         #[utoipa::path(post, path = $path, tag = "tickets", security(("key" = ["client"])), params(TicketPath),
             responses((status = 200, description = "The ticket, as changed.", body = TicketView),
                       (status = 409, description = "The ticket's `state` does not allow it.")))]
-        async fn $handler(State(api): State<Api>, by: Client, Path(path): Path<TicketPath>) -> Result<Response, Problem> {
+        async fn $handler(api: Api, by: Client, Path(path): Path<TicketPath>) -> Result<Response> {
             api.show(api.act(&by, path.id, $action).await?).await
         }
     };
@@ -106,13 +105,8 @@ plain_action! {
     request_body(content = Option<Pause>, example = json!({"stop_clock": true})),
     responses((status = 200, description = "The ticket, as changed.", body = TicketView),
               (status = 409, description = "The ticket's `state` does not allow it.")))]
-async fn pause_ticket(
-    State(api): State<Api>,
-    by: Client,
-    Path(path): Path<TicketPath>,
-    body: Body,
-) -> Result<Response, Problem> {
-    let Pause { stop_clock } = api.room.optional(body, Limit::SETTINGS).await?;
+async fn pause_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, body: Body) -> Result<Response> {
+    let Pause { stop_clock } = api.bodies.optional(body, Limit::SETTINGS).await?;
     api.show(api.act(&by, path.id, Action::Pause { stop_clock }).await?).await
 }
 
@@ -124,13 +118,8 @@ async fn pause_ticket(
                          (Patch = "application/merge-patch+json", example = json!({"labels": {"team": "eu"}})))),
     responses((status = 200, description = "The ticket, as changed.", body = TicketView),
               (status = 409, description = "The ticket's `state` does not allow it.")))]
-async fn patch_ticket(
-    State(api): State<Api>,
-    by: Client,
-    Path(path): Path<TicketPath>,
-    body: Body,
-) -> Result<Response, Problem> {
-    let (patch, _place) = api.room.object(body, Limit::TICKET).await?;
+async fn patch_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, body: Body) -> Result<Response> {
+    let (patch, _reservation) = api.bodies.object(body, Limit::TICKET).await?;
     api.show(api.act(&by, path.id, Action::Patch(patch)).await?).await
 }
 
@@ -144,16 +133,16 @@ async fn patch_ticket(
     responses((status = 200, description = "The ticket, as changed.", body = TicketView),
               (status = 409, description = "The ticket has finished, or the task takes no early signals.")))]
 async fn signal_ticket(
-    State(api): State<Api>,
+    api: Api,
     by: Client,
     Path(SignalPath { id, name }): Path<SignalPath>,
     headers: HeaderMap,
     body: Body,
-) -> Result<Response, Problem> {
+) -> Result<Response> {
     check_name("name", &name)?;
     let key = headers.get("idempotency-key").map(|key| String::from_utf8(key.as_bytes().into())).transpose();
     let idempotency_key = key.map_err(|_| Problem::invalid("Idempotency-Key", "it is not UTF-8"))?;
-    let (body, _place) = api.room.payload(body).await?;
+    let (body, _reservation) = api.bodies.payload(body).await?;
     api.show(api.act(&by, id, Action::Signal { name: name.into(), body, idempotency_key }).await?).await
 }
 
@@ -162,6 +151,6 @@ async fn signal_ticket(
 /// For use after an outage. If it is interrupted, repeat it.
 #[utoipa::path(post, path = "/v1/workflows/{name}/retry", tag = "workflows", security(("key" = ["admin"])),
     params(WorkflowPath), responses((status = 200, description = "How many were retried.", body = RetryReport)))]
-async fn retry_workflow(State(api): State<Api>, by: Admin, Path(path): Path<WorkflowPath>) -> Reply<RetryReport> {
+async fn retry_workflow(api: Api, by: Admin, Path(path): Path<WorkflowPath>) -> Result<Json<RetryReport>> {
     api.retry_workflow(&by, &path.name).await.map(Json)
 }

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::{FromRequestParts, State};
+use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -12,7 +12,7 @@ use utoipa_axum::routes;
 use super::auth::bearer;
 use super::body::Limit;
 use super::extract::Path;
-use super::{Api, Code, Problem, Reply};
+use super::{Api, Code, Problem, Result};
 use crate::ticket::Callback;
 use crate::value::{self, AttemptId};
 
@@ -21,32 +21,32 @@ pub fn routes() -> OpenApiRouter<Api> {
     callbacks.into_iter().fold(OpenApiRouter::new(), |all, one| all.routes(one.map(|it| it.fallback(wrong_method))))
 }
 
-async fn wrong_method(State(api): State<Api>, mut parts: Parts) -> Problem {
+async fn wrong_method(api: Api, mut parts: Parts) -> Result<()> {
     let problem = Problem::new(Code::MethodNotAllowed, format!("a callback takes POST, not {}", parts.method));
-    refused(&api, &mut parts, problem).await
+    refuse(&api, &mut parts, problem).await
 }
 
-/// For a request that is refused before it reaches a handler, and may be a callback.
-pub(super) async fn refused(api: &Api, parts: &mut Parts, problem: Problem) -> Problem {
-    if let Ok(own) = Own::from_request_parts(parts, api).await {
-        own.note_refusal(api, &problem).await;
+/// Refuses a request before it reaches a handler. If it is a callback, its attempt records the refusal.
+pub(super) async fn refuse<T>(api: &Api, parts: &mut Parts, problem: Problem) -> Result<T> {
+    match OwnAttempt::from_request_parts(parts, api).await {
+        Ok(attempt) => attempt.record_refusal(api, Err(problem)).await,
+        Err(_) => Err(problem),
     }
-    problem
 }
 
 /// The attempt in the path, whose token the caller has shown.
 #[derive(IntoParams)]
 #[into_params(parameter_in = Path)]
-struct Own {
+struct OwnAttempt {
     /// The `attempt_id` of the call.
     #[param(value_type = String, example = "331e2b7a4c1d8001-1")]
     attempt: AttemptId,
 }
 
-impl FromRequestParts<Api> for Own {
+impl FromRequestParts<Api> for OwnAttempt {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self> {
         let Path(attempt) = Path::from_request_parts(parts, api).await?;
         if !api.runtime.token_is_valid(attempt, bearer(&parts.headers)?) {
             return Err(Problem::new(Code::Unauthorized, "the bearer is not this attempt's `callback.token`"));
@@ -71,54 +71,50 @@ struct Receipt {
     attempt_id: AttemptId,
 }
 
-impl Own {
-    async fn report(self, api: &Api, callback: Callback) -> Reply<Receipt> {
+impl OwnAttempt {
+    async fn report(self, api: &Api, callback: Callback) -> Result<Json<Receipt>> {
         api.runtime.callback(self.attempt, callback).await?;
         Ok(Json(Receipt { attempt_id: self.attempt }))
     }
 
-    /// Notes a refusal with the attempt. Few engines look at the answer, and the attempt would
+    /// Records a refusal with the attempt, and passes it on. Few engines look at the answer, and the attempt would
     /// otherwise end as a timeout that nobody can explain.
-    async fn note_refusal(&self, api: &Api, problem: &Problem) {
-        api.runtime.callback(self.attempt, Callback::Refused(problem.detail().into())).await.ok();
-    }
-
-    async fn noting_refusal<T>(&self, api: &Api, body: Result<T, Problem>) -> Result<T, Problem> {
-        if let Err(problem) = &body {
-            self.note_refusal(api, problem).await;
+    async fn record_refusal<T>(&self, api: &Api, result: Result<T>) -> Result<T> {
+        if let Err(problem) = &result {
+            api.runtime.callback(self.attempt, Callback::Refused(problem.detail().into())).await.ok();
         }
-        body
+        result
     }
 }
 
 /// Complete an attempt
 ///
 /// It may come before the 202 that accepted the attempt, and it may be repeated.
-#[utoipa::path(post, path = "/v1/attempts/{attempt}/complete", tag = "attempts", security(("attempt_token" = [])), params(Own),
+#[utoipa::path(post, path = "/v1/attempts/{attempt}/complete", tag = "attempts", security(("attempt_token" = [])), params(OwnAttempt),
     request_body(content = Option<Value>, description = "The task's output: any JSON, up to 1 MiB.", example = json!({"paid": true})),
     responses((status = 200, description = "The output counts.", body = Receipt),
               (status = 409, description = "The attempt has ended or been replaced.")))]
-async fn complete_attempt(State(api): State<Api>, own: Own, body: Body) -> Reply<Receipt> {
-    let (output, _place) = own.noting_refusal(&api, api.room.payload(body).await).await?;
-    own.report(&api, Callback::Complete(output)).await
+async fn complete_attempt(api: Api, attempt: OwnAttempt, body: Body) -> Result<Json<Receipt>> {
+    let (output, _reservation) = attempt.record_refusal(&api, api.bodies.payload(body).await).await?;
+    attempt.report(&api, Callback::Complete(output)).await
 }
 
 /// Fail an attempt
-#[utoipa::path(post, path = "/v1/attempts/{attempt}/fail", tag = "attempts", security(("attempt_token" = [])), params(Own),
+#[utoipa::path(post, path = "/v1/attempts/{attempt}/fail", tag = "attempts", security(("attempt_token" = [])), params(OwnAttempt),
     request_body = AttemptFailure,
     responses((status = 200, description = "The failure counts.", body = Receipt),
               (status = 409, description = "The attempt has ended or been replaced.")))]
-async fn fail_attempt(State(api): State<Api>, own: Own, body: Body) -> Reply<Receipt> {
-    let (AttemptFailure { error, retry }, _place) =
-        own.noting_refusal(&api, api.room.object(body, Limit::SETTINGS).await).await?;
+async fn fail_attempt(api: Api, attempt: OwnAttempt, body: Body) -> Result<Json<Receipt>> {
+    let read = api.bodies.object(body, Limit::SETTINGS).await;
+    let (AttemptFailure { error, retry }, _reservation) = attempt.record_refusal(&api, read).await?;
     let error = serde_json::from_str(error.text()).unwrap_or_else(|_| error.text().into());
-    own.report(&api, Callback::Fail { error, retry: retry == Some(true) }).await
+    attempt.report(&api, Callback::Fail { error, retry: retry == Some(true) }).await
 }
 
 /// Restart an attempt's timeout
-#[utoipa::path(post, path = "/v1/attempts/{attempt}/heartbeat", tag = "attempts", security(("attempt_token" = [])), params(Own),
+#[utoipa::path(post, path = "/v1/attempts/{attempt}/heartbeat", tag = "attempts", security(("attempt_token" = [])), params(OwnAttempt),
     responses((status = 200, description = "The timeout starts anew.", body = Receipt),
               (status = 409, description = "The attempt has ended or been replaced.")))]
-async fn extend_attempt(State(api): State<Api>, own: Own) -> Reply<Receipt> {
-    own.report(&api, Callback::Heartbeat).await
+async fn extend_attempt(api: Api, attempt: OwnAttempt) -> Result<Json<Receipt>> {
+    attempt.report(&api, Callback::Heartbeat).await
 }

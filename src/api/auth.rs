@@ -1,23 +1,14 @@
 //! Who is calling, and what they may do.
 //!
-//! An operation asks for a [`Viewer`], a [`Client`] or an [`Admin`], and only a key with that role
-//! yields one.
+//! An operation asks for a [`Viewer`], a [`Client`] or an [`Admin`], and only a key with that role yields one.
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 
-use super::{Api, Code, Problem};
+use super::{Api, Code, Principal, Problem, Result};
 use crate::store::Role;
 use crate::value::Name;
-
-/// The holder of a valid key.
-#[derive(Clone, Debug)]
-pub struct Principal {
-    /// The key's name, which history shows as the actor.
-    pub name: Name,
-    pub role: Role,
-}
 
 /// Proof that the caller has at least the role of this rank.
 #[derive(Clone, Debug)]
@@ -38,7 +29,7 @@ impl<const RANK: u8> Allowed<RANK> {
 }
 
 impl Principal {
-    pub fn allowed<const RANK: u8>(&self) -> Result<Allowed<RANK>, Problem> {
+    pub fn allowed<const RANK: u8>(&self) -> Result<Allowed<RANK>> {
         if (self.role as u8) < RANK {
             let needed = if RANK == Role::Admin as u8 { "admin" } else { "client or admin" };
             return Err(Problem::new(Code::Forbidden, format!("this needs a key with the role {needed}")));
@@ -50,12 +41,12 @@ impl Principal {
 impl<const RANK: u8> FromRequestParts<Api> for Allowed<RANK> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self> {
         api.authenticate(bearer(&parts.headers)?).await?.allowed()
     }
 }
 
-pub(super) fn bearer(headers: &HeaderMap) -> Result<&str, Problem> {
+pub(super) fn bearer(headers: &HeaderMap) -> Result<&str> {
     let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     match credentials {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
@@ -64,8 +55,8 @@ pub(super) fn bearer(headers: &HeaderMap) -> Result<&str, Problem> {
 }
 
 impl Api {
-    pub async fn authenticate(&self, key: &str) -> Result<Principal, Problem> {
-        let holder = self.keyring.holder(&self.store, key).await?;
+    pub async fn authenticate(&self, key: &str) -> Result<Principal> {
+        let holder = self.keyring.find(&self.store, key).await?;
         holder.ok_or_else(|| Problem::new(Code::Unauthorized, "the key is unknown or has been deleted"))
     }
 }

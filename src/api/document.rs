@@ -2,7 +2,8 @@
 //!
 //! Handlers declare what is particular to them. The refusals that follow from an operation's shape are added here.
 
-use std::sync::LazyLock;
+use std::iter::zip;
+use std::sync::OnceLock;
 
 use axum::Router;
 use axum::http::{Method, header};
@@ -15,7 +16,8 @@ use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use super::calls::OutboundCalls;
 use super::problem::{Details, MEDIA_TYPE};
-use super::{Api, Code, JSON};
+use super::response::JSON;
+use super::{Api, Code};
 use crate::value::Json;
 
 const PATH: &str = "/openapi.json";
@@ -43,10 +45,11 @@ const BEARERS: [(&str, &str); 3] = [
     ("engine_secret", "The engine's own secret."),
 ];
 
-pub fn openapi() -> OpenApi {
+/// Adds all that is not a route to the document of the routes.
+pub(super) fn complete(routes: OpenApi) -> OpenApi {
     let mut calls = OutboundCalls::openapi();
     let webhooks = std::mem::take(&mut calls.paths);
-    let mut document = Base::openapi().merge_from(super::routes().into_openapi()).merge_from(calls);
+    let mut document = Base::openapi().merge_from(routes).merge_from(calls);
     document.webhooks = Some(webhooks);
     let components = document.components.get_or_insert_default();
     for (name, description) in BEARERS {
@@ -61,39 +64,38 @@ pub(super) fn operations(document: &mut OpenApi) -> impl Iterator<Item = (&str, 
     document.paths.paths.iter_mut().flat_map(|(path, item)| {
         let methods = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
         let operations = [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete];
-        methods
-            .into_iter()
-            .zip(operations)
-            .filter_map(|(method, operation)| Some((path.as_str(), method, operation.as_mut()?)))
+        zip(methods, operations).filter_map(|(method, operation)| Some((path.as_str(), method, operation.as_mut()?)))
     })
 }
 
-pub(super) fn has_parameter_in(operation: &Operation, place: &ParameterIn) -> bool {
+pub(super) fn has_parameter_in(operation: &Operation, location: &ParameterIn) -> bool {
     let mut parameters = operation.parameters.iter().flatten();
-    parameters.any(|parameter| matches!(parameter, RefOr::T(parameter) if parameter.parameter_in == *place))
+    parameters.any(|parameter| matches!(parameter, RefOr::T(parameter) if parameter.parameter_in == *location))
 }
 
-pub(super) fn pages() -> Router<Api> {
+pub(super) fn pages(openapi: fn() -> OpenApi) -> Router<Api> {
     // Kept as text, and only once it is asked for: as a structure it takes megabytes.
-    static TEXT: LazyLock<Json> = LazyLock::new(|| Json::of(&openapi()));
+    static TEXT: OnceLock<Json> = OnceLock::new();
     // Without this, the page would ask a public validator about the document.
     let config = Config::from(PATH).validator_url("none");
-    let document = get(async || ([(header::CONTENT_TYPE, JSON)], TEXT.text()));
+    let document =
+        get(async move || ([(header::CONTENT_TYPE, JSON)], TEXT.get_or_init(|| Json::of(&openapi())).text()));
     Router::from(SwaggerUi::new("/docs").config(config)).route(PATH, document)
 }
 
 fn add_refusals(operation: &mut Operation) {
-    let (guarded, has_body) = (operation.security.is_some(), operation.request_body.is_some());
+    let secured = operation.security.is_some();
+    let has_body = operation.request_body.is_some();
     let refusals = [
         (has_body, Code::Malformed, "The body cannot be parsed."),
-        (guarded, Code::Unauthorized, "The bearer is missing or unknown."),
-        (guarded, Code::Forbidden, "The key's role does not allow this."),
+        (secured, Code::Unauthorized, "The bearer is missing or unknown."),
+        (secured, Code::Forbidden, "The key's role does not allow this."),
         (has_parameter_in(operation, &ParameterIn::Path), Code::NotFound, "Something that it names does not exist."),
         (has_body, Code::TooSlow, "The body came too slowly."),
         (has_body, Code::PastLimit, "The request is past a limit, which `detail` names."),
-        (guarded, Code::Invalid, "A field or parameter is unknown or has a value that cannot be used."),
+        (secured, Code::Invalid, "A field or parameter is unknown or has a value that cannot be used."),
         (has_body, Code::Overloaded, "There is too much to do. Nothing was changed."),
-        (guarded, Code::Unavailable, "The database is away, or the replica is stopping. A write may have been made."),
+        (secured, Code::Unavailable, "The database is away, or the replica is stopping. A write may have been made."),
     ];
     let responses = &mut operation.responses.responses;
     for (_, code, description) in refusals.into_iter().filter(|&(applies, ..)| applies) {
@@ -114,7 +116,7 @@ mod tests {
     #[test]
     fn the_kept_document_is_current() {
         let kept = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/openapi/hooke.json")).unwrap();
-        let current = super::openapi().to_pretty_json().unwrap();
+        let current = crate::api::openapi().to_pretty_json().unwrap();
         assert!(kept.lines().eq(current.lines()), "stale; run `cargo run -- openapi > openapi/hooke.json`");
     }
 }

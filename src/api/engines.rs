@@ -1,20 +1,21 @@
-//! Registering engines, and hearing from them.
+//! Registering engines, and taking their heartbeats.
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
+use futures_util::TryFutureExt;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::auth::bearer;
 use super::body::Limit;
-use super::extract::{Path, Query};
+use super::extract::{Path, Query, check_name};
 use super::keyring::hash;
-use super::{Admin, Api, Code, Page, Paging, Problem, Reply, Viewer, Written, check_name, endpoint, promptly, time};
+use super::response::{Written, time};
+use super::{Admin, Api, Code, Page, Paging, Problem, Result, Viewer, endpoint};
 use crate::outbound;
-use crate::store::{EngineRow, EngineSettings, Role, StoreError};
+use crate::store::{EngineRow, EngineSettings, Role, with_db_timeout};
 use crate::value::Rfc3339;
 
 const MAX_SLOTS: i32 = 1_000_000;
@@ -51,15 +52,15 @@ struct Registration {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Engine {
-    pub name: String,
+struct Engine {
+    name: String,
     /// Credentials in it show as `***`, and so do its path and query to all but admins.
-    pub url: String,
-    pub pool: String,
-    pub slots: i32,
+    url: String,
+    pool: String,
+    slots: i32,
     /// It has been deleted: it gets no more tasks, and goes once its open attempts have ended.
-    pub draining: bool,
-    pub heartbeat: Option<Heartbeat>,
+    draining: bool,
+    heartbeat: Option<Heartbeat>,
     /// What its calls are signed with. Only the answer that registers it shows it.
     #[serde(skip_serializing_if = "Option::is_none")]
     secret: Option<String>,
@@ -67,9 +68,9 @@ pub struct Engine {
 
 /// The load that an engine last reported.
 #[derive(Serialize, ToSchema)]
-pub struct Heartbeat {
-    pub running: i32,
-    pub at: Rfc3339,
+struct Heartbeat {
+    running: i32,
+    at: Rfc3339,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -81,32 +82,18 @@ struct Load {
 }
 
 impl Engine {
-    fn shown(row: EngineRow, to: Role) -> Self {
+    fn redacted(row: EngineRow, to: Role) -> Self {
         let EngineSettings { url, pool, slots, secret: _ } = row.settings;
         let heartbeat = row.running.zip(row.heard_at).map(|(running, at)| Heartbeat { running, at: time(at) });
-        Self {
-            name: row.name,
-            url: endpoint::shown_url(&url, to),
-            pool,
-            slots,
-            draining: row.draining,
-            heartbeat,
-            secret: None,
-        }
+        let url = endpoint::redacted_url(&url, to);
+        Self { name: row.name, url, pool, slots, draining: row.draining, heartbeat, secret: None }
     }
 }
 
 impl Api {
-    pub async fn engines(&self, by: &Viewer, paging: &Paging) -> Result<Page<Engine>, Problem> {
-        let (after, rows) = paging.window()?;
-        let rows = promptly(self.store.engines(after, rows)).await?;
-        paging.page(rows.into_iter().map(|row| Engine::shown(row, by.role())).collect(), |engine: &Engine| {
-            engine.name.clone()
-        })
-    }
-
-    async fn register(&self, by: &Admin, name: String, given: Registration) -> Result<Written<Engine>, Problem> {
-        let (url, pool) = (endpoint::checked_url(&given.url)?, given.pool.unwrap_or_else(|| "default".into()));
+    async fn register(&self, by: &Admin, name: String, given: Registration) -> Result<Written<Engine>> {
+        let url = endpoint::checked_url(&given.url)?;
+        let pool = given.pool.unwrap_or_else(|| "default".into());
         check_name("name", &name)?;
         check_name("pool", &pool)?;
         if !(1..=MAX_SLOTS).contains(&given.slots) {
@@ -126,10 +113,10 @@ impl Api {
         let secret = known.is_none().then(|| settings.secret.clone());
         let (running, heard_at) = known.map_or((None, None), |known| (known.running, known.heard_at));
         let row = EngineRow { name, settings, draining: false, running, heard_at };
-        Ok(Written { created: secret.is_some(), value: Engine { secret, ..Engine::shown(row, by.role()) } })
+        Ok(Written { created: secret.is_some(), value: Engine { secret, ..Engine::redacted(row, by.role()) } })
     }
 
-    async fn drain(&self, name: &str) -> Result<Option<EngineRow>, StoreError> {
+    async fn drain(&self, name: &str) -> Result<Option<EngineRow>> {
         let mut change = self.store.change_catalog().await?;
         let Some(engine) = change.engine(name).await? else { return Ok(None) };
         change.drain_engine(name).await?;
@@ -137,20 +124,21 @@ impl Api {
         Ok(Some(EngineRow { draining: true, ..engine }))
     }
 
-    async fn is_secret_of(&self, name: &str, token: &str) -> Result<bool, Problem> {
+    async fn is_secret_of(&self, name: &str, token: &str) -> Result<bool> {
         if self.runtime.catalog().engines.get(name).is_some_and(|engine| hash(&engine.secret.0) == hash(token)) {
             return Ok(true);
         }
-        // Another replica may just have registered it. Wrong secrets take turns, so that they cannot fill the pool.
-        let stored = promptly(async {
-            let _turn = self.unknown_secrets.lock().await;
+        // Another replica may just have registered it. Only one lookup runs at a time, so that
+        // wrong secrets cannot use up the database connections.
+        let stored = with_db_timeout(async {
+            let _guard = self.secret_lookup.lock().await;
             self.store.engine(name).await
         });
         Ok(stored.await?.is_some_and(|engine| hash(&engine.settings.secret) == hash(token)))
     }
 
-    /// An engine speaks for itself with its secret; an admin speaks for any.
-    async fn check_speaker(&self, name: &str, token: &str) -> Result<(), Problem> {
+    /// The bearer must be this engine's secret, or an admin's key.
+    async fn authorize_heartbeat(&self, name: &str, token: &str) -> Result<()> {
         if outbound::check_secret(token).is_ok() && self.is_secret_of(name, token).await? {
             return Ok(());
         }
@@ -171,28 +159,30 @@ impl Api {
     responses((status = 201, description = "It was registered. This answer alone shows `secret`.", body = Engine),
               (status = 200, description = "It was updated.", body = Engine)))]
 async fn put_engine(
-    State(api): State<Api>,
+    api: Api,
     by: Admin,
     Path(EnginePath { name }): Path<EnginePath>,
     body: Body,
-) -> Result<Written<Engine>, Problem> {
-    let (registration, _) = api.room.object(body, Limit::SETTINGS).await?;
-    api.revise(api.register(&by, name, registration)).await
+) -> Result<Written<Engine>> {
+    let (registration, _) = api.bodies.object(body, Limit::SETTINGS).await?;
+    api.update_catalog(api.register(&by, name, registration)).await
 }
 
 /// List engines
 #[utoipa::path(get, path = "/v1/engines", tag = "engines", security(("key" = ["viewer"])), params(Paging),
     responses((status = 200, description = "A page of engines, by name.", body = Page<Engine>)))]
-async fn list_engines(State(api): State<Api>, by: Viewer, Query(paging): Query<Paging>) -> Reply<Page<Engine>> {
-    api.engines(&by, &paging).await.map(Json)
+async fn list_engines(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Result<Json<Page<Engine>>> {
+    let (after, rows) = paging.after_and_rows()?;
+    let rows = with_db_timeout(api.store.engines(after, rows)).await?;
+    paging.page(rows.into_iter().map(|row| Engine::redacted(row, by.role())), |engine| engine.name.clone()).map(Json)
 }
 
 /// Read an engine
 #[utoipa::path(get, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["viewer"])), params(EnginePath),
     responses((status = 200, description = "The engine.", body = Engine)))]
-async fn get_engine(State(api): State<Api>, by: Viewer, Path(EnginePath { name }): Path<EnginePath>) -> Reply<Engine> {
-    let engine = promptly(api.store.engine(&name)).await?;
-    Ok(Json(Engine::shown(engine.ok_or_else(|| Problem::not_found("engine", &name))?, by.role())))
+async fn get_engine(api: Api, by: Viewer, Path(EnginePath { name }): Path<EnginePath>) -> Result<Json<Engine>> {
+    let engine = with_db_timeout(api.store.engine(&name)).await?;
+    Ok(Json(Engine::redacted(engine.ok_or_else(|| Problem::not_found("engine", &name))?, by.role())))
 }
 
 /// Drain and remove an engine
@@ -201,13 +191,13 @@ async fn get_engine(State(api): State<Api>, by: Viewer, Path(EnginePath { name }
 #[utoipa::path(delete, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["admin"])), params(EnginePath),
     responses((status = 202, description = "It is draining.", body = Engine)))]
 async fn delete_engine(
-    State(api): State<Api>,
+    api: Api,
     by: Admin,
     Path(EnginePath { name }): Path<EnginePath>,
-) -> Result<(StatusCode, Json<Engine>), Problem> {
-    let engine = api.revise(api.drain(&name)).await?.ok_or_else(|| Problem::not_found("engine", &name))?;
+) -> Result<(StatusCode, Json<Engine>)> {
+    let engine = api.update_catalog(api.drain(&name)).await?.ok_or_else(|| Problem::not_found("engine", &name))?;
     tracing::info!(by = %by.name(), engine = name, "draining an engine");
-    Ok((StatusCode::ACCEPTED, Json(Engine::shown(engine, by.role()))))
+    Ok((StatusCode::ACCEPTED, Json(Engine::redacted(engine, by.role()))))
 }
 
 /// Report an engine's load
@@ -218,16 +208,16 @@ async fn delete_engine(
     security(("engine_secret" = []), ("key" = ["admin"])),
     responses((status = 204, description = "The load was recorded.")))]
 async fn report_load(
-    State(api): State<Api>,
+    api: Api,
     Path(EnginePath { name }): Path<EnginePath>,
     headers: HeaderMap,
     body: Body,
-) -> Result<StatusCode, Problem> {
-    api.check_speaker(&name, bearer(&headers)?).await?;
-    let (Load { running }, _) = api.room.object(body, Limit::SETTINGS).await?;
+) -> Result<StatusCode> {
+    api.authorize_heartbeat(&name, bearer(&headers)?).await?;
+    let (Load { running }, _) = api.bodies.object(body, Limit::SETTINGS).await?;
     if !(0..=MAX_SLOTS).contains(&running) {
         return Err(Problem::invalid("running", format!("a load is 0 to {MAX_SLOTS} tasks")));
     }
-    let known = api.revise(api.store.record_heartbeat(&name, running)).await?;
+    let known = api.update_catalog(api.store.record_heartbeat(&name, running).err_into()).await?;
     known.then_some(StatusCode::NO_CONTENT).ok_or_else(|| Problem::not_found("engine", &name))
 }

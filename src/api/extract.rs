@@ -7,14 +7,14 @@ use axum::http::Uri;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 
-use super::{Code, Problem};
+use super::{Code, Problem, Result};
 
 pub struct Path<T>(pub T);
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         match axum::extract::Path::from_request_parts(parts, state).await {
             Ok(path) if !parts.uri.path().contains("%00") => Ok(Self(path.0)),
             _ => Err(Problem::nothing_at(&parts.uri)),
@@ -28,12 +28,12 @@ pub struct FormQuery<T>(pub T);
 impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for FormQuery<T> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         read_query(&parts.uri).map(Self)
     }
 }
 
-pub(super) fn read_query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Problem> {
+pub(super) fn read_query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
     let query = uri.query().unwrap_or_default();
     if query.contains("%00") {
         return Err(Problem::new(Code::Invalid, "the query holds a NUL character"));
@@ -46,7 +46,7 @@ pub struct Query<T>(pub T);
 impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let query = parts.uri.query().unwrap_or_default();
         // Taking `dry_run=` as absent would turn an unset shell variable into a real run.
         let is_blank = |(name, value): &(Cow<str>, Cow<str>)| value.is_empty() && name != "cursor";
@@ -55,4 +55,8 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
         }
         read_query(&parts.uri).map(Self)
     }
+}
+
+pub fn check_name(field: &str, name: &str) -> Result<()> {
+    crate::value::check_name(name).map_err(|why| Problem::invalid(field, why))
 }

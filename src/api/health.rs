@@ -1,9 +1,8 @@
 //! Probes.
 
-use axum::extract::State;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Api, Problem};
+use super::{Api, Problem, Result};
 
 pub fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new().routes(routes!(check_liveness)).routes(routes!(check_readiness))
@@ -22,6 +21,6 @@ async fn check_liveness() -> &'static str {
 #[utoipa::path(get, path = "/readyz", tag = "operations",
     responses((status = 200, description = "It is ready.", body = String),
               (status = 503, description = "The database is away, or the replica is stopping.")))]
-async fn check_readiness(State(api): State<Api>) -> Result<&'static str, Problem> {
+async fn check_readiness(api: Api) -> Result<&'static str> {
     api.runtime.is_ready().then_some("ready\n").ok_or_else(Problem::unavailable)
 }

@@ -16,8 +16,9 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::{Principal, Problem, promptly};
-use crate::store::{Role, Store, StoreError};
+use super::Result;
+use crate::store::{Role, Store, StoreError, with_db_timeout};
+use crate::value::Name;
 
 const KEY_PREFIX: &str = "hk_";
 /// In base64. The signature admits a key only to the lookup, so 72 bits are plenty.
@@ -29,9 +30,7 @@ const MAX_LOOKUPS: usize = 4096;
 pub(super) type Hash = [u8; 32];
 
 pub(super) fn hash(secret: &str) -> Hash {
-    let mut hash = Hash::default();
-    hash.copy_from_slice(digest(&SHA256, secret.as_bytes()).as_ref());
-    hash
+    digest(&SHA256, secret.as_bytes()).as_ref().try_into().expect("SHA-256 gives 32 bytes")
 }
 
 /// Without a signature, it serves only as the operator's own admin key.
@@ -39,6 +38,14 @@ pub fn random_key() -> String {
     let mut bytes = [0; 32];
     aws_lc_rs::rand::fill(&mut bytes).expect("AWS-LC aborts rather than return without randomness");
     format!("{KEY_PREFIX}{}", BASE64_URL_SAFE_NO_PAD.encode(bytes))
+}
+
+/// The holder of a valid key.
+#[derive(Clone, Debug)]
+pub struct Principal {
+    /// The key's name, which history shows as the actor.
+    pub name: Name,
+    pub role: Role,
 }
 
 pub struct Keyring {
@@ -49,10 +56,10 @@ pub struct Keyring {
     lookups: Mutex<HashMap<Hash, Arc<Lookup>>>,
 }
 
-/// One question to the database, shared by all requests with the same key.
+/// One query of the database, shared by all requests with the same key.
 struct Lookup {
     began: Instant,
-    answer: OnceCell<Result<Option<Principal>, Problem>>,
+    answer: OnceCell<Result<Option<Principal>>>,
 }
 
 impl Keyring {
@@ -71,7 +78,7 @@ impl Keyring {
         format!("{key}{}", self.signature(&key))
     }
 
-    pub(super) async fn holder(&self, store: &Store, key: &str) -> Result<Option<Principal>, Problem> {
+    pub(super) async fn find(&self, store: &Store, key: &str) -> Result<Option<Principal>> {
         let hash = hash(key);
         if self.admin == Some(hash) {
             return Ok(Some(Principal { name: "admin".into(), role: Role::Admin }));
@@ -80,7 +87,7 @@ impl Keyring {
             return Ok(None);
         }
         let ask = async || {
-            let row = promptly(store.key_with_hash(&hash)).await?;
+            let row = with_db_timeout(store.key_with_hash(&hash)).await?;
             Ok(row.map(|row| Principal { name: row.name.into(), role: row.role }))
         };
         // Boxed, so that the future of every request does not carry a query's worth of state.

@@ -2,17 +2,17 @@
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
-use super::extract::{Path, Query};
+use super::extract::{Path, Query, check_name};
 use super::keyring::{Keyring, hash};
-use super::{Admin, Api, Page, Paging, Problem, Reply, Written, check_name, promptly, time};
-use crate::store::{KeyRow, Role, Store, StoreError};
+use super::response::{Written, time};
+use super::{Admin, Api, Page, Paging, Problem, Result};
+use crate::store::{KeyRow, Role, Store, StoreError, with_db_timeout};
 use crate::value::Rfc3339;
 
 pub fn routes() -> OpenApiRouter<Api> {
@@ -57,11 +57,11 @@ pub async fn make_first_admin_key(store: &Store, keyring: &Keyring) -> Result<Op
 #[utoipa::path(post, path = "/v1/keys", tag = "keys", security(("key" = ["admin"])),
     request_body(content = NewKey, example = json!({"name": "helpdesk", "role": "client"})),
     responses((status = 201, description = "The key was made.", body = Key)))]
-async fn create_key(State(api): State<Api>, by: Admin, body: Body) -> Result<Written<Key>, Problem> {
-    let (NewKey { name, role }, _) = api.room.object(body, Limit::SETTINGS).await?;
+async fn create_key(api: Api, by: Admin, body: Body) -> Result<Written<Key>> {
+    let (NewKey { name, role }, _) = api.bodies.object(body, Limit::SETTINGS).await?;
     check_name("name", &name)?;
     let key = api.keyring.new_key();
-    let row = promptly(api.store.add_key(&name, role, &hash(&key))).await?;
+    let row = with_db_timeout(api.store.add_key(&name, role, &hash(&key))).await?;
     tracing::info!(by = %by.name(), id = row.id, name, ?role, "made a key");
     Ok(Written { value: Key { key: Some(key), ..row.into() }, created: true })
 }
@@ -71,9 +71,10 @@ async fn create_key(State(api): State<Api>, by: Admin, body: Body) -> Result<Wri
 /// The key from `HOOKE_ADMIN_KEY` is not stored, and so not listed.
 #[utoipa::path(get, path = "/v1/keys", tag = "keys", security(("key" = ["admin"])), params(Paging),
     responses((status = 200, description = "A page of keys, without their secrets.", body = Page<Key>)))]
-async fn list_keys(State(api): State<Api>, _: Admin, Query(paging): Query<Paging>) -> Reply<Page<Key>> {
-    let (after, rows) = paging.window()?;
-    paging.page(promptly(api.store.keys(after, rows)).await?, |key| key.id.clone()).map(Json)
+async fn list_keys(api: Api, _: Admin, Query(paging): Query<Paging>) -> Result<Json<Page<Key>>> {
+    let (after, rows) = paging.after_and_rows()?;
+    let rows = with_db_timeout(api.store.keys(after, rows)).await?;
+    paging.page(rows.into_iter().map(Key::from), |key| key.id.clone()).map(Json)
 }
 
 /// Delete a key
@@ -82,8 +83,8 @@ async fn list_keys(State(api): State<Api>, _: Admin, Query(paging): Query<Paging
 #[utoipa::path(delete, path = "/v1/keys/{id}", tag = "keys", security(("key" = ["admin"])),
     params(("id" = String, Path, description = "The key's id.")),
     responses((status = 204, description = "The key was deleted.")))]
-async fn delete_key(State(api): State<Api>, by: Admin, Path(id): Path<String>) -> Result<StatusCode, Problem> {
-    let row = promptly(api.store.remove_key(&id)).await?.ok_or_else(|| Problem::not_found("key", &id))?;
+async fn delete_key(api: Api, by: Admin, Path(id): Path<String>) -> Result<StatusCode> {
+    let row = with_db_timeout(api.store.remove_key(&id)).await?.ok_or_else(|| Problem::not_found("key", &id))?;
     tracing::info!(by = %by.name(), id, name = row.name, "deleted a key");
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,17 +1,17 @@
 //! Prometheus metrics: what the runtime has counted, and the state of the pools at this moment.
 
-use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use metrics::gauge;
 use metrics_exporter_prometheus::PrometheusBuilder;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{Api, Problem, Viewer, promptly};
+use super::{Api, Problem, Result, Viewer};
 use crate::runtime::MAX_LABELS;
 use crate::scheduler::{PoolView, SpringView};
+use crate::store::with_db_timeout;
 
-/// Of each pool, those with the greatest demand.
+/// Only this many springs of a pool get series: those with the greatest demand.
 const MAX_SPRINGS: usize = 20;
 
 pub fn routes() -> OpenApiRouter<Api> {
@@ -21,11 +21,11 @@ pub fn routes() -> OpenApiRouter<Api> {
 /// Read this replica's metrics
 #[utoipa::path(get, path = "/metrics", tag = "operations", security(("key" = ["viewer"])),
     responses((status = 200, description = "Prometheus text.", body = String)))]
-async fn read_metrics(State(api): State<Api>, _: Viewer) -> Result<impl IntoResponse, Problem> {
-    // The rest is worth most just when the database is away.
+async fn read_metrics(api: Api, _: Viewer) -> Result<impl IntoResponse> {
+    // The other metrics matter most during a database outage, so a failed query only leaves its own out.
     let ready = api.runtime.is_ready();
-    let names = if ready { promptly(api.store.pool_names("", MAX_LABELS)).await.ok() } else { None };
-    let quarantined = if ready { promptly(api.store.count_quarantined()).await.ok() } else { None };
+    let names = if ready { with_db_timeout(api.store.pool_names("", MAX_LABELS)).await.ok() } else { None };
+    let quarantined = if ready { with_db_timeout(api.store.count_quarantined()).await.ok() } else { None };
     let pools = api.runtime.pools(names.into_iter().flatten().map(Into::into).collect()).await.unwrap_or_default();
     let counted = api.metrics.clone();
     let text = tokio::task::spawn_blocking(move || counted.render() + &gauges(ready, quarantined, pools));

@@ -5,17 +5,16 @@ use std::pin::pin;
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::response::Response;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::body::{Limit, keeping};
+use super::body::{Limit, with_reservation};
 use super::extract::{Path, Query};
 use super::tickets::TicketPath;
 use super::workflows::WorkflowPath;
-use super::{Admin, Api, Client, Problem, Reply};
+use super::{Admin, Api, Client, Result};
 use crate::runtime::{LiveTicket, MigrationReport};
 use crate::ticket::{Action, TicketView};
 use crate::value::{Name, TicketId};
@@ -52,7 +51,7 @@ pub struct WorkflowMigration {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct Rehearsal {
+struct DryRun {
     /// Give the same answer, and change nothing.
     #[param(default = false)]
     dry_run: Option<bool>,
@@ -65,7 +64,7 @@ impl Api {
         id: TicketId,
         to: TicketMigration,
         dry_run: bool,
-    ) -> Result<LiveTicket, Problem> {
+    ) -> Result<LiveTicket> {
         let workflow = self.runtime.ticket(id, None).await?.ticket.header().workflow.clone();
         let migration = self.runtime.migration(&workflow, to.version, to.rename.unwrap_or_default()).await?;
         Ok(self.runtime.act(id, Action::Migrate(migration), by.name().clone(), dry_run).await?)
@@ -77,10 +76,11 @@ impl Api {
         workflow: &str,
         to: WorkflowMigration,
         dry_run: bool,
-    ) -> Result<MigrationReport, Problem> {
+    ) -> Result<MigrationReport> {
         let migration = self.runtime.migration(workflow, to.version, to.rename.unwrap_or_default()).await?;
         let report = self.runtime.migrate_workflow(migration, to.from, by.name().clone(), dry_run).await?;
-        let (version, migrated, refused) = (to.version, report.migrated, report.refused);
+        let version = to.version;
+        let MigrationReport { migrated, refused, .. } = report;
         tracing::info!(by = %by.name(), workflow, version, migrated, refused, dry_run, "migrated a workflow's tickets");
         Ok(report)
     }
@@ -90,18 +90,18 @@ impl Api {
 ///
 /// Moves a running, paused or failed ticket to another version, atomically. Finished tasks never run again.
 #[utoipa::path(post, path = "/v1/tickets/{id}/migrate", tag = "tickets", security(("key" = ["client"])),
-    params(TicketPath, Rehearsal),
+    params(TicketPath, DryRun),
     request_body(content = TicketMigration, example = json!({"version": 1})),
     responses((status = 200, description = "The ticket, on its new version.", body = TicketView),
               (status = 409, description = "The move is unsafe, as `violations` says, or the ticket's `state` forbids it.")))]
 async fn migrate_ticket(
-    State(api): State<Api>,
+    api: Api,
     by: Client,
     Path(path): Path<TicketPath>,
-    Query(Rehearsal { dry_run }): Query<Rehearsal>,
+    Query(DryRun { dry_run }): Query<DryRun>,
     body: Body,
-) -> Result<Response, Problem> {
-    let (to, _place) = api.room.object(body, Limit::MIGRATION).await?;
+) -> Result<Response> {
+    let (to, _reservation) = api.bodies.object(body, Limit::MIGRATION).await?;
     api.show(api.migrate_ticket(&by, path.id, to, dry_run == Some(true)).await?).await
 }
 
@@ -109,16 +109,18 @@ async fn migrate_ticket(
 ///
 /// Moves its running and paused tickets, each atomically. If it is interrupted, repeat it.
 #[utoipa::path(post, path = "/v1/workflows/{name}/migrate", tag = "workflows", security(("key" = ["admin"])),
-    params(WorkflowPath, Rehearsal),
+    params(WorkflowPath, DryRun),
     request_body(content = WorkflowMigration, example = json!({"version": 1})),
     responses((status = 200, description = "How many moved, and why others did not.", body = MigrationReport)))]
 async fn migrate_workflow(
-    State(api): State<Api>,
+    api: Api,
     by: Admin,
     Path(path): Path<WorkflowPath>,
-    Query(Rehearsal { dry_run }): Query<Rehearsal>,
+    Query(DryRun { dry_run }): Query<DryRun>,
     body: Body,
-) -> Reply<MigrationReport> {
-    let (to, place) = api.room.object(body, Limit::MIGRATION).await?;
-    keeping(place, pin!(api.migrate_workflow(&by, &path.name, to, dry_run == Some(true)))).await.map(Json)
+) -> Result<Json<MigrationReport>> {
+    let (to, reservation) = api.bodies.object(body, Limit::MIGRATION).await?;
+    with_reservation(reservation, pin!(api.migrate_workflow(&by, &path.name, to, dry_run == Some(true))))
+        .await
+        .map(Json)
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::Problem;
+use super::{Problem, Result};
 use crate::value::limits;
 
 const DEFAULT_ITEMS: usize = 100;
@@ -30,34 +30,28 @@ pub struct Paging {
 }
 
 impl Paging {
-    pub(super) fn limit(&self) -> Result<usize, Problem> {
+    pub(super) fn limit(&self) -> Result<usize> {
         match self.limit.unwrap_or(DEFAULT_ITEMS) {
             limit @ 1..=limits::PAGE_ITEMS => Ok(limit),
             _ => Err(Problem::invalid("limit", format!("a page has 1 to {} items", limits::PAGE_ITEMS))),
         }
     }
 
-    pub(super) fn cursor<C: FromStr>(&self) -> Result<Option<C>, Problem> {
+    pub(super) fn cursor<C: FromStr>(&self) -> Result<Option<C>> {
         let cursor = self.cursor.as_deref().filter(|cursor| !cursor.is_empty());
         cursor.map(str::parse).transpose().map_err(|_| Problem::invalid("cursor", "it is not from this list"))
     }
 
-    /// For lists in the order of names: the name to start after, and how many rows to ask for.
-    pub(super) fn window(&self) -> Result<(&str, usize), Problem> {
+    /// For lists in the order of names: the name to start after, and how many rows to read.
+    pub(super) fn after_and_rows(&self) -> Result<(&str, usize)> {
         Ok((self.cursor.as_deref().unwrap_or_default(), self.limit()? + 1))
     }
 
     /// Makes a page of the rows that were read. A row beyond the limit shows that there is another page.
-    pub(super) fn page<R, T: From<R>>(
-        &self,
-        mut rows: Vec<R>,
-        cursor_of: impl Fn(&R) -> String,
-    ) -> Result<Page<T>, Problem> {
-        let more = rows.len() > self.limit()?;
-        rows.truncate(self.limit()?);
-        Ok(Page {
-            next_cursor: rows.last().filter(|_| more).map(cursor_of),
-            items: rows.into_iter().map(T::from).collect(),
-        })
+    pub(super) fn page<T>(&self, rows: impl Iterator<Item = T>, cursor_of: fn(&T) -> String) -> Result<Page<T>> {
+        let mut items: Vec<T> = rows.collect();
+        let has_more = items.len() > self.limit()?;
+        items.truncate(self.limit()?);
+        Ok(Page { next_cursor: items.last().filter(|_| has_more).map(cursor_of), items })
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use axum::Json;
-use axum::extract::State;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::extract::{Path, Query};
-use super::{Api, Code, Page, Paging, Problem, Reply, Viewer, promptly};
+use super::{Api, Page, Paging, Problem, Result, Viewer};
 use crate::scheduler::PoolView;
+use crate::store::with_db_timeout;
 use crate::ticket::{Status, Summary, Ticket};
 use crate::value::{Name, TicketId, Time};
 
@@ -20,24 +20,25 @@ pub fn routes() -> OpenApiRouter<Api> {
 }
 
 impl Api {
-    pub async fn pools(&self, _: &Viewer, paging: &Paging) -> Result<Page<PoolView>, Problem> {
-        let (after, rows) = paging.window()?;
-        let names = promptly(self.store.pool_names(after, rows)).await?;
-        paging.page(self.pool_views(names).await?, |pool: &PoolView| pool.name.to_string())
+    pub async fn pools(&self, _: &Viewer, paging: &Paging) -> Result<Page<PoolView>> {
+        let (after, rows) = paging.after_and_rows()?;
+        let names = with_db_timeout(self.store.pool_names(after, rows)).await?;
+        let pools = self.pool_views(names.into_iter().map(Name::from).collect()).await?;
+        paging.page(pools.into_iter(), |pool| pool.name.to_string())
     }
 
-    pub async fn pool(&self, _: &Viewer, name: &str) -> Result<PoolView, Problem> {
-        let exists = promptly(self.store.has_pool(name)).await?;
-        self.pool_views(exists.then_some(name)).await?.pop().ok_or_else(|| Problem::not_found("pool", name))
+    pub async fn pool(&self, _: &Viewer, name: &str) -> Result<PoolView> {
+        let exists = with_db_timeout(self.store.has_pool(name)).await?;
+        let names = if exists { vec![name.into()] } else { Vec::new() };
+        self.pool_views(names).await?.pop().ok_or_else(|| Problem::not_found("pool", name))
     }
 
-    /// The first `most` of the pools that a ticket has work in.
-    pub async fn pools_of(&self, _: &Viewer, ticket: &Ticket, most: usize) -> Result<Vec<PoolView>, Problem> {
-        self.pool_views(pools_in_use(ticket, self.now()).into_iter().take(most).cloned().collect::<Vec<_>>()).await
+    /// The first `limit` of the pools that a ticket has work in.
+    pub async fn pools_of(&self, _: &Viewer, ticket: &Ticket, limit: usize) -> Result<Vec<PoolView>> {
+        self.pool_views(pools_in_use(ticket, self.now()).into_iter().take(limit).cloned().collect()).await
     }
 
-    async fn pool_views(&self, names: impl IntoIterator<Item: Into<Name>>) -> Result<Vec<PoolView>, Problem> {
-        let names = names.into_iter().map(Into::into).collect();
+    async fn pool_views(&self, names: Vec<Name>) -> Result<Vec<PoolView>> {
         let link = |pool: PoolView| PoolView {
             held_up: pool.down.then(|| format!("/v1/pools/{}/tickets", pool.name)),
             ..pool
@@ -45,22 +46,20 @@ impl Api {
         Ok(self.runtime.pools(names).await?.into_iter().map(link).collect())
     }
 
-    pub async fn pool_tickets(&self, by: &Viewer, pool: &PoolView, paging: &Paging) -> Result<Page<Summary>, Problem> {
-        let (limit, before) = (paging.limit()?, paging.cursor()?.unwrap_or(TicketId::first_at(Time::MAX)));
-        let mut candidates = promptly(self.store.tickets_in_pool(&pool.name, before, limit + 1)).await?;
+    pub async fn pool_tickets(&self, by: &Viewer, pool: &PoolView, paging: &Paging) -> Result<Page<Summary>> {
+        let limit = paging.limit()?;
+        let before = paging.cursor()?.unwrap_or(TicketId::first_at(Time::MAX));
+        let mut candidates = with_db_timeout(self.store.tickets_in_pool(&pool.name, before, limit + 1)).await?;
         candidates.extend(pool.absent.iter().filter(|&&id| id < before));
         candidates.sort_unstable_by(|a, b| b.cmp(a));
         candidates.dedup();
-        let (mut page, mut bytes) = (Page { items: Vec::new(), next_cursor: None }, 0);
+        let mut page = Page { items: Vec::new(), next_cursor: None };
+        let mut bytes = 0;
         for (read, &id) in (1..).zip(&candidates) {
-            match self.ticket(by, id, None).await {
-                Err(problem) if matches!(problem.code(), Code::NotFound | Code::Quarantined) => {}
-                found => {
-                    let snapshot = found?;
-                    bytes += snapshot.ticket.bytes();
-                    if pools_in_use(&snapshot.ticket, self.now()).contains(&pool.name) {
-                        page.items.push(snapshot.summary());
-                    }
+            if let Some(live) = self.ticket_if_readable(by, id).await? {
+                bytes += live.ticket.bytes();
+                if pools_in_use(&live.ticket, self.now()).contains(&pool.name) {
+                    page.items.push(live.summary());
                 }
             }
             if read < candidates.len() && (read == limit || bytes > PAGE_BYTES) {
@@ -74,8 +73,8 @@ impl Api {
 
 /// The pool of each step that is queued, backing off or running.
 fn pools_in_use(ticket: &Ticket, now: Time) -> BTreeSet<&Name> {
-    let moves = matches!(ticket.status(), Status::Running | Status::Undoing);
-    let front = ticket.progress(now).frontier.into_iter().filter(|_| moves);
+    let is_active = matches!(ticket.status(), Status::Running | Status::Undoing);
+    let front = ticket.progress(now).frontier.into_iter().filter(|_| is_active);
     front.filter_map(|front| Some(front.step.route(&ticket.version().workflow)?.1)).collect()
 }
 
@@ -84,7 +83,7 @@ fn pools_in_use(ticket: &Ticket, now: Time) -> BTreeSet<&Name> {
 /// A pool exists once an engine or a version has named it.
 #[utoipa::path(get, path = "/v1/pools", tag = "pools", security(("key" = ["viewer"])), params(Paging),
     responses((status = 200, description = "A page of pools, by name.", body = Page<PoolView>)))]
-async fn list_pools(State(api): State<Api>, by: Viewer, Query(paging): Query<Paging>) -> Reply<Page<PoolView>> {
+async fn list_pools(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Result<Json<Page<PoolView>>> {
     api.pools(&by, &paging).await.map(Json)
 }
 
@@ -92,7 +91,7 @@ async fn list_pools(State(api): State<Api>, by: Viewer, Query(paging): Query<Pag
 #[utoipa::path(get, path = "/v1/pools/{name}", tag = "pools", security(("key" = ["viewer"])),
     params(("name" = String, Path, description = "The pool's name.", example = "default")),
     responses((status = 200, description = "Its slots, its queue and its springs.", body = PoolView)))]
-async fn get_pool(State(api): State<Api>, by: Viewer, Path(name): Path<String>) -> Reply<PoolView> {
+async fn get_pool(api: Api, by: Viewer, Path(name): Path<String>) -> Result<Json<PoolView>> {
     api.pool(&by, &name).await.map(Json)
 }
 
@@ -104,10 +103,10 @@ async fn get_pool(State(api): State<Api>, by: Viewer, Path(name): Path<String>) 
     params(("name" = String, Path, description = "The pool's name.", example = "default"), Paging),
     responses((status = 200, description = "A page of tickets.", body = Page<Summary>)))]
 async fn list_pool_tickets(
-    State(api): State<Api>,
+    api: Api,
     by: Viewer,
     Path(name): Path<String>,
     Query(paging): Query<Paging>,
-) -> Reply<Page<Summary>> {
+) -> Result<Json<Page<Summary>>> {
     api.pool_tickets(&by, &api.pool(&by, &name).await?, &paging).await.map(Json)
 }

@@ -7,14 +7,16 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::runtime;
+use crate::runtime::RuntimeError;
 use crate::store::StoreError;
 use crate::ticket::{Refusal, Status};
 use crate::value::{JsonError, excerpt};
 use crate::workflow::Violation;
 
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
 pub(super) const MEDIA_TYPE: &str = "application/problem+json";
-/// A detail may quote what was sent.
+/// A detail may quote what was sent, so it needs a bound.
 const DETAIL_BYTES: usize = 2048;
 
 /// The kind of a problem. Programs can rely on it.
@@ -106,17 +108,10 @@ pub(super) struct Details {
 
 impl Problem {
     pub fn new(code: Code, detail: impl AsRef<str>) -> Self {
-        let (status, detail) = (code.status(), excerpt(detail.as_ref(), DETAIL_BYTES).into());
-        let title = status.canonical_reason().unwrap_or_default();
-        Self(Box::new(Details {
-            title,
-            status: status.as_u16(),
-            code,
-            detail,
-            field: None,
-            state: None,
-            violations: Vec::new(),
-        }))
+        let status = code.status().as_u16();
+        let title = code.status().canonical_reason().expect("every status in use has a name");
+        let detail = excerpt(detail.as_ref(), DETAIL_BYTES).into();
+        Self(Box::new(Details { title, status, code, detail, field: None, state: None, violations: Vec::new() }))
     }
 
     pub fn invalid(field: &str, why: impl Display) -> Self {
@@ -138,7 +133,7 @@ impl Problem {
     }
 
     pub(super) fn invalid_definition(violations: Vec<Violation>) -> Self {
-        Self::violating(Code::InvalidDefinition, violations)
+        Self::with_violations(Code::InvalidDefinition, violations)
     }
 
     /// The cause goes to the log, and not to the caller.
@@ -147,7 +142,7 @@ impl Problem {
         Self::new(Code::Internal, "the request failed inside Hooke; its log has the cause")
     }
 
-    fn violating(code: Code, violations: Vec<Violation>) -> Self {
+    fn with_violations(code: Code, violations: Vec<Violation>) -> Self {
         let mut problem = match violations.as_slice() {
             [first, more @ ..] if !more.is_empty() => {
                 Self::new(code, format!("{} (and {} more in `violations`)", first.message, more.len()))
@@ -222,15 +217,15 @@ impl From<StoreError> for Problem {
     }
 }
 
-impl From<runtime::RuntimeError> for Problem {
-    fn from(error: runtime::RuntimeError) -> Self {
+impl From<RuntimeError> for Problem {
+    fn from(error: RuntimeError) -> Self {
         match error {
-            runtime::RuntimeError::Refused(refusal) => refusal.into(),
-            runtime::RuntimeError::Store(error) => error.into(),
-            runtime::RuntimeError::Unavailable => Self::unavailable(),
-            runtime::RuntimeError::Busy => Self::new(Code::Unavailable, format!("{error}; try again shortly")),
-            runtime::RuntimeError::DamagedOutput(_) | runtime::RuntimeError::Failed(_) => Self::internal(error),
-            runtime::RuntimeError::Overloaded => Self::new(Code::Overloaded, format!("{error}; try again shortly")),
+            RuntimeError::Refused(refusal) => refusal.into(),
+            RuntimeError::Store(error) => error.into(),
+            RuntimeError::Unavailable => Self::unavailable(),
+            RuntimeError::Busy => Self::new(Code::Unavailable, format!("{error}; try again shortly")),
+            RuntimeError::DamagedOutput(_) | RuntimeError::Failed(_) => Self::internal(error),
+            RuntimeError::Overloaded => Self::new(Code::Overloaded, format!("{error}; try again shortly")),
         }
     }
 }
@@ -254,14 +249,14 @@ impl From<Refusal> for Problem {
             Refusal::Unstorable(_) => with(Code::Invalid),
             Refusal::DamagedVersion(_) => with(Code::Internal),
             Refusal::AttemptReplaced => with(Code::AttemptReplaced),
-            Refusal::UnsafeMigration(violations) => Self::violating(Code::MigrationRefused, violations),
+            Refusal::UnsafeMigration(violations) => Self::with_violations(Code::MigrationRefused, violations),
             Refusal::WrongStatus { status, .. } => {
                 Self(Box::new(Details { state: Some(status), ..*with(Code::WrongState).0 }))
             }
             Refusal::InBatch { index, refusal } => {
                 let Details { code, field, .. } = *Self::from(*refusal).0;
-                with(code)
-                    .at(&format!("tickets[{index}]{}", field.map(|field| format!(".{field}")).unwrap_or_default()))
+                let suffix = field.map(|field| format!(".{field}")).unwrap_or_default();
+                with(code).at(&format!("tickets[{index}]{suffix}"))
             }
         }
     }

@@ -2,7 +2,6 @@
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -10,8 +9,9 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
 use super::extract::{Path, Query};
+use super::response::Written;
 use super::workflows::WorkflowPath;
-use super::{Admin, Api, Code, Problem, Reply, WorkflowSummary, WorkflowVersion, Written};
+use super::{Admin, Api, Code, Problem, Result, WorkflowSummary, WorkflowVersion};
 use crate::store::{CatalogChange, NewVersion, VersionRow, WorkflowRow};
 use crate::value;
 use crate::workflow::{Definition, Format, ParseError, Plan, Workflow, call_cycle};
@@ -32,7 +32,7 @@ pub fn routes() -> OpenApiRouter<Api> {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct Publication {
+struct PublishOptions {
     /// Check everything, and store nothing.
     #[param(default = false)]
     dry_run: Option<bool>,
@@ -58,7 +58,7 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn read(source: &[u8], format: Format) -> Result<Self, Problem> {
+    fn read(source: &[u8], format: Format) -> Result<Self> {
         let definition = Definition::parse(source, format).map_err(|error| match error {
             ParseError::Invalid(violations) => Problem::invalid_definition(violations),
             ParseError::Malformed(why) => {
@@ -78,18 +78,13 @@ impl Candidate {
 }
 
 impl Api {
-    async fn publish(
-        &self,
-        by: &Admin,
-        candidate: &Candidate,
-        how: Publication,
-    ) -> Result<Written<VersionRow>, Problem> {
+    async fn publish(&self, by: &Admin, candidate: &Candidate, options: PublishOptions) -> Result<Written<VersionRow>> {
         let Candidate { definition, workflow, .. } = candidate;
         let (calls, pools) = (workflow.calls(), workflow.pools());
         let mut change = self.store.change_catalog().await?;
         let newest = change.newest(&workflow.name, definition.text()).await?;
         let newest_number = newest.as_ref().map_or(0, |(newest, _)| newest.number);
-        if let Some(base) = how.base_version.filter(|&base| i64::from(base) != i64::from(newest_number)) {
+        if let Some(base) = options.base_version.filter(|&base| i64::from(base) != i64::from(newest_number)) {
             let detail = format!("the newest version is {newest_number}, not {base}");
             return Err(Problem::new(Code::VersionConflict, detail));
         }
@@ -99,8 +94,8 @@ impl Api {
             Some((newest, true)) => (newest, false),
             _ => (unpublished(&workflow.name, newest_number + 1, by), true),
         };
-        row.workflow.default_version = was_default.filter(|_| how.activate == Some(false)).unwrap_or(row.number);
-        if how.dry_run == Some(true) || was_default == Some(row.workflow.default_version) && !is_new {
+        row.workflow.default_version = was_default.filter(|_| options.activate == Some(false)).unwrap_or(row.number);
+        if options.dry_run == Some(true) || was_default == Some(row.workflow.default_version) && !is_new {
             return Ok(Written { value: row, created: false });
         }
         if is_new {
@@ -115,20 +110,6 @@ impl Api {
         tracing::info!(by = %by.name(), workflow = %workflow.name, version = row.number, default, "published");
         Ok(Written { value: row, created: is_new })
     }
-
-    pub async fn set_default(&self, by: &Admin, name: &str, number: u32) -> Result<WorkflowSummary, Problem> {
-        let version = self.runtime.version(name, Some(number)).await?;
-        let change = async {
-            let mut change = self.store.change_catalog().await?;
-            refuse_call_cycle(&mut change, &version.workflow).await?;
-            let row = change.set_default(name, number).await?;
-            change.commit().await?;
-            Ok::<_, Problem>(row)
-        };
-        let row = self.revise(change).await?;
-        tracing::info!(by = %by.name(), workflow = name, version = number, "moved the default version");
-        Ok(row.into())
-    }
 }
 
 fn unpublished(name: &str, number: i32, by: &Admin) -> VersionRow {
@@ -137,7 +118,7 @@ fn unpublished(name: &str, number: i32, by: &Admin) -> VersionRow {
 }
 
 /// A child ticket runs on its workflow's default version, so those are the ones that can close a cycle.
-async fn refuse_call_cycle(change: &mut CatalogChange, workflow: &Workflow) -> Result<(), Problem> {
+async fn refuse_call_cycle(change: &mut CatalogChange, workflow: &Workflow) -> Result<()> {
     let calls = change.calls().await?;
     let calls_of = |name: &str| calls.get(name).into_iter().flatten().map(|callee| callee.as_str().into()).collect();
     call_cycle(workflow, calls_of).map_or(Ok(()), |cycle| Err(Problem::invalid_definition(vec![cycle])))
@@ -147,7 +128,7 @@ async fn refuse_call_cycle(change: &mut CatalogChange, workflow: &Workflow) -> R
 ///
 /// Stores the definition as the workflow's next version, unless it equals the newest. Running tickets stay on
 /// their own versions. A definition that breaks a rule is refused with every violation, and how to mend each.
-#[utoipa::path(post, path = "/v1/workflows", tag = "workflows", security(("key" = ["admin"])), params(Publication),
+#[utoipa::path(post, path = "/v1/workflows", tag = "workflows", security(("key" = ["admin"])), params(PublishOptions),
     request_body(content(
         (Definition = "application/json", example = json!({"name": "refund", "deadline": "1h", "tasks": [
             {"id": "assess", "duration": {"min": "50ms", "max": "400ms"}},
@@ -158,17 +139,17 @@ async fn refuse_call_cycle(change: &mut CatalogChange, workflow: &Workflow) -> R
               (status = 200, description = "It equals the newest version, or this was a dry run.", body = WorkflowVersion),
               (status = 409, description = "`base_version` is not the newest version.")))]
 async fn publish_workflow(
-    State(api): State<Api>,
+    api: Api,
     by: Admin,
-    Query(how): Query<Publication>,
+    Query(options): Query<PublishOptions>,
     headers: HeaderMap,
     body: Body,
-) -> Result<Written<WorkflowVersion>, Problem> {
+) -> Result<Written<WorkflowVersion>> {
     let media_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let format = if media_type.to_ascii_lowercase().contains("yaml") { Format::Yaml } else { Format::Json };
-    let (source, _place) = api.room.read(body, Limit::DEFINITION).await?;
+    let (source, _reservation) = api.bodies.read(body, Limit::DEFINITION).await?;
     let candidate = api.compute(move || Candidate::read(&source, format)).await??;
-    let Written { value: row, created } = api.revise(api.publish(&by, &candidate, how)).await?;
+    let Written { value: row, created } = api.update_catalog(api.publish(&by, &candidate, options)).await?;
     Ok(Written { value: WorkflowVersion::new(row, candidate.definition, candidate.plan), created })
 }
 
@@ -180,11 +161,21 @@ async fn publish_workflow(
     request_body(content = DefaultVersion, example = json!({"version": 1})),
     responses((status = 200, description = "The default version was set.", body = WorkflowSummary)))]
 async fn set_default_version(
-    State(api): State<Api>,
+    api: Api,
     by: Admin,
     Path(WorkflowPath { name }): Path<WorkflowPath>,
     body: Body,
-) -> Reply<WorkflowSummary> {
-    let (DefaultVersion { version }, _) = api.room.object(body, Limit::SETTINGS).await?;
-    api.set_default(&by, &name, version).await.map(Json)
+) -> Result<Json<WorkflowSummary>> {
+    let (DefaultVersion { version }, _) = api.bodies.object(body, Limit::SETTINGS).await?;
+    let compiled = api.runtime.version(&name, Some(version)).await?;
+    let change = async {
+        let mut change = api.store.change_catalog().await?;
+        refuse_call_cycle(&mut change, &compiled.workflow).await?;
+        let row = change.set_default(&name, version).await?;
+        change.commit().await?;
+        Ok(row)
+    };
+    let row = api.update_catalog(change).await?;
+    tracing::info!(by = %by.name(), workflow = name, version, "moved the default version");
+    Ok(Json(row.into()))
 }

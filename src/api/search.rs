@@ -4,15 +4,14 @@ use std::fmt;
 use std::str::FromStr;
 
 use axum::Json;
-use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::extract::{Path, Query};
+use super::extract::{Path, Query, check_name};
 use super::tickets::TicketPath;
-use super::{Api, Page, Paging, Problem, Reply, Viewer, check_name, promptly};
-use crate::store::{ResultPage, Stats, StatusKey, TicketSearch};
+use super::{Api, Page, Paging, Problem, Result, Viewer};
+use crate::store::{ResultPage, Stats, StatusKey, TicketSearch, with_db_timeout};
 use crate::ticket::{HistoryEntry, Refusal, Status, Summary};
 use crate::value::{Rfc3339, TicketId, Time, limits};
 
@@ -60,12 +59,10 @@ pub struct TicketFilter {
 }
 
 impl TicketFilter {
-    fn into_search(self, cursor: Option<TicketId>) -> Result<TicketSearch, Problem> {
+    fn into_search(self, cursor: Option<TicketId>) -> Result<TicketSearch> {
         if self.label.len() > limits::LABELS || !self.label.iter().all(|label| label.contains('=')) {
-            return Err(Problem::invalid(
-                "label",
-                format!("give up to {} of them, each as name=value", limits::LABELS),
-            ));
+            let why = format!("give up to {} of them, each as name=value", limits::LABELS);
+            return Err(Problem::invalid("label", why));
         }
         self.awaiting.iter().try_for_each(|signal| check_name("awaiting", signal))?;
         let status_keys = StatusKey::names_where(|StatusKey { status, late, at_risk }| {
@@ -89,18 +86,18 @@ impl TicketFilter {
 
 /// Where a page of history starts. One revision can hold more entries than a page.
 #[derive(Default)]
-struct Bookmark {
+struct HistoryCursor {
     revision: i32,
     entry: usize,
 }
 
-impl fmt::Display for Bookmark {
+impl fmt::Display for HistoryCursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.revision, self.entry)
     }
 }
 
-impl FromStr for Bookmark {
+impl FromStr for HistoryCursor {
     type Err = std::num::ParseIntError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -110,40 +107,42 @@ impl FromStr for Bookmark {
 }
 
 impl Api {
-    pub async fn tickets(&self, _: &Viewer, mut filter: TicketFilter) -> Result<Page<Summary>, Problem> {
+    pub async fn tickets(&self, _: &Viewer, mut filter: TicketFilter) -> Result<Page<Summary>> {
         let paging = Paging { limit: filter.limit, cursor: filter.cursor.take() };
         let search = filter.into_search(paging.cursor()?)?;
         let ResultPage { rows, next } =
-            promptly(self.store.search(&search, paging.limit()?, self.runtime.now())).await?;
+            with_db_timeout(self.store.search(&search, paging.limit()?, self.runtime.now())).await?;
         Ok(Page { items: rows, next_cursor: next.map(|id| id.to_string()) })
     }
 
-    pub async fn stats(&self, _: &Viewer) -> Result<Stats, Problem> {
-        promptly(self.store.stats()).await
+    pub async fn stats(&self, _: &Viewer) -> Result<Stats> {
+        Ok(with_db_timeout(self.store.stats()).await?)
     }
 
-    pub async fn history(&self, _: &Viewer, id: TicketId, paging: &Paging) -> Result<Page<HistoryEntry>, Problem> {
-        let (limit, start) = (paging.limit()?, paging.cursor::<Bookmark>()?.unwrap_or_default());
-        let found = promptly(self.store.history(id, start.revision, limit)).await?.ok_or(Refusal::UnknownTicket(id))?;
+    pub async fn history(&self, _: &Viewer, id: TicketId, paging: &Paging) -> Result<Page<HistoryEntry>> {
+        let limit = paging.limit()?;
+        let start: HistoryCursor = paging.cursor()?.unwrap_or_default();
+        let found =
+            with_db_timeout(self.store.history(id, start.revision, limit)).await?.ok_or(Refusal::UnknownTicket(id))?;
         let mut items = Vec::new();
         for (revision, list) in found.rows {
             let entries: Vec<HistoryEntry> = serde_json::from_str(&list).map_err(Problem::internal)?;
             let seen = if revision == start.revision { start.entry } else { 0 };
             for (entry, item) in entries.into_iter().enumerate().skip(seen) {
                 if items.len() == limit {
-                    return Ok(Page { items, next_cursor: Some(Bookmark { revision, entry }.to_string()) });
+                    return Ok(Page { items, next_cursor: Some(HistoryCursor { revision, entry }.to_string()) });
                 }
                 items.push(item);
             }
         }
-        Ok(Page { items, next_cursor: found.next.map(|revision| Bookmark { revision, entry: 0 }.to_string()) })
+        Ok(Page { items, next_cursor: found.next.map(|revision| HistoryCursor { revision, entry: 0 }.to_string()) })
     }
 }
 
 /// List tickets
 #[utoipa::path(get, path = "/v1/tickets", tag = "tickets", security(("key" = ["viewer"])), params(TicketFilter),
     responses((status = 200, description = "A page of tickets without their tasks, newest first.", body = Page<Summary>)))]
-async fn list_tickets(State(api): State<Api>, by: Viewer, Query(filter): Query<TicketFilter>) -> Reply<Page<Summary>> {
+async fn list_tickets(api: Api, by: Viewer, Query(filter): Query<TicketFilter>) -> Result<Json<Page<Summary>>> {
     api.tickets(&by, filter).await.map(Json)
 }
 
@@ -154,10 +153,10 @@ async fn list_tickets(State(api): State<Api>, by: Viewer, Query(filter): Query<T
     params(TicketPath, Paging),
     responses((status = 200, description = "A page of entries, oldest first.", body = Page<HistoryEntry>)))]
 async fn list_history(
-    State(api): State<Api>,
+    api: Api,
     by: Viewer,
     Path(path): Path<TicketPath>,
     Query(paging): Query<Paging>,
-) -> Reply<Page<HistoryEntry>> {
+) -> Result<Json<Page<HistoryEntry>>> {
     api.history(&by, path.id, &paging).await.map(Json)
 }

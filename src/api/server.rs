@@ -1,6 +1,6 @@
 //! The HTTP server: sockets, their timeouts, the request log and shutdown.
 //!
-//! A connection that is slow to send its head, or that stops reading its answer, is dropped.
+//! A connection that is slow to send its headers, or that stops reading its answer, is dropped.
 //! Bodies have timeouts of their own, in `body`.
 
 use std::convert::Infallible;
@@ -31,16 +31,16 @@ use tower_http::catch_panic::CatchPanicLayer;
 use super::{Code, Problem};
 use crate::value::{TicketId, excerpt};
 
-/// For a request's head, the idle time before it included. Load balancers commonly reuse a connection
-/// that has been idle for up to 60 s, and answer 502 if it is closed under them.
+/// The time to send a request's headers, which includes the idle time before them. Load balancers commonly reuse a
+/// connection that has been idle for up to 60 s, and answer 502 if it is closed under them.
 const KEEP_ALIVE: Duration = Duration::from_secs(75);
-/// For a client to take bytes of an answer.
-const CLIENT_PATIENCE: Duration = Duration::from_secs(30);
-const HEAD_BYTES: usize = 64 << 10;
+/// How long a client may go without reading any of its answer.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_HEADER_BYTES: usize = 64 << 10;
 const MAX_CONNECTIONS: u64 = 30_000;
 const BACKLOG: u32 = 8192;
 const LINGER: Duration = Duration::from_secs(5);
-const LAST_ANSWERS: Duration = Duration::from_secs(1);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(1);
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 pub async fn listen(address: &str) -> io::Result<TcpListener> {
@@ -50,7 +50,7 @@ pub async fn listen(address: &str) -> io::Result<TcpListener> {
     // Accepted sockets inherit these.
     socket.set_nodelay(true)?;
     #[cfg(target_os = "linux")]
-    socket2::SockRef::from(&socket).set_tcp_user_timeout(Some(CLIENT_PATIENCE))?;
+    socket2::SockRef::from(&socket).set_tcp_user_timeout(Some(WRITE_TIMEOUT))?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
 }
@@ -61,18 +61,18 @@ pub async fn serve(listener: TcpListener, router: Router, closing: CancellationT
     let connections = TaskTracker::new();
     closing.run_until_cancelled(accept(listener, router, &connections, &closing)).await;
     connections.close();
-    if timeout(LAST_ANSWERS, connections.wait()).await.is_err() {
+    if timeout(SHUTDOWN_TIMEOUT, connections.wait()).await.is_err() {
         tracing::warn!(connections = connections.len(), "cut off by the shutdown");
     }
 }
 
 async fn accept(listener: TcpListener, router: Router, connections: &TaskTracker, closing: &CancellationToken) {
     // Half of the descriptors are left for engines and the database.
-    let room = Arc::new(Semaphore::new((raise_open_files() / 2).min(MAX_CONNECTIONS) as usize));
-    while let Ok(place) = room.clone().acquire_owned().await {
+    let slots = Arc::new(Semaphore::new((raise_open_files() / 2).min(MAX_CONNECTIONS) as usize));
+    while let Ok(slot) = slots.clone().acquire_owned().await {
         match listener.accept().await {
             Ok((stream, _)) => {
-                connections.spawn(converse(stream, router.clone(), closing.child_token()).map(|()| drop(place)));
+                connections.spawn(serve_connection(stream, router.clone(), closing.child_token()).map(|()| drop(slot)));
             }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
@@ -89,16 +89,16 @@ fn raise_open_files() -> u64 {
     raised.map_or(limit.current, |()| limit.maximum).unwrap_or(u64::MAX)
 }
 
-async fn converse(mut stream: TcpStream, router: Router, closing: CancellationToken) {
+async fn serve_connection(mut stream: TcpStream, router: Router, closing: CancellationToken) {
     let routes = TowerToHyperService::new(router);
     let service = service_fn(move |request: Request<Incoming>| {
-        let exchange = Exchange::begin(&request);
-        routes.call(request).map(|Ok(response)| Ok::<_, Infallible>(exchange.end(response)))
+        let log = RequestLog::begin(&request);
+        routes.call(request).map(|Ok(response)| Ok::<_, Infallible>(log.end(response)))
     });
     let mut connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(KEEP_ALIVE)
-        .max_buf_size(HEAD_BYTES)
+        .max_buf_size(MAX_HEADER_BYTES)
         .serve_connection(TokioIo::new(&mut stream), service);
     let Some(ended) = closing.run_until_cancelled(&mut connection).await else {
         Pin::new(&mut connection).graceful_shutdown();
@@ -116,24 +116,20 @@ async fn converse(mut stream: TcpStream, router: Router, closing: CancellationTo
 /// What the log says of one request.
 ///
 /// It holds copies: a part of the request would keep the whole buffer that it was read into, through a long wait.
-struct Exchange {
+struct RequestLog {
     id: HeaderValue,
     method: Method,
     path: SmolStr,
     began: Instant,
 }
 
-impl Exchange {
+impl RequestLog {
     fn begin<B>(request: &Request<B>) -> Self {
         let given = request.headers().get(REQUEST_ID).filter(|id| id.len() <= 128);
-        Self {
-            id: given
-                .and_then(|id| HeaderValue::from_bytes(id.as_bytes()).ok())
-                .unwrap_or_else(|| fastrand::u64(..).into()),
-            method: request.method().clone(),
-            path: excerpt(request.uri().path(), 512).into(),
-            began: Instant::now(),
-        }
+        let copied = given.and_then(|id| HeaderValue::from_bytes(id.as_bytes()).ok());
+        let id = copied.unwrap_or_else(|| fastrand::u64(..).into());
+        let path = excerpt(request.uri().path(), 512).into();
+        Self { id, method: request.method().clone(), path, began: Instant::now() }
     }
 
     fn end<B>(self, mut response: Response<B>) -> Response<B> {

@@ -2,17 +2,17 @@
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
-use super::extract::{Path, Query};
-use super::{Admin, Api, Page, Paging, Problem, Reply, Viewer, Written, check_name, endpoint, promptly};
+use super::extract::{Path, Query, check_name};
+use super::response::Written;
+use super::{Admin, Api, Page, Paging, Problem, Result, Viewer, endpoint};
 use crate::catalog::Topic;
-use crate::store::{Role, StoreError, SubscriptionRow};
+use crate::store::{Role, SubscriptionRow, with_db_timeout};
 
 pub fn routes() -> OpenApiRouter<Api> {
     let one = routes!(put_subscription, get_subscription, delete_subscription);
@@ -55,21 +55,17 @@ struct Subscription {
 }
 
 impl Subscription {
-    fn shown(SubscriptionRow { name, url, events, workflow, secret: _ }: SubscriptionRow, to: Role) -> Self {
-        Self { name, url: endpoint::shown_url(&url, to), events, workflow, secret: None }
+    fn redacted(SubscriptionRow { name, url, events, workflow, secret: _ }: SubscriptionRow, to: Role) -> Self {
+        Self { name, url: endpoint::redacted_url(&url, to), events, workflow, secret: None }
     }
 }
 
 impl Api {
-    async fn subscribe(
-        &self,
-        by: &Admin,
-        name: String,
-        given: NewSubscription,
-    ) -> Result<Written<Subscription>, Problem> {
+    async fn subscribe(&self, by: &Admin, name: String, given: NewSubscription) -> Result<Written<Subscription>> {
         let url = endpoint::checked_url(&given.url)?;
         check_name("name", &name)?;
         given.workflow.iter().try_for_each(|workflow| check_name("workflow", workflow))?;
+        // Topics are stored under the names that they have in JSON.
         let events = serde_json::to_value(&given.events).and_then(serde_json::from_value);
         let mut events: Vec<String> = events.map_err(Problem::internal)?;
         events.sort();
@@ -87,13 +83,17 @@ impl Api {
             tracing::info!(by = %by.name(), subscription = row.name, "subscribed");
         }
         let secret = known.is_none().then(|| row.secret.clone());
-        Ok(Written { created: secret.is_some(), value: Subscription { secret, ..Subscription::shown(row, by.role()) } })
+        Ok(Written {
+            created: secret.is_some(),
+            value: Subscription { secret, ..Subscription::redacted(row, by.role()) },
+        })
     }
 
-    async fn unsubscribe(&self, name: &str) -> Result<bool, StoreError> {
+    async fn unsubscribe(&self, name: &str) -> Result<bool> {
         let mut change = self.store.change_catalog().await?;
         let known = change.remove_subscription(name).await?;
-        change.commit().await.map(|()| known)
+        change.commit().await?;
+        Ok(known)
     }
 }
 
@@ -108,39 +108,35 @@ impl Api {
     responses((status = 201, description = "It was made. This answer alone shows `secret`.", body = Subscription),
               (status = 200, description = "It was changed.", body = Subscription)))]
 async fn put_subscription(
-    State(api): State<Api>,
+    api: Api,
     by: Admin,
     Path(SubscriptionPath { name }): Path<SubscriptionPath>,
     body: Body,
-) -> Result<Written<Subscription>, Problem> {
-    let (subscription, _) = api.room.object(body, Limit::SETTINGS).await?;
-    api.revise(api.subscribe(&by, name, subscription)).await
+) -> Result<Written<Subscription>> {
+    let (subscription, _) = api.bodies.object(body, Limit::SETTINGS).await?;
+    api.update_catalog(api.subscribe(&by, name, subscription)).await
 }
 
 /// List subscriptions
 #[utoipa::path(get, path = "/v1/subscriptions", tag = "subscriptions", security(("key" = ["viewer"])), params(Paging),
     responses((status = 200, description = "A page of subscriptions, by name.", body = Page<Subscription>)))]
-async fn list_subscriptions(
-    State(api): State<Api>,
-    by: Viewer,
-    Query(paging): Query<Paging>,
-) -> Reply<Page<Subscription>> {
-    let (after, rows) = paging.window()?;
-    let rows = promptly(api.store.subscriptions(after, rows)).await?;
-    let shown = rows.into_iter().map(|row| Subscription::shown(row, by.role())).collect();
-    paging.page(shown, |subscription: &Subscription| subscription.name.clone()).map(Json)
+async fn list_subscriptions(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Result<Json<Page<Subscription>>> {
+    let (after, rows) = paging.after_and_rows()?;
+    let rows = with_db_timeout(api.store.subscriptions(after, rows)).await?;
+    let shown = rows.into_iter().map(|row| Subscription::redacted(row, by.role()));
+    paging.page(shown, |subscription| subscription.name.clone()).map(Json)
 }
 
 /// Read a subscription
 #[utoipa::path(get, path = "/v1/subscriptions/{name}", tag = "subscriptions", security(("key" = ["viewer"])),
     params(SubscriptionPath), responses((status = 200, description = "The subscription.", body = Subscription)))]
 async fn get_subscription(
-    State(api): State<Api>,
+    api: Api,
     by: Viewer,
     Path(SubscriptionPath { name }): Path<SubscriptionPath>,
-) -> Reply<Subscription> {
-    let row = promptly(api.store.subscription(&name)).await?;
-    Ok(Json(Subscription::shown(row.ok_or_else(|| Problem::not_found("subscription", &name))?, by.role())))
+) -> Result<Json<Subscription>> {
+    let row = with_db_timeout(api.store.subscription(&name)).await?;
+    Ok(Json(Subscription::redacted(row.ok_or_else(|| Problem::not_found("subscription", &name))?, by.role())))
 }
 
 /// Delete a subscription
@@ -149,11 +145,11 @@ async fn get_subscription(
 #[utoipa::path(delete, path = "/v1/subscriptions/{name}", tag = "subscriptions", security(("key" = ["admin"])),
     params(SubscriptionPath), responses((status = 204, description = "It was deleted.")))]
 async fn delete_subscription(
-    State(api): State<Api>,
+    api: Api,
     by: Admin,
     Path(SubscriptionPath { name }): Path<SubscriptionPath>,
-) -> Result<StatusCode, Problem> {
-    if !api.revise(api.unsubscribe(&name)).await? {
+) -> Result<StatusCode> {
+    if !api.update_catalog(api.unsubscribe(&name)).await? {
         return Err(Problem::not_found("subscription", &name));
     }
     tracing::info!(by = %by.name(), subscription = name, "unsubscribed");

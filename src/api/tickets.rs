@@ -5,7 +5,7 @@ use std::iter::from_fn;
 use std::pin::pin;
 
 use axum::body::{Body, Bytes};
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
@@ -14,9 +14,10 @@ use serde::{Deserialize, Deserializer};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::body::{Limit, keeping};
+use super::body::{Limit, with_reservation};
 use super::extract::{Path, Query};
-use super::{Api, Client, JSON, Problem, Viewer};
+use super::response::JSON;
+use super::{Api, Client, Code, Problem, Result, Viewer};
 use crate::bodies::{Reservation, guarded};
 use crate::runtime::{Committed, LiveTicket};
 use crate::ticket::{Caller, NewTicket, TicketView, trace_state};
@@ -43,13 +44,11 @@ struct Wait {
 }
 
 impl Wait {
-    fn checked(self) -> Result<Option<Span>, Problem> {
-        match self.wait {
-            Some(wait) if wait > limits::WAIT => {
-                Err(Problem::invalid("wait", format!("the limit is {}", limits::WAIT)))
-            }
-            wait => Ok(wait),
+    fn checked(self) -> Result<Option<Span>> {
+        if self.wait > Some(limits::WAIT) {
+            return Err(Problem::invalid("wait", format!("the limit is {}", limits::WAIT)));
         }
+        Ok(self.wait)
     }
 }
 
@@ -99,44 +98,49 @@ impl Tickets {
         let text = |text: &'static str| stream::iter([Ok(Bytes::from(text))]);
         let items = stream::iter(self.items).enumerate().then(move |(index, committed)| {
             let api = api.clone();
-            async move {
-                let json = async {
-                    api.json_of(api.runtime.snapshot(committed).await?, if index == 0 { "" } else { "," }).await
-                };
-                json.await.map_err(|problem| problem.detail().to_owned())
-            }
+            let separator = if index == 0 { "" } else { "," };
+            async move { api.json_of(api.runtime.snapshot(committed).await?, separator).await }
         });
+        let items = items.map(|json| json.map_err(|problem| problem.detail().to_owned()));
         let body = Body::from_stream(text(r#"{"items":["#).chain(items).chain(text("]}")));
         (StatusCode::CREATED, [(header::CONTENT_TYPE, JSON)], body).into_response()
     }
 }
 
 impl Api {
-    pub async fn ticket(&self, _: &Viewer, id: TicketId, wait: Option<Span>) -> Result<LiveTicket, Problem> {
+    pub async fn ticket(&self, _: &Viewer, id: TicketId, wait: Option<Span>) -> Result<LiveTicket> {
         Ok(self.runtime.ticket(id, wait).await?)
     }
 
-    /// What `render` makes of the ticket with all of its outputs. Keep the place until that has been sent.
-    pub async fn view<T: Send + 'static>(
-        &self,
-        snapshot: LiveTicket,
-        render: impl FnOnce(&LiveTicket, TicketView) -> T + Send + 'static,
-    ) -> Result<(T, Reservation), Problem> {
-        Ok(self.runtime.view(snapshot, render).await?)
+    /// For lists, which leave out a ticket that has just been removed or cannot be read.
+    pub async fn ticket_if_readable(&self, by: &Viewer, id: TicketId) -> Result<Option<LiveTicket>> {
+        match self.ticket(by, id, None).await {
+            Err(problem) if matches!(problem.code(), Code::NotFound | Code::Quarantined) => Ok(None),
+            found => found.map(Some),
+        }
     }
 
-    async fn json_of(&self, snapshot: LiveTicket, prefix: &'static str) -> Result<Bytes, Problem> {
-        let encode = move |snapshot: &LiveTicket, view: TicketView| {
-            let mut json = Vec::with_capacity(snapshot.ticket.view_bytes() + 1024);
+    /// What `render` makes of the ticket with all of its outputs. Keep the reservation until that has been sent.
+    pub async fn view<T: Send + 'static>(
+        &self,
+        live: LiveTicket,
+        render: impl FnOnce(&LiveTicket, TicketView) -> T + Send + 'static,
+    ) -> Result<(T, Reservation)> {
+        Ok(self.runtime.view(live, render).await?)
+    }
+
+    async fn json_of(&self, live: LiveTicket, prefix: &'static str) -> Result<Bytes> {
+        let encode = move |live: &LiveTicket, view: TicketView| {
+            let mut json = Vec::with_capacity(live.ticket.view_bytes() + 1024);
             json.extend(prefix.as_bytes());
             serde_json::to_writer(&mut json, &view).map(|()| json)
         };
-        let (json, place) = self.view(snapshot, encode).await?;
-        Ok(guarded(json.map_err(Problem::internal)?, Some(place).filter(Reservation::is_taken)))
+        let (json, reservation) = self.view(live, encode).await?;
+        Ok(guarded(json.map_err(Problem::internal)?, Some(reservation).filter(Reservation::is_taken)))
     }
 
-    pub(super) async fn show(&self, snapshot: LiveTicket) -> Result<Response, Problem> {
-        Ok(([(header::CONTENT_TYPE, JSON)], self.json_of(snapshot, "").await?).into_response())
+    pub(super) async fn show(&self, live: LiveTicket) -> Result<Response> {
+        Ok(([(header::CONTENT_TYPE, JSON)], self.json_of(live, "").await?).into_response())
     }
 }
 
@@ -159,18 +163,15 @@ fn caller(by: &Client, headers: &HeaderMap) -> Caller {
               (status = 200, description = "The same request has made this ticket before.", body = TicketView),
               (status = 404, description = "The workflow or its version does not exist."),
               (status = 409, description = "A different request has used this `key`.")))]
-async fn create_ticket(
-    State(api): State<Api>,
-    by: Client,
-    Query(wait): Query<Wait>,
-    request: Request,
-) -> Result<impl IntoResponse, Problem> {
-    let (caller, wait) = (caller(&by, request.headers()), wait.checked()?);
-    let (new, place) = api.intake.object(request.into_body(), Limit::TICKET).await?;
-    let committed = keeping(place, pin!(api.runtime.create(new, caller, wait))).await?;
+async fn create_ticket(api: Api, by: Client, Query(wait): Query<Wait>, request: Request) -> Result<Response> {
+    let wait = wait.checked()?;
+    let caller = caller(&by, request.headers());
+    let (new, reservation) = api.new_ticket_bodies.object(request.into_body(), Limit::TICKET).await?;
+    let committed = with_reservation(reservation, pin!(api.runtime.create(new, caller, wait))).await?;
     let location = format!("/v1/tickets/{}", committed.id);
     let status = if committed.changed { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, [(header::LOCATION, location)], api.show(api.runtime.snapshot(committed).await?).await?))
+    let live = api.runtime.snapshot(committed).await?;
+    Ok((status, [(header::LOCATION, location)], api.show(live).await?).into_response())
 }
 
 /// Create many tickets
@@ -182,25 +183,20 @@ async fn create_ticket(
     responses((status = 201, description = "All of the tickets exist.", body = Tickets),
               (status = 404, description = "A workflow or its version does not exist."),
               (status = 409, description = "A different request has used one of the keys.")))]
-async fn create_tickets(
-    State(api): State<Api>,
-    by: Client,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<Response, Problem> {
-    let (Batch { tickets }, _place) = api.intake.object(body, Limit::BATCH).await?;
+async fn create_tickets(api: Api, by: Client, headers: HeaderMap, body: Body) -> Result<Response> {
+    let (Batch { tickets }, _reservation) = api.new_ticket_bodies.object(body, Limit::BATCH).await?;
     let items = api.runtime.create_batch(tickets, caller(&by, &headers)).await?;
-    Ok(Tickets { items }.into_response(api.clone()))
+    Ok(Tickets { items }.into_response(api))
 }
 
 /// Read a ticket
 #[utoipa::path(get, path = "/v1/tickets/{id}", tag = "tickets", security(("key" = ["viewer"])), params(TicketPath, Wait),
     responses((status = 200, description = "The ticket, with its tasks.", body = TicketView)))]
 async fn get_ticket(
-    State(api): State<Api>,
+    api: Api,
     by: Viewer,
     Path(TicketPath { id }): Path<TicketPath>,
     Query(wait): Query<Wait>,
-) -> Result<Response, Problem> {
+) -> Result<Response> {
     api.show(api.ticket(&by, id, wait.checked()?).await?).await
 }

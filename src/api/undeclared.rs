@@ -16,10 +16,10 @@ use utoipa::openapi::path::ParameterIn;
 use super::body::Limit;
 use super::document::{has_parameter_in, operations};
 use super::extract::read_query;
-use super::{Api, Code, Problem, attempts};
+use super::{Api, Code, Problem, Result, attempts};
 
-/// What each method of each route takes.
-pub struct Declarations(FxHashMap<String, Vec<(Method, Takes)>>);
+/// What each operation takes, by its method and then its route.
+pub struct Declarations(FxHashMap<Method, FxHashMap<String, Takes>>);
 
 #[derive(Clone, Copy)]
 struct Takes {
@@ -33,36 +33,33 @@ struct Nothing {}
 
 impl Declarations {
     pub fn of(mut document: OpenApi) -> Self {
-        let mut routes = FxHashMap::<_, Vec<_>>::default();
+        let mut routes = FxHashMap::<_, FxHashMap<_, _>>::default();
         for (path, method, operation) in operations(&mut document) {
             // Monitors add a query to a probe to get past caches, and a refusal would have the replica restarted.
             let is_probe = operation.security.is_none();
             let query = is_probe || has_parameter_in(operation, &ParameterIn::Query);
-            routes
-                .entry(path.to_owned())
-                .or_default()
-                .push((method, Takes { body: operation.request_body.is_some(), query }));
+            let takes = Takes { body: operation.request_body.is_some(), query };
+            routes.entry(method).or_default().insert(path.to_owned(), takes);
         }
         Self(routes)
     }
 
     fn takes(&self, request: &Request) -> Option<Takes> {
-        let methods = self.0.get(request.extensions().get::<MatchedPath>()?.as_str())?;
-        let asked = if request.method() == Method::HEAD { &Method::GET } else { request.method() };
-        methods.iter().find(|(method, _)| method == asked).map(|&(_, takes)| takes)
+        let method = if request.method() == Method::HEAD { &Method::GET } else { request.method() };
+        self.0.get(method)?.get(request.extensions().get::<MatchedPath>()?.as_str()).copied()
     }
 }
 
 pub async fn refuse(
     State((api, declarations)): State<(Api, Arc<Declarations>)>,
     mut request: Request,
-) -> Result<Request, Problem> {
+) -> Result<Request> {
     let Some(takes) = declarations.takes(&request) else { return Ok(request) };
     let Err(problem) = check(&api, takes, &mut request).await else { return Ok(request) };
-    Err(Box::pin(attempts::refused(&api, &mut request.into_parts().0, problem)).await)
+    Box::pin(attempts::refuse(&api, &mut request.into_parts().0, problem)).await
 }
 
-async fn check(api: &Api, takes: Takes, request: &mut Request) -> Result<(), Problem> {
+async fn check(api: &Api, takes: Takes, request: &mut Request) -> Result<()> {
     if !takes.query && request.uri().query().is_some() {
         let Nothing {} = read_query(request.uri())?;
     }
@@ -74,8 +71,8 @@ async fn check(api: &Api, takes: Takes, request: &mut Request) -> Result<(), Pro
 }
 
 /// Many clients cannot send a POST without a body, so `null` and `{}` pass.
-async fn expect_nothing(api: &Api, body: Body) -> Result<(), Problem> {
-    match api.room.optional(body, Limit::NOTHING).await {
+async fn expect_nothing(api: &Api, body: Body) -> Result<()> {
+    match api.bodies.optional(body, Limit::NOTHING).await {
         Err(problem) if problem.code() == Code::PastLimit => Err(Problem::new(Code::Invalid, "this takes no body")),
         read => read.map(|Nothing {}| ()),
     }

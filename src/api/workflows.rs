@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
@@ -11,8 +10,9 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::extract::{Path, Query};
-use super::{Api, Page, Paging, Problem, Reply, Viewer, promptly, time};
-use crate::store::{VersionRow, WorkflowRow};
+use super::response::time;
+use super::{Api, Page, Paging, Problem, Result, Viewer};
+use crate::store::{VersionRow, WorkflowRow, with_db_timeout};
 use crate::value::{self, Rfc3339};
 use crate::workflow::{Definition, Diff, Drawing, Plan, Version, draw};
 
@@ -115,53 +115,56 @@ impl From<VersionRow> for VersionSummary {
 
 impl WorkflowVersion {
     pub(super) fn new(row: VersionRow, definition: value::Json, plan: Plan) -> Self {
-        let WorkflowRow { name, newest_version, default_version } = row.workflow;
-        let (version, published_at, published_by) = (row.number, row.published_at.map(time), row.published_by);
+        let VersionRow { workflow, number: version, published_at, published_by } = row;
+        let WorkflowRow { name, newest_version, default_version } = workflow;
+        let published_at = published_at.map(time);
         Self { name, version, default_version, newest_version, published_at, published_by, definition, plan }
     }
 }
 
 impl Api {
-    pub async fn workflows(&self, _: &Viewer, paging: &Paging) -> Result<Page<WorkflowSummary>, Problem> {
-        let (after, rows) = paging.window()?;
-        paging.page(promptly(self.store.workflows(after, rows)).await?, |workflow| workflow.name.clone())
+    pub async fn workflows(&self, _: &Viewer, paging: &Paging) -> Result<Page<WorkflowSummary>> {
+        let (after, rows) = paging.after_and_rows()?;
+        let rows = with_db_timeout(self.store.workflows(after, rows)).await?;
+        paging.page(rows.into_iter().map(WorkflowSummary::from), |workflow| workflow.name.clone())
     }
 
-    pub async fn versions(&self, _: &Viewer, name: &str, paging: &Paging) -> Result<Page<VersionSummary>, Problem> {
+    pub async fn versions(&self, _: &Viewer, name: &str, paging: &Paging) -> Result<Page<VersionSummary>> {
         let (after, rows) = (paging.cursor()?.unwrap_or(0), paging.limit()? + 1);
-        promptly(self.store.workflow(name)).await?.ok_or_else(|| Problem::not_found("workflow", name))?;
-        paging.page(promptly(self.store.versions(name, after, rows)).await?, |version| version.number.to_string())
+        with_db_timeout(self.store.workflow(name)).await?.ok_or_else(|| Problem::not_found("workflow", name))?;
+        let rows = with_db_timeout(self.store.versions(name, after, rows)).await?;
+        paging.page(rows.into_iter().map(VersionSummary::from), |summary| summary.version.to_string())
     }
 
     /// The version with this number, or else the default one.
-    pub async fn workflow(&self, by: &Viewer, name: &str, number: Option<u32>) -> Result<WorkflowVersion, Problem> {
+    pub async fn workflow(&self, by: &Viewer, name: &str, number: Option<u32>) -> Result<WorkflowVersion> {
         let (row, definition) = self.definition(name, number).await?;
-        let version = self.graph(by, name, row.number.cast_unsigned()).await?;
+        let version = self.compiled_version(by, name, row.number.cast_unsigned()).await?;
         let (definition, plan) = self.compute(move || (definition.parse(), Plan::of(&version.workflow))).await?;
         Ok(WorkflowVersion::new(row, definition.map_err(Problem::internal)?, plan))
     }
 
-    /// As far as this replica has heard.
+    /// It comes from this replica's copy of the catalog, and so may lag a little.
     pub fn newest_version(&self, _: &Viewer, name: &str) -> u32 {
         self.runtime.catalog().workflows.get(name).map_or(0, |published| published.versions.len() as u32)
     }
 
-    pub async fn graph(&self, _: &Viewer, name: &str, number: u32) -> Result<Arc<Version>, Problem> {
+    pub async fn compiled_version(&self, _: &Viewer, name: &str, number: u32) -> Result<Arc<Version>> {
         Ok(self.runtime.version(name, Some(number)).await?)
     }
 
-    pub async fn diff(&self, by: &Viewer, name: &str, from: u32, to: u32) -> Result<Diff, Problem> {
-        let (old, new) = (self.graph(by, name, from).await?, self.graph(by, name, to).await?);
-        let sources = [self.definition(name, Some(from)).await?.1, self.definition(name, Some(to)).await?.1];
-        let compare = move || {
-            let [was, is] = sources.map(|text| Definition::load(&text).map_err(Problem::internal));
-            Ok(Diff::between(&was?, &old.workflow, &is?, &new.workflow))
-        };
+    pub async fn diff(&self, by: &Viewer, name: &str, from: u32, to: u32) -> Result<Diff> {
+        let old = self.compiled_version(by, name, from).await?;
+        let new = self.compiled_version(by, name, to).await?;
+        let (_, old_text) = self.definition(name, Some(from)).await?;
+        let (_, new_text) = self.definition(name, Some(to)).await?;
+        let load = |text: String| Definition::load(&text).map_err(Problem::internal);
+        let compare = move || Ok(Diff::between(&load(old_text)?, &old.workflow, &load(new_text)?, &new.workflow));
         self.compute(compare).await?
     }
 
-    async fn definition(&self, name: &str, number: Option<u32>) -> Result<(VersionRow, String), Problem> {
-        promptly(self.store.definition(name, number)).await?.ok_or_else(|| match number {
+    async fn definition(&self, name: &str, number: Option<u32>) -> Result<(VersionRow, String)> {
+        with_db_timeout(self.store.definition(name, number)).await?.ok_or_else(|| match number {
             Some(number) => Problem::not_found(&format!("version {number} of the workflow"), name),
             None => Problem::not_found("workflow", name),
         })
@@ -171,18 +174,14 @@ impl Api {
 /// List workflows
 #[utoipa::path(get, path = "/v1/workflows", tag = "workflows", security(("key" = ["viewer"])), params(Paging),
     responses((status = 200, description = "A page of workflows, by name.", body = Page<WorkflowSummary>)))]
-async fn list_workflows(
-    State(api): State<Api>,
-    by: Viewer,
-    Query(paging): Query<Paging>,
-) -> Reply<Page<WorkflowSummary>> {
+async fn list_workflows(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Result<Json<Page<WorkflowSummary>>> {
     api.workflows(&by, &paging).await.map(Json)
 }
 
 /// Read a workflow
 #[utoipa::path(get, path = "/v1/workflows/{name}", tag = "workflows", security(("key" = ["viewer"])),
     params(WorkflowPath), responses((status = 200, description = "Its default version.", body = WorkflowVersion)))]
-async fn get_workflow(State(api): State<Api>, by: Viewer, Path(path): Path<WorkflowPath>) -> Reply<WorkflowVersion> {
+async fn get_workflow(api: Api, by: Viewer, Path(path): Path<WorkflowPath>) -> Result<Json<WorkflowVersion>> {
     api.workflow(&by, &path.name, None).await.map(Json)
 }
 
@@ -191,18 +190,18 @@ async fn get_workflow(State(api): State<Api>, by: Viewer, Path(path): Path<Workf
     params(WorkflowPath, Paging),
     responses((status = 200, description = "A page of versions, oldest first.", body = Page<VersionSummary>)))]
 async fn list_versions(
-    State(api): State<Api>,
+    api: Api,
     by: Viewer,
     Path(path): Path<WorkflowPath>,
     Query(paging): Query<Paging>,
-) -> Reply<Page<VersionSummary>> {
+) -> Result<Json<Page<VersionSummary>>> {
     api.versions(&by, &path.name, &paging).await.map(Json)
 }
 
 /// Read a version
 #[utoipa::path(get, path = "/v1/workflows/{name}/versions/{version}", tag = "workflows", security(("key" = ["viewer"])),
     params(VersionPath), responses((status = 200, description = "The version.", body = WorkflowVersion)))]
-async fn get_version(State(api): State<Api>, by: Viewer, Path(path): Path<VersionPath>) -> Reply<WorkflowVersion> {
+async fn get_version(api: Api, by: Viewer, Path(path): Path<VersionPath>) -> Result<Json<WorkflowVersion>> {
     api.workflow(&by, &path.name, Some(path.version)).await.map(Json)
 }
 
@@ -212,12 +211,13 @@ async fn get_version(State(api): State<Api>, by: Viewer, Path(path): Path<Versio
     responses((status = 200, description = "Its graph, with the critical path marked.",
                content((String = "image/svg+xml"), (String = "text/vnd.graphviz"), (String = "text/plain")))))]
 async fn draw_version(
-    State(api): State<Api>,
+    api: Api,
     by: Viewer,
     Path(path): Path<VersionPath>,
     Query(query): Query<GraphQuery>,
-) -> Result<impl IntoResponse, Problem> {
-    let (version, format) = (api.graph(&by, &path.name, path.version).await?, query.format.unwrap_or(Drawing::Svg));
+) -> Result<impl IntoResponse> {
+    let version = api.compiled_version(&by, &path.name, path.version).await?;
+    let format = query.format.unwrap_or(Drawing::Svg);
     Ok(([(header::CONTENT_TYPE, format.media_type())], api.compute(move || draw(&version.workflow, format)).await?))
 }
 
@@ -226,10 +226,10 @@ async fn draw_version(
     params(WorkflowPath, DiffQuery),
     responses((status = 200, description = "The tasks, events and edges that differ.", body = Diff)))]
 async fn diff_versions(
-    State(api): State<Api>,
+    api: Api,
     by: Viewer,
     Path(path): Path<WorkflowPath>,
     Query(DiffQuery { from, to }): Query<DiffQuery>,
-) -> Reply<Diff> {
+) -> Result<Json<Diff>> {
     api.diff(&by, &path.name, from, to).await.map(Json)
 }

@@ -160,7 +160,7 @@ async fn start(
     };
     let runtime = Runtime::start(store.clone(), config).await?;
     let api = Api::new(store, runtime.handle(), telemetry.metrics.clone(), keyring);
-    Ok((api.router().merge(console::router(api, &secret)), runtime))
+    Ok((api::router(api.clone()).merge(console::router(api, &secret)), runtime))
 }
 
 /// A wildcard address can be listened on, but not called.

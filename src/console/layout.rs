@@ -1,57 +1,44 @@
-//! What is around every page.
+//! What is around every page, and the page for a request that has failed.
 
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use maud::{DOCTYPE, Markup, html};
 
-use super::{HOME, words};
-use crate::api::Principal;
+use super::{parts, text};
+use crate::api::{Principal, Problem};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Section {
-    Overview,
-    Tickets,
-    Pools,
-    Workflows,
-}
-
-const SECTIONS: [(Section, &str, &str); 4] = [
-    (Section::Overview, "Overview", HOME),
-    (Section::Tickets, "Tickets", "/console/tickets"),
-    (Section::Pools, "Pools", "/console/pools"),
-    (Section::Workflows, "Workflows", "/console/workflows"),
+pub const HOME: &str = "/console";
+const SECTIONS: [(&str, &str); 4] = [
+    ("Overview", HOME),
+    ("Tickets", "/console/tickets"),
+    ("Pools", "/console/pools"),
+    ("Workflows", "/console/workflows"),
 ];
 
-pub struct Frame<'a> {
-    pub title: &'a str,
-    pub section: Option<Section>,
-    /// Whether the page keeps itself up to date.
-    pub live: bool,
+/// The navigation bar marks the section that `path` lies in, and ends with `controls`.
+pub fn page(title: &str, path: &str, controls: Markup, content: Markup) -> Response {
+    let current = SECTIONS.into_iter().rfind(|(_, prefix)| path.starts_with(prefix));
+    let body = html! {
+        a.skip href="#main" { "Skip to the content" }
+        header.top {
+            a.brand href=(HOME) { img src="/console/icon.svg" alt="" width="26" height="26"; "Hooke" }
+            nav aria-label="Sections" {
+                @for (name, href) in SECTIONS {
+                    a href=(href) aria-current=[(current == Some((name, href))).then_some("page")] { (name) }
+                }
+                a href="/docs/" { "API" }
+            }
+            (controls)
+        }
+        main #main { (content) }
+    };
+    document(title, body)
 }
 
-impl Frame<'_> {
-    pub fn around(self, principal: Option<&Principal>, content: Markup) -> Response {
-        let body = html! {
-            a.skip href="#main" { "Skip to the content" }
-            header.top {
-                a.brand href=(HOME) { img src="/console/icon.svg" alt="" width="26" height="26"; "Hooke" }
-                nav aria-label="Sections" {
-                    @for (section, name, path) in SECTIONS {
-                        a href=(path) aria-current=[(self.section == Some(section)).then_some("page")] { (name) }
-                    }
-                    a href="/docs/" { "API" }
-                }
-                @if self.live {
-                    label #switch title="Keep this page up to date" { input #live type="checkbox" checked; span { "Live" } }
-                }
-                @if let Some(Principal { name, role }) = principal {
-                    form #who method="post" action="/console/sign-out" {
-                        span title=(name) { (name) } span.tag { (words::of(role)) } button.plain { "Sign out" }
-                    }
-                }
-            }
-            main #main { (content) }
-        };
-        document(self.title, body)
+pub fn account(Principal { name, role }: &Principal) -> Markup {
+    html! {
+        form #who method="post" action="/console/sign-out" {
+            span title=(name) { (name) } span.tag { (text::of(role)) } button.plain { "Sign out" }
+        }
     }
 }
 
@@ -71,4 +58,40 @@ pub fn document(title: &str, body: Markup) -> Response {
         }
     };
     Html(page.into_string()).into_response()
+}
+
+pub type PageResult = Result<Response, PageError>;
+
+pub enum PageError {
+    SignedOut { next: Option<String> },
+    Refused(Problem),
+}
+
+impl From<Problem> for PageError {
+    fn from(problem: Problem) -> Self {
+        Self::Refused(problem)
+    }
+}
+
+impl IntoResponse for PageError {
+    fn into_response(self) -> Response {
+        match self {
+            Self::SignedOut { next } => {
+                let next = [("next", next.as_deref().unwrap_or(HOME))];
+                Redirect::to(&parts::link("/console/sign-in", next)).into_response()
+            }
+            Self::Refused(problem) => {
+                let status = problem.code().status();
+                let title = status.canonical_reason().expect("every status in use has a name");
+                let content = html! {
+                    div.lost {
+                        h1 { (title) }
+                        p.faint { (text::sentence(problem.detail())) }
+                        a.button href=(HOME) { "Back to the overview" }
+                    }
+                };
+                (status, page(title, "", html! {}, content)).into_response()
+            }
+        }
+    }
 }

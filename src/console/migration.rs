@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 
 use super::parts::field;
-use crate::api::Problem;
+use crate::api::{Problem, Result};
 use crate::value::Name;
 
 pub fn fields(version: &str, newest: u32, rename: &str) -> Markup {
@@ -22,11 +22,11 @@ pub fn fields(version: &str, newest: u32, rename: &str) -> Markup {
     }
 }
 
-pub fn version_number(field: &str, text: &str) -> Result<u32, Problem> {
+pub fn version_number(field: &str, text: &str) -> Result<u32> {
     text.trim().parse().map_err(|_| Problem::invalid(field, "give the number of a version"))
 }
 
-pub fn renames(text: &str) -> Result<BTreeMap<Name, Name>, Problem> {
+pub fn renames(text: &str) -> Result<BTreeMap<Name, Name>> {
     let mut renames = BTreeMap::new();
     for line in text.lines().filter(|line| !line.trim().is_empty()) {
         let refuse = |why| Problem::invalid("rename", format!("{line:?} {why}"));

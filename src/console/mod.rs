@@ -1,21 +1,21 @@
 //! The web console: pages rendered on the server, from the same operations that the API offers.
 //!
-//! A session is a sealed cookie, which any replica can open. A live page fetches
+//! A session is an encrypted cookie, which any replica can read. A live page fetches
 //! itself again and merges the answer in (`assets/live.js`); all else works without script.
 
+mod idempotency;
 mod layout;
 mod migration;
-mod once;
 mod outage;
 mod overview;
 mod parts;
 mod pools;
 mod session;
+mod sign_in;
 mod spring;
+mod text;
 mod ticket;
 mod tickets;
-mod visit;
-mod words;
 mod workflow;
 
 use std::sync::{Arc, LazyLock};
@@ -29,16 +29,14 @@ use axum::routing::{MethodRouter, get, post};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tower_http::csrf::CsrfLayer;
 
-use self::once::Outcomes;
-use self::session::Seal;
-use self::visit::Trouble;
+use self::idempotency::Outcomes;
+use self::layout::{HOME, PageError};
+use self::session::{Console, CookieCipher};
 use crate::api::{Api, Code, Problem};
 use crate::workflow::SVG_STYLE;
 
-const HOME: &str = "/console";
-
-/// Nothing from elsewhere, nothing inline but the style of graphs, and no framing.
-static POLICY: LazyLock<String> = LazyLock::new(|| {
+/// Pages may load nothing from other origins, may have no inline code but the style of graphs, and cannot be framed.
+static CONTENT_POLICY: LazyLock<String> = LazyLock::new(|| {
     let graph_style = BASE64_STANDARD.encode(digest(&SHA256, SVG_STYLE.as_bytes()));
     format!(
         "default-src 'none'; script-src 'self'; style-src 'self' 'sha256-{graph_style}'; img-src 'self'; \
@@ -46,23 +44,17 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
-#[derive(Clone)]
-struct Console {
-    api: Api,
-    seal: Arc<Seal>,
-    ticket_forms: Arc<Outcomes<()>>,
-    bulk_forms: Arc<Outcomes<workflow::Report>>,
-}
-
 /// `secret` must be the same on every replica.
 pub fn router(api: Api, secret: &[u8]) -> Router {
+    let console =
+        Console { api, cipher: CookieCipher::new(secret), ticket_forms: Outcomes::new(), bulk_forms: Outcomes::new() };
     let home = || get(async || Redirect::to(HOME));
     Router::new()
         .route("/", home())
         .route("/console/", home())
         .route(HOME, get(overview::show))
-        .route("/console/sign-in", get(session::ask).post(session::sign_in))
-        .route("/console/sign-out", post(session::sign_out))
+        .route("/console/sign-in", get(sign_in::show).post(sign_in::sign_in))
+        .route("/console/sign-out", post(sign_in::sign_out))
         .route("/console/pools", get(pools::list))
         .route("/console/pools/{name}", get(pools::show))
         .route("/console/pools/{name}/tickets", get(pools::tickets))
@@ -73,24 +65,19 @@ pub fn router(api: Api, secret: &[u8]) -> Router {
         .route("/console/console.css", asset("text/css; charset=utf-8", include_str!("assets/console.css")))
         .route("/console/live.js", asset("text/javascript; charset=utf-8", include_str!("assets/live.js")))
         .route("/console/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
-        .route("/console/{*rest}", get(async || Trouble::from(Problem::new(Code::NotFound, "there is no such page"))))
+        .route("/console/{*rest}", get(async || PageError::from(Problem::new(Code::NotFound, "there is no such page"))))
         .route_layer(CsrfLayer::new())
-        .route_layer(map_response(protect))
-        .with_state(Console {
-            api,
-            seal: Seal::new(secret).into(),
-            ticket_forms: Arc::default(),
-            bulk_forms: Arc::default(),
-        })
+        .route_layer(map_response(add_security_headers))
+        .with_state(Arc::new(console))
 }
 
-fn asset(media_type: &'static str, text: &'static str) -> MethodRouter<Console> {
+fn asset(media_type: &'static str, text: &'static str) -> MethodRouter<Arc<Console>> {
     get(async move || ([(header::CONTENT_TYPE, media_type)], text))
 }
 
-async fn protect(response: Response) -> impl IntoResponse {
+async fn add_security_headers(response: Response) -> impl IntoResponse {
     let headers: [(HeaderName, &str); 4] = [
-        (header::CONTENT_SECURITY_POLICY, &POLICY),
+        (header::CONTENT_SECURITY_POLICY, &CONTENT_POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "same-origin"),
         (header::CACHE_CONTROL, "no-store"),

@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 
-use super::parts::{Tone, pool_link};
-use super::{pools, words};
+use super::parts::{Tone, pool_link, pool_tickets_path};
+use super::text;
 use crate::scheduler::{PoolView, Trouble};
 use crate::value::Time;
 
@@ -30,17 +30,17 @@ pub fn notice(pool: &PoolView, now: Time) -> Markup {
                 @for (engine, Trouble { error, since }) in failing.take(NAMED_ENGINES) {
                     "The engine " b { (engine) } " has been failing since " (moment(since.0, now)) ": " b { (error) } ". "
                 }
-                @if count > NAMED_ENGINES { "And " (words::counted((count - NAMED_ENGINES) as u64, "other")) ". " }
+                @if count > NAMED_ENGINES { "And " (text::counted((count - NAMED_ENGINES) as u64, "other")) ". " }
                 @if count == 0 {
                     (if pool.engines.is_empty() { "It has had no engine" } else { "It has had only draining engines" })
                     @if let Some(since) = pool.down_since { " since " (moment(since.0, now)) } ". "
                 }
-                @if pool.down { a href=(pools::tickets_path(pool)) { "Tickets held up →" } }
+                @if pool.down { a href=(pool_tickets_path(&pool.name)) { "Tickets held up →" } }
             }
         }
     }
 }
 
 fn moment(time: Time, now: Time) -> Markup {
-    html! { (words::utc(time)) " (" (words::relative(time, now)) ")" }
+    html! { (text::utc(time)) " (" (text::relative(time, now)) ")" }
 }

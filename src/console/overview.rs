@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use maud::{Markup, html};
 
-use super::layout::{Frame, Section};
+use super::layout::PageResult;
 use super::parts::{self, Tone, card, tile};
-use super::visit::{Answer, Visit};
-use super::{outage, pools, ticket, words};
-use crate::api::{Code, Paging, Problem};
+use super::session::Session;
+use super::{outage, pools, text, ticket};
+use crate::api::{Paging, Result};
 use crate::scheduler::PoolView;
 use crate::store::{Count, Recent, Stats};
 use crate::ticket::{Status, Summary};
@@ -18,7 +18,7 @@ const SHOWN_POOLS: usize = 8;
 const COLUMNS: i64 = 60;
 /// The seconds that a column of the chart can stand for. Round widths keep columns still between refreshes.
 const COLUMN_SECONDS: [i64; 10] = [1, 2, 5, 15, 60, 300, 900, 3600, 21_600, 86_400];
-const FATES: [(Tone, &str); 5] = [
+const CHART_LAYERS: [(Tone, &str); 5] = [
     (Tone::Bad, "failed"),
     (Tone::Warn, "late"),
     (Tone::Good, "on time"),
@@ -26,16 +26,16 @@ const FATES: [(Tone, &str); 5] = [
     (Tone::Idle, "cancelled"),
 ];
 
-pub async fn show(visit: Visit) -> Answer {
-    let stats = visit.api.stats(&visit.viewer).await?;
-    let endangered = endangered(&visit, &stats).await?;
-    let mut pools =
-        visit.api.pools(&visit.viewer, &Paging { limit: Some(limits::PAGE_ITEMS), cursor: None }).await?.items;
+pub async fn show(session: Session) -> PageResult {
+    let stats = session.api.stats(&session.viewer).await?;
+    let endangered = endangered(&session, &stats).await?;
+    let largest_page = Paging { limit: Some(limits::PAGE_ITEMS), cursor: None };
+    let mut pools = session.api.pools(&session.viewer, &largest_page).await?.items;
     pools.sort_by_key(|pool| Reverse(pools::pressure(pool)));
     let content = html! {
         (headline(&stats, &pools))
         @for pool in pools.iter().filter(|pool| outage::is_troubled(pool)).take(SHOWN_POOLS) {
-            (outage::notice(pool, visit.now))
+            (outage::notice(pool, session.now))
         }
         (tiles(&stats))
         @if !endangered.is_empty() { (watch_list(&endangered)) }
@@ -44,12 +44,11 @@ pub async fn show(visit: Visit) -> Answer {
                 pools::table(&pools[..pools.len().min(SHOWN_POOLS)])))
             div.stack {
                 @if let Some(tightest) = pools::tightest_spring(&pools) { (tightest) }
-                (chart(&stats.recent, visit.now))
+                (chart(&stats.recent, session.now))
             }
         }
     };
-    Ok(Frame { title: "Overview", section: Some(Section::Overview), live: true }
-        .around(Some(&visit.principal), content))
+    Ok(session.live_page("Overview", content))
 }
 
 /// A ticket that is likely to miss its deadline, as it was at `now`, and what holds it up.
@@ -60,33 +59,33 @@ struct Endangered {
 }
 
 /// Those that can still be saved come first.
-async fn endangered(Visit { api, viewer, .. }: &Visit, stats: &Stats) -> Result<Vec<Endangered>, Problem> {
+async fn endangered(Session { api, viewer, .. }: &Session, stats: &Stats) -> Result<Vec<Endangered>> {
     let mut tickets = Vec::new();
     for &id in &stats.endangered {
-        let snapshot = match api.ticket(viewer, id, None).await {
-            Err(problem) if matches!(problem.code(), Code::NotFound | Code::Quarantined) => continue,
-            other => other?,
-        };
-        let view = snapshot.view_without_outputs();
-        let (why, ticket, now) = (ticket::why(&snapshot, &view), view.summary, snapshot.live_status.now);
-        tickets.extend(ticket.finished_at.is_none().then_some(Endangered { ticket, now, why }));
+        let Some(live) = api.ticket_if_readable(viewer, id).await? else { continue };
+        let view = live.view_without_outputs();
+        if view.summary.finished_at.is_none() {
+            let why = ticket::why(&live, &view);
+            tickets.push(Endangered { ticket: view.summary, now: live.live_status.now, why });
+        }
     }
     tickets.sort_by_key(|Endangered { ticket, .. }| (ticket.late, ticket.deadline.map(|deadline| deadline.0)));
     Ok(tickets)
 }
 
-fn figure(count: Count) -> String {
-    format!("{}{}", words::number(count.at_least), if count.is_exact { "" } else { "+" })
+fn count_text(count: Count) -> String {
+    format!("{}{}", text::number(count.at_least), if count.is_exact { "" } else { "+" })
 }
 
 fn headline(stats: &Stats, pools: &[PoolView]) -> Markup {
-    let are =
-        |count: Count| format!("{} {}", figure(count), if count.at_least == 1 { "ticket is" } else { "tickets are" });
+    let are = |count: Count| {
+        format!("{} {}", count_text(count), if count.at_least == 1 { "ticket is" } else { "tickets are" })
+    };
     let down: Vec<_> = pools.iter().filter(|pool| outage::is_out(pool)).collect();
     let missed = (stats.missed_lately.at_least > 0).then(|| {
         let subject =
             if stats.missed_lately.at_least == 1 { "ticket has missed its" } else { "tickets have missed their" };
-        format!("{} {subject} deadline", figure(stats.missed_lately))
+        format!("{} {subject} deadline", count_text(stats.missed_lately))
     });
     let (tone, verdict) = match (stats.at_risk.at_least, stats.late.at_least) {
         (0, 0) if down.len() > 1 => (Tone::Bad, format!("{} pools are down", down.len())),
@@ -96,7 +95,7 @@ fn headline(stats: &Stats, pools: &[PoolView]) -> Markup {
         (0, 0) => (Tone::Good, "Deadlines are holding".into()),
         (_, 0) => (if down.is_empty() { Tone::Warn } else { Tone::Bad }, format!("{} at risk", are(stats.at_risk))),
         (0, _) => (Tone::Bad, format!("{} late", are(stats.late))),
-        _ => (Tone::Bad, format!("{} late, and {} more at risk", are(stats.late), figure(stats.at_risk))),
+        _ => (Tone::Bad, format!("{} late, and {} more at risk", are(stats.late), count_text(stats.at_risk))),
     };
     let troubled: Vec<_> = pools.iter().filter_map(|pool| Some((pool, pools::trouble(pool)?))).take(3).collect();
     html! {
@@ -121,7 +120,7 @@ fn headline(stats: &Stats, pools: &[PoolView]) -> Markup {
 fn tiles(stats: &Stats) -> Markup {
     let linked = |query: &str, name, tone, count: Count, note| {
         let tone = if count.at_least == 0 { Tone::Idle } else { tone };
-        html! { a href={ "/console/tickets?" (query) } { (tile(name, tone, figure(count), note)) } }
+        html! { a href={ "/console/tickets?" (query) } { (tile(name, tone, count_text(count), note)) } }
     };
     // Rounded down, so that 100% means all.
     let (tone, share) = match (1000 * stats.on_time).checked_div(stats.completed) {
@@ -131,7 +130,7 @@ fn tiles(stats: &Stats) -> Markup {
     html! {
         div #figures.tiles {
             a href="/console/tickets?status=completed" {
-                (tile("On time", tone, share, format!("of the newest {} completed", words::number(stats.completed))))
+                (tile("On time", tone, share, format!("of the newest {} completed", text::number(stats.completed))))
             }
             (linked("deadline=at_risk", "At risk", Tone::Warn, stats.at_risk, "forecast to miss"))
             (linked("deadline=late&status=unfinished", "Late", Tone::Bad, stats.late, "and still unfinished"))
@@ -144,12 +143,12 @@ fn tiles(stats: &Stats) -> Markup {
 fn watch_list(tickets: &[Endangered]) -> Markup {
     let rows = html! {
         @for Endangered { ticket, now, why } in tickets {
-            @let (tone, standing) = parts::standing(ticket);
+            @let (tone, label) = parts::deadline_status(ticket);
             tr {
                 td { (parts::ticket_name(ticket)) }
                 td.tight { (parts::version_link(&ticket.workflow, ticket.version)) }
-                td.tight { @if let Some(deadline) = ticket.deadline { (words::relative(deadline.0, *now)) } }
-                td.tight { (parts::badge(tone, standing)) " " span.faint { (parts::margin(ticket).unwrap_or_default()) } }
+                td.tight { @if let Some(deadline) = ticket.deadline { (text::relative(deadline.0, *now)) } }
+                td.tight { (parts::badge(tone, label)) " " span.faint { (parts::margin(ticket).unwrap_or_default()) } }
                 td.prose { (why) }
             }
         }
@@ -163,7 +162,7 @@ fn watch_list(tickets: &[Endangered]) -> Markup {
     card("endangered", "Likely to miss their deadlines", all, table)
 }
 
-fn fate(ticket: &Recent) -> Tone {
+fn layer_tone(ticket: &Recent) -> Tone {
     match ticket.status {
         Status::Failed => Tone::Bad,
         Status::Cancelled => Tone::Idle,
@@ -180,10 +179,11 @@ fn chart(recent: &[Recent], now: Time) -> Markup {
     let fitting = COLUMN_SECONDS.into_iter().find(|&seconds| reach(seconds) >= (now - oldest.created_at).times(0.75));
     let seconds = fitting.unwrap_or(COLUMN_SECONDS[COLUMN_SECONDS.len() - 1]);
     let slot = |time: Time| time.micros() / Span::from_secs(seconds).micros();
-    let mut columns = [[0_u32; FATES.len()]; COLUMNS as usize];
+    let mut columns = [[0_u32; CHART_LAYERS.len()]; COLUMNS as usize];
     for ticket in recent {
         let column = usize::try_from(COLUMNS - 1 - (slot(now) - slot(ticket.created_at)).max(0)).ok();
-        if let Some((column, layer)) = column.zip(FATES.iter().position(|&(tone, _)| tone == fate(ticket))) {
+        if let Some((column, layer)) = column.zip(CHART_LAYERS.iter().position(|&(tone, _)| tone == layer_tone(ticket)))
+        {
             columns[column][layer] += 1;
         }
     }
@@ -195,18 +195,18 @@ fn chart(recent: &[Recent], now: Time) -> Markup {
                 @for (x, column) in columns.iter().enumerate() {
                     @for (layer, &count) in column.iter().enumerate().filter(|&(_, &count)| count > 0) {
                         @let top = peak - column[..=layer].iter().sum::<u32>();
-                        rect.(FATES[layer].0) x=(x) y=(top) width="0.78" height=(count) {}
+                        rect.(CHART_LAYERS[layer].0) x=(x) y=(top) width="0.78" height=(count) {}
                     }
                 }
             }
-            div.axis { span { (words::span(reach(seconds))) " ago" } span { "now" } }
+            div.axis { span { (text::span(reach(seconds))) " ago" } span { "now" } }
             div.legend {
-                @for (layer, (tone, name)) in FATES.into_iter().enumerate().filter(|&(layer, _)| total(layer) > 0) {
-                    span.key.(tone) { (words::number(total(layer))) " " (name) }
+                @for (layer, (tone, name)) in CHART_LAYERS.into_iter().enumerate().filter(|&(layer, _)| total(layer) > 0) {
+                    span.key.(tone) { (text::number(total(layer))) " " (name) }
                 }
             }
         }
     };
-    let scale = format!("up to {} in {}", words::number(peak.into()), words::span(Span::from_secs(seconds)));
+    let scale = format!("up to {} in {}", text::number(peak.into()), text::span(Span::from_secs(seconds)));
     card("arrivals", "Newest tickets, by arrival", scale, content)
 }

@@ -2,9 +2,10 @@
 
 use axum::response::Response;
 use maud::{Markup, PreEscaped, Render, html};
+use serde::Serialize;
 use url::form_urlencoded;
 
-use super::words;
+use super::text;
 use crate::api::Problem;
 use crate::ticket::{Failure, Status, Summary};
 use crate::value::{Span, TicketId};
@@ -14,7 +15,8 @@ use crate::workflow::{TaskIndex, Violation, Workflow, svg};
 const SMALL_GRAPH: usize = 12;
 
 /// What a colour means. It never stands alone: there is always a word beside it.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Tone {
     Good,
     Busy,
@@ -26,14 +28,7 @@ pub enum Tone {
 
 impl Render for Tone {
     fn render_to(&self, class: &mut String) {
-        class.push_str(match self {
-            Self::Good => "good",
-            Self::Busy => "busy",
-            Self::Warn => "warn",
-            Self::Bad => "bad",
-            Self::Undo => "undo",
-            Self::Idle => "idle",
-        });
+        class.push_str(&text::of(self));
     }
 }
 
@@ -48,13 +43,17 @@ pub fn ticket_link(id: TicketId) -> Markup {
     html! { a.id href={ "/console/tickets/" (id) } { (id) } }
 }
 
-/// Its id, over its key.
+/// A ticket's id, with its key below it.
 pub fn ticket_name(ticket: &Summary) -> Markup {
     html! { (ticket_link(ticket.id)) @if let Some(key) = &ticket.key { div.faint.clipped title=(key) { (key) } } }
 }
 
 pub fn pool_link(pool: &str) -> Markup {
     html! { a href={ "/console/pools/" (pool) } { (pool) } }
+}
+
+pub fn pool_tickets_path(pool: &str) -> String {
+    format!("/console/pools/{pool}/tickets")
 }
 
 pub fn version_link(workflow: &str, version: u32) -> Markup {
@@ -151,7 +150,7 @@ pub fn quarantined() -> Markup {
 }
 
 /// How a ticket stands against its deadline.
-pub fn standing(ticket: &Summary) -> (Tone, &'static str) {
+pub fn deadline_status(ticket: &Summary) -> (Tone, &'static str) {
     match ticket.status {
         _ if ticket.deadline.is_none() => (Tone::Idle, "no deadline"),
         _ if ticket.late => (Tone::Bad, "late"),
@@ -167,26 +166,22 @@ pub fn standing(ticket: &Summary) -> (Tone, &'static str) {
 pub fn margin(ticket: &Summary) -> Option<String> {
     let margin = ticket.deadline?.0 - ticket.forecast.finish_at.0;
     let side = if margin < Span::ZERO { "over" } else { "to spare" };
-    (margin.millis() != 0 && standing(ticket).0 != Tone::Idle).then(|| format!("{} {side}", words::span(margin)))
+    (margin.millis() != 0 && deadline_status(ticket).0 != Tone::Idle).then(|| format!("{} {side}", text::span(margin)))
 }
 
 pub fn failure(failure: &Failure) -> Markup {
-    html! {
-        span.failure {
-            b { (words::of(&failure.code)) } " " (failure.message)
-        }
-    }
+    html! { span.failure { b { (text::of(&failure.code)) } " " (failure.message) } }
 }
 
 pub fn violations(violations: &[Violation]) -> Markup {
-    html! { ul { @for violation in violations { li { b { (words::of(&violation.code)) } " " (violation.message) } } } }
+    html! { ul { @for violation in violations { li { b { (text::of(&violation.code)) } " " (violation.message) } } } }
 }
 
 pub fn refusal(problem: &Problem) -> Markup {
     html! {
         div #notice.notice.bad role="alert" {
             @match problem.violations() {
-                [] => (words::sentence(problem.detail())),
+                [] => (text::sentence(problem.detail())),
                 broken => { "The migration is not safe." (violations(broken)) }
             }
         }
@@ -201,7 +196,7 @@ pub fn with_status(problem: Option<&Problem>, mut page: Response) -> Response {
     page
 }
 
-/// Each leads to the tickets that share it.
+/// Each label links to the tickets that share it.
 pub fn labels<'a>(labels: impl Iterator<Item = (&'a String, &'a String)>) -> Markup {
     html! {
         @for label in labels.map(|(name, value)| format!("{name}={value}")) {

@@ -2,11 +2,11 @@
 
 use maud::{Markup, html};
 
-use super::layout::{Frame, Section};
+use super::layout::PageResult;
 use super::parts::{self, Tone, badge, card, empty, meter, tile};
-use super::visit::{Answer, Given, Visit};
-use super::{outage, spring, tickets, words};
-use crate::api::{FormQuery, Paging, Path};
+use super::session::Session;
+use super::{outage, spring, text, tickets};
+use crate::api::{FormQuery, Paging, Path, Result};
 use crate::scheduler::{PoolView, SpringView};
 use crate::value::Time;
 
@@ -37,7 +37,7 @@ pub fn pressure(pool: &PoolView) -> Pressure {
 }
 
 impl Pressure {
-    fn shown(self) -> (Tone, &'static str) {
+    fn tone_and_name(self) -> (Tone, &'static str) {
         match self {
             Self::Unused => (Tone::Idle, "no engine"),
             Self::Easy => (Tone::Good, "at ease"),
@@ -52,7 +52,7 @@ impl Pressure {
 
 /// The rest of a sentence about a pool that is short of slots.
 pub fn trouble(pool: &PoolView) -> Option<String> {
-    let (demand, slots) = (demand(pool), words::counted(pool.slots, "slot"));
+    let (demand, slots) = (demand(pool), text::counted(pool.slots, "slot"));
     match pressure(pool) {
         Pressure::Unused | Pressure::Easy | Pressure::Busy => None,
         Pressure::Compressed => {
@@ -61,7 +61,7 @@ pub fn trouble(pool: &PoolView) -> Option<String> {
         Pressure::Overloaded => Some("is asked for more than fits, even with the shortest budgets".into()),
         Pressure::Down => Some("has no engine that works".into()),
         Pressure::Stranded => {
-            Some(format!("has {} queued and no engine to take work", words::counted(pool.ready, "run")))
+            Some(format!("has {} queued and no engine to take work", text::counted(pool.ready, "run")))
         }
     }
 }
@@ -70,15 +70,15 @@ fn demand(pool: &PoolView) -> f64 {
     pool.springs.iter().fold(0.0, |sum, spring| sum + spring.demand)
 }
 
-pub async fn list(visit: Visit, paging: Given<FormQuery<Paging>>) -> Answer {
-    let page = visit.api.pools(&visit.viewer, &paging?.0).await?;
+pub async fn list(session: Session, paging: Result<FormQuery<Paging>>) -> PageResult {
+    let page = session.api.pools(&session.viewer, &paging?.0).await?;
     let next = page.next_cursor.map(|cursor| parts::link("/console/pools", [("cursor", &*cursor)]));
     let content = html! {
         header.heading { div { h1 { "Pools" } p.faint { "Each is a set of engines that can run the same tasks." } } }
-        @for pool in &page.items { (outage::notice(pool, visit.now)) }
+        @for pool in &page.items { (outage::notice(pool, session.now)) }
         section.card { (table(&page.items)) (parts::more("More pools", next)) }
     };
-    Ok(Frame { title: "Pools", section: Some(Section::Pools), live: true }.around(Some(&visit.principal), content))
+    Ok(session.live_page("Pools", content))
 }
 
 pub fn table(pools: &[PoolView]) -> Markup {
@@ -87,13 +87,13 @@ pub fn table(pools: &[PoolView]) -> Markup {
     }
     let rows = html! {
         @for pool in pools {
-            @let (tone, state) = pressure(pool).shown();
+            @let (tone, state) = pressure(pool).tone_and_name();
             tr {
                 td { (parts::pool_link(&pool.name)) }
                 td { (badge(tone, state)) }
                 td { (in_use(if tone == Tone::Good { Tone::Busy } else { tone }, pool.running, pool.slots)) }
                 td { (format!("{:.1}", demand(pool))) }
-                td { (words::number(pool.ready)) }
+                td { (text::number(pool.ready)) }
             }
         }
     };
@@ -104,7 +104,7 @@ fn in_use(tone: Tone, running: u64, slots: u64) -> Markup {
     html! {
         div.gauge {
             (meter(tone, running as f64, slots as f64))
-            span { (words::number(running)) span.faint { " / " (words::number(slots)) } }
+            span { (text::number(running)) span.faint { " / " (text::number(slots)) } }
         }
     }
 }
@@ -118,9 +118,9 @@ pub fn tightest_spring(pools: &[PoolView]) -> Option<Markup> {
     Some(card("tightest", "Tightest spring", aside, spring::row(spring, pool.slots)))
 }
 
-pub async fn show(visit: Visit, name: Given<Path<String>>) -> Answer {
-    let pool = visit.api.pool(&visit.viewer, &name?.0).await?;
-    let (tone, state) = pressure(&pool).shown();
+pub async fn show(session: Session, name: Result<Path<String>>) -> PageResult {
+    let pool = session.api.pool(&session.viewer, &name?.0).await?;
+    let (tone, state) = pressure(&pool).tone_and_name();
     let granted = pool.springs.iter().fold(0.0, |sum, spring| sum + spring.load);
     let content = html! {
         header #heading.heading {
@@ -129,37 +129,33 @@ pub async fn show(visit: Visit, name: Given<Path<String>>) -> Answer {
                 p.faint { "It " (trouble(&pool).as_deref().unwrap_or("gives every task its full time")) "." }
             }
         }
-        (outage::notice(&pool, visit.now))
+        (outage::notice(&pool, session.now))
         div #figures.tiles {
-            (tile("Slots in use", Tone::Busy, words::number(pool.running), format!("of {}", words::number(pool.slots))))
+            (tile("Slots in use", Tone::Busy, text::number(pool.running), format!("of {}", text::number(pool.slots))))
             (tile("Demand", tone, format!("{:.1}", demand(&pool)), "slots, with full budgets"))
             (tile("Granted", Tone::Idle, format!("{granted:.1}"), "slots, with the current budgets"))
-            (tile("Queued", Tone::Idle, words::number(pool.ready), "runs that wait for a slot"))
+            (tile("Queued", Tone::Idle, text::number(pool.ready), "runs that wait for a slot"))
         }
         (card("springs", "Springs", "Under load a task is given less time, down to its minimum", springs(&pool)))
         div.columns.even {
-            (card("engines", "Engines", "", engines(&pool, visit.now)))
-            (card("queue", "Head of the queue", html! { a href=(tickets_path(&pool)) { "All its tickets" } }, queue(&pool, visit.now)))
+            (card("engines", "Engines", "", engines(&pool, session.now)))
+            (card("queue", "Head of the queue", html! { a href=(parts::pool_tickets_path(&pool.name)) { "All its tickets" } }, queue(&pool, session.now)))
         }
     };
-    Ok(Frame { title: &pool.name, section: Some(Section::Pools), live: true }.around(Some(&visit.principal), content))
+    Ok(session.live_page(&pool.name, content))
 }
 
-pub fn tickets_path(pool: &PoolView) -> String {
-    format!("/console/pools/{}/tickets", pool.name)
-}
-
-pub async fn tickets(visit: Visit, name: Given<Path<String>>, paging: Given<FormQuery<Paging>>) -> Answer {
-    let pool = visit.api.pool(&visit.viewer, &name?.0).await?;
-    let page = visit.api.pool_tickets(&visit.viewer, &pool, &paging?.0).await?;
-    let link_from = |cursor: &str| parts::link(&tickets_path(&pool), [("cursor", cursor)]);
+pub async fn tickets(session: Session, name: Result<Path<String>>, paging: Result<FormQuery<Paging>>) -> PageResult {
+    let pool = session.api.pool(&session.viewer, &name?.0).await?;
+    let page = session.api.pool_tickets(&session.viewer, &pool, &paging?.0).await?;
+    let link_from = |cursor: &str| parts::link(&parts::pool_tickets_path(&pool.name), [("cursor", cursor)]);
     let title = format!("Tickets {} {}", if pool.down { "held up in" } else { "in" }, pool.name);
     let content = html! {
         header.heading { div { h1 { (title) } p.faint { "Each has a task that waits or runs there. Newest first." } } }
-        (outage::notice(&pool, visit.now))
-        section.card.folding { (tickets::results(&page, link_from, visit.now)) }
+        (outage::notice(&pool, session.now))
+        section.card.folding { (tickets::results(&page, link_from, session.now)) }
     };
-    Ok(Frame { title: &title, section: Some(Section::Pools), live: false }.around(Some(&visit.principal), content))
+    Ok(session.page(&title, content))
 }
 
 fn springs(pool: &PoolView) -> Markup {
@@ -182,12 +178,12 @@ fn engines(pool: &PoolView, now: Time) -> Markup {
                     (engine.name)
                     @if let Some(trouble) = &engine.trouble {
                         " " (badge(Tone::Bad, "failing"))
-                        div.faint { (trouble.error) ", since " (words::relative(trouble.since.0, now)) }
+                        div.faint { (trouble.error) ", since " (text::relative(trouble.since.0, now)) }
                     } @else if engine.resting { " " (badge(Tone::Warn, "resting")) }
                     @if let Some(reported) = engine.reported { div.faint { "reports " (reported) " running" } }
                 }
                 td { (in_use(Tone::Busy, engine.running.into(), engine.slots.into())) }
-                td.tight { (engine.time_ms.map_or_else(|| "–".into(), |time| words::millis(time.round() as i64))) }
+                td.tight { (engine.time_ms.map_or_else(|| "–".into(), |time| text::millis(time.round() as i64))) }
             }
         }
     };
@@ -203,7 +199,7 @@ fn queue(pool: &PoolView, now: Time) -> Markup {
             tr {
                 td { (parts::ticket_link(entry.ticket)) }
                 td { span.faint { (entry.workflow) " / " } (entry.task) @if entry.runs > 1 { " × " (entry.runs) } }
-                td.tight { (words::relative(entry.deadline.0, now)) @if entry.yielded { " " (badge(Tone::Warn, "yielded")) } }
+                td.tight { (text::relative(entry.deadline.0, now)) @if entry.yielded { " " (badge(Tone::Warn, "yielded")) } }
             }
         }
     };

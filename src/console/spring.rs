@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::parts::{Tone, meter};
-use super::words;
+use super::text;
 use crate::scheduler::SpringView;
 
 const TURNS: usize = 12;
@@ -49,14 +49,14 @@ pub fn row(spring: &SpringView, slots: u64) -> Markup {
 fn picture(spring: &SpringView, tone: Tone) -> Markup {
     let compression = compression(spring);
     let end = LONGEST - (LONGEST - SHORTEST) * compression.unwrap_or(0.0);
-    let budget = spring.budget_ms.map_or_else(|| "no budget".into(), words::millis);
+    let budget = spring.budget_ms.map_or_else(|| "no budget".into(), text::millis);
     let stops = [(SHORTEST, "min", spring.min_ms), (LONGEST, "max", spring.max_ms)];
     html! {
         svg.coil.(tone) viewBox="0 0 420 70" role="img" aria-label={ "Budget: " (budget) } {
             @if compression.is_some() {
                 @for (x, name, millis) in stops {
                     path.stop d={ "M" (x) " 2V54" } {}
-                    text x=(x) y="67" { (name) " " (words::millis(millis.unwrap_or_default())) }
+                    text x=(x) y="67" { (name) " " (text::millis(millis.unwrap_or_default())) }
                 }
                 path.wire d=(coil(end)) {}
             } @else {

@@ -4,11 +4,11 @@ use axum::response::{IntoResponse, Redirect};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::layout::{Frame, Section};
+use super::layout::PageResult;
 use super::parts::{self, field};
-use super::visit::{Answer, Given, Visit};
-use super::{migration, words};
-use crate::api::{Code, FormQuery, Page, Paging, Problem, TicketFilter, WorkflowSummary};
+use super::session::Session;
+use super::{migration, text};
+use crate::api::{Code, FormQuery, Page, Paging, Problem, Result, TicketFilter, WorkflowSummary};
 use crate::ticket::{Status, Summary};
 use crate::value::{TicketId, Time};
 
@@ -20,7 +20,7 @@ const UNFINISHED: &str = "unfinished";
 /// The search form. A field that is left empty asks for nothing.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Search {
+pub struct SearchForm {
     /// A ticket's id or key.
     q: String,
     workflow: String,
@@ -32,8 +32,8 @@ pub struct Search {
     cursor: String,
 }
 
-impl Search {
-    fn filter(&self) -> Result<TicketFilter, Problem> {
+impl SearchForm {
+    fn filter(&self) -> Result<TicketFilter> {
         let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         let is_wanted = |status: &Status| match self.status.as_str() {
             "" => true,
@@ -73,28 +73,27 @@ impl Search {
     }
 }
 
-pub async fn list(visit: Visit, search: Given<FormQuery<Search>>) -> Answer {
+pub async fn list(session: Session, search: Result<FormQuery<SearchForm>>) -> PageResult {
     let FormQuery(search) = search?;
     if let Ok(id) = search.q.trim().parse::<TicketId>()
-        && visit.api.ticket(&visit.viewer, id, None).await.err().is_none_or(|why| why.code() == Code::Quarantined)
+        && session.api.ticket(&session.viewer, id, None).await.err().is_none_or(|why| why.code() == Code::Quarantined)
     {
         return Ok(Redirect::to(&format!("{PATH}/{id}")).into_response());
     }
-    let found = async { visit.api.tickets(&visit.viewer, search.filter()?).await }.await;
-    let workflows = visit.api.workflows(&visit.viewer, &Paging::default()).await?.items;
+    let found = async { session.api.tickets(&session.viewer, search.filter()?).await }.await;
+    let workflows = session.api.workflows(&session.viewer, &Paging::default()).await?.items;
     let content = html! {
         header.heading { div { h1 { "Tickets" } p.faint { "Newest first." } } }
         (form(&search, &workflows))
         @match &found {
-            Ok(page) => section.card.folding { (results(page, |cursor| search.link_from(cursor), visit.now)) },
+            Ok(page) => section.card.folding { (results(page, |cursor| search.link_from(cursor), session.now)) },
             Err(problem) => (parts::refusal(problem)),
         }
     };
-    let frame = Frame { title: "Tickets", section: Some(Section::Tickets), live: false };
-    Ok(parts::with_status(found.as_ref().err(), frame.around(Some(&visit.principal), content)))
+    Ok(parts::with_status(found.as_ref().err(), session.page("Tickets", content)))
 }
 
-fn form(search: &Search, workflows: &[WorkflowSummary]) -> Markup {
+fn form(search: &SearchForm, workflows: &[WorkflowSummary]) -> Markup {
     let choice = |name: &str, chosen: &str, values: &[&str]| {
         html! {
             select name=(name) {
@@ -125,16 +124,16 @@ pub fn results(page: &Page<Summary>, link_from: impl Fn(&str) -> String, now: Ti
     }
     let rows = html! {
         @for ticket in &page.items {
-            @let (tone, standing) = parts::standing(ticket);
+            @let (tone, label) = parts::deadline_status(ticket);
             tr {
                 td { (parts::ticket_name(ticket)) }
                 td.tight { (parts::version_link(&ticket.workflow, ticket.version)) }
                 td { (parts::status(ticket)) }
                 td.tight {
-                    span.key.(tone) { (standing) }
+                    span.key.(tone) { (label) }
                     " " span.faint { (parts::margin(ticket).unwrap_or_default()) }
                 }
-                td.tight.faint { (words::relative(ticket.created_at.0, now)) }
+                td.tight.faint { (text::relative(ticket.created_at.0, now)) }
                 td.prose {
                     @if let Some(cause) = &ticket.quarantined { div.clipped { (cause) } }
                     @else if let Some(error) = &ticket.error { div.clipped { (parts::failure(error)) } }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use tokio::time::Instant;
 use utoipa::ToSchema;
 
-use super::client::{HttpClient, SignedBody, TransportError, describe, read_excerpt, read, retry_after};
+use super::client::{HttpClient, SignedBody, TransportError, describe, read, read_excerpt, retry_after};
 use crate::bodies::{FREE_BYTES, Reservation, without_bom};
 use crate::catalog::Engine;
 use crate::ticket::{Input, Job, JobTicket, Reply};

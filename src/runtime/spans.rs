@@ -90,7 +90,7 @@ impl Spans {
             KeyValue::new("hooke.engine", engine.to_string()),
         ];
         attributes.extend(job.budget_ms.map(|budget| KeyValue::new("hooke.budget_ms", budget)));
-        Some(Box::new(SpanData { span_kind: SpanKind::HttpClient, attributes, ..span }))
+        Some(Box::new(SpanData { span_kind: SpanKind::Client, attributes, ..span }))
     }
 
     /// Only the kind of a failure is told: its text may hold users' data.

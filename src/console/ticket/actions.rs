@@ -6,18 +6,19 @@ use indexmap::IndexSet;
 use maud::{Markup, Render, html};
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Api, Client, Code, Problem, TicketMigration};
+use crate::api::{Api, Client, Code, Problem, Result, TicketMigration};
+use crate::console::idempotency::{self, fingerprint};
 use crate::console::migration;
-use crate::console::once::{self, fingerprint};
 use crate::console::parts::{dialog, field, hidden};
-use crate::console::visit::Visit;
+use crate::console::session::Session;
+use crate::store::Role;
 use crate::ticket::{Action, TaskStatus, TaskView, Ticket, TicketView};
 use crate::value::{Json, Name, TicketId};
 use crate::workflow::{Kind, TaskIndex};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Button {
+enum TicketButton {
     Retry,
     Pause,
     Resume,
@@ -29,10 +30,10 @@ enum Button {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Form {
-    action: Button,
+pub struct TicketForm {
+    action: TicketButton,
     /// The ticket's revision on the page. It tells a second click from the same request made on a later page.
-    #[serde(default = "once::nonce")]
+    #[serde(default = "idempotency::nonce")]
     revision: u64,
     /// The fingerprint of what the action was offered on.
     shown: Option<String>,
@@ -48,52 +49,52 @@ pub struct Form {
     rename: String,
 }
 
-impl Form {
+impl TicketForm {
     pub fn is_dry_run(&self) -> bool {
-        self.action == Button::DryRun
+        self.action == TicketButton::DryRun
     }
 
-    pub async fn rehearse(&self, api: &Api, by: &Client, id: TicketId) -> Result<String, Problem> {
+    pub async fn dry_run(&self, api: &Api, by: &Client, id: TicketId) -> Result<String> {
         let version = api.migrate_ticket(by, id, self.migration()?, true).await?.ticket.header().version;
         Ok(format!("The ticket can move to version {version}. Nothing was changed."))
     }
 
-    pub async fn submit(&self, Visit { api, viewer, .. }: &Visit, by: &Client, id: TicketId) -> Result<(), Problem> {
-        let found = api.ticket(viewer, id, None).await;
+    pub async fn submit(self, Session { api, viewer, .. }: Session, by: Client, id: TicketId) -> Result<()> {
+        let found = api.ticket(&viewer, id, None).await;
         let is_quarantined = match &found {
-            Ok(snapshot) => snapshot.live_status.quarantined.is_some(),
+            Ok(live) => live.live_status.quarantined.is_some(),
             Err(problem) => problem.code() == Code::Quarantined,
         };
-        if is_quarantined && self.action == Button::Retry {
-            return api.act(by, id, Action::Retry).await.map(drop);
+        if is_quarantined && self.action == TicketButton::Retry {
+            return api.act(&by, id, Action::Retry).await.map(drop);
         }
-        let snapshot = found?;
-        let (ticket, view) = (&snapshot.ticket, snapshot.view_without_outputs());
-        let current = if self.action == Button::Signal { signal_state(ticket, &view) } else { state(ticket) };
+        let live = found?;
+        let (ticket, view) = (&live.ticket, live.view_without_outputs());
+        let current = if self.action == TicketButton::Signal { signal_state(ticket, &view) } else { state(ticket) };
         if self.shown.as_ref().is_some_and(|shown| *shown != current) {
             let why =
                 "the ticket has changed since the page showed it, so this was not done. Here is how it stands now";
             return Err(Problem::new(Code::WrongState, why));
         }
         let action = match self.action {
-            Button::Retry => Action::Retry,
-            Button::Pause => Action::Pause { stop_clock: self.stop_clock },
-            Button::Resume => Action::Resume,
-            Button::Cancel => Action::Cancel,
-            Button::Undo => Action::Undo,
-            Button::Signal => Action::Signal {
+            TicketButton::Retry => Action::Retry,
+            TicketButton::Pause => Action::Pause { stop_clock: self.stop_clock },
+            TicketButton::Resume => Action::Resume,
+            TicketButton::Cancel => Action::Cancel,
+            TicketButton::Undo => Action::Undo,
+            TicketButton::Signal => Action::Signal {
                 name: self.signal.as_str().into(),
                 body: Json::from_body(self.body.as_bytes())?,
-                idempotency_key: Some(self.signal_key(ticket, &view, by)),
+                idempotency_key: Some(self.signal_key(ticket, &view, &by)),
             },
-            Button::DryRun | Button::Migrate => {
-                return api.migrate_ticket(by, id, self.migration()?, self.is_dry_run()).await.map(drop);
+            TicketButton::DryRun | TicketButton::Migrate => {
+                return api.migrate_ticket(&by, id, self.migration()?, self.is_dry_run()).await.map(drop);
             }
         };
-        api.act(by, id, action).await.map(drop)
+        api.act(&by, id, action).await.map(drop)
     }
 
-    fn migration(&self) -> Result<TicketMigration, Problem> {
+    fn migration(&self) -> Result<TicketMigration> {
         let version = migration::version_number("version", &self.version)?;
         Ok(TicketMigration { version, rename: Some(migration::renames(&self.rename)?) })
     }
@@ -101,13 +102,11 @@ impl Form {
     /// Two signals can both pass the check of what was shown, on two replicas or from two people. With one key for
     /// each wait, the second cannot go on to answer the next.
     fn signal_key(&self, ticket: &Ticket, view: &TicketView, by: &Client) -> String {
-        match ticket.awaiting().any(|name| **name == *self.signal) {
-            true => {
-                let began: Vec<_> = signal_tasks(ticket, view).map(|(task, _)| ticket.ready_at(task)).collect();
-                fingerprint(&(signal_state(ticket, view), began))
-            }
-            false => fingerprint(&(by.name(), self)),
+        if !ticket.awaiting().any(|name| **name == *self.signal) {
+            return fingerprint(&(by.name(), self));
         }
+        let began: Vec<_> = signal_tasks(ticket, view).map(|(task, _)| ticket.ready_at(task)).collect();
+        fingerprint(&(signal_state(ticket, view), began))
     }
 }
 
@@ -132,12 +131,18 @@ fn signal_tasks<'a>(ticket: &'a Ticket, view: &'a TicketView) -> impl Iterator<I
 }
 
 /// `sent` is a form that changed nothing. What was typed into it is kept.
-pub fn offers(visit: &Visit, ticket: &Ticket, view: &TicketView, newest_version: u32, sent: Option<&Form>) -> Markup {
-    if let Some(note) = read_only(visit) {
+pub fn buttons(
+    session: &Session,
+    ticket: &Ticket,
+    view: &TicketView,
+    newest_version: u32,
+    sent: Option<&TicketForm>,
+) -> Markup {
+    if let Some(note) = read_only(session) {
         return note;
     }
-    let typed = |field: fn(&Form) -> &str| sent.map_or("", field);
-    let offered_on = |state: String| offered_on(ticket.revision(), &state);
+    let typed = |field: fn(&TicketForm) -> &str| sent.map_or("", field);
+    let offered_on = |state: String| state_fields(ticket.revision(), &state);
     let shown = offered_on(state(ticket));
     let confirmed = |action: &str, name: &str, consequence: &str| {
         let fields =
@@ -147,8 +152,8 @@ pub fn offers(visit: &Visit, ticket: &Ticket, view: &TicketView, newest_version:
     let signals = signals(ticket);
     html! {
         div #actions.buttons {
-            @if view.summary.quarantined.is_some() || ticket.may_retry(visit.now).is_ok() { (at_once(&shown, "retry", "Retry")) }
-            @if ticket.may_resume().is_ok() { (at_once(&shown, "resume", "Resume")) }
+            @if view.summary.quarantined.is_some() || ticket.may_retry(session.now).is_ok() { (submit_button(&shown, "retry", "Retry")) }
+            @if ticket.may_resume().is_ok() { (submit_button(&shown, "resume", "Resume")) }
             @if ticket.may_signal().is_ok() && !signals.is_empty() {
                 (signal(offered_on(signal_state(ticket, view)), &signals, typed(|form| &form.signal), typed(|form| &form.body)))
             }
@@ -168,25 +173,20 @@ pub fn offers(visit: &Visit, ticket: &Ticket, view: &TicketView, newest_version:
 }
 
 /// All that can be done to a ticket that cannot be read.
-pub fn offer_retry(visit: &Visit) -> Markup {
-    let shown = offered_on(once::nonce(), "unreadable");
-    read_only(visit).unwrap_or_else(|| html! { div #actions.buttons { (at_once(&shown, "retry", "Retry")) } })
+pub fn retry_button(session: &Session) -> Markup {
+    let shown = state_fields(idempotency::nonce(), "unreadable");
+    read_only(session).unwrap_or_else(|| html! { div #actions.buttons { (submit_button(&shown, "retry", "Retry")) } })
 }
 
-fn read_only(visit: &Visit) -> Option<Markup> {
-    visit
-        .principal
-        .allowed()
-        .map(|_: Client| ())
-        .is_err()
-        .then(|| html! { p #actions.faint { "This key can only read." } })
+fn read_only(session: &Session) -> Option<Markup> {
+    (session.principal.role < Role::Client).then(|| html! { p #actions.faint { "This key can only read." } })
 }
 
-fn offered_on(revision: impl Render, state: &str) -> Markup {
+fn state_fields(revision: impl Render, state: &str) -> Markup {
     html! { (hidden("revision", revision)) (hidden("shown", state)) }
 }
 
-fn at_once(shown: &Markup, action: &str, name: &str) -> Markup {
+fn submit_button(shown: &Markup, action: &str, name: &str) -> Markup {
     html! { form id=(action) method="post" { (shown) button.primary name="action" value=(action) { (name) } } }
 }
 

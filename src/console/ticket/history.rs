@@ -4,15 +4,15 @@ use maud::{Markup, html};
 
 use crate::api::Page;
 use crate::console::parts::{self, Tone};
-use crate::console::words;
+use crate::console::text;
 use crate::ticket::{Choice, HistoryEntry, HistoryKind, Summary};
 
 pub fn card(history: &Page<HistoryEntry>, ticket: &Summary, is_continued: bool) -> Markup {
     let rows = html! {
         @for entry in &history.items {
             tr {
-                td.tight.faint { time datetime=(entry.at) title=(entry.at) { "+" (words::span(entry.at.0 - ticket.created_at.0)) } }
-                td.tight { span.key.(tone(entry.kind)) { (words::of(&entry.kind)) } }
+                td.tight.faint { time datetime=(entry.at) title=(entry.at) { "+" (text::span(entry.at.0 - ticket.created_at.0)) } }
+                td.tight { span.key.(tone(entry.kind)) { (text::of(&entry.kind)) } }
                 td.prose { (details(entry)) }
                 td.tight.faint { span.clipped { (entry.by) } }
             }
@@ -33,7 +33,7 @@ fn details(entry: &HistoryEntry) -> Markup {
         entry.attempt.map(|attempt| format!("attempt {attempt}")),
         entry.engine.as_ref().map(|engine| format!("on {engine}")),
         entry.reason.map(|choice| reason(choice).into()),
-        entry.budget_ms.map(|budget| format!("budget {}", words::millis(budget))),
+        entry.budget_ms.map(|budget| format!("budget {}", text::millis(budget))),
         entry.detail.clone(),
     ];
     html! {

@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 
-use super::why::doing;
+use super::why::activity;
 use crate::console::parts::{self, Tone, badge};
-use crate::console::words;
+use crate::console::text;
 use crate::runtime::LiveTicket;
 use crate::ticket::{Status, Summary, TaskStatus, TaskView, TicketView};
 use crate::value::{Span, Time};
@@ -14,7 +14,7 @@ const SHOWN_TASKS: usize = 60;
 const SHOWN_CHILDREN: usize = 10;
 const SHOWN_OUTPUT_BYTES: usize = 2 << 10;
 /// A deadline or a forecast that is this many times further off than the other would squeeze all else to nothing.
-const FURTHEST: f64 = 5.0;
+const MAX_STRETCH: f64 = 5.0;
 /// In the order in which they matter to someone who looks for trouble.
 const STATUSES: [(TaskStatus, Tone, &str); 9] = [
     (TaskStatus::Failed, Tone::Bad, "failed"),
@@ -29,11 +29,11 @@ const STATUSES: [(TaskStatus, Tone, &str); 9] = [
 ];
 
 fn rank(status: TaskStatus) -> usize {
-    STATUSES.iter().position(|&(known, ..)| known == status).unwrap_or_default()
+    STATUSES.iter().position(|&(known, ..)| known == status).expect("every status is listed")
 }
 
 /// The word is also the class that the graph colours by.
-pub fn shown(status: TaskStatus) -> (Tone, &'static str) {
+pub fn tone_and_name(status: TaskStatus) -> (Tone, &'static str) {
     let (_, tone, word) = STATUSES[rank(status)];
     (tone, word)
 }
@@ -51,10 +51,10 @@ impl Scale {
     fn of(ticket: &Summary, now: Time) -> Self {
         let (start, finish) = (ticket.created_at.0, ticket.forecast.finish_at.0);
         let reached = ticket.finished_at.map_or(now, |finish| finish.0);
-        let near = |deadline: &Time| *deadline - start <= (finish - start).times(FURTHEST);
+        let near = |deadline: &Time| *deadline - start <= (finish - start).times(MAX_STRETCH);
         let deadline = ticket.deadline.map(|deadline| deadline.0).filter(near);
         let end = deadline.map_or(finish, |deadline| {
-            finish.clamp(deadline, deadline + (deadline.max(reached) - start).times(FURTHEST).max(Span::ZERO))
+            finish.clamp(deadline, deadline + (deadline.max(reached) - start).times(MAX_STRETCH).max(Span::ZERO))
         });
         Self { start, length: (end.max(reached) - start).times(1.02), reached, deadline }
     }
@@ -83,8 +83,8 @@ impl Scale {
     }
 }
 
-pub fn card(snapshot: &LiveTicket, view: &TicketView, all_tasks: bool) -> Markup {
-    let (ticket, workflow, now) = (&view.summary, &snapshot.ticket.version().workflow, snapshot.live_status.now);
+pub fn card(live: &LiveTicket, view: &TicketView, all_tasks: bool) -> Markup {
+    let (ticket, workflow, now) = (&view.summary, &live.ticket.version().workflow, live.live_status.now);
     let scale = Scale::of(ticket, now);
     let in_order =
         workflow.order.iter().filter_map(|&task| Some((&workflow[task], view.tasks.get(&workflow[task].id)?)));
@@ -98,12 +98,12 @@ pub fn card(snapshot: &LiveTicket, view: &TicketView, all_tasks: bool) -> Markup
     let content = html! {
         div.lane.whole {
             strong { "The ticket" }
-            span.faint { (words::span(scale.reached - scale.start)) }
-            (scale.track(parts::standing(ticket).0, Some((scale.start, scale.reached)), forecast))
+            span.faint { (text::span(scale.reached - scale.start)) }
+            (scale.track(parts::deadline_status(ticket).0, Some((scale.start, scale.reached)), forecast))
             div.axis { span { "0" } span { (deadline_note(ticket, &scale)) } }
         }
-        @for (task, state) in tasks { (lane(task, state, view.summary.status, &scale, now)) }
-        (parts::more(&format!("All {}", words::counted(view.tasks.len() as u64, "task")), is_cut.then(|| "?all_tasks=true".into())))
+        @for (task, state) in tasks { (task_row(task, state, view.summary.status, &scale, now)) }
+        (parts::more(&format!("All {}", text::counted(view.tasks.len() as u64, "task")), is_cut.then(|| "?all_tasks=true".into())))
     };
     parts::card("timeline", "Timeline", legend(view), content)
 }
@@ -111,9 +111,9 @@ pub fn card(snapshot: &LiveTicket, view: &TicketView, all_tasks: bool) -> Markup
 fn deadline_note(ticket: &Summary, scale: &Scale) -> Markup {
     html! {
         @match (ticket.deadline, scale.deadline) {
-            (_, Some(deadline)) => span.key.limit { "deadline at " (words::span((deadline - scale.start).max(Span::ZERO))) },
-            (Some(deadline), None) => { "deadline at " (words::span(deadline.0 - scale.start)) ", off the scale →" }
-            (None, None) => (words::span(ticket.forecast.finish_at.0 - scale.start)),
+            (_, Some(deadline)) => span.key.limit { "deadline at " (text::span((deadline - scale.start).max(Span::ZERO))) },
+            (Some(deadline), None) => { "deadline at " (text::span(deadline.0 - scale.start)) ", off the scale →" }
+            (None, None) => (text::span(ticket.forecast.finish_at.0 - scale.start)),
         }
     }
 }
@@ -122,19 +122,19 @@ fn legend(view: &TicketView) -> Markup {
     html! {
         @for (status, tone, word) in STATUSES {
             @let count = view.tasks.values().filter(|task| task.status == status).count();
-            @if count > 0 { span.key.(tone) { (words::number(count as u64)) " " (word) } }
+            @if count > 0 { span.key.(tone) { (text::number(count as u64)) " " (word) } }
         }
     }
 }
 
-fn lane(task: &Task, state: &TaskView, ticket: Status, scale: &Scale, now: Time) -> Markup {
-    let (tone, word) = shown(state.status);
+fn task_row(task: &Task, state: &TaskView, ticket: Status, scale: &Scale, now: Time) -> Markup {
+    let (tone, word) = tone_and_name(state.status);
     let bar = state.started_at.map(|start| (start.0, state.finished_at.map_or(scale.reached, |finish| finish.0)));
     let facts = [
-        bar.filter(|_| state.finished_at.is_some()).map(|(from, to)| format!("took {}", words::span(to - from))),
-        state.budget_ms.map(|budget| format!("budget {}", words::millis(budget))),
+        bar.filter(|_| state.finished_at.is_some()).map(|(from, to)| format!("took {}", text::span(to - from))),
+        state.budget_ms.map(|budget| format!("budget {}", text::millis(budget))),
         state.engine.as_ref().map(|engine| format!("on {engine}")),
-        (state.attempts > 0).then(|| words::counted(state.attempts.into(), "attempt")),
+        (state.attempts > 0).then(|| text::counted(state.attempts.into(), "attempt")),
         state.items.map(|items| format!("{} of {} items done, {} failed", items.succeeded, items.total, items.failed)),
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
@@ -145,13 +145,13 @@ fn lane(task: &Task, state: &TaskView, ticket: Status, scale: &Scale, now: Time)
             span { (badge(tone, word)) }
             (scale.track(tone, bar, None))
             div.notes {
-                @if is_under_way { p { "It " (doing(task, state, ticket, now)) "." } }
+                @if is_under_way { p { "It " (activity(task, state, ticket, now)) "." } }
                 @if let Some(error) = &state.error { p { (parts::failure(error)) } }
                 @if !state.children.is_empty() {
                     p { @for &child in state.children.iter().take(SHOWN_CHILDREN) { (parts::ticket_link(child)) " " } }
                 }
                 @if let Some(output) = state.output.as_ref().filter(|output| !output.is_null()) {
-                    details { summary { (facts.join(" · ")) " · output" } (words::json(output, SHOWN_OUTPUT_BYTES)) }
+                    details { summary { (facts.join(" · ")) " · output" } (text::json(output, SHOWN_OUTPUT_BYTES)) }
                 } @else if !facts.is_empty() {
                     p.faint { (facts.join(" · ")) }
                 }

@@ -3,13 +3,13 @@
 use maud::{Markup, html};
 
 use crate::console::parts::{self, pool_link};
-use crate::console::words;
+use crate::console::text;
 use crate::runtime::LiveTicket;
 use crate::ticket::{Status, TaskStatus, TaskView, TicketView, WaitingFor};
 use crate::value::Time;
 use crate::workflow::{Kind, Task};
 
-pub fn why(snapshot: &LiveTicket, view: &TicketView) -> Markup {
+pub fn why(live: &LiveTicket, view: &TicketView) -> Markup {
     let ticket = &view.summary;
     let cause = html! {
         @if let Some(error) = &ticket.error {
@@ -22,15 +22,15 @@ pub fn why(snapshot: &LiveTicket, view: &TicketView) -> Markup {
     }
     html! {
         @match ticket.status {
-            Status::Running => (foremost_task(snapshot, view)),
+            Status::Running => (most_delayed_task(live, view)),
             Status::Paused => "It is paused. Nothing goes out until it is resumed.",
             Status::Undoing => {
-                (foremost_task(snapshot, view)) " The ticket is being undone" (cause)
+                (most_delayed_task(live, view)) " The ticket is being undone" (cause)
             }
             Status::Failed => { "It failed" (cause) }
             Status::Cancelled => { "It was cancelled" (cause) }
             Status::Completed => {
-                "It completed in " (words::span(ticket.forecast.finish_at.0 - ticket.created_at.0))
+                "It completed in " (text::span(ticket.forecast.finish_at.0 - ticket.created_at.0))
                 @if !ticket.outcome.is_empty() { ", with the outcome " b { (ticket.outcome.join(", ")) } } "."
             }
         }
@@ -38,28 +38,28 @@ pub fn why(snapshot: &LiveTicket, view: &TicketView) -> Markup {
 }
 
 /// Of the tasks under way, the one that is most held up, and of equals the one that is due first.
-fn foremost_task(snapshot: &LiveTicket, view: &TicketView) -> Markup {
-    let tasks = snapshot.ticket.version().workflow.tasks.iter().zip(view.tasks.values());
-    let front: Vec<_> =
+fn most_delayed_task(live: &LiveTicket, view: &TicketView) -> Markup {
+    let tasks = live.ticket.version().workflow.tasks.iter().zip(view.tasks.values());
+    let active: Vec<_> =
         tasks.filter(|(_, state)| matches!(state.status, TaskStatus::Ready | TaskStatus::Running)).collect();
-    let first = front.iter().min_by_key(|(task, state)| {
+    let first = active.iter().min_by_key(|(task, state)| {
         let deadline = state.deadline.map_or(Time::MAX, |deadline| deadline.0);
-        (hindrance(task, state, deadline), deadline, state.status == TaskStatus::Running)
+        (severity(task, state, deadline), deadline, state.status == TaskStatus::Running)
     });
     html! {
         @if let Some((task, state)) = first {
-            b { (task.id) } " " (doing(task, state, view.summary.status, snapshot.live_status.now)) "."
+            b { (task.id) } " " (activity(task, state, view.summary.status, live.live_status.now)) "."
             @if let Some(error) = &state.error { " Last error: " (parts::failure(error)) }
-            @if front.len() > 1 { " " span.faint { "And " (words::counted(front.len() as u64 - 1, "other task")) "." } }
+            @if active.len() > 1 { " " span.faint { "And " (text::counted(active.len() as u64 - 1, "other task")) "." } }
         } @else {
             "It is about to move on."
         }
     }
 }
 
-/// From worst to least.
+/// How badly a task is held up, from worst to least.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Hindrance {
+enum Severity {
     NoEngine,
     Failing,
     Queued,
@@ -68,22 +68,22 @@ enum Hindrance {
     Harmless,
 }
 
-fn hindrance(task: &Task, state: &TaskView, deadline: Time) -> Hindrance {
+fn severity(task: &Task, state: &TaskView, deadline: Time) -> Severity {
     match (state.waiting_for, &task.kind) {
-        (Some(WaitingFor::NoEngine), _) => Hindrance::NoEngine,
-        (Some(WaitingFor::Backoff), _) => Hindrance::Failing,
-        _ if state.error.is_some() => Hindrance::Failing,
-        (Some(WaitingFor::NoFreeSlot | WaitingFor::Interval), _) => Hindrance::Queued,
+        (Some(WaitingFor::NoEngine), _) => Severity::NoEngine,
+        (Some(WaitingFor::Backoff), _) => Severity::Failing,
+        _ if state.error.is_some() => Severity::Failing,
+        (Some(WaitingFor::NoFreeSlot | WaitingFor::Interval), _) => Severity::Queued,
         (None, &Kind::Sleep(span)) if state.started_at.is_none_or(|start| start.0 + span <= deadline) => {
-            Hindrance::Harmless
+            Severity::Harmless
         }
-        (None, _) => Hindrance::UnderWay,
+        (None, _) => Severity::UnderWay,
     }
 }
 
 /// What a ready or running task is doing, to follow its name.
-pub fn doing(task: &Task, state: &TaskView, ticket: Status, now: Time) -> Markup {
-    let so_far = state.started_at.map(|start| words::span(now - start.0)).unwrap_or_default();
+pub fn activity(task: &Task, state: &TaskView, ticket: Status, now: Time) -> Markup {
+    let so_far = state.started_at.map(|start| text::span(now - start.0)).unwrap_or_default();
     // Only what has ended is compensated. An attempt that was open at the cancel may still be running.
     let has_ended = state.finished_at.is_some() || state.status == TaskStatus::Ready;
     let undo = task.undo.as_ref().filter(|_| ticket == Status::Undoing && has_ended);
@@ -98,7 +98,7 @@ pub fn doing(task: &Task, state: &TaskView, ticket: Status, now: Time) -> Markup
                 (_, TaskStatus::Ready) => "is ready to start",
                 (Kind::Engine { pool }, _) => { "has been running in " (pool_link(pool)) " for " (so_far) }
                 (Kind::Signal { name, .. }, _) => { "has waited " (so_far) " for the signal " b { (name) } }
-                (Kind::Sleep(span), _) => { "has slept " (so_far) " of " (words::span(*span)) }
+                (Kind::Sleep(span), _) => { "has slept " (so_far) " of " (text::span(*span)) }
                 (Kind::Call { workflow }, _) => {
                     "has waited " (so_far) " for " (workflow)
                     @if let [child] = state.children[..] { " " (parts::ticket_link(child)) }

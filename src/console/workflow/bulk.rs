@@ -5,24 +5,25 @@ use std::sync::Arc;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Admin, Api, Principal, Problem, WorkflowMigration, WorkflowVersion};
+use crate::api::{Admin, Api, Principal, Result, WorkflowMigration, WorkflowVersion};
 use crate::console::parts::{self, Tone, dialog, field, hidden};
-use crate::console::{migration, once, words};
+use crate::console::{idempotency, migration, text};
 use crate::runtime::BulkRefusal;
+use crate::store::Role;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Button {
+enum BulkButton {
     Retry,
     DryRun,
     Migrate,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Form {
-    action: Button,
+pub struct BulkForm {
+    action: BulkButton,
     /// Drawn anew for each page. It tells a second click from the same request made on a later page.
-    #[serde(default = "once::nonce")]
+    #[serde(default = "idempotency::nonce")]
     nonce: u64,
     from: Option<u32>,
     #[serde(default)]
@@ -42,27 +43,27 @@ pub struct Counts {
 }
 
 #[derive(Clone)]
-pub struct Report {
+pub struct BulkReport {
     pub counts: Counts,
     pub refusals: Arc<[BulkRefusal]>,
 }
 
-impl Form {
+impl BulkForm {
     pub fn is_dry_run(&self) -> bool {
-        self.action == Button::DryRun
+        self.action == BulkButton::DryRun
     }
 
-    pub async fn submit(&self, api: &Api, by: &Admin, workflow: &str) -> Result<Report, Problem> {
-        if self.action == Button::Retry {
-            let report = api.retry_workflow(by, workflow).await?;
+    pub async fn submit(self, api: Api, by: Admin, workflow: String) -> Result<BulkReport> {
+        if self.action == BulkButton::Retry {
+            let report = api.retry_workflow(&by, &workflow).await?;
             let counts = Counts { done: Some(report.retried), refused: report.refused, to: None };
-            return Ok(Report { counts, refusals: Arc::default() });
+            return Ok(BulkReport { counts, refusals: Arc::default() });
         }
         let version = migration::version_number("version", &self.version)?;
         let to = WorkflowMigration { version, from: self.from, rename: Some(migration::renames(&self.rename)?) };
-        let report = api.migrate_workflow(by, workflow, to, self.is_dry_run()).await?;
+        let report = api.migrate_workflow(&by, &workflow, to, self.is_dry_run()).await?;
         let counts = Counts { done: Some(report.migrated), refused: report.refused, to: Some(version) };
-        Ok(Report { counts, refusals: report.refusals.into() })
+        Ok(BulkReport { counts, refusals: report.refusals.into() })
     }
 }
 
@@ -72,10 +73,10 @@ impl Counts {
     }
 }
 
-impl Report {
-    pub fn shown(&self, dry_run: bool) -> Markup {
+impl BulkReport {
+    pub fn notice(&self, dry_run: bool) -> Markup {
         let Counts { done: Some(done), refused: count, to } = self.counts else { return html! {} };
-        let (done, refused) = (words::counted(done, "ticket"), words::number(count));
+        let (done, refused) = (text::counted(done, "ticket"), text::number(count));
         let rows = html! {
             @for refusal in self.refusals.iter() {
                 tr { td { (parts::ticket_link(refusal.ticket)) } td.prose { (parts::violations(&refusal.violations)) } }
@@ -102,13 +103,13 @@ impl Report {
 }
 
 /// `sent` is the form that was just sent, so that a migration can follow its dry run unchanged.
-pub fn offers(principal: &Principal, shown: &WorkflowVersion, sent: Option<&Form>) -> Markup {
-    if principal.allowed().map(|_: Admin| ()).is_err() {
+pub fn buttons(principal: &Principal, shown: &WorkflowVersion, sent: Option<&BulkForm>) -> Markup {
+    if principal.role < Role::Admin {
         return html! {};
     }
     let (newest, number) = (shown.newest_version.cast_unsigned(), shown.version.to_string());
     let (from, version, rename) = sent.map_or((None, &*number, ""), |form| (form.from, &form.version, &form.rename));
-    let nonce = hidden("nonce", once::nonce());
+    let nonce = hidden("nonce", idempotency::nonce());
     let migrate = html! {
         (nonce)
         p { "Each running or paused ticket moves if that is safe, and otherwise stays as it is." }

@@ -4,18 +4,17 @@ mod bulk;
 mod diff;
 
 use axum::body::Body;
-use axum::extract::State;
 use axum::response::{IntoResponse, Redirect};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-pub use self::bulk::Report;
-use self::bulk::{Counts, Form};
-use super::layout::{Frame, Section};
+pub use self::bulk::BulkReport;
+use self::bulk::{BulkForm, Counts};
+use super::layout::PageResult;
 use super::parts::{self, Tone, badge, card, tile};
-use super::visit::{Answer, Given, Visit};
-use super::{Console, once, words};
-use crate::api::{Admin, FormQuery, Paging, Path, Problem, VersionSummary, WorkflowVersion};
+use super::session::Session;
+use super::{idempotency, text};
+use crate::api::{Admin, FormQuery, Paging, Path, Result, VersionSummary, WorkflowVersion};
 use crate::value::Time;
 use crate::workflow::Workflow;
 
@@ -23,7 +22,7 @@ const SHOWN_VERSIONS: u32 = 20;
 const SHOWN_DEFINITION_BYTES: usize = 64 << 10;
 
 #[derive(Default, Deserialize)]
-pub struct Choice {
+pub struct WorkflowQuery {
     /// The default version, if none is given.
     version: Option<u32>,
     /// The version to compare with: the one before, if none is given.
@@ -32,8 +31,8 @@ pub struct Choice {
     form: Option<String>,
 }
 
-pub async fn list(visit: Visit, paging: Given<FormQuery<Paging>>) -> Answer {
-    let page = visit.api.workflows(&visit.viewer, &paging?.0).await?;
+pub async fn list(session: Session, paging: Result<FormQuery<Paging>>) -> PageResult {
+    let page = session.api.workflows(&session.viewer, &paging?.0).await?;
     let rows = html! {
         @for workflow in &page.items {
             @let tickets = |name, value| parts::link("/console/tickets", [("workflow", &*workflow.name), (name, value)]);
@@ -58,59 +57,63 @@ pub async fn list(visit: Visit, paging: Given<FormQuery<Paging>>) -> Answer {
             (parts::more("More workflows", next))
         }
     };
-    Ok(Frame { title: "Workflows", section: Some(Section::Workflows), live: false }
-        .around(Some(&visit.principal), content))
+    Ok(session.page("Workflows", content))
 }
 
 pub async fn show(
-    State(console): State<Console>,
-    visit: Visit,
-    name: Given<Path<String>>,
-    choice: Given<FormQuery<Choice>>,
-    counts: Given<FormQuery<Counts>>,
-) -> Answer {
-    let (FormQuery(choice), FormQuery(counts)) = (choice?, counts?);
-    // Only the replica that acted has the refusals.
-    let remembered = choice.form.as_ref().and_then(|form| console.bulk_forms.get(form));
-    let report = remembered.unwrap_or(Report { counts, refusals: Default::default() });
-    page(visit, &name?.0, choice, None, Ok(report)).await
+    session: Session,
+    name: Result<Path<String>>,
+    query: Result<FormQuery<WorkflowQuery>>,
+    counts: Result<FormQuery<Counts>>,
+) -> PageResult {
+    let (FormQuery(query), FormQuery(counts)) = (query?, counts?);
+    // Only the replica that acted remembers the refusals. Any other shows just the counts from the address.
+    let remembered = query.form.as_ref().and_then(|form| session.console.bulk_forms.get(form));
+    let report = remembered.unwrap_or(BulkReport { counts, refusals: Default::default() });
+    page(session, &name?.0, query, None, Ok(report)).await
 }
 
 pub async fn act(
-    State(console): State<Console>,
-    visit: Visit,
-    name: Given<Path<String>>,
-    choice: Given<FormQuery<Choice>>,
+    session: Session,
+    name: Result<Path<String>>,
+    query: Result<FormQuery<WorkflowQuery>>,
     body: Body,
-) -> Answer {
-    let (Path(name), FormQuery(choice), admin): (_, _, Admin) = (name?, choice?, visit.principal.allowed()?);
-    let form: Form = visit.api.form(body).await?;
-    let fingerprint = once::fingerprint(&(&name, admin.name(), &form));
-    let (api, sent, workflow) = (visit.api.clone(), form.clone(), name.clone());
-    let submit = async move { sent.submit(&api, &admin, &workflow).await };
-    let report = if form.is_dry_run() { submit.await } else { console.bulk_forms.once(&fingerprint, submit).await };
+) -> PageResult {
+    let (Path(name), FormQuery(query)) = (name?, query?);
+    let admin: Admin = session.principal.allowed()?;
+    let form: BulkForm = session.api.bodies.form(body).await?;
+    let fingerprint = idempotency::fingerprint(&(&name, admin.name(), &form));
+    let submit = form.clone().submit(session.api.clone(), admin, name.clone());
+    let forms = &session.console.bulk_forms;
+    let report = if form.is_dry_run() { submit.await } else { forms.once(&fingerprint, submit).await };
     match report {
-        Ok(Report { counts, .. }) if !form.is_dry_run() => {
-            let chosen = [("version", choice.version), ("from", choice.from)].map(|(name, n)| (name, n.map(u64::from)));
+        Ok(BulkReport { counts, .. }) if !form.is_dry_run() => {
+            let chosen = [("version", query.version), ("from", query.from)].map(|(name, n)| (name, n.map(u64::from)));
             let numbers = chosen.into_iter().chain(counts.query());
             let numbers: Vec<_> = numbers.filter_map(|(name, number)| Some((name, number?.to_string()))).collect();
-            let query = numbers.iter().map(|(name, number)| (*name, &**number)).chain([("form", &*fingerprint)]);
-            Ok(Redirect::to(&parts::link(&format!("/console/workflows/{name}"), query)).into_response())
+            let pairs = numbers.iter().map(|(name, number)| (*name, &**number)).chain([("form", &*fingerprint)]);
+            Ok(Redirect::to(&parts::link(&format!("/console/workflows/{name}"), pairs)).into_response())
         }
-        report => page(visit, &name, choice, Some(form), report).await,
+        report => page(session, &name, query, Some(form), report).await,
     }
 }
 
 /// `sent` is a form that changed nothing: a dry run, or one that was refused.
-async fn page(visit: Visit, name: &str, choice: Choice, sent: Option<Form>, report: Result<Report, Problem>) -> Answer {
-    let Visit { api, viewer, .. } = visit.clone();
-    let shown = api.workflow(&viewer, name, choice.version).await?;
+async fn page(
+    session: Session,
+    name: &str,
+    query: WorkflowQuery,
+    sent: Option<BulkForm>,
+    report: Result<BulkReport>,
+) -> PageResult {
+    let Session { api, viewer, .. } = session.clone();
+    let shown = api.workflow(&viewer, name, query.version).await?;
     let (number, newest) = (shown.version.cast_unsigned(), shown.newest_version.cast_unsigned());
-    let version = api.graph(&viewer, name, number).await?;
+    let version = api.compiled_version(&viewer, name, number).await?;
     let after = (number + SHOWN_VERSIONS / 2).min(newest).saturating_sub(SHOWN_VERSIONS);
     let around = Paging { limit: Some(SHOWN_VERSIONS as usize), cursor: Some(after.to_string()) };
     let versions = api.versions(&viewer, name, &around).await?.items;
-    let diff = match choice.from.or((number > 1).then(|| number - 1)) {
+    let diff = match query.from.or((number > 1).then(|| number - 1)) {
         Some(from) => Some((from, api.diff(&viewer, name, from, number).await?)),
         None => None,
     };
@@ -118,24 +121,23 @@ async fn page(visit: Visit, name: &str, choice: Choice, sent: Option<Form>, repo
         let content = html! {
             header.heading {
                 (title(&shown))
-                (bulk::offers(&visit.principal, &shown, sent.as_ref()))
+                (bulk::buttons(&session.principal, &shown, sent.as_ref()))
             }
             @match &report {
-                Ok(report) => (report.shown(sent.is_some())),
+                Ok(report) => (report.notice(sent.is_some())),
                 Err(problem) => (parts::refusal(problem)),
             }
             (tiles(&shown, &version.workflow))
             div.columns.even.wide[parts::is_large(&version.workflow)] {
                 div.stack {
                     @if let Some((from, diff)) = &diff { (diff::card(diff, *from, number, newest)) }
-                    (card("versions", "Versions", "", version_table(&versions, shown.version, visit.now)))
-                    (card("definition", "Definition", "", words::json(&shown.definition, SHOWN_DEFINITION_BYTES)))
+                    (card("versions", "Versions", "", version_table(&versions, shown.version, session.now)))
+                    (card("definition", "Definition", "", text::json(&shown.definition, SHOWN_DEFINITION_BYTES)))
                 }
                 div.stack { (parts::graph(&version.workflow, &|_| "")) }
             }
         };
-        let frame = Frame { title: &shown.name, section: Some(Section::Workflows), live: false };
-        parts::with_status(report.as_ref().err(), frame.around(Some(&visit.principal), content))
+        parts::with_status(report.as_ref().err(), session.page(&shown.name, content))
     };
     Ok(api.compute(render).await?)
 }
@@ -154,14 +156,14 @@ fn title(shown: &WorkflowVersion) -> Markup {
 }
 
 fn tiles(shown: &WorkflowVersion, workflow: &Workflow) -> Markup {
-    let deadline = workflow.deadline.map_or_else(|| "none".into(), words::span);
-    let along = format!("through {}", words::counted(shown.plan.critical_path.len() as u64, "task"));
+    let deadline = workflow.deadline.map_or_else(|| "none".into(), text::span);
+    let along = format!("through {}", text::counted(shown.plan.critical_path.len() as u64, "task"));
     html! {
         div.tiles.small {
-            (tile("Tasks", Tone::Idle, words::number(workflow.tasks.len() as u64), "in this version"))
-            (tile("Critical path", Tone::Idle, words::millis(shown.plan.critical_path_ms), along))
+            (tile("Tasks", Tone::Idle, text::number(workflow.tasks.len() as u64), "in this version"))
+            (tile("Critical path", Tone::Idle, text::millis(shown.plan.critical_path_ms), along))
             (tile("Deadline", Tone::Idle, deadline, "unless a ticket has its own"))
-            (tile("On failure", Tone::Idle, words::of(&workflow.on_failure), format!("when late: {}", words::of(&workflow.when_late))))
+            (tile("On failure", Tone::Idle, text::of(&workflow.on_failure), format!("when late: {}", text::of(&workflow.when_late))))
         }
     }
 }
@@ -176,7 +178,7 @@ fn version_table(versions: &[VersionSummary], shown: i32, now: Time) -> Markup {
                     @if version.is_default { " " (badge(Tone::Good, "default")) }
                 }
                 td {
-                    @if let Some(at) = version.published_at { (words::relative(at.0, now)) }
+                    @if let Some(at) = version.published_at { (text::relative(at.0, now)) }
                     span.faint { " by " (version.published_by) }
                 }
                 td { a href=(parts::link("/console/tickets", [("workflow", &*version.name), ("version", &number)])) { "Tickets" } }

@@ -58,13 +58,13 @@ pub fn relative(time: Time, now: Time) -> Markup {
     }
 }
 
-/// Indented, with every number and string spelled as it was sent, and cut off at about `most_bytes`.
-pub fn json(value: &Json, most_bytes: usize) -> Markup {
-    let indented = (value.bytes() <= most_bytes).then(|| serde_json::to_string_pretty(&Unfolded(value)).ok()).flatten();
-    let indented = indented.filter(|text| text.len() <= 4 * most_bytes);
+/// Indented, with every number and string spelled as it was sent, and cut off at about `max_bytes`.
+pub fn json(value: &Json, max_bytes: usize) -> Markup {
+    let indented = (value.bytes() <= max_bytes).then(|| serde_json::to_string_pretty(&Unfolded(value)).ok()).flatten();
+    let indented = indented.filter(|text| text.len() <= 4 * max_bytes);
     html! {
-        pre tabindex="0" { (indented.as_deref().unwrap_or(excerpt(value.text(), most_bytes))) }
-        @if value.bytes() > most_bytes {
+        pre tabindex="0" { (indented.as_deref().unwrap_or(excerpt(value.text(), max_bytes))) }
+        @if value.bytes() > max_bytes {
             p.faint { "The start of " (counted(value.bytes() as u64, "byte")) ". The API gives all of it." }
         }
     }

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::OnceCell;
 
-use crate::api::Problem;
+use crate::api::{Problem, Result};
 use crate::value::Json;
 
 const REMEMBERED_FORMS: usize = 256;
@@ -20,19 +20,13 @@ const REMEMBERED_FORMS: usize = 256;
 /// The outcomes of the latest forms that this replica was sent, by their fingerprints.
 pub struct Outcomes<T>(Mutex<IndexMap<String, Arc<OnceCell<T>>>>);
 
-impl<T> Default for Outcomes<T> {
-    fn default() -> Self {
+impl<T: Clone + Send + Sync + 'static> Outcomes<T> {
+    pub fn new() -> Self {
         Self(Mutex::default())
     }
-}
 
-impl<T: Clone + Send + Sync + 'static> Outcomes<T> {
     /// Acts, unless the same form has done so. One that was refused may try again.
-    pub async fn once(
-        &self,
-        form: &str,
-        act: impl Future<Output = Result<T, Problem>> + Send + 'static,
-    ) -> Result<T, Problem> {
+    pub async fn once(&self, form: &str, act: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
         let outcome = {
             let mut outcomes = self.0.lock();
             let outcome = Arc::clone(outcomes.entry(form.into()).or_default());
@@ -67,7 +61,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_repeat_gets_the_outcome_of_a_request_that_was_given_up() {
-        let (outcomes, (finish, finished)) = (Outcomes::default(), oneshot::channel());
+        let (outcomes, (finish, finished)) = (Outcomes::new(), oneshot::channel());
         assert!(outcomes.once("form", async { Ok(finished.await.unwrap()) }).now_or_never().is_none());
         finish.send(7).unwrap();
         assert_eq!(outcomes.once("form", async { Ok(0) }).await.unwrap(), 7);
