@@ -8,7 +8,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// A body of up to this size needs no reservation, so it never waits.
 pub const FREE_BYTES: usize = 32 << 10;
 
-/// Memory for large bodies. They take turns when it is full.
+/// Memory for large bodies. When it is full they wait, first come first served.
 ///
 /// A body reserves all that it may need at once. Otherwise half-read bodies could fill the pool and deadlock.
 #[derive(Debug)]

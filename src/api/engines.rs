@@ -104,7 +104,7 @@ impl Api {
         let known = change.engine(&name).await?.filter(|engine| !engine.draining);
         let secret = endpoint::secret(given.secret.as_deref(), known.as_ref().map(|known| &known.settings.secret))?;
         let settings = EngineSettings { url, pool, slots: given.slots, secret };
-        // Engines may register again and again; only a difference revises the catalog.
+        // Engines may register again and again; only a difference changes the catalog.
         if known.as_ref().is_none_or(|known| known.settings != settings) {
             change.put_engine(&name, &settings).await?;
             change.commit().await?;
@@ -158,14 +158,9 @@ impl Api {
     request_body(content = Registration, example = json!({"url": "http://127.0.0.1:9000/tasks", "slots": 8})),
     responses((status = 201, description = "It was registered. This answer alone shows `secret`.", body = Engine),
               (status = 200, description = "It was updated.", body = Engine)))]
-async fn put_engine(
-    api: Api,
-    by: Admin,
-    Path(EnginePath { name }): Path<EnginePath>,
-    body: Body,
-) -> Result<Written<Engine>> {
+async fn put_engine(api: Api, by: Admin, Path(path): Path<EnginePath>, body: Body) -> Result<Written<Engine>> {
     let (registration, _) = api.bodies.object(body, Limit::SETTINGS).await?;
-    api.update_catalog(api.register(&by, name, registration)).await
+    api.update_catalog(api.register(&by, path.name, registration)).await
 }
 
 /// List engines
@@ -180,9 +175,9 @@ async fn list_engines(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Res
 /// Read an engine
 #[utoipa::path(get, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["viewer"])), params(EnginePath),
     responses((status = 200, description = "The engine.", body = Engine)))]
-async fn get_engine(api: Api, by: Viewer, Path(EnginePath { name }): Path<EnginePath>) -> Result<Json<Engine>> {
-    let engine = with_db_timeout(api.store.engine(&name)).await?;
-    Ok(Json(Engine::redacted(engine.ok_or_else(|| Problem::not_found("engine", &name))?, by.role())))
+async fn get_engine(api: Api, by: Viewer, Path(path): Path<EnginePath>) -> Result<Json<Engine>> {
+    let engine = with_db_timeout(api.store.engine(&path.name)).await?;
+    Ok(Json(Engine::redacted(engine.ok_or_else(|| Problem::not_found("engine", &path.name))?, by.role())))
 }
 
 /// Drain and remove an engine
@@ -190,13 +185,10 @@ async fn get_engine(api: Api, by: Viewer, Path(EnginePath { name }): Path<Engine
 /// It gets no more tasks, and is removed once its open attempts have ended.
 #[utoipa::path(delete, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["admin"])), params(EnginePath),
     responses((status = 202, description = "It is draining.", body = Engine)))]
-async fn delete_engine(
-    api: Api,
-    by: Admin,
-    Path(EnginePath { name }): Path<EnginePath>,
-) -> Result<(StatusCode, Json<Engine>)> {
-    let engine = api.update_catalog(api.drain(&name)).await?.ok_or_else(|| Problem::not_found("engine", &name))?;
-    tracing::info!(by = %by.name(), engine = name, "draining an engine");
+async fn delete_engine(api: Api, by: Admin, Path(path): Path<EnginePath>) -> Result<(StatusCode, Json<Engine>)> {
+    let engine =
+        api.update_catalog(api.drain(&path.name)).await?.ok_or_else(|| Problem::not_found("engine", &path.name))?;
+    tracing::info!(by = %by.name(), engine = path.name, "draining an engine");
     Ok((StatusCode::ACCEPTED, Json(Engine::redacted(engine, by.role()))))
 }
 
@@ -207,17 +199,12 @@ async fn delete_engine(
     request_body(content = Load, example = json!({"running": 3})),
     security(("engine_secret" = []), ("key" = ["admin"])),
     responses((status = 204, description = "The load was recorded.")))]
-async fn report_load(
-    api: Api,
-    Path(EnginePath { name }): Path<EnginePath>,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<StatusCode> {
-    api.authorize_heartbeat(&name, bearer(&headers)?).await?;
+async fn report_load(api: Api, Path(path): Path<EnginePath>, headers: HeaderMap, body: Body) -> Result<StatusCode> {
+    api.authorize_heartbeat(&path.name, bearer(&headers)?).await?;
     let (Load { running }, _) = api.bodies.object(body, Limit::SETTINGS).await?;
     if !(0..=MAX_SLOTS).contains(&running) {
         return Err(Problem::invalid("running", format!("a load is 0 to {MAX_SLOTS} tasks")));
     }
-    let known = api.update_catalog(api.store.record_heartbeat(&name, running).err_into()).await?;
-    known.then_some(StatusCode::NO_CONTENT).ok_or_else(|| Problem::not_found("engine", &name))
+    let known = api.update_catalog(api.store.record_heartbeat(&path.name, running).err_into()).await?;
+    known.then_some(StatusCode::NO_CONTENT).ok_or_else(|| Problem::not_found("engine", &path.name))
 }

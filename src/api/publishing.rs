@@ -80,7 +80,8 @@ impl Candidate {
 impl Api {
     async fn publish(&self, by: &Admin, candidate: &Candidate, options: PublishOptions) -> Result<Written<VersionRow>> {
         let Candidate { definition, workflow, .. } = candidate;
-        let (calls, pools) = (workflow.calls(), workflow.pools());
+        let calls = &workflow.calls();
+        let pools = &workflow.pools();
         let mut change = self.store.change_catalog().await?;
         let newest = change.newest(&workflow.name, definition.text()).await?;
         let newest_number = newest.as_ref().map_or(0, |(newest, _)| newest.number);
@@ -90,6 +91,7 @@ impl Api {
         }
         refuse_call_cycle(&mut change, workflow).await?;
         let was_default = newest.as_ref().map(|(newest, _)| newest.workflow.default_version);
+        // A definition that equals the newest version makes no new one, but may still become the default.
         let (mut row, is_new) = match newest {
             Some((newest, true)) => (newest, false),
             _ => (unpublished(&workflow.name, newest_number + 1, by), true),
@@ -99,8 +101,8 @@ impl Api {
             return Ok(Written { value: row, created: false });
         }
         if is_new {
-            let (workflow, definition, published_by) = (&row.workflow, definition.text(), by.name());
-            let new = NewVersion { workflow, definition, calls: &calls, pools: &pools, published_by };
+            let definition = definition.text();
+            let new = NewVersion { workflow: &row.workflow, definition, calls, pools, published_by: by.name() };
             row.published_at = Some(change.add_version(new).await?);
         } else {
             change.set_default(&workflow.name, row.number.cast_unsigned()).await?;
@@ -163,19 +165,19 @@ async fn publish_workflow(
 async fn set_default_version(
     api: Api,
     by: Admin,
-    Path(WorkflowPath { name }): Path<WorkflowPath>,
+    Path(path): Path<WorkflowPath>,
     body: Body,
 ) -> Result<Json<WorkflowSummary>> {
     let (DefaultVersion { version }, _) = api.bodies.object(body, Limit::SETTINGS).await?;
-    let compiled = api.runtime.version(&name, Some(version)).await?;
+    let compiled = api.runtime.version(&path.name, Some(version)).await?;
     let change = async {
         let mut change = api.store.change_catalog().await?;
         refuse_call_cycle(&mut change, &compiled.workflow).await?;
-        let row = change.set_default(&name, version).await?;
+        let row = change.set_default(&path.name, version).await?;
         change.commit().await?;
         Ok(row)
     };
     let row = api.update_catalog(change).await?;
-    tracing::info!(by = %by.name(), workflow = name, version, "moved the default version");
+    tracing::info!(by = %by.name(), workflow = path.name, version, "moved the default version");
     Ok(Json(row.into()))
 }

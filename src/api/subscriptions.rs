@@ -83,10 +83,8 @@ impl Api {
             tracing::info!(by = %by.name(), subscription = row.name, "subscribed");
         }
         let secret = known.is_none().then(|| row.secret.clone());
-        Ok(Written {
-            created: secret.is_some(),
-            value: Subscription { secret, ..Subscription::redacted(row, by.role()) },
-        })
+        let value = Subscription { secret, ..Subscription::redacted(row, by.role()) };
+        Ok(Written { value, created: known.is_none() })
     }
 
     async fn unsubscribe(&self, name: &str) -> Result<bool> {
@@ -110,11 +108,11 @@ impl Api {
 async fn put_subscription(
     api: Api,
     by: Admin,
-    Path(SubscriptionPath { name }): Path<SubscriptionPath>,
+    Path(path): Path<SubscriptionPath>,
     body: Body,
 ) -> Result<Written<Subscription>> {
     let (subscription, _) = api.bodies.object(body, Limit::SETTINGS).await?;
-    api.update_catalog(api.subscribe(&by, name, subscription)).await
+    api.update_catalog(api.subscribe(&by, path.name, subscription)).await
 }
 
 /// List subscriptions
@@ -130,13 +128,9 @@ async fn list_subscriptions(api: Api, by: Viewer, Query(paging): Query<Paging>) 
 /// Read a subscription
 #[utoipa::path(get, path = "/v1/subscriptions/{name}", tag = "subscriptions", security(("key" = ["viewer"])),
     params(SubscriptionPath), responses((status = 200, description = "The subscription.", body = Subscription)))]
-async fn get_subscription(
-    api: Api,
-    by: Viewer,
-    Path(SubscriptionPath { name }): Path<SubscriptionPath>,
-) -> Result<Json<Subscription>> {
-    let row = with_db_timeout(api.store.subscription(&name)).await?;
-    Ok(Json(Subscription::redacted(row.ok_or_else(|| Problem::not_found("subscription", &name))?, by.role())))
+async fn get_subscription(api: Api, by: Viewer, Path(path): Path<SubscriptionPath>) -> Result<Json<Subscription>> {
+    let row = with_db_timeout(api.store.subscription(&path.name)).await?;
+    Ok(Json(Subscription::redacted(row.ok_or_else(|| Problem::not_found("subscription", &path.name))?, by.role())))
 }
 
 /// Delete a subscription
@@ -144,14 +138,10 @@ async fn get_subscription(
 /// Its webhooks that have not been delivered are dropped.
 #[utoipa::path(delete, path = "/v1/subscriptions/{name}", tag = "subscriptions", security(("key" = ["admin"])),
     params(SubscriptionPath), responses((status = 204, description = "It was deleted.")))]
-async fn delete_subscription(
-    api: Api,
-    by: Admin,
-    Path(SubscriptionPath { name }): Path<SubscriptionPath>,
-) -> Result<StatusCode> {
-    if !api.update_catalog(api.unsubscribe(&name)).await? {
-        return Err(Problem::not_found("subscription", &name));
+async fn delete_subscription(api: Api, by: Admin, Path(path): Path<SubscriptionPath>) -> Result<StatusCode> {
+    if !api.update_catalog(api.unsubscribe(&path.name)).await? {
+        return Err(Problem::not_found("subscription", &path.name));
     }
-    tracing::info!(by = %by.name(), subscription = name, "unsubscribed");
+    tracing::info!(by = %by.name(), subscription = path.name, "unsubscribed");
     Ok(StatusCode::NO_CONTENT)
 }

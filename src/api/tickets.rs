@@ -192,11 +192,6 @@ async fn create_tickets(api: Api, by: Client, headers: HeaderMap, body: Body) ->
 /// Read a ticket
 #[utoipa::path(get, path = "/v1/tickets/{id}", tag = "tickets", security(("key" = ["viewer"])), params(TicketPath, Wait),
     responses((status = 200, description = "The ticket, with its tasks.", body = TicketView)))]
-async fn get_ticket(
-    api: Api,
-    by: Viewer,
-    Path(TicketPath { id }): Path<TicketPath>,
-    Query(wait): Query<Wait>,
-) -> Result<Response> {
-    api.show(api.ticket(&by, id, wait.checked()?).await?).await
+async fn get_ticket(api: Api, by: Viewer, Path(path): Path<TicketPath>, Query(wait): Query<Wait>) -> Result<Response> {
+    api.show(api.ticket(&by, path.id, wait.checked()?).await?).await
 }

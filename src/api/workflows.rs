@@ -130,7 +130,8 @@ impl Api {
     }
 
     pub async fn versions(&self, _: &Viewer, name: &str, paging: &Paging) -> Result<Page<VersionSummary>> {
-        let (after, rows) = (paging.cursor()?.unwrap_or(0), paging.limit()? + 1);
+        let after = paging.cursor()?.unwrap_or(0);
+        let rows = paging.limit()? + 1;
         with_db_timeout(self.store.workflow(name)).await?.ok_or_else(|| Problem::not_found("workflow", name))?;
         let rows = with_db_timeout(self.store.versions(name, after, rows)).await?;
         paging.page(rows.into_iter().map(VersionSummary::from), |summary| summary.version.to_string())
@@ -229,7 +230,7 @@ async fn diff_versions(
     api: Api,
     by: Viewer,
     Path(path): Path<WorkflowPath>,
-    Query(DiffQuery { from, to }): Query<DiffQuery>,
+    Query(query): Query<DiffQuery>,
 ) -> Result<Json<Diff>> {
-    api.diff(&by, &path.name, from, to).await.map(Json)
+    api.diff(&by, &path.name, query.from, query.to).await.map(Json)
 }

@@ -73,19 +73,18 @@ async fn endangered(Session { api, viewer, .. }: &Session, stats: &Stats) -> Res
     Ok(tickets)
 }
 
-fn count_text(count: Count) -> String {
+fn figure(count: Count) -> String {
     format!("{}{}", text::number(count.at_least), if count.is_exact { "" } else { "+" })
 }
 
 fn headline(stats: &Stats, pools: &[PoolView]) -> Markup {
-    let are = |count: Count| {
-        format!("{} {}", count_text(count), if count.at_least == 1 { "ticket is" } else { "tickets are" })
-    };
+    let are =
+        |count: Count| format!("{} {}", figure(count), if count.at_least == 1 { "ticket is" } else { "tickets are" });
     let down: Vec<_> = pools.iter().filter(|pool| outage::is_out(pool)).collect();
     let missed = (stats.missed_lately.at_least > 0).then(|| {
         let subject =
             if stats.missed_lately.at_least == 1 { "ticket has missed its" } else { "tickets have missed their" };
-        format!("{} {subject} deadline", count_text(stats.missed_lately))
+        format!("{} {subject} deadline", figure(stats.missed_lately))
     });
     let (tone, verdict) = match (stats.at_risk.at_least, stats.late.at_least) {
         (0, 0) if down.len() > 1 => (Tone::Bad, format!("{} pools are down", down.len())),
@@ -95,7 +94,7 @@ fn headline(stats: &Stats, pools: &[PoolView]) -> Markup {
         (0, 0) => (Tone::Good, "Deadlines are holding".into()),
         (_, 0) => (if down.is_empty() { Tone::Warn } else { Tone::Bad }, format!("{} at risk", are(stats.at_risk))),
         (0, _) => (Tone::Bad, format!("{} late", are(stats.late))),
-        _ => (Tone::Bad, format!("{} late, and {} more at risk", are(stats.late), count_text(stats.at_risk))),
+        _ => (Tone::Bad, format!("{} late, and {} more at risk", are(stats.late), figure(stats.at_risk))),
     };
     let troubled: Vec<_> = pools.iter().filter_map(|pool| Some((pool, pools::trouble(pool)?))).take(3).collect();
     html! {
@@ -120,7 +119,7 @@ fn headline(stats: &Stats, pools: &[PoolView]) -> Markup {
 fn tiles(stats: &Stats) -> Markup {
     let linked = |query: &str, name, tone, count: Count, note| {
         let tone = if count.at_least == 0 { Tone::Idle } else { tone };
-        html! { a href={ "/console/tickets?" (query) } { (tile(name, tone, count_text(count), note)) } }
+        html! { a href={ "/console/tickets?" (query) } { (tile(name, tone, figure(count), note)) } }
     };
     // Rounded down, so that 100% means all.
     let (tone, share) = match (1000 * stats.on_time).checked_div(stats.completed) {
@@ -182,9 +181,9 @@ fn chart(recent: &[Recent], now: Time) -> Markup {
     let mut columns = [[0_u32; CHART_LAYERS.len()]; COLUMNS as usize];
     for ticket in recent {
         let column = usize::try_from(COLUMNS - 1 - (slot(now) - slot(ticket.created_at)).max(0)).ok();
-        if let Some((column, layer)) = column.zip(CHART_LAYERS.iter().position(|&(tone, _)| tone == layer_tone(ticket)))
-        {
-            columns[column][layer] += 1;
+        let layer = CHART_LAYERS.iter().position(|&(tone, _)| tone == layer_tone(ticket));
+        if let Some(column) = column {
+            columns[column][layer.expect("every status has a layer")] += 1;
         }
     }
     let peak = columns.iter().map(|column| column.iter().sum()).max().unwrap_or(0_u32).max(1);

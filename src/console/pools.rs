@@ -52,18 +52,15 @@ impl Pressure {
 
 /// The rest of a sentence about a pool that is short of slots.
 pub fn trouble(pool: &PoolView) -> Option<String> {
-    let (demand, slots) = (demand(pool), text::counted(pool.slots, "slot"));
-    match pressure(pool) {
-        Pressure::Unused | Pressure::Easy | Pressure::Busy => None,
-        Pressure::Compressed => {
-            Some(format!("has {slots} for a demand of {demand:.0}, and shortens budgets to keep up"))
-        }
-        Pressure::Overloaded => Some("is asked for more than fits, even with the shortest budgets".into()),
-        Pressure::Down => Some("has no engine that works".into()),
-        Pressure::Stranded => {
-            Some(format!("has {} queued and no engine to take work", text::counted(pool.ready, "run")))
-        }
-    }
+    let slots = text::counted(pool.slots, "slot");
+    let demand = demand(pool);
+    Some(match pressure(pool) {
+        Pressure::Unused | Pressure::Easy | Pressure::Busy => return None,
+        Pressure::Compressed => format!("has {slots} for a demand of {demand:.0}, and shortens budgets to keep up"),
+        Pressure::Overloaded => "is asked for more than fits, even with the shortest budgets".into(),
+        Pressure::Down => "has no engine that works".into(),
+        Pressure::Stranded => format!("has {} queued and no engine to take work", text::counted(pool.ready, "run")),
+    })
 }
 
 fn demand(pool: &PoolView) -> f64 {
@@ -109,7 +106,7 @@ fn in_use(tone: Tone, running: u64, slots: u64) -> Markup {
     }
 }
 
-/// The spring that has given most, or else the busiest of those that can give.
+/// The card of the most compressed spring. Of equally compressed ones, it shows that with the greatest demand.
 pub fn tightest_spring(pools: &[PoolView]) -> Option<Markup> {
     let springs = pools.iter().flat_map(|pool| pool.springs.iter().map(move |spring| (pool, spring)));
     let elastic = springs.filter_map(|(pool, spring)| Some((spring::compression(spring)?, pool, spring)));

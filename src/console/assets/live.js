@@ -1,8 +1,8 @@
 // Keeps a live page up to date. It fetches the page again and changes only what differs,
 // so that focus, scrolling and half-typed forms stay as they are.
 
-const LEAST_PAUSE_MS = 1000;
-const PATIENCE_MS = 15000;
+const MIN_PAUSE_MS = 1000;
+const TIMEOUT_MS = 15000;
 /** What someone is filling in or about to click must not change under their hand. */
 const IN_USE = ":popover-open, .held:hover, .held:focus-within";
 
@@ -27,8 +27,8 @@ function merge(shown, fresh) {
   for (const child of [...shown.children]) {
     if (child.id && !ids.has(child.id)) child.remove();
   }
-  children.forEach((child, place) => {
-    const old = shown.childNodes[place];
+  children.forEach((child, index) => {
+    const old = shown.childNodes[index];
     if (old && idOf(old) === idOf(child)) merge(old, child);
     else shown.insertBefore(child, old ?? null);
   });
@@ -37,7 +37,7 @@ function merge(shown, fresh) {
 
 /** @type {() => Promise<void>} */
 async function refresh() {
-  const answer = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const answer = await fetch(location.href, { signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (answer.redirected) return location.reload();
   if (!answer.ok) throw new Error(answer.statusText);
   merge(document.body, new DOMParser().parseFromString(await answer.text(), "text/html").body);
@@ -52,10 +52,10 @@ async function tick() {
     await refresh().catch(() => document.body.classList.add("stale"));
   }
   // A page that is slow to make is asked for less often.
-  setTimeout(tick, Math.min(PATIENCE_MS, Math.max(LEAST_PAUSE_MS, 5 * (performance.now() - began))));
+  setTimeout(tick, Math.min(TIMEOUT_MS, Math.max(MIN_PAUSE_MS, 5 * (performance.now() - began))));
 }
 
-setTimeout(tick, LEAST_PAUSE_MS);
+setTimeout(tick, MIN_PAUSE_MS);
 
 // The second half of a double click can land on what the first has opened or loaded, which nobody has read yet.
 addEventListener("click", (event) => {

@@ -69,7 +69,8 @@ impl TicketForm {
             return api.act(&by, id, Action::Retry).await.map(drop);
         }
         let live = found?;
-        let (ticket, view) = (&live.ticket, live.view_without_outputs());
+        let ticket = &live.ticket;
+        let view = live.view_without_outputs();
         let current = if self.action == TicketButton::Signal { signal_state(ticket, &view) } else { state(ticket) };
         if self.shown.as_ref().is_some_and(|shown| *shown != current) {
             let why =
@@ -135,7 +136,7 @@ pub fn buttons(
     session: &Session,
     ticket: &Ticket,
     view: &TicketView,
-    newest_version: u32,
+    newest: u32,
     sent: Option<&TicketForm>,
 ) -> Markup {
     if let Some(note) = read_only(session) {
@@ -158,8 +159,8 @@ pub fn buttons(
                 (signal(offered_on(signal_state(ticket, view)), &signals, typed(|form| &form.signal), typed(|form| &form.body)))
             }
             @if ticket.may_pause().is_ok() { (pause(&shown)) }
-            @if ticket.may_migrate().is_ok() && newest_version > 1 {
-                @let fields = migration::fields(typed(|form| &form.version), newest_version, typed(|form| &form.rename));
+            @if ticket.may_migrate().is_ok() && newest > 1 {
+                @let fields = migration::fields(typed(|form| &form.version), newest, typed(|form| &form.rename));
                 (dialog("migrate", "Migrate", "Move to another version", html! { (shown) (fields) }))
             }
             @if ticket.may_undo().is_ok() {

@@ -132,7 +132,8 @@ fn title(ticket: &Summary) -> Markup {
 }
 
 fn body(live: &LiveTicket, view: &TicketView, history: &Page<HistoryEntry>, query: &TicketQuery) -> Markup {
-    let (ticket, workflow, now) = (&view.summary, &live.ticket.version().workflow, live.live_status.now);
+    let ticket = &view.summary;
+    let workflow = &live.ticket.version().workflow;
     let graph = parts::graph(workflow, &|task| {
         view.tasks.get_index(task.0 as usize).map_or("", |(_, task)| timeline::tone_and_name(task.status).1)
     });
@@ -140,7 +141,7 @@ fn body(live: &LiveTicket, view: &TicketView, history: &Page<HistoryEntry>, quer
     let tone = if ticket.status == Status::Failed || ticket.quarantined.is_some() { Tone::Bad } else { deadline_tone };
     html! {
         p #why.notice.(tone) { (why(live, view)) }
-        (tiles(ticket, now))
+        (tiles(ticket, live.live_status.now))
         div #parts.columns.wide[parts::is_large(workflow)] {
             div.stack {
                 (timeline::card(live, view, query.all_tasks))

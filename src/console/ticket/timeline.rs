@@ -49,7 +49,8 @@ struct Scale {
 
 impl Scale {
     fn of(ticket: &Summary, now: Time) -> Self {
-        let (start, finish) = (ticket.created_at.0, ticket.forecast.finish_at.0);
+        let start = ticket.created_at.0;
+        let finish = ticket.forecast.finish_at.0;
         let reached = ticket.finished_at.map_or(now, |finish| finish.0);
         let near = |deadline: &Time| *deadline - start <= (finish - start).times(MAX_STRETCH);
         let deadline = ticket.deadline.map(|deadline| deadline.0).filter(near);
@@ -84,7 +85,9 @@ impl Scale {
 }
 
 pub fn card(live: &LiveTicket, view: &TicketView, all_tasks: bool) -> Markup {
-    let (ticket, workflow, now) = (&view.summary, &live.ticket.version().workflow, live.live_status.now);
+    let ticket = &view.summary;
+    let workflow = &live.ticket.version().workflow;
+    let now = live.live_status.now;
     let scale = Scale::of(ticket, now);
     let in_order =
         workflow.order.iter().filter_map(|&task| Some((&workflow[task], view.tasks.get(&workflow[task].id)?)));

@@ -76,7 +76,8 @@ impl Counts {
 impl BulkReport {
     pub fn notice(&self, dry_run: bool) -> Markup {
         let Counts { done: Some(done), refused: count, to } = self.counts else { return html! {} };
-        let (done, refused) = (text::counted(done, "ticket"), text::number(count));
+        let done = text::counted(done, "ticket");
+        let refused = text::number(count);
         let rows = html! {
             @for refusal in self.refusals.iter() {
                 tr { td { (parts::ticket_link(refusal.ticket)) } td.prose { (parts::violations(&refusal.violations)) } }
@@ -107,7 +108,8 @@ pub fn buttons(principal: &Principal, shown: &WorkflowVersion, sent: Option<&Bul
     if principal.role < Role::Admin {
         return html! {};
     }
-    let (newest, number) = (shown.newest_version.cast_unsigned(), shown.version.to_string());
+    let newest = shown.newest_version.cast_unsigned();
+    let number = shown.version.to_string();
     let (from, version, rename) = sent.map_or((None, &*number, ""), |form| (form.from, &form.version, &form.rename));
     let nonce = hidden("nonce", idempotency::nonce());
     let migrate = html! {

@@ -21,7 +21,7 @@ pub fn card(diff: &Diff, from: u32, to: u32, newest: u32) -> Markup {
     };
     let picker = html! {
         form.inline {
-            input type="hidden" name="version" value=(to);
+            (parts::hidden("version", to))
             label { "since version " input type="number" name="from" min="1" max=(newest) value=(from) required; }
             button { "Compare" }
         }

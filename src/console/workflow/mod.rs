@@ -108,7 +108,8 @@ async fn page(
 ) -> PageResult {
     let Session { api, viewer, .. } = session.clone();
     let shown = api.workflow(&viewer, name, query.version).await?;
-    let (number, newest) = (shown.version.cast_unsigned(), shown.newest_version.cast_unsigned());
+    let number = shown.version.cast_unsigned();
+    let newest = shown.newest_version.cast_unsigned();
     let version = api.compiled_version(&viewer, name, number).await?;
     let after = (number + SHOWN_VERSIONS / 2).min(newest).saturating_sub(SHOWN_VERSIONS);
     let around = Paging { limit: Some(SHOWN_VERSIONS as usize), cursor: Some(after.to_string()) };
