@@ -3,7 +3,7 @@
 use super::{CommitResponse, Database};
 use crate::round::{CommitOutcome, LeftOut, Round};
 
-/// It borrows nothing of the replica, which can answer questions meanwhile.
+/// It borrows nothing of the replica, which can answer queries meanwhile.
 pub async fn commit<D: Database>(database: &mut D, round: &Round) -> Result<CommitOutcome, D::Error> {
     if round.is_empty() {
         return Ok(CommitOutcome::Committed(LeftOut::default()));
@@ -20,15 +20,13 @@ pub async fn commit<D: Database>(database: &mut D, round: &Round) -> Result<Comm
 /// A part is blamed only when it is refused on its own, so a passing fault costs no ticket.
 async fn bisect<D: Database>(database: &mut D, round: &Round) -> Result<LeftOut, D::Error> {
     let (parts, mut left_out) = (round.parts(), LeftOut::default());
-    let mut to_try = Vec::from(<[_; 2]>::from(parts.split_at(parts.len() / 2)));
+    let mut to_try = Vec::from(halves(&parts));
     while let Some(parts) = to_try.pop() {
         let Some(&first) = parts.iter().flatten().next() else { continue };
         let tickets = parts.iter().flatten().copied().collect();
         match database.commit(round, Some(&tickets)).await? {
             CommitResponse::Done(conflicts) => left_out.conflicts.extend(conflicts),
-            CommitResponse::Refused { .. } if parts.len() > 1 => {
-                to_try.extend(<[_; 2]>::from(parts.split_at(parts.len() / 2)))
-            }
+            CommitResponse::Refused { .. } if parts.len() > 1 => to_try.extend(halves(parts)),
             // Another replica has taken the key, or has made the same child.
             CommitResponse::Refused { is_duplicate: true, .. } if round.creates(first) => {
                 left_out.conflicts.extend(tickets)
@@ -40,4 +38,8 @@ async fn bisect<D: Database>(database: &mut D, round: &Round) -> Result<LeftOut,
         }
     }
     Ok(left_out)
+}
+
+pub fn halves<T>(items: &[T]) -> [&[T]; 2] {
+    items.split_at(items.len() / 2).into()
 }

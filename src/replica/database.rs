@@ -5,10 +5,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use crate::catalog::Catalog;
-use crate::round::{KeyHolder, MessageRow, Round, TicketRead, WakeReason, WorkNotice};
+use crate::round::{
+    BlobKey, BlobRead, KeyHolder, MessageRow, Round, TicketRead, TicketRevision, WakeReason, WorkNotice,
+};
 use crate::scheduler::PoolReport;
 use crate::ticket::{Message, Work};
-use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId};
+use crate::value::{Name, ReplicaId, Span, TicketId, Time, VersionId};
 use crate::workflow::Version;
 
 /// One connection of one replica. Each call is atomic, and none holds a lock when it has returned.
@@ -26,14 +28,13 @@ pub trait Database {
 
     async fn poll(&mut self, poll: &Poll) -> Result<PollResult, Self::Error>;
     async fn catalog(&mut self) -> Result<Catalog, Self::Error>;
-    /// As many of them as make a bounded read, and at least one.
+    /// Loads as many of the versions as fit in a bounded read, and at least one.
     async fn versions(&mut self, ids: &[VersionId]) -> Result<Vec<(VersionId, MaybeVersion)>, Self::Error>;
     /// The ticket that holds each workflow's key, if any does.
     async fn key_holders(&mut self, keys: &[(Name, String)]) -> Result<Vec<Option<KeyHolder>>, Self::Error>;
     /// Each ticket's row, and its journal after the revision given; as many as make a bounded read.
-    async fn tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<TicketRead>, Self::Error>;
-    /// Each blob, or else the revision of its ticket.
-    async fn blobs(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Result<Json, u32>>, Self::Error>;
+    async fn tickets(&mut self, asked: &[TicketRevision]) -> Result<Vec<TicketRead>, Self::Error>;
+    async fn blobs(&mut self, asked: &[BlobKey]) -> Result<Vec<BlobRead>, Self::Error>;
     /// Commits a round, or `only` what belongs to these tickets. After an error nobody knows whether it did.
     async fn commit(
         &mut self,
@@ -49,7 +50,7 @@ pub trait Database {
     /// Takes up to `count` pools that have no owner.
     async fn claim(&mut self, count: usize) -> Result<Vec<Name>, Self::Error>;
     async fn give_up(&mut self, pools: &[Name]) -> Result<(), Self::Error>;
-    /// Each with its pool's backlog.
+    /// Stores each report with its pool's backlog, which is the number of its queued tasks.
     async fn save_reports(&mut self, reports: &[(PoolReport, usize)]) -> Result<(), Self::Error>;
     /// A report that cannot be read counts as none, since all that it holds can be learned again.
     async fn reports(&mut self, pools: &[Name]) -> Result<Vec<(Name, Option<PoolReport>)>, Self::Error>;
@@ -61,6 +62,9 @@ pub trait Database {
         restore: impl FnMut(TicketId, Result<(&Arc<Version>, &Work), String>),
     ) -> Result<(), Self::Error>;
 }
+
+/// When a timer is due, and its ticket. Timers are read in this order.
+pub type TimerKey = (Time, TicketId);
 
 /// A version, or how it is damaged.
 pub type MaybeVersion = Result<Arc<Version>, String>;
@@ -79,15 +83,15 @@ pub enum CommitResponse {
 #[derive(Debug)]
 pub struct Poll {
     /// The due timers that come after this one.
-    pub timers: Option<(Time, TicketId)>,
-    /// The letters, except those from tickets of these workflows.
+    pub timers: Option<TimerKey>,
+    /// The messages, except those from tickets of these workflows.
     pub messages: Option<Vec<Name>>,
     /// The held children, except those that wait for one of these pools.
     pub held_children: Option<Vec<Name>>,
     pub heartbeats_after: Time,
 }
 
-/// What has happened outside this replica's memory. Quarantined tickets have no timers and no letters in it.
+/// What has happened outside this replica's memory. Quarantined tickets have no timers and no messages in it.
 #[derive(Debug, Default)]
 pub struct PollResult {
     pub catalog_revision: i64,
@@ -97,17 +101,17 @@ pub struct PollResult {
     /// Each with its workflow.
     pub wakes: Vec<(TicketId, Name, WakeReason)>,
     /// The last timer among the wakes, if more are due.
-    pub more_timers: Option<(Time, TicketId)>,
+    pub more_timers: Option<TimerKey>,
     /// The next timer, if it is due within a second.
     pub next_timer: Option<Time>,
     /// Each sender's in order.
     pub messages: Vec<(MessageRow, Message)>,
-    /// Tickets with a notice or a letter that cannot be read, and why.
+    /// Tickets with a notice or a message that cannot be read, and why.
     pub damaged: Vec<(TicketId, String)>,
     pub heartbeats: Vec<EngineHeartbeat>,
 }
 
-/// What a pool's owner is told.
+/// A row of the table `inbox`, through which other replicas tell a pool's owner of changes to its work.
 #[derive(Debug)]
 pub enum InboxItem {
     WorkNotice(Arc<Version>, Box<WorkNotice>),

@@ -4,15 +4,16 @@
 //! Removing a silent replica's row frees its pools; each other replica then claims up to an equal
 //! share, and gives up what it has beyond that.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::{Database, Interruption, Member, Members, PoolLease, Replica};
+use super::state::Leases;
+use super::{Database, Interruption, Members, PoolLease, Replica};
 use crate::round::catch_panic;
-use crate::scheduler::PoolReport;
-use crate::value::{Name, ReplicaId, Span, Time};
+use crate::value::{Name, Span};
 
+/// The time between two rebalancings.
 const INTERVAL: Span = Span::from_secs(1);
-/// The same when a pool has filled up, which the other replicas should hear of soon.
+/// The same when a pool has filled up, which the other replicas should learn soon.
 const SHORT_INTERVAL: Span = Span::from_millis(100);
 /// A replica that is silent for this long is taken for dead.
 const LEASE: Span = Span::from_secs(8);
@@ -21,58 +22,14 @@ const LEASE_WHEN_DISCONNECTED: Span = Span::from_secs(2);
 /// After an outage every lease has run out. The others get this long to come back too.
 const REJOIN_GRACE: Span = Span::from_secs(2);
 
-/// Spans here are readings of [`Database::uptime`].
-#[derive(Default)]
-pub(super) struct Leases {
-    pub due_at: Span,
-    rebalanced_at: Span,
-    joined_at: Span,
-    pub replica: Option<ReplicaId>,
-    members: Vec<Member>,
-    /// With the report that was last saved for each.
-    owned: BTreeMap<Name, Option<PoolReport>>,
-    /// The date of the last report read, for pools that others own.
-    reports_read: BTreeMap<Name, Time>,
-    /// The pools that are full by their stored backlog, which is all that other replicas know.
-    reported_full: BTreeSet<Name>,
-}
-
-impl Leases {
-    pub fn make_due(&mut self) {
-        self.due_at = Span::ZERO;
-    }
-
-    pub fn has_peers(&self) -> bool {
-        self.members.len() > 1
-    }
-
-    fn staying(&self) -> impl Iterator<Item = ReplicaId> {
-        self.members.iter().filter(|member| !member.is_leaving).map(|member| member.id)
-    }
-
-    /// Whether this is the oldest replica that stays.
-    pub fn is_leader(&self) -> bool {
-        self.staying().next().is_some_and(|oldest| Some(oldest) == self.replica)
-    }
-
-    pub fn has_left_pools(&self) -> bool {
-        self.members.iter().any(|member| Some(member.id) == self.replica && member.is_leaving)
-    }
-}
-
 impl<T> Replica<T> {
-    /// At the start of a session, when memory can no longer be trusted.
-    pub(super) fn forget_pools(&mut self, replica: ReplicaId, uptime: Span) {
-        let fresh = Leases { replica: Some(replica), joined_at: uptime, ..Leases::default() };
-        let before = std::mem::replace(&mut self.leases, fresh);
-        before.owned.keys().for_each(|pool| self.machine.scheduler.release(pool));
-    }
-
+    /// Removes dead replicas, exchanges pool reports, and claims or gives up pools to reach an equal share.
     pub(super) async fn rebalance_pools<D: Database>(
         &mut self,
         database: &mut D,
     ) -> Result<(), Interruption<D::Error>> {
-        (self.leases.rebalanced_at, self.leases.due_at) = (database.uptime(), database.uptime() + INTERVAL);
+        self.leases.rebalanced_at = database.uptime();
+        self.leases.due_at = self.leases.rebalanced_at + INTERVAL;
         self.remove_dead_replicas(database).await?;
         self.save_reports(database).await?;
         let Members { replicas, pools } = database.members(self.is_leaving).await?.ok_or(Interruption::Fenced)?;
@@ -183,13 +140,11 @@ impl<T> Replica<T> {
             self.leases.owned.insert(pool.clone(), report.clone());
             machine.adopt(pool, report, now);
         }
-        database
-            .read_work(pools, |ticket, row| {
-                let restored = row
-                    .and_then(|(version, work)| catch_panic(|| machine.scheduler.restore(version, ticket, work, now)));
-                restored.unwrap_or_else(|cause| machine.quarantine(ticket, cause));
-            })
-            .await?;
+        let reading = database.read_work(pools, |ticket, row| {
+            let restore = |(version, work)| catch_panic(|| machine.scheduler.restore(version, ticket, work, now));
+            row.and_then(restore).unwrap_or_else(|cause| machine.quarantine(ticket, cause));
+        });
+        reading.await?;
         tracing::info!(?pools, "took over pools");
         // Its engines' last heartbeats may have gone to the last owner only.
         self.polling.reread_heartbeats();

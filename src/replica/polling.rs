@@ -1,11 +1,11 @@
-//! Polls the database for what no request or reply announces: timers, letters, and other replicas' changes.
+//! Polls the database for what no request or reply announces: timers, messages, and other replicas' changes.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::{Database, InboxItem, Poll, PollResult, Replica};
-use crate::round::{Command, CommandClass, WakeReason};
+use super::{Database, InboxItem, Poll, TimerKey};
+use crate::round::{Command, CommandClass, StateMachine, WakeReason};
 use crate::value::{Span, TicketId, Time};
 
 const POLL_INTERVAL: Span = Span::from_millis(250);
@@ -13,11 +13,11 @@ const POLL_INTERVAL: Span = Span::from_millis(250);
 const COMMIT_SLACK: Span = Span::from_secs(2);
 /// Every so often timers are sought from the beginning of time, for those that came later still.
 const FULL_SWEEP_INTERVAL: Span = Span::from_secs(10);
-/// Such a search, which also finds the timers for which there was no room, waits until fewer wakes than this are left,
+/// A full sweep also finds the timers that the wake queue had to drop. It waits until fewer wakes than this are queued.
 const FEW_WAKES: usize = 1_000;
-/// but for no longer than this.
+/// The longest that a full sweep waits for that.
 const FULL_SWEEP_DELAY: Span = Span::from_secs(20);
-/// Each workflow whose letters wait holds up to a page of them in memory.
+/// Each workflow whose messages wait holds up to a page of them in memory.
 const MAX_SENDERS: usize = 8;
 
 /// Spans here are readings of [`Database::uptime`].
@@ -28,7 +28,7 @@ pub(super) struct Polling {
     last_heartbeat: Time,
     /// A *sweep* reads all timers that are due, a page with each poll. Their wakes then take turns by workflow, so a
     /// burst of one workflow's timers does not delay another's.
-    sweep: Option<(Time, TicketId)>,
+    sweep: Option<TimerKey>,
     /// Where the next sweep begins.
     swept_to: Time,
     next_slack_sweep_at: Span,
@@ -57,85 +57,79 @@ impl Polling {
     }
 
     /// The timer after which this poll goes on.
-    fn sweep_from(&mut self, waiting_wakes: usize, now: Time, uptime: Span) -> (Time, TicketId) {
+    fn sweep_from(&mut self, waiting_wakes: usize, now: Time, uptime: Span) -> TimerKey {
         self.sweep.unwrap_or_else(|| {
             let mut from = std::mem::replace(&mut self.swept_to, now);
             // While wakes wait, looking back mostly finds them again.
             if waiting_wakes == 0 || self.next_slack_sweep_at <= uptime {
-                (from, self.next_slack_sweep_at) = (from - COMMIT_SLACK, uptime + COMMIT_SLACK.times(0.5));
+                from = from - COMMIT_SLACK;
+                self.next_slack_sweep_at = uptime + COMMIT_SLACK.times(0.5);
             }
             let is_owed = self.has_dropped_wakes || self.next_full_sweep_at <= uptime;
             if is_owed && (waiting_wakes < FEW_WAKES || self.next_full_sweep_at + FULL_SWEEP_DELAY <= uptime) {
-                (from, self.has_dropped_wakes, self.next_full_sweep_at) =
-                    (Time::MIN, false, uptime + FULL_SWEEP_INTERVAL);
+                from = Time::MIN;
+                self.has_dropped_wakes = false;
+                self.next_full_sweep_at = uptime + FULL_SWEEP_INTERVAL;
             }
             (from, TicketId::default())
         })
     }
 
-    fn note(&mut self, polled: &PollResult, uptime: Span) {
-        (self.next_timer, self.sweep) = (polled.next_timer, polled.more_timers);
-        self.due_at = if self.sweep.is_some() { uptime } else { uptime + POLL_INTERVAL };
+    /// Reads a page of everything, and hands it to the machine. Returns whether the table `inbox` holds more.
+    ///
+    /// Only the leader takes timers and messages, since two replicas would only undo each other's work.
+    pub async fn poll_page<T, D: Database>(
+        &mut self,
+        machine: &mut StateMachine<T>,
+        database: &mut D,
+        is_leader: bool,
+    ) -> Result<bool, D::Error> {
+        let (now, uptime) = (database.now(), database.uptime());
+        let poll = Poll {
+            timers: is_leader.then(|| self.sweep_from(machine.queues.len(CommandClass::Timers), now, uptime)),
+            messages: Some(machine.queues.senders()).filter(|senders| is_leader && senders.len() < MAX_SENDERS),
+            held_children: (is_leader && !machine.queues.has_wakes(WakeReason::PoolHasRoom))
+                .then(|| machine.full_pools.iter().cloned().collect()),
+            heartbeats_after: self.last_heartbeat,
+        };
+        let polled = database.poll(&poll).await?;
+        self.next_timer = polled.next_timer;
+        self.sweep = polled.more_timers;
+        self.due_at = if self.sweep.is_some() { database.uptime() } else { database.uptime() + POLL_INTERVAL };
         self.last_heartbeat = polled.heartbeats.iter().map(|beat| beat.at).fold(self.last_heartbeat, Time::max);
+        if polled.catalog_revision != machine.catalog().revision {
+            machine.set_catalog(Arc::new(database.catalog().await?), database.now());
+        }
+
+        apply_inbox(machine, polled.inbox, database.now());
+        for (ticket, workflow, reason) in polled.wakes {
+            self.has_dropped_wakes |= !machine.queues.push_wake(ticket, workflow, reason);
+            if reason == WakeReason::PoolHasRoom {
+                self.make_due();
+            }
+        }
+        for (row, message) in polled.messages {
+            machine.submit(Command::Message(row, message), None);
+        }
+        polled.damaged.into_iter().for_each(|(ticket, cause)| machine.quarantine(ticket, cause));
+        polled.heartbeats.iter().for_each(|beat| machine.scheduler.heartbeat(&beat.engine, beat.running, beat.at));
+        Ok(polled.more_inbox)
     }
 }
 
-impl<T> Replica<T> {
-    /// Takes in all of the inbox, and a page of the rest.
-    pub(super) async fn poll<D: Database>(&mut self, database: &mut D) -> Result<(), D::Error> {
-        while self.poll_once(database).await? {}
-        Ok(())
-    }
-
-    /// Returns whether the inbox holds more.
-    async fn poll_once<D: Database>(&mut self, database: &mut D) -> Result<bool, D::Error> {
-        // One replica takes all timers and letters, since two would only undo each other's work.
-        let (is_leader, machine) = (self.leases.is_leader(), &mut self.machine);
-        let (now, uptime) = (database.now(), database.uptime());
-        let poll = Poll {
-            timers: is_leader.then(|| self.polling.sweep_from(machine.pending(CommandClass::Timers), now, uptime)),
-            messages: Some(machine.pending_senders()).filter(|senders| is_leader && senders.len() < MAX_SENDERS),
-            held_children: (is_leader && !machine.has_wakes(WakeReason::PoolHasRoom))
-                .then(|| machine.full_pools.iter().cloned().collect()),
-            heartbeats_after: self.polling.last_heartbeat,
-        };
-        let polled = database.poll(&poll).await?;
-        self.polling.note(&polled, database.uptime());
-        if polled.catalog_revision != machine.catalog().revision {
-            machine.set_catalog(Arc::new(database.catalog().await?), database.now());
-            self.leases.make_due();
-        }
-
-        self.take_inbox(polled.inbox, database.now());
-        for (ticket, workflow, reason) in polled.wakes {
-            self.polling.has_dropped_wakes |= !self.machine.wake(ticket, workflow, reason);
-            if reason == WakeReason::PoolHasRoom {
-                self.polling.make_due();
-            }
-        }
-        polled
-            .messages
-            .into_iter()
-            .for_each(|(row, message)| self.machine.submit(Command::Message(row, message), None));
-        polled.damaged.into_iter().for_each(|(ticket, cause)| self.machine.quarantine(ticket, cause));
-        polled.heartbeats.iter().for_each(|beat| self.machine.scheduler.heartbeat(&beat.engine, beat.running, beat.at));
-        Ok(polled.more_inbox)
-    }
-
-    fn take_inbox(&mut self, inbox: Vec<InboxItem>, now: Time) {
-        // Forgetting searches the queues, so it is done for many tickets at once.
-        let mut quarantined = FxHashSet::default();
-        for item in inbox {
-            match item {
-                InboxItem::Quarantined(ticket) => drop(quarantined.insert(ticket)),
-                InboxItem::WorkNotice(version, notice) => {
-                    if quarantined.contains(&notice.change.ticket) {
-                        self.machine.forget(&std::mem::take(&mut quarantined), now);
-                    }
-                    self.machine.apply_notice(&version, &notice, now);
+fn apply_inbox<T>(machine: &mut StateMachine<T>, inbox: Vec<InboxItem>, now: Time) {
+    // Forgetting searches the queues, so it is done for many tickets at once.
+    let mut quarantined = FxHashSet::default();
+    for item in inbox {
+        match item {
+            InboxItem::Quarantined(ticket) => drop(quarantined.insert(ticket)),
+            InboxItem::WorkNotice(version, notice) => {
+                if quarantined.contains(&notice.change.ticket) {
+                    machine.forget(&std::mem::take(&mut quarantined), now);
                 }
+                machine.apply_notice(&version, &notice, now);
             }
         }
-        self.machine.forget(&quarantined, now);
     }
+    machine.forget(&quarantined, now);
 }

@@ -11,21 +11,20 @@ use rustc_hash::FxHashMap;
 use crate::ticket::{Delta, StoredTicket, Ticket};
 use crate::value::TicketId;
 
-/// A ticket with this many cells takes about as long to read as a round does to commit.
+/// A ticket with this many state keys takes about as long to read as a round does to commit.
 const LARGE_KEY_COUNT: usize = 500;
 
-#[derive(Clone, Copy)]
-enum Share {
-    Small,
-    Large,
-    Blobs,
-}
+/// Bytes for each of the three things that are bounded, indexed by the constants below.
+type Sizes = [usize; 3];
+const SMALL: usize = 0;
+const LARGE: usize = 1;
+const BLOBS: usize = 2;
 
 pub(super) struct Cache {
     entries: FxHashMap<TicketId, CachedTicket>,
-    /// By [`Share`], as is each list of three here.
-    capacity: [usize; 3],
-    bytes: [usize; 3],
+    capacity: Sizes,
+    bytes: Sizes,
+    /// Counts uses, to order the entries by their last one.
     clock: u64,
 }
 
@@ -33,8 +32,8 @@ struct CachedTicket {
     ticket: Arc<Ticket>,
     /// Known to be behind the store.
     stale: bool,
-    bytes: [usize; 3],
-    used: u64,
+    bytes: Sizes,
+    last_used: u64,
 }
 
 impl Cache {
@@ -53,7 +52,7 @@ impl Cache {
     }
 
     pub fn is_large(&self, id: TicketId) -> bool {
-        self.entries.get(&id).is_some_and(|entry| entry.bytes[Share::Large as usize] > 0)
+        self.entries.get(&id).is_some_and(|entry| entry.bytes[LARGE] > 0)
     }
 
     /// Closes a ticket's next revision, if it has changed.
@@ -71,10 +70,11 @@ impl Cache {
     pub fn insert(&mut self, ticket: Ticket) {
         let id = ticket.id();
         self.remove(id);
-        self.entries.insert(id, CachedTicket { ticket: Arc::new(ticket), stale: false, bytes: [0; 3], used: 0 });
+        self.entries.insert(id, CachedTicket { ticket: Arc::new(ticket), stale: false, bytes: [0; 3], last_used: 0 });
         self.update_size(id);
     }
 
+    /// Applies the journal entries that were read to the cached copy, if there is one.
     pub fn catch_up(&mut self, stored: StoredTicket) {
         let known = self.remove(stored.id).map(Arc::unwrap_or_clone);
         if let Some(ticket) = Ticket::replay(stored, known) {
@@ -89,7 +89,8 @@ impl Cache {
     }
 
     pub fn clear(&mut self) {
-        (self.entries, self.bytes) = Default::default();
+        self.entries = FxHashMap::default();
+        self.bytes = Sizes::default();
     }
 
     pub fn saw_revision(&mut self, id: TicketId, revision: u32) {
@@ -107,7 +108,7 @@ impl Cache {
         let Some(CachedTicket { ticket, .. }) = self.entries.get(&id) else { return };
         // One with no work may not be needed for days.
         let is_dormant = !ticket.has_work() && ticket.key_count() < LARGE_KEY_COUNT;
-        let is_crowded = self.bytes[Share::Small as usize] > self.capacity[Share::Small as usize] / 8;
+        let is_crowded = self.bytes[SMALL] > self.capacity[SMALL] / 8;
         if !ticket.is_interrupted() && (ticket.is_at_rest() || (is_dormant && is_crowded)) {
             self.remove(id);
         } else {
@@ -115,44 +116,45 @@ impl Cache {
         }
     }
 
+    /// Measures a ticket again, and marks it as just used.
     pub fn update_size(&mut self, id: TicketId) {
-        let Some(CachedTicket { ticket, bytes, used, .. }) = self.entries.get_mut(&id) else { return };
+        let Some(CachedTicket { ticket, bytes, last_used, .. }) = self.entries.get_mut(&id) else { return };
         let old = std::mem::take(bytes);
-        let share = if ticket.key_count() < LARGE_KEY_COUNT { Share::Small } else { Share::Large } as usize;
+        let kind = if ticket.key_count() < LARGE_KEY_COUNT { SMALL } else { LARGE };
         // A huge ticket that never fitted would be read again for each of its steps.
-        bytes[share] = ticket.bytes().min(self.capacity[share] / 2);
-        bytes[Share::Blobs as usize] = ticket.blob_bytes();
-        for share in 0..old.len() {
-            self.bytes[share] = self.bytes[share] - old[share] + bytes[share];
+        bytes[kind] = ticket.bytes().min(self.capacity[kind] / 2);
+        bytes[BLOBS] = ticket.blob_bytes();
+        for kind in 0..old.len() {
+            self.bytes[kind] = self.bytes[kind] - old[kind] + bytes[kind];
         }
         self.clock += 1;
-        *used = self.clock;
+        *last_used = self.clock;
     }
 
-    /// Frees a quarter of each share that is over its bound, so that sorting is rare.
+    /// Frees a quarter of each kind that is over its bound, so that sorting is rare.
     pub fn trim(&mut self) {
-        for share in [Share::Small, Share::Large, Share::Blobs] {
-            let index = share as usize;
-            if self.bytes[index] <= self.capacity[index] {
+        for kind in [SMALL, LARGE, BLOBS] {
+            if self.bytes[kind] <= self.capacity[kind] {
                 continue;
             }
-            let holders = self.entries.iter().filter(|(_, entry)| entry.bytes[index] > 0);
-            let mut by_use: Vec<_> = holders.map(|(id, entry)| (entry.used, *id)).collect();
+            let holders = self.entries.iter().filter(|(_, entry)| entry.bytes[kind] > 0);
+            let mut by_use: Vec<_> = holders.map(|(id, entry)| (entry.last_used, *id)).collect();
             by_use.sort_unstable();
             for (_, id) in by_use {
-                match share {
-                    _ if self.bytes[index] <= self.capacity[index] / 4 * 3 => break,
-                    Share::Small | Share::Large => drop(self.remove(id)),
-                    Share::Blobs => self.unload_blobs(id),
+                if self.bytes[kind] <= self.capacity[kind] / 4 * 3 {
+                    break;
+                } else if kind == BLOBS {
+                    self.unload_blobs(id);
+                } else {
+                    self.remove(id);
                 }
             }
         }
     }
 
     fn unload_blobs(&mut self, id: TicketId) {
-        if let Some(entry) = self.entries.get_mut(&id) {
-            Arc::make_mut(&mut entry.ticket).unload_blobs();
-            self.bytes[Share::Blobs as usize] -= std::mem::take(&mut entry.bytes[Share::Blobs as usize]);
-        }
+        let entry = self.entries.get_mut(&id).expect("only cached tickets are trimmed");
+        Arc::make_mut(&mut entry.ticket).unload_blobs();
+        self.bytes[BLOBS] -= std::mem::take(&mut entry.bytes[BLOBS]);
     }
 }

@@ -1,8 +1,9 @@
-//! What a round is given.
+//! What a round is given: commands, and what was read from the store for them.
 
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use crate::ticket::{Action, Callback, Caller, Message, NewTicket, Patch, Refusal, Reply, StoredTicket, Ticket};
 use crate::value::{AttemptId, Json, Name, ReplicaId, TicketId, VersionId};
@@ -10,7 +11,7 @@ use crate::workflow::Version;
 
 #[derive(Clone, Debug)]
 pub enum Command {
-    /// All or none.
+    /// Creates all of the tickets or none.
     Create {
         requests: Vec<NewTicket>,
         caller: Caller,
@@ -29,11 +30,11 @@ pub enum Command {
     Message(MessageRow, Message),
 }
 
-/// Where a letter is stored.
+/// The row of the table `messages` that holds a message.
 #[derive(Clone, Debug, Default)]
 pub struct MessageRow {
     pub id: i64,
-    /// The sender's.
+    /// The workflow of the ticket that sent it.
     pub workflow: Name,
 }
 
@@ -81,22 +82,29 @@ impl Command {
 }
 
 /// The tickets that a command made or acted on, as committed.
-pub type CommandResult = Result<Vec<Touched>, Refusal>;
+pub type CommandResult = Result<SmallVec<[Touched; 1]>, Refusal>;
 
 #[derive(Clone, Debug)]
 pub struct Touched {
     pub id: TicketId,
-    /// None for the ticket that a repeated creation had made before, which a round has no need to read.
+    /// Filled in after the commit, or at once by a dry run. None for a repeated creation, which reads no ticket.
     pub ticket: Option<Arc<Ticket>>,
     /// False for a repeated request, or one that asked for what already holds.
     pub changed: bool,
 }
 
+/// A ticket and one of its revisions. Revision 0 stands for nothing of the ticket.
+pub type TicketRevision = (TicketId, u32);
+/// A ticket and the id of one of its blobs.
+pub type BlobKey = (TicketId, u32);
+/// A blob's value, or, if it is missing or damaged, the revision that its ticket has in the store.
+pub type BlobRead = Result<Json, u32>;
+
 /// What to read before the next round.
 #[derive(Debug, Default)]
 pub struct ReadPlan {
-    /// With the revision that is cached, or 0.
-    pub tickets: Vec<(TicketId, u32)>,
+    /// Each with the revision that is cached, so that only later journal entries are read.
+    pub tickets: Vec<TicketRevision>,
     /// Workflow and key.
     pub keys: Vec<(Name, String)>,
     pub versions: FxHashSet<VersionId>,
@@ -109,7 +117,7 @@ pub struct ReadResults {
     pub quarantined: FxHashMap<TicketId, Quarantined>,
     /// Users choose the keys, so this map resists collisions.
     pub keys: std::collections::HashMap<(Name, String), Option<KeyHolder>>,
-    /// Or else how the version is damaged.
+    /// An error says how the version is damaged.
     pub versions: FxHashMap<VersionId, Result<Arc<Version>, String>>,
 }
 
@@ -117,7 +125,7 @@ pub struct ReadResults {
 #[derive(Clone, Debug)]
 pub struct KeyHolder {
     pub ticket: TicketId,
-    /// Of the request that made it. None if its row is damaged.
+    /// The hash of the request that made it. None if its row is damaged.
     pub fingerprint: Option<String>,
 }
 
@@ -125,7 +133,7 @@ pub struct KeyHolder {
 pub struct Quarantined {
     pub cause: String,
     pub is_readable: bool,
-    /// None too for a child that was never stored.
+    /// None if it cannot be read, or if it is a child that was never stored.
     pub ticket: Option<Arc<Ticket>>,
 }
 
@@ -135,12 +143,6 @@ pub struct TicketRead {
     pub id: TicketId,
     /// Why it is in quarantine, if it is.
     pub quarantine: Option<String>,
-    pub found: Found,
-}
-
-#[derive(Debug)]
-pub enum Found {
-    Stored(Box<StoredTicket>),
-    Damaged(String),
-    Absent,
+    /// `Ok(None)` if there is no such ticket. An error says how it is damaged.
+    pub stored: Result<Option<Box<StoredTicket>>, String>,
 }

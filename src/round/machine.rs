@@ -5,20 +5,20 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
 use super::cache::Cache;
-use super::queues::{CommandClass, FairnessGroup, Pending, Queues};
-use super::{Command, Found, Quarantined, ReadPlan, ReadResults, TicketRead, WakeReason, WorkNotice, catch_panic};
+use super::queues::{FairnessGroup, Pending, Queues};
+use super::{BlobKey, BlobRead, Command, CommandResult, Quarantined, ReadPlan, ReadResults, TicketRead, WakeReason};
+use super::{WorkNotice, catch_panic};
 use crate::catalog::Catalog;
 use crate::scheduler::{EngineSpec, PoolReport, Scheduler};
 use crate::ticket::{
     Action, Blob, Forecast, LiveStatus, MessageBody, NewTicket, Planner, Progress, Refusal, Ticket, WorkChange,
 };
-use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, TicketIds, Time, VersionId};
+use crate::value::{AttemptId, Name, ReplicaId, Span, TicketId, TicketIds, Time, VersionId};
 use crate::workflow::{Evaluator, TaskIndex, Version};
 
-/// A command of this weight takes turns with the other large ones, and not with the small.
+/// A command above this size is queued as [`FairnessGroup::Slow`], so that it does not delay small ones.
 const LARGE_COMMAND_BYTES: usize = 32 << 10;
 /// The blobs that are read for one round. The ticket that crosses the line still gets all of its own.
 const BLOB_BYTES_PER_ROUND: usize = 8 << 20;
@@ -36,14 +36,14 @@ pub struct StateMachine<T> {
     pub(super) evaluator: Evaluator,
     pub(super) ids: TicketIds,
     pub(super) rng: fastrand::Rng,
-    pub(super) queues: Queues<T>,
-    /// Tickets at the head of a queue that are not in memory.
-    pub(super) tickets_to_assign: Vec<TicketId>,
-    /// What transitions were interrupted for, oldest first.
+    pub(crate) queues: Queues<T>,
+    /// Tickets that are next in a pool's queue but not in memory. The pool dispatches nothing until they are read.
+    pub(super) blocking_tickets: Vec<TicketId>,
+    /// The blobs that interrupted transitions need before they can go on, oldest first.
     pub(super) required_blobs: IndexMap<TicketId, BTreeSet<Blob>>,
     /// Whether the last round left work that could have gone out.
     pub(super) more_to_assign: bool,
-    /// The engines whose next task has a costly input. One of them gets a full budget in each round.
+    /// The engines whose next task has a costly input. One of them gets a full quota in each round.
     pub(super) costly_engines: VecDeque<Name>,
     /// The tickets that the next round quarantines, each with the cause.
     pub(super) to_quarantine: FxHashMap<TicketId, String>,
@@ -55,26 +55,17 @@ pub struct StateMachine<T> {
 
 /// What the round in flight has done to memory.
 pub(super) struct InFlight<T> {
-    pub applied: Vec<(Pending<T>, Outcome)>,
+    pub applied: Vec<(Pending<T>, CommandResult)>,
     pub touched: Vec<TicketId>,
     /// Tickets that a panic has left half changed, with its message. Nothing of theirs is committed.
     pub poisoned: FxHashMap<TicketId, String>,
-    /// In order, so that they can be taken back.
+    /// The changes made to the scheduler, in order, so that they can be undone if their ticket is not committed.
     pub scheduled: Vec<(Arc<Version>, WorkChange)>,
-}
-
-pub(super) enum Outcome {
-    /// Each ticket, and whether the command changed it.
-    Done(SmallVec<[(TicketId, bool); 1]>),
-    /// The ticket as a dry run would leave it, and whether that is a change.
-    Tried(Arc<Ticket>, bool),
-    Refused(Refusal),
 }
 
 impl<T> StateMachine<T> {
     /// With a cache of `usize::MAX` bytes it never needs to read a ticket that it made and that is not at rest.
     pub fn new(replica: ReplicaId, cache_bytes: usize, seed: u64) -> Self {
-        let (applied, touched, scheduled) = (Vec::new(), Vec::new(), Vec::new());
         Self {
             scheduler: Scheduler::default(),
             full_pools: BTreeSet::new(),
@@ -86,12 +77,12 @@ impl<T> StateMachine<T> {
             ids: TicketIds::new(replica),
             rng: fastrand::Rng::with_seed(seed),
             queues: Queues::default(),
-            tickets_to_assign: Vec::new(),
+            blocking_tickets: Vec::new(),
             required_blobs: IndexMap::new(),
             more_to_assign: false,
             costly_engines: VecDeque::new(),
             to_quarantine: FxHashMap::default(),
-            in_flight: InFlight { applied, touched, poisoned: FxHashMap::default(), scheduled },
+            in_flight: InFlight { applied: vec![], touched: vec![], poisoned: FxHashMap::default(), scheduled: vec![] },
             #[cfg(test)]
             fail_point: None,
         }
@@ -100,13 +91,14 @@ impl<T> StateMachine<T> {
     /// Forgets every ticket, because the store may have gone another way. The pools must be adopted anew.
     pub fn reconnect(&mut self, replica: ReplicaId, now: Time) {
         if replica != self.replica {
-            (self.replica, self.ids) = (replica, TicketIds::new(replica));
+            self.replica = replica;
+            self.ids = TicketIds::new(replica);
         }
         self.connected_at = now;
         self.cache.clear();
-        self.tickets_to_assign.clear();
+        self.blocking_tickets.clear();
         self.required_blobs.clear();
-        // What is wrong will be found again. What only seemed so to a replica that had lost its pools will not.
+        // Real damage will be found again, and a mismatch that came from having lost a pool is no damage.
         self.to_quarantine.clear();
     }
 
@@ -148,17 +140,12 @@ impl<T> StateMachine<T> {
         self.queues.push(Pending { command, waiter, group });
     }
 
-    /// Returns false if too many wakes wait already.
-    pub fn wake(&mut self, ticket: TicketId, workflow: Name, reason: WakeReason) -> bool {
-        self.queues.push_wake(ticket, workflow, reason)
-    }
-
-    /// Has the next round set a ticket aside.
+    /// Has the next round quarantine a ticket.
     pub fn quarantine(&mut self, ticket: TicketId, cause: String) {
         self.to_quarantine.entry(ticket).or_insert(cause);
     }
 
-    /// Queues the open attempts of our pools to be sent again, where `is_lost` says so of one and its sender.
+    /// Queues the open attempts of our pools to be sent again, if `is_lost` holds for the attempt and its sender.
     pub fn resend(&mut self, is_lost: impl Fn(AttemptId, ReplicaId) -> bool) {
         let open = self.scheduler.open_attempts();
         let sent = open.filter_map(|(ticket, open)| Some((AttemptId { ticket, serial: open.serial }, open.sender?)));
@@ -167,41 +154,25 @@ impl<T> StateMachine<T> {
         }
     }
 
-    /// How many commands of a class have yet to be decided.
-    pub fn pending(&self, class: CommandClass) -> usize {
-        self.queues.len(class)
-    }
-
-    /// The workflows whose tickets have sent letters that are yet to be decided.
-    pub fn pending_senders(&self) -> Vec<Name> {
-        self.queues.senders()
-    }
-
-    pub fn has_wakes(&self, reason: WakeReason) -> bool {
-        self.queues.has_wakes(reason)
-    }
-
     /// Whether the next round has something to do already.
     pub fn is_busy(&self) -> bool {
         let has_commands = !self.queues.is_empty() || !self.to_quarantine.is_empty();
-        has_commands
-            || !self.tickets_to_assign.is_empty()
-            || self.more_to_assign
-            || self.scheduler.has_stale_forecasts()
+        has_commands || !self.blocking_tickets.is_empty() || self.more_to_assign || self.scheduler.has_stale_forecasts()
     }
 
     /// Picks the commands of the next round.
     pub fn select_commands(&mut self) {
-        // Here, when nothing of the last round shares its tickets any more.
+        // The last round has let go of its tickets by now, so unloading their blobs copies none of them.
         self.cache.trim();
-        if self.scheduler.has_stale_forecasts() && !self.has_wakes(WakeReason::StaleForecast) {
+        if self.scheduler.has_stale_forecasts() && !self.queues.has_wakes(WakeReason::StaleForecast) {
             for ticket in self.scheduler.take_stale_forecasts(STALE_FORECASTS_PER_ROUND) {
-                self.wake(ticket, Name::default(), WakeReason::StaleForecast);
+                self.queues.push_wake(ticket, Name::default(), WakeReason::StaleForecast);
             }
         }
         self.queues.select();
     }
 
+    /// What the selected commands and the pools need from the store before the round can be decided.
     pub fn read_plan(&self) -> ReadPlan {
         let mut plan = ReadPlan::default();
         for Pending { command, .. } in &self.queues.selected {
@@ -219,22 +190,19 @@ impl<T> StateMachine<T> {
                 _ => {}
             }
         }
-        // A read of large tickets stops early, so the heads of all three lists come first.
-        let commanded = || self.queues.selected.iter().filter_map(|pending| pending.command.ticket());
-        let with_blobs = self.next_blobs().map(|(ticket, _)| ticket);
-        let missing = |id: &TicketId| self.cache.get(*id).is_none();
-        let heads = self.tickets_to_assign.first().copied().into_iter().chain(commanded().find(missing));
-        plan.tickets =
-            self.to_read(heads.chain(with_blobs).chain(commanded()).chain(self.tickets_to_assign.iter().copied()));
+        // The store may read only the first few tickets. So that neither dispatch nor commands nor blobs starve, the
+        // first ticket that each of them waits for comes before the rest.
+        let is_missing = |id: &TicketId| self.cache.get(*id).is_none();
+        let for_dispatch = || self.blocking_tickets.iter().copied();
+        let for_commands = || self.queues.selected.iter().filter_map(|pending| pending.command.ticket());
+        let for_blobs = self.next_blobs().map(|(ticket, _)| ticket);
+        let first = for_dispatch().take(1).chain(for_commands().find(is_missing)).chain(for_blobs);
+        let missing: IndexSet<_> = first.chain(for_commands()).chain(for_dispatch()).filter(is_missing).collect();
+        plan.tickets = missing.into_iter().map(|id| (id, self.cache.revision(id))).collect();
         plan
     }
 
-    /// Those of the tickets that are not in memory, once each and in order, with the revision that is.
-    fn to_read(&self, tickets: impl IntoIterator<Item = TicketId>) -> Vec<(TicketId, u32)> {
-        let missing: IndexSet<_> = tickets.into_iter().filter(|&id| self.cache.get(id).is_none()).collect();
-        missing.into_iter().map(|id| (id, self.cache.revision(id))).collect()
-    }
-
+    /// The oldest of the required blobs, as many as one round reads.
     fn next_blobs(&self) -> impl Iterator<Item = (TicketId, &BTreeSet<Blob>)> {
         let mut bytes = 0;
         let required = self.required_blobs.iter().map(|(ticket, blobs)| (*ticket, blobs));
@@ -245,8 +213,8 @@ impl<T> StateMachine<T> {
         })
     }
 
-    /// The blobs to read once the tickets have been.
-    pub fn take_blobs_to_read(&mut self, loaded: &ReadResults) -> Vec<(TicketId, u32)> {
+    /// The blobs to read, once the tickets are in. Those of a ticket that is still unread stay for a later round.
+    pub fn take_blobs_to_read(&mut self, loaded: &ReadResults) -> Vec<BlobKey> {
         let (mut to_read, mut done) = (Vec::new(), FxHashSet::default());
         for (id, blobs) in self.next_blobs() {
             let ticket = self.cache.get(id);
@@ -267,24 +235,23 @@ impl<T> StateMachine<T> {
         self.catalog.version(&request.workflow, request.version)
     }
 
-    /// Takes tickets that were read. Every notice up to their revisions must be heard before the next decision.
+    /// Caches tickets that were read. Every notice up to their revisions must be applied before the next decision.
     pub fn insert_tickets(&mut self, reads: Vec<TicketRead>, loaded: &mut ReadResults, now: Time) {
         reads.into_iter().for_each(|read| self.insert_read(read, loaded));
-        // Now and not later, when a notice may have brought the work of one that has been released meanwhile.
-        let blocking =
-            self.tickets_to_assign.iter().copied().filter(|id| loaded.quarantined.contains_key(id)).collect();
+        // This must come before the next poll, which may bring new work of a ticket that has since left quarantine.
+        let blocking = self.blocking_tickets.iter().copied().filter(|id| loaded.quarantined.contains_key(id)).collect();
         self.forget(&blocking, now);
     }
 
-    fn insert_read(&mut self, TicketRead { id, quarantine, found }: TicketRead, loaded: &mut ReadResults) {
-        let damage = match found {
-            Found::Stored(stored) => catch_panic(|| self.cache.catch_up(*stored)).err(),
-            Found::Damaged(cause) => Some(cause),
-            Found::Absent => {
+    fn insert_read(&mut self, TicketRead { id, quarantine, stored }: TicketRead, loaded: &mut ReadResults) {
+        let damage = match stored {
+            Ok(Some(stored)) => catch_panic(|| self.cache.catch_up(*stored)).err(),
+            Ok(None) => {
                 self.cache.remove(id);
                 loaded.absent.insert(id);
                 None
             }
+            Err(cause) => Some(cause),
         };
         match (quarantine, damage) {
             (None, None) => {}
@@ -296,8 +263,8 @@ impl<T> StateMachine<T> {
         }
     }
 
-    /// Takes a blob that was read, or else the revision at which the store has none such.
-    pub fn insert_blob(&mut self, id: TicketId, blob: u32, value: Result<Json, u32>) {
+    /// Caches a blob that was read. If it is missing, either the cached ticket is stale or the store is damaged.
+    pub fn insert_blob(&mut self, id: TicketId, blob: u32, value: BlobRead) {
         let Some(ticket) = self.cache.get_mut(id) else { return };
         match value {
             Ok(value) => {
@@ -310,7 +277,7 @@ impl<T> StateMachine<T> {
         }
     }
 
-    /// Takes in what another replica did to one of our pools.
+    /// Applies what another replica did to one of our pools.
     pub fn apply_notice(&mut self, version: &Arc<Version>, notice: &WorkNotice, now: Time) {
         self.cache.saw_revision(notice.change.ticket, notice.revision);
         if let Err(cause) = catch_panic(|| self.scheduler.apply(version, &notice.change, now)) {

@@ -1,10 +1,10 @@
 //! A round: commands and loaded tickets in, writes and dispatches out.
 //!
-//! The service, the simulator and the seeded tests all turn the same [`StateMachine`] through the same steps:
+//! The service, the simulator and the seeded tests all take the same [`StateMachine`] through the same steps:
 //!
-//! 1. [`StateMachine::submit`] commands as they come, and [`StateMachine::select_commands`] a fair share of them.
-//! 2. Read what [`StateMachine::read_plan`], and hand it over. A command whose ticket is missing waits for a later round.
-//! 3. [`StateMachine::decide`]: apply the commands, then fill the slots that are free. Memory now runs ahead of the store.
+//! 1. [`StateMachine::submit`] commands as they come. [`StateMachine::select_commands`] picks a fair share of them.
+//! 2. Read what [`StateMachine::read_plan`] lists. A command whose ticket is still missing waits for a later round.
+//! 3. [`StateMachine::decide`]: apply the commands, then fill the free slots. Memory now runs ahead of the store.
 //! 4. Commit the [`Round`]. A ticket that another replica changed first is left out, and the rest commits.
 //! 5. [`StateMachine::settle`]: roll back what was left out and queue its commands again. The rest becomes [`Effects`].
 //!
@@ -25,14 +25,13 @@ mod webhook;
 mod writes;
 
 pub use command::{
-    Command, CommandResult, Found, KeyHolder, MessageRow, Quarantined, ReadPlan, ReadResults, TicketRead, Touched,
-    WakeReason,
+    BlobKey, BlobRead, Command, CommandResult, KeyHolder, MessageRow, Quarantined, ReadPlan, ReadResults, TicketRead,
+    TicketRevision, Touched, WakeReason,
 };
 pub use decide::Stopwatch;
+pub use machine::StateMachine;
 pub use panics::catch_panic;
 pub use queues::CommandClass;
 pub use settle::{CommitOutcome, Effects, LeftOut};
 pub use webhook::{Webhook, Webhooks};
 pub use writes::{Round, WorkNotice, Write};
-
-pub use self::machine::StateMachine;

@@ -1,17 +1,16 @@
 //! The commands that wait for a round.
 //!
-//! Each *class* of command has its own share of every round, so a flood of new tickets or of timers holds up no
-//! result. Within a class, *groups* take turns: workflows, or else large and small commands.
+//! Fairness has two levels. Each [`CommandClass`] has its own share of every round, so a flood of new tickets or of
+//! timers holds up no result. Within a class, the [`FairnessGroup`]s take turns, so one workflow cannot starve another.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Command, WakeReason};
 use crate::value::{Name, TicketId};
 
-/// What one class may bring to one commit. The command that crosses the line is still taken.
+/// The bytes that one class may bring to one commit. The command that crosses the line is still taken.
 const CLASS_BYTES: usize = 4 << 20;
 /// Past this many waiting wakes, only groups that have few get more. The store keeps the rest.
 const MAX_WAKES: usize = 64_000;
@@ -46,11 +45,11 @@ pub(super) struct Pending<T> {
     pub group: FairnessGroup,
 }
 
-pub(super) struct Queues<T> {
+pub(crate) struct Queues<T> {
     classes: [FairQueue<T>; CommandClass::ALL.len()],
     /// The commands of the coming round, in order.
-    pub selected: Vec<Pending<T>>,
-    /// The wakes that wait, are drawn or are being committed.
+    pub(super) selected: Vec<Pending<T>>,
+    /// The wakes that wait, are selected or are being committed.
     wakes: FxHashSet<(TicketId, WakeReason)>,
 }
 
@@ -92,11 +91,11 @@ impl<T> Default for Queues<T> {
 }
 
 impl<T> Queues<T> {
-    pub fn push(&mut self, pending: Pending<T>) {
+    pub(super) fn push(&mut self, pending: Pending<T>) {
         self.classes[CommandClass::of(&pending.command) as usize].group(&pending.group).push_back(pending);
     }
 
-    /// Queues a wake unless the same one waits. Returns false if there is no room for it.
+    /// Queues a wake unless the same one waits. Returns false if too many wakes wait already.
     pub fn push_wake(&mut self, ticket: TicketId, workflow: Name, reason: WakeReason) -> bool {
         let (command, group) = (Command::Wake(ticket, reason), FairnessGroup::Wakes(workflow, reason));
         if self.wakes.contains(&(ticket, reason)) || self.wakes.contains(&(ticket, WakeReason::Interrupted)) {
@@ -119,7 +118,7 @@ impl<T> Queues<T> {
     }
 
     /// Returns commands to the front of their groups. The group of the first has had a turn, and the others go next.
-    pub fn put_back(&mut self, commands: Vec<Pending<T>>) {
+    pub(super) fn put_back(&mut self, commands: Vec<Pending<T>>) {
         let mut returned: [indexmap::IndexSet<FairnessGroup>; CommandClass::ALL.len()] = Default::default();
         for pending in &commands {
             returned[CommandClass::of(&pending.command) as usize].insert(pending.group.clone());
@@ -145,34 +144,35 @@ impl<T> Queues<T> {
         }
     }
 
-    /// How many commands of a class wait or are drawn.
+    /// How many commands of a class wait or are selected.
     pub fn len(&self, class: CommandClass) -> usize {
         let selected = self.selected.iter().filter(|pending| CommandClass::of(&pending.command) == class);
         self.classes[class as usize].len + selected.count()
     }
 
+    /// The workflows whose tickets have sent messages that are yet to be decided.
     pub fn senders(&self) -> Vec<Name> {
-        let groups =
-            self.classes[CommandClass::Messages as usize].turns.iter().chain(self.selected.iter().map(|p| &p.group));
-        let senders = groups
-            .filter_map(|group| if let FairnessGroup::Messages(workflow) = group { Some(workflow) } else { None });
-        senders.cloned().collect::<FxHashSet<_>>().into_iter().collect()
+        let senders = self.groups(CommandClass::Messages).filter_map(|group| match group {
+            FairnessGroup::Messages(workflow) => Some(workflow.clone()),
+            _ => None,
+        });
+        senders.collect::<FxHashSet<_>>().into_iter().collect()
     }
 
     pub fn has_wakes(&self, reason: WakeReason) -> bool {
-        let is_it = |group: &FairnessGroup| matches!(group, FairnessGroup::Wakes(_, theirs) if *theirs == reason);
-        self.classes[CommandClass::Timers as usize]
-            .turns
-            .iter()
-            .chain(self.selected.iter().map(|p| &p.group))
-            .any(is_it)
+        self.groups(CommandClass::Timers).any(|group| matches!(group, FairnessGroup::Wakes(_, its) if *its == reason))
+    }
+
+    /// The groups that wait in a class, and those of all selected commands.
+    fn groups(&self, class: CommandClass) -> impl Iterator<Item = &FairnessGroup> {
+        self.classes[class as usize].turns.iter().chain(self.selected.iter().map(|pending| &pending.group))
     }
 
     pub fn is_empty(&self) -> bool {
         self.selected.is_empty() && self.classes.iter().all(|queue| queue.len == 0)
     }
 
-    pub fn into_commands(self) -> impl Iterator<Item = Pending<T>> {
+    pub(super) fn into_commands(self) -> impl Iterator<Item = Pending<T>> {
         self.selected.into_iter().chain(self.classes.into_iter().flat_map(|queue| queue.groups.into_values().flatten()))
     }
 }
@@ -181,17 +181,15 @@ impl<T> FairQueue<T> {
     /// The queue to which one command of this group is about to be added.
     fn group(&mut self, group: &FairnessGroup) -> &mut VecDeque<Pending<T>> {
         self.len += 1;
-        match self.groups.entry(group.clone()) {
-            Entry::Occupied(commands) => commands.into_mut(),
-            Entry::Vacant(new) => {
-                self.turns.push_back(group.clone());
-                new.insert(VecDeque::new())
-            }
-        }
+        self.groups.entry(group.clone()).or_insert_with(|| {
+            self.turns.push_back(group.clone());
+            VecDeque::new()
+        })
     }
 
-    /// Round robin by weight: a turn is one large command or many small ones.
+    /// Round robin by size: a turn is one large command or many small ones.
     fn select(&mut self, max_commands: usize, into: &mut Vec<Pending<T>>) {
+        // Small enough that each group gets some sixteen turns in a full round.
         let turn_bytes = CLASS_BYTES / 16 / self.turns.len().max(1);
         let (end, mut bytes) = (into.len() + max_commands, 0);
         while into.len() < end && bytes < CLASS_BYTES {

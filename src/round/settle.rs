@@ -1,12 +1,11 @@
-//! After the commit: what stands is acted on, and what does not is taken back.
+//! After the commit: what was committed is acted on, and the rest is undone in memory.
 
 use std::mem::take;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::machine::Outcome;
 use super::queues::Pending;
-use super::{Command, CommandResult, Round, StateMachine, Touched, WakeReason, Write};
+use super::{Command, CommandResult, Round, StateMachine, WakeReason, Write};
 use crate::ticket::{Refusal, WorkChange};
 use crate::value::{AttemptId, TicketId, Time};
 
@@ -54,22 +53,20 @@ impl<T> StateMachine<T> {
 
         let mut again = Vec::new();
         let mut applied = take(&mut self.in_flight.applied);
-        for (pending, outcome) in applied.drain(..) {
-            let outcome = match pending.command.ticket() {
-                Some(ticket) if is_committed(ticket) => Some(outcome),
+        for (pending, result) in applied.drain(..) {
+            let result = match pending.command.ticket() {
+                Some(ticket) if is_committed(ticket) => Some(result),
                 Some(ticket) => {
                     fault(ticket).into_iter().for_each(|cause| self.quarantine(ticket, cause.clone()));
                     None
                 }
-                // A creation's new tickets stand or fall together.
-                None => match outcome.first_changed() {
-                    Some(new) if let Some(cause) = fault(new) => {
-                        Some(Outcome::Refused(Refusal::Unstorable(cause.clone())))
-                    }
-                    new => new.map_or(left_out.is_some(), is_committed).then_some(outcome),
+                // A creation's new tickets are committed together or not at all.
+                None => match result.iter().flatten().find(|touched| touched.changed).map(|new| new.id) {
+                    Some(new) if let Some(cause) = fault(new) => Some(Err(Refusal::Unstorable(cause.clone()))),
+                    new => new.map_or(left_out.is_some(), is_committed).then_some(result),
                 },
             };
-            let Some(outcome) = outcome else {
+            let Some(result) = result else {
                 again.push(pending);
                 continue;
             };
@@ -77,7 +74,7 @@ impl<T> StateMachine<T> {
             if let Command::Reply(attempt, _) = pending.command {
                 effects.replied.push(attempt);
             }
-            effects.answers.extend(pending.waiter.map(|waiter| (waiter, self.answer(&pending.command, outcome))));
+            effects.answers.extend(pending.waiter.map(|waiter| (waiter, self.answer(&pending.command, result))));
         }
         self.in_flight.applied = applied;
         self.queues.put_back(again);
@@ -108,7 +105,7 @@ impl<T> StateMachine<T> {
 
     fn keep(&mut self, id: TicketId) {
         if let Some(ticket) = self.cache.get(id).filter(|ticket| ticket.is_interrupted()) {
-            // If there is no room, its stored timer brings it back.
+            // If the queue is full, its stored timer brings it back.
             self.queues.push_wake(id, ticket.header().workflow.clone(), WakeReason::Interrupted);
         }
         self.cache.release(id);
@@ -116,7 +113,7 @@ impl<T> StateMachine<T> {
 
     /// After the store has failed, perhaps in the middle of a round that may or may not be committed.
     ///
-    /// Callers who wait are dropped, and timers and letters will be read again. Replies stay in hand.
+    /// Callers who wait are dropped, and timers and messages will be read again. Engines' replies stay queued.
     pub fn abandon(&mut self, round: Option<Round>, now: Time) {
         if let Some(round) = round {
             // These attempts may be on record, but they will never be sent.
@@ -129,22 +126,13 @@ impl<T> StateMachine<T> {
         take(&mut self.queues).into_commands().filter(is_kept).for_each(|pending| self.queues.push(pending));
     }
 
-    fn answer(&self, command: &Command, outcome: Outcome) -> CommandResult {
-        let committed = |(id, changed)| {
-            let ticket = self.cache.get(id).filter(|_| changed || command.ticket().is_some());
-            Touched { id, ticket: ticket.cloned(), changed }
-        };
-        match outcome {
-            Outcome::Done(tickets) => Ok(tickets.into_iter().map(committed).collect()),
-            Outcome::Tried(ticket, changed) => Ok(vec![Touched { id: ticket.id(), ticket: Some(ticket), changed }]),
-            Outcome::Refused(refusal) => Err(refusal),
+    /// Adds the tickets as committed, except the one that a repeated creation names, whose cached copy may be stale.
+    fn answer(&self, command: &Command, mut result: CommandResult) -> CommandResult {
+        for touched in result.iter_mut().flatten() {
+            if touched.ticket.is_none() && (touched.changed || command.ticket().is_some()) {
+                touched.ticket = self.cache.get(touched.id).cloned();
+            }
         }
-    }
-}
-
-impl Outcome {
-    fn first_changed(&self) -> Option<TicketId> {
-        let Self::Done(tickets) = self else { return None };
-        tickets.iter().find(|(_, changed)| *changed).map(|(ticket, _)| *ticket)
+        result
     }
 }

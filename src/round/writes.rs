@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::Webhooks;
+use super::{TicketRevision, Webhooks};
 use crate::ticket::{Delta, Message, Ticket, WorkChange};
 use crate::value::{Name, TicketId};
 
@@ -16,13 +16,13 @@ pub struct Round {
     /// In the order of their ids.
     pub writes: Vec<Write>,
     /// Tickets that were only looked at, and the revision that must still be their last.
-    pub checks: Vec<(TicketId, u32)>,
+    pub checks: Vec<TicketRevision>,
     pub notices: Vec<WorkNotice>,
-    /// The recipient and the row of each letter that has been acted on.
+    /// The recipient and the row of each message that has been acted on.
     pub messages_read: Vec<(TicketId, i64)>,
-    /// Answers to letters, each with the recipient that does not exist.
+    /// Answers to messages, each with the recipient that does not exist.
     pub bounces: Vec<(TicketId, Message)>,
-    /// Tickets to set aside, each with the cause.
+    /// Tickets to quarantine, each with the cause.
     pub quarantined: BTreeMap<TicketId, String>,
     /// Tickets that leave quarantine. All of their stored work is replaced.
     pub released: Vec<TicketId>,
@@ -79,7 +79,7 @@ pub struct Write {
     pub webhooks: Option<Webhooks>,
 }
 
-/// A change of work in a pool that another replica owns.
+/// A [`WorkChange`] in a pool that another replica owns. It reaches that replica through the table `inbox`.
 #[derive(Clone, Debug)]
 pub struct WorkNotice {
     pub pool: Name,

@@ -6,8 +6,8 @@ use futures_util::future::join_all;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::mail::AnswerWith;
-use super::{Handle, RuntimeError};
+use super::mailbox::AnswerWith;
+use super::{Handle, Result, RuntimeError};
 use crate::round::Command;
 use crate::store::with_db_timeout;
 use crate::ticket::{Action, Migration, Refusal, Status};
@@ -40,23 +40,9 @@ pub struct RetryReport {
     pub refused: u64,
 }
 
-/// Which tickets to go through, and what to do to each.
-struct Sweep<'a> {
-    workflow: &'a str,
-    statuses: &'a [Status],
-    action: Action,
-    actor: Name,
-    dry_run: bool,
-}
-
 impl Handle {
     /// Looks up the target of a migration, and checks `rename` against it.
-    pub async fn migration(
-        &self,
-        workflow: &str,
-        to: u32,
-        rename: BTreeMap<Name, Name>,
-    ) -> Result<Migration, RuntimeError> {
+    pub async fn migration(&self, workflow: &str, to: u32, rename: BTreeMap<Name, Name>) -> Result<Migration> {
         Ok(Migration::new(self.version(workflow, Some(to)).await?, rename)?)
     }
 
@@ -67,10 +53,11 @@ impl Handle {
         from: Option<u32>,
         actor: Name,
         dry_run: bool,
-    ) -> Result<MigrationReport, RuntimeError> {
+    ) -> Result<MigrationReport> {
         let (workflow, target) = (migration.target.workflow.name.clone(), migration.target.number);
         self.version(&workflow, from).await?;
-        let (statuses, action) = (&[Status::Running, Status::Paused], Action::Migrate(migration));
+        let action = Action::Migrate(migration);
+        let migrate = |ticket| Command::Act { ticket, action: action.clone(), actor: actor.clone(), dry_run };
         let moves = |version| version != target && from.is_none_or(|from| version == from);
         let mut report = MigrationReport::default();
         let count = |ticket, result| {
@@ -91,41 +78,40 @@ impl Handle {
                 report.refusals.push(BulkRefusal { ticket, violations });
             }
         };
-        self.sweep(Sweep { workflow: &workflow, statuses, action, actor, dry_run }, moves, count).await?;
+        self.for_each_ticket(&workflow, &[Status::Running, Status::Paused], moves, migrate, count).await?;
         Ok(report)
     }
 
-    pub async fn retry_workflow(&self, workflow: &str, actor: Name) -> Result<RetryReport, RuntimeError> {
+    pub async fn retry_workflow(&self, workflow: &str, actor: Name) -> Result<RetryReport> {
         self.version(workflow, None).await?;
-        let sweep = Sweep { workflow, statuses: &[Status::Failed], action: Action::Retry, actor, dry_run: false };
+        let retry = |ticket| Command::Act { ticket, action: Action::Retry, actor: actor.clone(), dry_run: false };
         let mut report = RetryReport::default();
-        let count =
-            |_, result: Result<_, _>| *if result.is_ok() { &mut report.retried } else { &mut report.refused } += 1;
-        self.sweep(sweep, |_| true, count).await?;
+        let count = |_, result| match result {
+            Ok(_) => report.retried += 1,
+            Err(_) => report.refused += 1,
+        };
+        self.for_each_ticket(workflow, &[Status::Failed], |_| true, retry, count).await?;
         Ok(report)
     }
 
     /// Stops at the page that reaches tickets made after its start, so that it ends under any traffic.
-    async fn sweep(
+    async fn for_each_ticket(
         &self,
-        sweep: Sweep<'_>,
-        wanted: impl Fn(u32) -> bool,
+        workflow: &str,
+        statuses: &[Status],
+        includes_version: impl Fn(u32) -> bool,
+        command: impl Fn(TicketId) -> Command,
         mut count: impl FnMut(TicketId, Result<bool, Refusal>),
-    ) -> Result<(), RuntimeError> {
-        let Sweep { workflow, statuses, action, actor, dry_run } = sweep;
+    ) -> Result<()> {
         let end = TicketId::first_at(self.now() + Span::from_millis(10));
         let versions = self.catalog().workflows.get(workflow).map_or(0, |published| published.versions.len());
-        let versions: Vec<_> = (1..=versions as u32).filter(|&version| wanted(version)).collect();
-        for version in versions {
-            let group = (workflow, version, statuses);
+        for version in (1..=versions as u32).filter(|&version| includes_version(version)) {
             let mut after = TicketId::default();
             while after < end {
-                let tickets = with_db_timeout(self.0.store.ticket_page(group, after, PAGE_TICKETS)).await?;
+                let page = self.0.store.ticket_page(workflow, version, statuses, after, PAGE_TICKETS);
+                let tickets = with_db_timeout(page).await?;
                 after = tickets.last().copied().unwrap_or(end);
-                let commands = tickets.iter().map(|&ticket| {
-                    let command = Command::Act { ticket, action: action.clone(), actor: actor.clone(), dry_run };
-                    self.submit(command, AnswerWith::Nothing, None)
-                });
+                let commands = tickets.iter().map(|&ticket| self.submit(command(ticket), AnswerWith::Nothing, None));
                 for (&ticket, result) in tickets.iter().zip(join_all(commands).await) {
                     match result {
                         Ok(acknowledgement) => count(ticket, Ok(acknowledgement.tickets.iter().any(|it| it.changed))),

@@ -5,19 +5,16 @@ use std::sync::Arc;
 use std::thread::available_parallelism;
 use std::time::Duration;
 
-use aws_lc_rs::hmac;
-use base64::Engine as _;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
 
-use super::mail::DriverInput;
-use super::reads::off_thread;
+use super::mailbox::DriverInput;
 use super::{Shared, holding};
 use crate::bodies::{FREE_BYTES, Reservation, guarded};
 use crate::catalog::Engine;
-use crate::outbound::{CallBody, CallbackAddress, EngineCall, HttpClient};
+use crate::outbound::{CallBody, CallbackAddress, EngineCall};
 use crate::round::Command;
 use crate::ticket::{Dispatch, Reply};
 use crate::value::{AttemptId, Name, limits};
@@ -30,27 +27,18 @@ const TURNS_PER_CORE: usize = 64;
 const MAX_UNSENT_BYTES: usize = 32 << 20;
 
 pub(super) struct Dispatcher {
-    client: HttpClient,
-    token_key: hmac::Key,
-    attempts_url: String,
+    shared: Arc<Shared>,
     /// By pool, so that none holds up another.
     turns: Mutex<FxHashMap<Name, Arc<Semaphore>>>,
     /// By engine.
     unsent_bytes: Mutex<FxHashMap<Name, usize>>,
-    /// The room that large replies take until they are committed.
+    /// The memory that large replies take until they are committed.
     large_replies: Mutex<FxHashMap<AttemptId, Reservation>>,
 }
 
 impl Dispatcher {
-    pub fn new(client: HttpClient, secret: &[u8], public_url: &str) -> Self {
-        Self {
-            client,
-            token_key: hmac::Key::new(hmac::HMAC_SHA256, secret),
-            attempts_url: format!("{}/v1/attempts", public_url.trim_end_matches('/')),
-            turns: Mutex::default(),
-            unsent_bytes: Mutex::default(),
-            large_replies: Mutex::default(),
-        }
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, turns: Mutex::default(), unsent_bytes: Mutex::default(), large_replies: Mutex::default() }
     }
 
     fn turns(&self, pool: &Name) -> Arc<Semaphore> {
@@ -58,47 +46,65 @@ impl Dispatcher {
         self.turns.lock().entry(pool.clone()).or_insert_with(new).clone()
     }
 
-    /// Derived from the attempt, so that it is stored nowhere and any replica can check it.
-    fn token(&self, attempt: AttemptId) -> String {
-        let message = [&attempt.ticket.0.to_be_bytes()[..], &attempt.serial.to_be_bytes()].concat();
-        BASE64_URL_SAFE_NO_PAD.encode(hmac::sign(&self.token_key, &message))
-    }
-
-    pub fn token_is_valid(&self, attempt: AttemptId, token: &str) -> bool {
-        aws_lc_rs::constant_time::verify_slices_are_equal(self.token(attempt).as_bytes(), token.as_bytes()).is_ok()
-    }
-
     pub fn is_congested(&self, engine: &str) -> bool {
         self.unsent_bytes.lock().get(engine).is_some_and(|&bytes| bytes > MAX_UNSENT_BYTES)
     }
 
+    /// Frees the memory of replies that have been committed.
     pub fn recorded(&self, attempts: &[AttemptId]) {
         let mut large_replies = self.large_replies.lock();
         attempts.iter().for_each(|attempt| drop(large_replies.remove(attempt)));
+    }
+
+    /// Calls the engine on a task of its own, and puts the reply in the mailbox.
+    pub fn send(self: &Arc<Self>, engine: Option<Arc<Engine>>, mut dispatch: Dispatch) {
+        let dispatcher = self.clone();
+        let unsent = Unsent::of(self, &dispatch);
+        tokio::spawn(async move {
+            let (shared, attempt) = (&dispatcher.shared, dispatch.job.attempt_id);
+            let turns = dispatcher.turns(&dispatch.pool);
+            let turn = turns.acquire().await.ok();
+            let (meters, began) = (shared.meters.dispatched(&dispatch), shared.now());
+            let span =
+                shared.config.spans.as_ref().and_then(|spans| Some((spans, spans.begin_call(&mut dispatch, began)?)));
+            let reply = holding(turn, TURN, pin!(call(shared, engine, dispatch, unsent))).await;
+            let (reply, reservation) = reply.unwrap_or_else(|| {
+                (Reply::Unreachable { message: "the engine has been removed".into() }, Reservation::default())
+            });
+            if reservation.is_taken() {
+                dispatcher.large_replies.lock().insert(attempt, reservation);
+            }
+            let ended = shared.now();
+            meters.called(&reply, (ended - began).to_std());
+            if let Some((spans, span)) = span {
+                spans.end_call(*span, &reply, ended);
+            }
+            shared.mailbox.send(DriverInput::Command(Command::Reply(attempt, reply), None)).ok();
+        });
     }
 }
 
 /// Counts a large input against its engine until it is dropped.
 struct Unsent {
-    shared: Arc<Shared>,
+    dispatcher: Arc<Dispatcher>,
     engine: Name,
     bytes: usize,
 }
 
 impl Unsent {
-    fn of(shared: &Arc<Shared>, dispatch: &Dispatch) -> Option<Self> {
+    fn of(dispatcher: &Arc<Dispatcher>, dispatch: &Dispatch) -> Option<Self> {
         let bytes = Some(dispatch.job.input.bytes()).filter(|&bytes| bytes > FREE_BYTES)?;
-        let unsent = Self { shared: shared.clone(), engine: dispatch.engine.clone(), bytes };
+        let unsent = Self { dispatcher: dispatcher.clone(), engine: dispatch.engine.clone(), bytes };
         unsent.count(|all| all + bytes);
         Some(unsent)
     }
 
     fn count(&self, change: impl FnOnce(usize) -> usize) {
-        let mut unsent = self.shared.calls.unsent_bytes.lock();
+        let mut unsent = self.dispatcher.unsent_bytes.lock();
         let all = unsent.entry(self.engine.clone()).or_default();
         let before = std::mem::replace(all, change(*all));
         if (before > MAX_UNSENT_BYTES) != (*all > MAX_UNSENT_BYTES) {
-            self.shared.mailbox.send(DriverInput::Congestion(self.engine.clone())).ok();
+            self.dispatcher.shared.mailbox.send(DriverInput::Congestion(self.engine.clone())).ok();
         }
     }
 }
@@ -109,31 +115,6 @@ impl Drop for Unsent {
     }
 }
 
-pub(super) fn send(shared: &Arc<Shared>, engine: Option<Arc<Engine>>, mut dispatch: Dispatch) {
-    let (shared, attempt) = (shared.clone(), dispatch.job.attempt_id);
-    let unsent = Unsent::of(&shared, &dispatch);
-    tokio::spawn(async move {
-        let turns = shared.calls.turns(&dispatch.pool);
-        let turn = turns.acquire().await.ok();
-        let (meters, began) = (shared.meters.dispatched(&dispatch), shared.now());
-        let span =
-            shared.config.spans.as_ref().and_then(|spans| Some((spans, spans.begin_call(&mut dispatch, began)?)));
-        let reply = holding(turn, TURN, pin!(call(&shared, engine, dispatch, unsent))).await;
-        let (reply, reservation) = reply.unwrap_or_else(|| {
-            (Reply::Unreachable { message: "the engine has been removed".into() }, Reservation::default())
-        });
-        if reservation.is_taken() {
-            shared.calls.large_replies.lock().insert(attempt, reservation);
-        }
-        let ended = shared.now();
-        meters.called(&reply, (ended - began).to_std());
-        if let Some((spans, span)) = span {
-            spans.end_call(*span, &reply, ended);
-        }
-        shared.mailbox.send(DriverInput::Command(Command::Reply(attempt, reply), None)).ok();
-    });
-}
-
 async fn call(
     shared: &Shared,
     engine: Option<Arc<Engine>>,
@@ -142,12 +123,13 @@ async fn call(
 ) -> Option<(Reply, Reservation)> {
     let idempotency_key = dispatch.idempotency_key();
     let Dispatch { trace, trace_state, timeout, job, .. } = dispatch;
-    let (calls, attempt) = (&shared.calls, job.attempt_id);
-    let callback = CallbackAddress { url: format!("{}/{attempt}", calls.attempts_url), token: calls.token(attempt) };
+    let attempt = job.attempt_id;
+    let url = format!("{}/v1/attempts/{attempt}", shared.config.public_url.trim_end_matches('/'));
+    let callback = CallbackAddress { url, token: shared.token(attempt) };
     let is_huge = job.input.bytes() > limits::PAYLOAD_BYTES;
     let encode = move || serde_json::to_vec(&CallBody::new(job, callback));
-    let body = guarded(if is_huge { off_thread(encode).await.ok()? } else { encode() }.ok()?, unsent);
+    let body = guarded(if is_huge { spawn_blocking(encode).await.ok()? } else { encode() }.ok()?, unsent);
     let now = shared.now();
     let call = EngineCall { attempt, idempotency_key, traceparent: trace.to_string(), trace_state, body, timeout, now };
-    Some(calls.client.call_engine(engine.as_deref()?, call).await)
+    Some(shared.client.call_engine(engine.as_deref()?, call).await)
 }

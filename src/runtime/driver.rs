@@ -1,19 +1,21 @@
-//! Drives this process's [`Replica`], on a thread of its own: feeds it the mail, and acts on what it commits.
+//! Drives this process's [`Replica`], on a thread of its own: feeds it from the mailbox, and acts on what it commits.
 
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc::UnboundedReceiver as Receiver;
+use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
-use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
-use super::mail::{Acknowledgement, AnswerWith, Committed, DriverInput, Inbox, Waiter};
-use super::{LiveTicket, Shared, calls};
+use super::calls::Dispatcher;
+use super::mailbox::{Acknowledgement, AnswerWith, Committed, DriverInput, SchedulerQuery, Waiter};
+use super::{LiveTicket, Shared};
 use crate::replica::{self, Changed, Interruption, Replica};
 use crate::round::{CommandResult, CommitOutcome, Effects, Round};
-use crate::store::{Notification, Session, StoreError};
+use crate::store::{Lease, Notification, Session, Store, StoreError};
 use crate::ticket::Refusal;
 use crate::value::Span;
 
@@ -22,14 +24,18 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 const TURN_TIMEOUT: Duration = Duration::from_secs(30);
 /// Between two rounds, readers get at most this much of the driver's time. They also get all of each commit's.
 const QUERY_TIME: Duration = Duration::from_millis(2);
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
+/// A renewal of the lease that takes longer starts over, in case its connection has silently died.
+const RENEWAL_TIMEOUT: Duration = Duration::from_secs(3);
 
 type SessionError = Interruption<StoreError>;
 
 pub(super) struct Driver {
     shared: Arc<Shared>,
     replica: Replica<Waiter>,
-    inbox: Inbox,
-    notifications: mpsc::Sender<Notification>,
+    dispatcher: Arc<Dispatcher>,
+    inputs: Receiver<DriverInput>,
+    queries: Receiver<SchedulerQuery>,
     /// Those who wait for this replica to take in the latest catalog.
     refreshes: Vec<oneshot::Sender<()>>,
     /// Kept here while it commits, so that it can be taken back however the commit is interrupted.
@@ -37,15 +43,16 @@ pub(super) struct Driver {
 }
 
 impl Driver {
-    pub fn new(shared: Arc<Shared>, inbox: Inbox, notifications: mpsc::Sender<Notification>) -> Self {
+    pub fn new(shared: Arc<Shared>, inputs: Receiver<DriverInput>, queries: Receiver<SchedulerQuery>) -> Self {
         let replica = Replica::new(shared.config.replica, fastrand::u64(..));
-        Self { shared, replica, inbox, notifications, refreshes: Vec::new(), round: None }
+        let dispatcher = Arc::new(Dispatcher::new(shared.clone()));
+        Self { shared, replica, dispatcher, inputs, queries, refreshes: Vec::new(), round: None }
     }
 
-    pub async fn run(mut self, joined: oneshot::Sender<()>, abort: CancellationToken) {
+    pub async fn run(mut self, joined: oneshot::Sender<()>) {
         let mut joined = Some(joined);
-        while !abort.is_cancelled() {
-            let Err(ended) = self.serve(&mut joined, &abort).await else { return };
+        while !self.shared.abort.is_cancelled() {
+            let Err(ended) = self.serve(&mut joined).await else { return };
             if let Interruption::Database(StoreError::Schema(cause)) = &ended {
                 return tracing::error!(%cause, "this replica cannot go on");
             }
@@ -56,26 +63,23 @@ impl Driver {
             }
             self.drain_mailbox();
             self.refreshes.clear();
-            while self.inbox.queries.try_recv().is_ok() {}
+            while self.queries.try_recv().is_ok() {}
             self.replica.disconnect(self.round.take(), self.shared.now());
             sleep(RECONNECT_PAUSE).await;
         }
     }
 
     /// Runs one session, until it is time to leave or something interrupts it.
-    async fn serve(
-        &mut self,
-        joined: &mut Option<oneshot::Sender<()>>,
-        abort: &CancellationToken,
-    ) -> Result<(), SessionError> {
+    async fn serve(&mut self, joined: &mut Option<oneshot::Sender<()>>) -> Result<(), SessionError> {
         let mut session = with_turn_timeout(async { Ok(self.shared.store.join(self.replica.id()).await?) }).await?;
-        let _renewal = super::lease::keep_renewing(self.shared.store.clone(), session.lease);
+        let _renewal = keep_renewing(self.shared.store.clone(), session.lease);
         with_turn_timeout(self.replica.join(&mut session)).await?;
         self.publish();
         self.shared.connected.store(true, Relaxed);
         tracing::info!(replica = session.lease.replica.0, "connected to the database");
         joined.take().map(|joined| joined.send(()));
 
+        let abort = self.shared.abort.clone();
         while !abort.is_cancelled() && !self.replica.has_left() {
             abort.run_until_cancelled(self.await_work()).await;
             with_turn_timeout(self.turn(&mut session)).await?;
@@ -89,7 +93,7 @@ impl Driver {
     async fn await_work(&mut self) {
         let began = Instant::now();
         while began.elapsed() < QUERY_TIME
-            && let Ok(query) = self.inbox.queries.try_recv()
+            && let Ok(query) = self.queries.try_recv()
         {
             query(&mut self.replica.machine, self.shared.now());
         }
@@ -101,23 +105,23 @@ impl Driver {
             }
             tokio::select! {
                 biased;
-                Some(mail) = self.inbox.mail.recv() => self.open(mail),
-                Some(query) = self.inbox.queries.recv() => query(&mut self.replica.machine, self.shared.now()),
+                Some(input) = self.inputs.recv() => self.handle(input),
+                Some(query) = self.queries.recv() => query(&mut self.replica.machine, self.shared.now()),
                 () = sleep(idle.to_std()) => return,
             }
         }
     }
 
     fn drain_mailbox(&mut self) {
-        for _ in 0..self.inbox.mail.len() {
-            if let Ok(mail) = self.inbox.mail.try_recv() {
-                self.open(mail);
+        for _ in 0..self.inputs.len() {
+            if let Ok(input) = self.inputs.try_recv() {
+                self.handle(input);
             }
         }
     }
 
-    fn open(&mut self, mail: DriverInput) {
-        match mail {
+    fn handle(&mut self, input: DriverInput) {
+        match input {
             DriverInput::Command(command, waiter) => self.replica.machine.submit(command, waiter),
             DriverInput::Refresh(done) => {
                 self.refreshes.push(done);
@@ -129,7 +133,7 @@ impl Driver {
                 self.replica.expect_changes(Changed { work: true, leases: notification.leases });
             }
             DriverInput::Congestion(engine) => {
-                let is_congested = self.shared.calls.is_congested(&engine);
+                let is_congested = self.dispatcher.is_congested(&engine);
                 self.replica.machine.scheduler.set_congested(&engine, is_congested, self.shared.now());
             }
             DriverInput::Stop => self.replica.leave(),
@@ -145,31 +149,28 @@ impl Driver {
                 tokio::select! {
                     biased;
                     committed = &mut commit => break committed?,
-                    Some(query) = self.inbox.queries.recv() => {
-                        query(&mut self.replica.machine, self.shared.now());
-                    }
+                    Some(query) = self.queries.recv() => query(&mut self.replica.machine, self.shared.now()),
                 }
             }
         };
         if !round.is_empty() {
-            self.shared.meters.committed(began.elapsed());
+            self.shared.meters.commit.record(began.elapsed());
         }
         self.settle(&committed);
         Ok(())
     }
 
     fn settle(&mut self, committed: &CommitOutcome) {
-        let Some(round) = self.round.take() else { return };
+        let round = self.round.take().expect("a round is being committed");
         let Effects { writes, answers, replied, quarantined } =
             self.replica.settle(round, committed, self.shared.now());
         let shared = self.shared.clone();
-        shared.calls.recorded(&replied);
-        shared.meters.quarantined(quarantined.len());
+        self.dispatcher.recorded(&replied);
+        shared.meters.quarantined.increment(quarantined.len() as u64);
 
         // Watches are armed before any ticket is announced as finished.
-        let answers =
-            answers.into_iter().map(|(waiter, answer)| (self.acknowledge(waiter.answer_with, answer), waiter));
-        let answers: Vec<_> = answers.collect();
+        let acknowledge = |(waiter, result): (Waiter, _)| (self.acknowledge(waiter.answer_with, result), waiter);
+        let answers: Vec<_> = answers.into_iter().map(acknowledge).collect();
         let mut finished = Vec::new();
         for write in writes {
             shared.meters.written(&write);
@@ -179,7 +180,7 @@ impl Driver {
             }
             for dispatch in write.delta.dispatches {
                 let engine = self.replica.machine.catalog().engines.get(&dispatch.engine).cloned();
-                calls::send(&shared, engine, dispatch);
+                self.dispatcher.send(engine, dispatch);
             }
             if write.ticket.status().is_finished() {
                 shared.watchers.finished(&write.ticket);
@@ -193,7 +194,7 @@ impl Driver {
         if let Some((Changed { work, leases }, from)) = self.replica.take_changed().zip(self.replica.id())
             && (work || leases || !finished.is_empty() || !self.refreshes.is_empty())
         {
-            self.notifications.try_send(Notification { from, leases, finished }).ok();
+            shared.notifications.try_send(Notification { from, leases, finished }).ok();
         }
         self.refreshes.drain(..).for_each(|done| done.send(()).unwrap_or_default());
     }
@@ -212,8 +213,8 @@ impl Driver {
         let (mut acknowledgement, now) = (Acknowledgement::default(), self.shared.now());
         for touched in answer? {
             let ticket = touched.ticket.filter(|_| answer_with != AnswerWith::Nothing);
-            if answer_with == AnswerWith::Finish && ticket.as_ref().is_some_and(|ticket| !ticket.status().is_finished())
-            {
+            let is_unfinished = ticket.as_ref().is_some_and(|ticket| !ticket.status().is_finished());
+            if answer_with == AnswerWith::Finish && is_unfinished {
                 acknowledgement.watch = Some(self.shared.watchers.watch(touched.id));
             }
             let snapshot =
@@ -226,4 +227,17 @@ impl Driver {
 
 async fn with_turn_timeout<T>(work: impl Future<Output = Result<T, SessionError>>) -> Result<T, SessionError> {
     timeout(TURN_TIMEOUT, work).await.unwrap_or_else(|_| Err(StoreError::timed_out().into()))
+}
+
+/// Renews the lease on another task, so that no round can make it run out, until the handle is dropped.
+/// The driver notices by itself when the lease is lost.
+fn keep_renewing(store: Store, lease: Lease) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        loop {
+            sleep(RENEWAL_INTERVAL).await;
+            if let Ok(Err(error)) = timeout(RENEWAL_TIMEOUT, store.renew(lease)).await {
+                tracing::debug!(%error, "the lease was not renewed");
+            }
+        }
+    }))
 }

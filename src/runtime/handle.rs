@@ -5,16 +5,18 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use super::mail::{Acknowledgement, AnswerWith, Committed, DriverInput, Waiter};
-use super::reads::off_thread;
-use super::{LiveTicket, Shared};
+use super::mailbox::{Acknowledgement, AnswerWith, Committed, DriverInput, Waiter};
+use super::watchers::Watch;
+use super::{LiveTicket, Result, RuntimeError, Shared};
+use crate::bodies::Reservation;
 use crate::catalog::Catalog;
-use crate::round::{Command, StateMachine};
+use crate::round::{Command, StateMachine, WakeReason};
 use crate::scheduler::PoolView;
-use crate::store::{DB_TIMEOUT, StoreError, with_db_timeout};
-use crate::ticket::{Action, Callback, Caller, NewTicket, Refusal};
+use crate::store::{DB_TIMEOUT, with_db_timeout};
+use crate::ticket::{Action, Callback, Caller, LiveStatus, NewTicket, Refusal, TicketView};
 use crate::value::{AttemptId, Json, Name, Span, TicketId, Time, limits};
 use crate::workflow::Version;
 
@@ -25,26 +27,6 @@ const LARGE_DATA_BYTES: usize = 32 << 10;
 
 #[derive(Clone)]
 pub struct Handle(pub(super) Arc<Shared>);
-
-#[derive(Debug, thiserror::Error)]
-pub enum RuntimeError {
-    #[error(transparent)]
-    Refused(#[from] Refusal),
-    /// A write that ends so may or may not have been committed.
-    #[error("the database is unavailable")]
-    Unavailable,
-    #[error("too many tickets are waiting")]
-    Overloaded,
-    /// A write that ends so has been committed.
-    #[error("large tickets are being read by too many at once, or this one is changing fast")]
-    Busy,
-    #[error("a stored output of ticket {0} is missing or damaged")]
-    DamagedOutput(TicketId),
-    #[error("{0}")]
-    Failed(String),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
 
 impl Handle {
     pub fn is_ready(&self) -> bool {
@@ -67,7 +49,7 @@ impl Handle {
     }
 
     /// The version with this number, or else the default one.
-    pub async fn version(&self, workflow: &str, number: Option<u32>) -> Result<Arc<Version>, RuntimeError> {
+    pub async fn version(&self, workflow: &str, number: Option<u32>) -> Result<Arc<Version>> {
         if self.catalog().version(workflow, number).is_err() {
             // Another replica may have published it a moment ago.
             self.refresh().await;
@@ -76,7 +58,7 @@ impl Handle {
         Ok(with_db_timeout(self.0.store.version(id)).await?.map_err(Refusal::DamagedVersion)?)
     }
 
-    pub async fn pools(&self, names: Vec<Name>) -> Result<Vec<PoolView>, RuntimeError> {
+    pub async fn pools(&self, names: Vec<Name>) -> Result<Vec<PoolView>> {
         // A few at a time, so that rounds get their turn in between.
         let mut pools = Vec::with_capacity(names.len());
         for names in names.chunks(16).map(<[Name]>::to_vec) {
@@ -88,19 +70,14 @@ impl Handle {
         Ok(pools)
     }
 
-    pub async fn create(
-        &self,
-        request: NewTicket,
-        caller: Caller,
-        wait: Option<Span>,
-    ) -> Result<Committed, RuntimeError> {
+    pub async fn create(&self, request: NewTicket, caller: Caller, wait: Option<Span>) -> Result<Committed> {
         let answer_with = if wait.is_some() { AnswerWith::Finish } else { AnswerWith::Tickets };
-        let mut acknowledgement =
-            self.create_all(vec![request], caller, answer_with).await.map_err(|error| match error {
-                RuntimeError::Refused(Refusal::InBatch { refusal, .. }) => RuntimeError::Refused(*refusal),
-                other => other,
-            })?;
-        let mut made = acknowledgement.tickets.pop().ok_or(RuntimeError::Unavailable)?;
+        let created = self.create_all(vec![request], caller, answer_with).await;
+        let mut acknowledgement = created.map_err(|error| match error {
+            RuntimeError::Refused(Refusal::InBatch { refusal, .. }) => RuntimeError::Refused(*refusal),
+            other => other,
+        })?;
+        let mut made = acknowledgement.tickets.pop().expect("a creation answers with its ticket");
         match acknowledgement.watch.zip(wait) {
             // The ticket exists, so its creation is the answer if nothing later can be read.
             Some((watch, wait)) => {
@@ -113,7 +90,7 @@ impl Handle {
     }
 
     /// The ticket as its command left it, or as it is now.
-    pub async fn snapshot(&self, committed: Committed) -> Result<LiveTicket, RuntimeError> {
+    pub async fn snapshot(&self, committed: Committed) -> Result<LiveTicket> {
         match committed.snapshot {
             Some(snapshot) => Ok(snapshot),
             None => Box::pin(self.ticket(committed.id, None)).await,
@@ -121,7 +98,7 @@ impl Handle {
     }
 
     /// All or none.
-    pub async fn create_batch(&self, requests: Vec<NewTicket>, caller: Caller) -> Result<Vec<Committed>, RuntimeError> {
+    pub async fn create_batch(&self, requests: Vec<NewTicket>, caller: Caller) -> Result<Vec<Committed>> {
         if requests.len() > limits::BATCH_TICKETS {
             let cause = format!("{} are more than the limit of 1,000 in a batch", requests.len());
             return Err(Refusal::PastLimit { field: "tickets", cause }.into());
@@ -134,15 +111,15 @@ impl Handle {
         requests: Vec<NewTicket>,
         caller: Caller,
         answer_with: AnswerWith,
-    ) -> Result<Acknowledgement, RuntimeError> {
+    ) -> Result<Acknowledgement> {
         let command = Command::Create { requests: self.checked(requests).await?, caller };
-        let weight = u32::try_from(command.estimated_bytes()).unwrap_or(u32::MAX);
-        let room = self.0.creations.clone().try_acquire_many_owned(weight).map_err(|_| RuntimeError::Overloaded)?;
-        self.submit(command, answer_with, Some(room)).await
+        let bytes = u32::try_from(command.estimated_bytes()).unwrap_or(u32::MAX);
+        let permit = self.0.creations.clone().try_acquire_many_owned(bytes).map_err(|_| RuntimeError::Overloaded)?;
+        self.submit(command, answer_with, Some(permit)).await
     }
 
     /// Does what costs in proportion to the data: the checks, the fingerprints and the `data_schema`.
-    async fn checked(&self, requests: Vec<NewTicket>) -> Result<Vec<NewTicket>, RuntimeError> {
+    async fn checked(&self, requests: Vec<NewTicket>) -> Result<Vec<NewTicket>> {
         let check = |requests: Vec<NewTicket>, versions: Vec<Option<Arc<Version>>>| {
             for (index, request) in requests.iter().enumerate() {
                 let admit = |version: &Arc<Version>| request.admit(version.clone()).map(drop);
@@ -163,31 +140,73 @@ impl Handle {
                     Err(_) => None,
                 });
             }
-            off_thread(move || check(requests, versions)).await?
+            spawn_blocking(move || check(requests, versions)).await?
         })
         .await
     }
 
-    /// With `dry_run`, returns the ticket as it would be, and changes nothing.
-    pub async fn act(
+    /// With `wait`, holds the answer until the ticket finishes or the time is up.
+    pub async fn ticket(&self, id: TicketId, wait: Option<Span>) -> Result<LiveTicket> {
+        if let Some(wait) = wait {
+            // The watch begins before the query, so that no finish can fall between the two.
+            let watch = self.0.watchers.watch(id);
+            if with_db_timeout(self.0.store.finished_among(&[id])).await?.is_empty() {
+                return self.when_finished(id, watch, wait).await;
+            }
+        }
+        self.read(id).await
+    }
+
+    async fn when_finished(&self, id: TicketId, watch: Watch, wait: Span) -> Result<LiveTicket> {
+        match timeout(wait.to_std(), self.0.stopping.run_until_cancelled(watch)).await {
+            Ok(Some(Ok(ticket))) => Ok(LiveTicket { ticket, live_status: self.blank_status() }),
+            // Boxed, so that every wait does not carry a query's worth of state.
+            _ => Box::pin(self.read(id)).await,
+        }
+    }
+
+    async fn read(&self, id: TicketId) -> Result<LiveTicket> {
+        let fetched = with_db_timeout(self.0.store.fetch_ticket(id, false)).await?;
+        let quarantined = fetched.quarantine.clone();
+        let ticket = match fetched.fits {
+            true => self.0.reader.decode(fetched, false).await,
+            false => self.0.reader.read_large(id, fetched.revision).await,
+        };
+        if matches!(ticket, Err(RuntimeError::Refused(Refusal::Quarantined(_)))) && quarantined.is_none() {
+            // The driver finds the same damage, and quarantines the ticket.
+            self.submit(Command::Wake(id, WakeReason::Timer), AnswerWith::Nothing, None).await.ok();
+        }
+        let (ticket, mut live_status) = (ticket?, self.blank_status());
+        if !ticket.status().is_finished() && quarantined.is_none() {
+            let ticket = ticket.clone();
+            // Without the driver, the stored forecast has to do.
+            live_status =
+                self.ask_machine(move |machine, now| machine.live_status(&ticket, now)).await.unwrap_or(live_status);
+        }
+        Ok(LiveTicket { ticket, live_status: LiveStatus { quarantined, ..live_status } })
+    }
+
+    /// Reads the ticket's outputs, and returns what `render` makes of its view. Keep the reservation as long as that.
+    pub async fn view<T: Send + 'static>(
         &self,
-        ticket: TicketId,
-        action: Action,
-        actor: Name,
-        dry_run: bool,
-    ) -> Result<LiveTicket, RuntimeError> {
+        snapshot: LiveTicket,
+        render: impl FnOnce(&LiveTicket, TicketView) -> T + Send + 'static,
+    ) -> Result<(T, Reservation)> {
+        self.0.reader.view(snapshot, render).await
+    }
+
+    /// With `dry_run`, returns the ticket as it would be, and changes nothing.
+    pub async fn act(&self, ticket: TicketId, action: Action, actor: Name, dry_run: bool) -> Result<LiveTicket> {
         let command = Command::Act { ticket, action, actor, dry_run };
-        self.snapshot(
-            self.submit(command, AnswerWith::Tickets, None).await?.tickets.pop().ok_or(RuntimeError::Unavailable)?,
-        )
-        .await
+        let mut acknowledgement = self.submit(command, AnswerWith::Tickets, None).await?;
+        self.snapshot(acknowledgement.tickets.pop().expect("an action answers with its ticket")).await
     }
 
     pub fn token_is_valid(&self, attempt: AttemptId, token: &str) -> bool {
-        self.0.calls.token_is_valid(attempt, token)
+        self.0.token_is_valid(attempt, token)
     }
 
-    pub async fn callback(&self, attempt: AttemptId, callback: Callback) -> Result<(), RuntimeError> {
+    pub async fn callback(&self, attempt: AttemptId, callback: Callback) -> Result<()> {
         self.submit(Command::Callback(attempt, callback), AnswerWith::Nothing, None).await.map(drop)
     }
 
@@ -195,17 +214,17 @@ impl Handle {
         &self,
         command: Command,
         answer_with: AnswerWith,
-        room: Option<OwnedSemaphorePermit>,
-    ) -> Result<Acknowledgement, RuntimeError> {
+        permit: Option<OwnedSemaphorePermit>,
+    ) -> Result<Acknowledgement> {
         let (answer, answered) = oneshot::channel();
-        let mail = DriverInput::Command(command, Some(Waiter { answer_with, answer, _creation_bytes: room }));
-        Ok(self.ask(|| self.0.mailbox.send(mail).is_ok(), answered).await??)
+        let input = DriverInput::Command(command, Some(Waiter { answer_with, answer, _creation_bytes: permit }));
+        Ok(self.ask(|| self.0.mailbox.send(input).is_ok(), answered).await??)
     }
 
-    pub(super) async fn ask_machine<T: Send + 'static>(
+    async fn ask_machine<T: Send + 'static>(
         &self,
         query: impl FnOnce(&mut StateMachine<Waiter>, Time) -> T + Send + 'static,
-    ) -> Result<T, RuntimeError> {
+    ) -> Result<T> {
         let (answer, answered) = oneshot::channel();
         let query = Box::new(move |machine: &mut StateMachine<Waiter>, now| {
             if !answer.is_closed() {
@@ -215,7 +234,8 @@ impl Handle {
         self.ask(|| self.0.queries.send(query).is_ok(), answered).await
     }
 
-    async fn ask<T>(&self, send: impl FnOnce() -> bool, mut answered: oneshot::Receiver<T>) -> Result<T, RuntimeError> {
+    /// Sends something to the driver, and waits for the answer for as long as the driver makes progress.
+    async fn ask<T>(&self, send: impl FnOnce() -> bool, mut answered: oneshot::Receiver<T>) -> Result<T> {
         if !self.0.connected.load(Relaxed) || self.is_stalled() || !send() {
             return Err(RuntimeError::Unavailable);
         }
@@ -226,6 +246,10 @@ impl Handle {
                 Err(_) => {}
             }
         }
+    }
+
+    fn blank_status(&self) -> LiveStatus {
+        LiveStatus { now: self.now(), ..LiveStatus::default() }
     }
 
     fn is_stalled(&self) -> bool {

@@ -1,20 +1,19 @@
-//! Background chores. Every replica does them all: each is safe to repeat, and to do twice at once.
+//! Background jobs. Every replica does them all: each is safe to repeat, and to do twice at once.
 
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
-use tokio_util::sync::CancellationToken;
 
 use crate::store::{Store, StoreError};
 use crate::value::Span;
 
-/// A chore rests this many times as long as it worked, so a costly one cannot crowd out tickets.
+/// A job pauses this many times as long as it worked, so a costly one cannot crowd out tickets.
 const PAUSE_FACTOR: u32 = 20;
 const MAX_PAUSE: Duration = Duration::from_secs(300);
-/// A chore that takes longer starts over, in case its connection has silently died.
+/// A job that takes longer starts over, in case its connection has silently died.
 const JOB_TIMEOUT: Duration = Duration::from_secs(600);
 
-pub async fn run(store: Store, retention: Option<Span>, stop: CancellationToken) {
+pub async fn run(store: Store, retention: Option<Span>) {
     let engines =
         repeat("removing drained engines", Duration::from_millis(500), || timed(store.remove_drained_engines()));
     let tables = repeat("vacuuming", Duration::from_secs(2), || timed(store.maintain_tables()));
@@ -26,16 +25,14 @@ pub async fn run(store: Store, retention: Option<Span>, stop: CancellationToken)
     let messages = repeat("parking messages", Duration::from_secs(2), || timed(store.park_messages()));
     let tickets = async {
         let Some(retention) = retention else { return };
-        repeat("retention", Duration::from_secs(1), || sweep(&store, retention)).await;
+        // Only the time spent on tickets that had to stay earns a pause, so removal keeps up with any load.
+        repeat("retention", Duration::from_secs(1), || store.remove_expired_tickets(retention)).await;
     };
-    stop.run_until_cancelled(async { tokio::join!(engines, tables, webhooks, tails, messages, tickets) }).await;
+    tokio::join!(engines, tables, webhooks, tails, messages, tickets);
 }
 
-/// `chore` says how much work it has to rest for.
-async fn repeat<F>(name: &str, interval: Duration, job: impl Fn() -> F)
-where
-    F: Future<Output = Result<Duration, StoreError>>,
-{
+/// `job` returns the time that it worked, which sets the pause before its next run.
+async fn repeat<F: Future<Output = Result<Duration, StoreError>>>(name: &str, interval: Duration, job: impl Fn() -> F) {
     let mut failing = false;
     loop {
         let worked = timeout(JOB_TIMEOUT, job()).await.unwrap_or_else(|_| Err(StoreError::timed_out()));
@@ -50,15 +47,4 @@ where
 async fn timed(job: impl Future<Output = Result<(), StoreError>>) -> Result<Duration, StoreError> {
     let began = Instant::now();
     job.await.map(|()| began.elapsed())
-}
-
-/// Only the time spent on tickets that had to stay earns a rest, so removal keeps up with any load.
-async fn sweep(store: &Store, retention: Span) -> Result<Duration, StoreError> {
-    let mut sweep = store.begin_sweep(retention).await?;
-    let mut in_vain = Duration::ZERO;
-    loop {
-        let began = Instant::now();
-        let Some(page) = store.sweep_page(&mut sweep).await? else { return Ok(in_vain) };
-        in_vain += began.elapsed().mul_f64((page.examined - page.removed) as f64 / page.examined.max(1) as f64);
-    }
 }

@@ -17,8 +17,8 @@ pub const MAX_LABELS: usize = 250;
 pub(super) struct Meters {
     workflows: Labelled<WorkflowMeters>,
     pools: Labelled<PoolMeters>,
-    commit: Histogram,
-    quarantined: Counter,
+    pub commit: Histogram,
+    pub quarantined: Counter,
 }
 
 struct Labelled<T>(Mutex<FxHashMap<Name, Arc<T>>>);
@@ -62,14 +62,6 @@ impl Meters {
         let commit = histogram!(description: "The time that a round takes to commit.", "hooke_commit_seconds");
         let quarantined = counter!(description: "Tickets that were set aside.", "hooke_tickets_quarantined_total");
         Self { workflows: Labelled(Mutex::default()), pools: Labelled(Mutex::default()), commit, quarantined }
-    }
-
-    pub fn quarantined(&self, tickets: usize) {
-        self.quarantined.increment(tickets as u64);
-    }
-
-    pub fn committed(&self, took: Duration) {
-        self.commit.record(took);
     }
 
     pub fn written(&self, Write { ticket, delta, .. }: &Write) {

@@ -1,4 +1,4 @@
-//! The loops that join the pure core to the store and the network.
+//! The loops that join the pure state machine to the store and the network.
 //!
 //! One thread, the driver, owns this process's replica and runs its rounds. Requests reach it through a [`Handle`] and
 //! engines' replies through the same mailbox; both gather while the previous round commits. Nothing else can hold it
@@ -7,14 +7,15 @@
 mod bulk;
 mod calls;
 mod driver;
+mod error;
 mod handle;
 mod janitor;
-mod lease;
-mod mail;
+mod mailbox;
 mod meters;
 mod notifications;
 mod permits;
 mod reads;
+mod shared;
 mod spans;
 mod watchers;
 mod webhooks;
@@ -23,108 +24,75 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::Duration;
 
+use aws_lc_rs::hmac;
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 pub use self::bulk::{BulkRefusal, MigrationReport, RetryReport};
-pub use self::handle::{Handle, RuntimeError};
-pub use self::mail::Committed;
+pub use self::error::RuntimeError;
+pub use self::handle::Handle;
+pub use self::mailbox::Committed;
 pub use self::meters::MAX_LABELS;
 pub use self::permits::holding;
 pub use self::reads::LiveTicket;
+pub use self::shared::Config;
 pub use self::spans::{Sampler, Spans};
 
-use self::calls::Dispatcher;
-use self::driver::Driver;
-use self::mail::{DriverInput, Inbox, SchedulerQuery};
-use self::meters::Meters;
-use self::reads::Reads;
-use self::watchers::Watchers;
-use crate::catalog::Catalog;
+use self::error::Result;
+use self::mailbox::DriverInput;
+use self::shared::Shared;
 use crate::outbound::HttpClient;
-use crate::replica::ReplicaSettings;
 use crate::store::Store;
-use crate::value::{Span, Time};
 
-/// New tickets may wait for a round up to this weight, which is about 16,000 small ones or two full batches.
+/// New tickets may wait for a round up to this size, which is about 16,000 small ones or two full batches.
 const WAITING_CREATION_BYTES: usize = 40 << 20;
-
-#[derive(Clone, Debug)]
-pub struct Config {
-    /// Where engines reach this service, for callbacks.
-    pub public_url: String,
-    pub retention: Option<Span>,
-    pub replica: ReplicaSettings,
-    /// Without it, no span is made.
-    pub spans: Option<Spans>,
-}
-
-/// What the driver and the handles share.
-struct Shared {
-    config: Config,
-    store: Store,
-    reads: Reads,
-    calls: Dispatcher,
-    watchers: Watchers,
-    meters: Meters,
-    mailbox: mpsc::UnboundedSender<DriverInput>,
-    queries: mpsc::UnboundedSender<SchedulerQuery>,
-    catalog: watch::Sender<Arc<Catalog>>,
-    creations: Arc<Semaphore>,
-    webhooks_due: Arc<Notify>,
-    has_open_calls: AtomicBool,
-    connected: AtomicBool,
-    /// When the driver last heard from the database, in microseconds.
-    progressed_at: AtomicI64,
-    stopping: CancellationToken,
-}
-
-impl Shared {
-    fn now(&self) -> Time {
-        self.store.clock.now()
-    }
-}
+/// Further notifications are dropped, since the other replicas poll anyway.
+const WAITING_NOTIFICATIONS: usize = 256;
 
 pub struct Runtime {
     handle: Handle,
     driver: JoinHandle<()>,
-    /// Ends the driver without waiting for open calls, and the other loops.
-    abort: CancellationToken,
 }
 
 impl Runtime {
     /// Returns once this replica has joined and has taken its share of the pools.
     pub async fn start(store: Store, config: Config) -> anyhow::Result<Self> {
-        let ((mailbox, mail), (ask, queries)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-        let (client, abort) = (HttpClient::new()?, CancellationToken::new());
+        let (mailbox, input_receiver) = mpsc::unbounded_channel();
+        let (queries, query_receiver) = mpsc::unbounded_channel();
+        let (notifications, to_send) = mpsc::channel(WAITING_NOTIFICATIONS);
         let shared = Arc::new(Shared {
-            reads: Reads::new(),
-            calls: Dispatcher::new(client.clone(), &store.installation_secret().await?, &config.public_url),
-            watchers: Watchers::default(),
-            meters: Meters::new(),
+            client: HttpClient::new()?,
+            token_key: hmac::Key::new(hmac::HMAC_SHA256, &store.installation_secret().await?),
+            reader: reads::TicketReader::new(store.clone()),
+            watchers: watchers::Watchers::default(),
+            meters: meters::Meters::new(),
             mailbox,
-            queries: ask,
+            queries,
+            notifications,
             catalog: watch::Sender::default(),
             creations: Arc::new(Semaphore::new(WAITING_CREATION_BYTES)),
-            webhooks_due: Arc::default(),
+            webhooks_due: Notify::new(),
             has_open_calls: AtomicBool::new(false),
             connected: AtomicBool::new(false),
             progressed_at: AtomicI64::new(0),
             stopping: CancellationToken::new(),
+            abort: CancellationToken::new(),
             store: store.clone(),
             config,
         });
+        let abort = || shared.abort.clone();
+        tokio::spawn(abort().run_until_cancelled_owned(notifications::send(store.clone(), to_send)));
+        tokio::spawn(abort().run_until_cancelled_owned(notifications::keep_listening(shared.clone())));
         let (joined, has_joined) = oneshot::channel();
-        let driver = Driver::new(shared.clone(), Inbox { mail, queries }, notifications::spawn(&shared, &abort));
-        let (threads, until) = (tokio::runtime::Handle::current(), abort.clone());
-        let driver = tokio::task::spawn_blocking(move || threads.block_on(driver.run(joined, until)));
+        let driver = driver::Driver::new(shared.clone(), input_receiver, query_receiver);
+        let driver =
+            tokio::task::spawn_blocking(move || tokio::runtime::Handle::current().block_on(driver.run(joined)));
         has_joined.await?;
-        let (catalog, due) = (shared.catalog.subscribe(), shared.webhooks_due.clone());
-        tokio::spawn(webhooks::deliver(store.clone(), client, catalog, due, abort.clone()));
-        tokio::spawn(abort.clone().run_until_cancelled_owned(watchers::keep_checking(shared.clone())));
-        tokio::spawn(janitor::run(store, shared.config.retention, abort.clone()));
-        Ok(Self { handle: Handle(shared), driver, abort })
+        tokio::spawn(webhooks::deliver(shared.clone()));
+        tokio::spawn(abort().run_until_cancelled_owned(notifications::poll_watched_tickets(shared.clone())));
+        tokio::spawn(abort().run_until_cancelled_owned(janitor::run(store, shared.config.retention)));
+        Ok(Self { handle: Handle(shared), driver })
     }
 
     pub fn handle(&self) -> Handle {
@@ -145,9 +113,9 @@ impl Runtime {
         let connected = shared.connected.load(Ordering::Relaxed);
         let limit = if connected || shared.has_open_calls.load(Ordering::Relaxed) { grace } else { Duration::ZERO };
         if tokio::time::timeout(limit, &mut self.driver).await.is_err() {
-            self.abort.cancel();
+            shared.abort.cancel();
             tokio::time::timeout(ABORT_GRACE, self.driver).await.ok();
         }
-        self.abort.cancel();
+        shared.abort.cancel();
     }
 }

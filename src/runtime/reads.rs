@@ -4,30 +4,30 @@
 //! ticket share one copy. So a crowd that polls a large ticket costs the others little.
 
 use std::sync::Arc;
+use std::thread::available_parallelism;
 use std::time::Duration;
 
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{OptionsBuilder, Weighter};
 use rustc_hash::FxBuildHasher;
 use tokio::sync::{Mutex, MutexGuard, Semaphore};
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use super::mail::AnswerWith;
-use super::watchers::Watch;
-use super::{Handle, RuntimeError};
+use super::{Result, RuntimeError};
 use crate::bodies::{MemoryPool, Reservation};
-use crate::round::{Command, Found, TicketRead, WakeReason, catch_panic};
-use crate::store::{Fetched, with_db_timeout};
+use crate::round::{TicketRead, catch_panic};
+use crate::store::{Fetched, Store, with_db_timeout};
 use crate::ticket::{LiveStatus, Refusal, Summary, Ticket, TicketView};
-use crate::value::{Span, TicketId};
+use crate::value::TicketId;
 
-/// A view of up to this size needs no room and no turn.
+/// A view of up to this size needs no reservation and no turn.
 const SMALL_VIEW_BYTES: usize = 128 << 10;
-/// Views up to this size have a room of their own, in which no huge one is ahead of them.
+/// Views up to this size have a memory pool of their own, in which no huge one is ahead of them.
 const MEDIUM_VIEW_BYTES: usize = 4 << 20;
 /// For medium and for huge views, from the read of their outputs until their last byte is sent.
 const VIEW_MEMORY_BYTES: [usize; 2] = [48 << 20, 96 << 20];
-const LINES: usize = 61;
+const TICKET_LOCKS: usize = 61;
 const SHARED_TICKET_BYTES: u64 = 64 << 20;
 /// How long a large read waits for its turn.
 const TURN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -44,16 +44,17 @@ impl LiveTicket {
         self.ticket.live_summary(&self.live_status)
     }
 
-    /// Its large outputs may be null. [`Handle::view`] reads them.
+    /// Its large outputs may be null. [`Handle::view`](super::Handle::view) reads them.
     pub fn view_without_outputs(&self) -> TicketView {
         self.ticket.view(&self.live_status)
     }
 }
 
-pub(super) struct Reads {
+pub(super) struct TicketReader {
+    store: Store,
     large_tickets: Cache<TicketId, Arc<Ticket>, ByBytes, FxBuildHasher>,
-    /// Readers line up by ticket, and only the first of each line waits for a turn or for room.
-    lines: [Mutex<()>; LINES],
+    /// Chosen by ticket id. Of the readers of one ticket, only the one with the lock waits for a turn or for memory.
+    ticket_locks: [Mutex<()>; TICKET_LOCKS],
     turns: Semaphore,
     view_memory: [MemoryPool; 2],
 }
@@ -67,112 +68,58 @@ impl Weighter<TicketId, Arc<Ticket>> for ByBytes {
     }
 }
 
-impl Reads {
-    pub fn new() -> Self {
+impl TicketReader {
+    pub fn new(store: Store) -> Self {
         let options =
             OptionsBuilder::new().shards(1).estimated_items_capacity(64).weight_capacity(SHARED_TICKET_BYTES).build();
         let options = options.expect("both capacities are given");
         Self {
             large_tickets: Cache::with_options(options, ByBytes, FxBuildHasher, DefaultLifecycle::default()),
+            store,
             // Half of the cores at most, and fewer than the connections that small reads share with them.
-            turns: Semaphore::new(
-                std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 3)),
-            ),
-            lines: std::array::from_fn(|_| Mutex::default()),
+            turns: Semaphore::new(available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 3))),
+            ticket_locks: std::array::from_fn(|_| Mutex::default()),
             view_memory: VIEW_MEMORY_BYTES.map(MemoryPool::new),
         }
     }
-}
-
-impl Handle {
-    /// With `wait`, holds the answer until the ticket finishes or the time is up.
-    pub async fn ticket(&self, id: TicketId, wait: Option<Span>) -> Result<LiveTicket, RuntimeError> {
-        if let Some(wait) = wait {
-            // Armed before the look, so that no finish can fall between the two.
-            let watch = self.0.watchers.watch(id);
-            if with_db_timeout(self.0.store.finished_among(&[id])).await?.is_empty() {
-                return self.when_finished(id, watch, wait).await;
-            }
-        }
-        self.read(id).await
-    }
-
-    pub(super) async fn when_finished(
-        &self,
-        id: TicketId,
-        watch: Watch,
-        wait: Span,
-    ) -> Result<LiveTicket, RuntimeError> {
-        match timeout(wait.to_std(), self.0.stopping.run_until_cancelled(watch)).await {
-            Ok(Some(Ok(ticket))) => {
-                Ok(LiveTicket { ticket, live_status: LiveStatus { now: self.now(), ..LiveStatus::default() } })
-            }
-            // Boxed, so that every wait does not carry a query's worth of state.
-            _ => Box::pin(self.read(id)).await,
-        }
-    }
-
-    async fn read(&self, id: TicketId) -> Result<LiveTicket, RuntimeError> {
-        let fetched = with_db_timeout(self.0.store.fetch_ticket(id, false)).await?;
-        let quarantined = fetched.quarantine.clone();
-        let ticket = match fetched.fits {
-            true => self.decode(fetched, false).await,
-            false => self.read_large(id, fetched.revision).await,
-        };
-        if matches!(ticket, Err(RuntimeError::Refused(Refusal::Quarantined(_)))) && quarantined.is_none() {
-            // The driver finds the same damage, and sets the ticket aside.
-            self.submit(Command::Wake(id, WakeReason::Timer), AnswerWith::Nothing, None).await.ok();
-        }
-        let (ticket, mut live_status) = (ticket?, LiveStatus { now: self.now(), ..LiveStatus::default() });
-        if !ticket.status().is_finished() && quarantined.is_none() {
-            let ticket = ticket.clone();
-            // Without the driver, the stored forecast has to do.
-            live_status =
-                self.ask_machine(move |machine, now| machine.live_status(&ticket, now)).await.unwrap_or(live_status);
-        }
-        Ok(LiveTicket { ticket, live_status: LiveStatus { quarantined, ..live_status } })
-    }
 
     /// At this revision or a later one, which the reader before may have read.
-    async fn read_large(&self, id: TicketId, revision: u32) -> Result<Arc<Ticket>, RuntimeError> {
-        let shared = || self.0.reads.large_tickets.get(&id).filter(|ticket| ticket.revision() >= revision);
+    pub async fn read_large(&self, id: TicketId, revision: u32) -> Result<Arc<Ticket>> {
+        let shared = || self.large_tickets.get(&id).filter(|ticket| ticket.revision() >= revision);
         if let Some(ticket) = shared() {
             return Ok(ticket);
         }
-        let _first = self.first_in_line(id).await?;
+        let _lock = self.lock_ticket(id).await?;
         if let Some(ticket) = shared() {
             return Ok(ticket);
         }
-        let read = async { self.decode(with_db_timeout(self.0.store.fetch_ticket(id, true)).await?, true).await };
-        self.in_turn(read).await.inspect(|ticket| self.0.reads.large_tickets.insert(id, ticket.clone()))
+        let read = async { self.decode(with_db_timeout(self.store.fetch_ticket(id, true)).await?, true).await };
+        self.in_turn(read).await.inspect(|ticket| self.large_tickets.insert(id, ticket.clone()))
     }
 
-    async fn first_in_line(&self, id: TicketId) -> Result<MutexGuard<'_, ()>, RuntimeError> {
-        let line = &self.0.reads.lines[id.0.unsigned_abs() as usize % LINES];
-        timeout(TURN_TIMEOUT, line.lock()).await.map_err(|_| RuntimeError::Busy)
+    async fn lock_ticket(&self, id: TicketId) -> Result<MutexGuard<'_, ()>> {
+        let lock = &self.ticket_locks[id.0.unsigned_abs() as usize % TICKET_LOCKS];
+        timeout(TURN_TIMEOUT, lock.lock()).await.map_err(|_| RuntimeError::Busy)
     }
 
-    async fn decode(&self, fetched: Fetched, is_large: bool) -> Result<Arc<Ticket>, RuntimeError> {
-        let read = with_db_timeout(self.0.store.decoder(fetched)).await?;
-        let decode = move || match read() {
-            TicketRead { found: Found::Stored(stored), .. } => {
-                let ticket = catch_panic(|| Ticket::replay(*stored, None).expect("it was read from its start"));
-                ticket.map(Arc::new).map_err(Refusal::Quarantined)
-            }
-            TicketRead { found: Found::Damaged(cause), .. } | TicketRead { quarantine: Some(cause), .. } => {
-                Err(Refusal::Quarantined(cause))
-            }
-            TicketRead { id, .. } => Err(Refusal::UnknownTicket(id)),
+    pub async fn decode(&self, fetched: Fetched, is_large: bool) -> Result<Arc<Ticket>> {
+        let read = with_db_timeout(self.store.decoder(fetched)).await?;
+        let decode = move || {
+            let TicketRead { id, quarantine, stored } = read();
+            let stored = stored.map_err(Refusal::Quarantined)?;
+            let stored = stored.ok_or_else(|| quarantine.map_or(Refusal::UnknownTicket(id), Refusal::Quarantined))?;
+            let ticket = catch_panic(|| Ticket::replay(*stored, None).expect("it was read from its start"));
+            ticket.map(Arc::new).map_err(Refusal::Quarantined)
         };
-        Ok(if is_large { off_thread(decode).await? } else { decode() }?)
+        Ok(if is_large { spawn_blocking(decode).await? } else { decode() }?)
     }
 
-    /// Reads the ticket's outputs, and returns what `render` makes of its view. Keep the place as long as that.
+    /// See [`Handle::view`](super::Handle::view).
     pub async fn view<T: Send + 'static>(
         &self,
         mut snapshot: LiveTicket,
         render: impl FnOnce(&LiveTicket, TicketView) -> T + Send + 'static,
-    ) -> Result<(T, Reservation), RuntimeError> {
+    ) -> Result<(T, Reservation)> {
         let render = move |snapshot: LiveTicket| render(&snapshot, snapshot.ticket.view(&snapshot.live_status));
         let bytes = snapshot.ticket.view_bytes();
         if bytes <= SMALL_VIEW_BYTES {
@@ -181,24 +128,24 @@ impl Handle {
         }
         // Boxed, so that every small view does not carry this state.
         Box::pin(async {
-            let _first = self.first_in_line(snapshot.ticket.id()).await?;
-            let room = &self.0.reads.view_memory[usize::from(bytes > MEDIUM_VIEW_BYTES)];
-            let reservation = timeout(TURN_TIMEOUT, room.reserve(bytes)).await.map_err(|_| RuntimeError::Busy)?;
+            let _lock = self.lock_ticket(snapshot.ticket.id()).await?;
+            let memory = &self.view_memory[usize::from(bytes > MEDIUM_VIEW_BYTES)];
+            let reservation = timeout(TURN_TIMEOUT, memory.reserve(bytes)).await.map_err(|_| RuntimeError::Busy)?;
             let rendered = self.in_turn(async {
                 self.read_outputs(&mut snapshot).await?;
-                off_thread(move || render(snapshot)).await
+                Ok(spawn_blocking(move || render(snapshot)).await?)
             });
             Ok((rendered.await?, reservation))
         })
         .await
     }
 
-    async fn read_outputs(&self, LiveTicket { ticket, live_status }: &mut LiveTicket) -> Result<(), RuntimeError> {
+    async fn read_outputs(&self, LiveTicket { ticket, live_status }: &mut LiveTicket) -> Result<()> {
         let asked: Vec<_> = ticket.unloaded_outputs().iter().map(|blob| (ticket.id(), blob.id)).collect();
         if asked.is_empty() {
             return Ok(());
         }
-        for (&(_, blob), output) in asked.iter().zip(Box::pin(with_db_timeout(self.0.store.blobs(&asked))).await?) {
+        for (&(_, blob), output) in asked.iter().zip(Box::pin(with_db_timeout(self.store.blobs(&asked))).await?) {
             match output {
                 Ok(output) => drop(live_status.outputs.insert(blob, output)),
                 Err(revision) if revision == ticket.revision() => return Err(RuntimeError::DamagedOutput(ticket.id())),
@@ -209,15 +156,8 @@ impl Handle {
         Ok(())
     }
 
-    async fn in_turn<T>(&self, work: impl Future<Output = Result<T, RuntimeError>>) -> Result<T, RuntimeError> {
-        let _turn = timeout(TURN_TIMEOUT, self.0.reads.turns.acquire()).await.map_err(|_| RuntimeError::Busy)?;
+    async fn in_turn<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let _turn = timeout(TURN_TIMEOUT, self.turns.acquire()).await.map_err(|_| RuntimeError::Busy)?;
         work.await
     }
-}
-
-/// For work that would hold up the other requests on this thread.
-pub(super) async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, RuntimeError> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| RuntimeError::Failed(error.to_string()))
 }

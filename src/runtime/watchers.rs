@@ -1,14 +1,11 @@
 //! Requests that wait for a ticket to finish.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tokio::sync::oneshot;
 
-use super::Shared;
-use crate::store::with_db_timeout;
 use crate::ticket::Ticket;
 use crate::value::TicketId;
 
@@ -42,25 +39,12 @@ impl Watchers {
     }
 
     /// Forgets the requests that have gone, and returns the tickets that are still watched.
-    fn prune(&self) -> Vec<TicketId> {
+    pub fn prune(&self) -> Vec<TicketId> {
         let mut watched = self.0.lock();
         watched.retain(|_, senders| {
             senders.retain(|sender| !sender.is_closed());
             !senders.is_empty()
         });
         watched.keys().copied().collect()
-    }
-}
-
-/// Hints can be lost, and so can the answer to a commit that finished a ticket.
-pub(super) async fn keep_checking(shared: Arc<Shared>) {
-    loop {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        let watched = shared.watchers.prune();
-        if !watched.is_empty()
-            && let Ok(finished) = with_db_timeout(shared.store.finished_among(&watched)).await
-        {
-            shared.watchers.finished_elsewhere(&finished);
-        }
     }
 }

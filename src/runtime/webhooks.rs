@@ -9,16 +9,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
-use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::catalog::{Catalog, Subscription};
+use super::Shared;
+use crate::catalog::Subscription;
 use crate::outbound::{Declined, HttpClient};
+use crate::store::StoreError;
 use crate::store::deliveries::{Capacity, Delivery, DeliveryOutcome};
-use crate::store::{Store, StoreError};
 use crate::value::{Name, Span};
 
 const WINDOW_DELIVERIES: usize = 128;
@@ -33,15 +32,10 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const BATCH_DELAY: Duration = Duration::from_millis(10);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
-pub async fn deliver(
-    store: Store,
-    client: HttpClient,
-    mut catalog: watch::Receiver<Arc<Catalog>>,
-    wake: Arc<Notify>,
-    stop: CancellationToken,
-) {
+pub(super) async fn deliver(shared: Arc<Shared>) {
+    let mut catalog = shared.catalog.subscribe();
     let mut sender =
-        WebhookSender { store, client, windows: HashMap::new(), calls: JoinSet::new(), outcomes: Vec::new() };
+        WebhookSender { shared: &shared, windows: HashMap::new(), calls: JoinSet::new(), outcomes: vec![] };
     let work = async {
         loop {
             let current = Arc::clone(&catalog.borrow_and_update());
@@ -55,18 +49,17 @@ pub async fn deliver(
             tokio::select! {
                 Some(Ok(call)) = sender.calls.join_next() => sender.ended(call),
                 Ok(()) = catalog.changed() => {}
-                () = wake.notified() => {}
+                () = shared.webhooks_due.notified() => {}
                 () = sleep(POLL_INTERVAL), if !current.subscriptions.is_empty() => {}
             }
         }
     };
-    stop.run_until_cancelled(work).await;
+    shared.abort.run_until_cancelled(work).await;
     let _ = timeout(SHUTDOWN_GRACE, sender.finish()).await;
 }
 
-struct WebhookSender {
-    store: Store,
-    client: HttpClient,
+struct WebhookSender<'a> {
+    shared: &'a Shared,
     windows: HashMap<Name, Window>,
     calls: JoinSet<EndedCall>,
     /// Not yet stored. Nothing more is claimed until they are.
@@ -90,30 +83,29 @@ struct EndedCall {
     outcome: DeliveryOutcome,
 }
 
-impl WebhookSender {
+impl WebhookSender<'_> {
     async fn turn(&mut self, subscriptions: &[Subscription]) -> Result<(), StoreError> {
         self.settle().await?;
         let by_name: HashMap<&str, _> = subscriptions.iter().map(|to| (&*to.name, to)).collect();
         self.windows.retain(|name, window| window.deliveries > 0 || by_name.contains_key(&**name));
-        let capacities: Vec<_> = (subscriptions.iter())
-            .filter_map(|to| self.windows.entry(to.name.clone()).or_default().capacity(to))
-            .collect();
+        let capacities = subscriptions.iter().map(|to| self.windows.entry(to.name.clone()).or_default().capacity(to));
+        let capacities: Vec<_> = capacities.flatten().collect();
         if capacities.is_empty() {
             return Ok(());
         }
-        for delivery in self.store.claim_deliveries(&capacities, LEASE.into()).await? {
-            let Some(&to) = by_name.get(delivery.subscription.as_str()) else { continue };
+        for delivery in self.shared.store.claim_deliveries(&capacities, LEASE.into()).await? {
+            let to = *by_name.get(delivery.subscription.as_str()).expect("only these subscriptions were claimed for");
             let window = self.windows.entry(to.name.clone()).or_default();
             window.deliveries += 1;
             window.bytes += delivery.body.len();
-            self.calls.spawn(send(self.client.clone(), to.clone(), delivery));
+            self.calls.spawn(send(self.shared.client.clone(), to.clone(), delivery));
         }
         Ok(())
     }
 
     fn ended(&mut self, call: EndedCall) {
         self.outcomes.push(call.outcome);
-        let Some(window) = self.windows.get_mut(&call.to.name) else { return };
+        let window = self.windows.get_mut(&call.to.name).expect("a window is kept while it has deliveries");
         window.deliveries -= 1;
         window.bytes -= call.bytes;
         let Some(Declined { cause, retry_after }) = call.failure else { return window.failures_in_a_row = 0 };
@@ -135,7 +127,7 @@ impl WebhookSender {
             self.ended(call);
         }
         if !self.outcomes.is_empty() {
-            self.store.settle_deliveries(&self.outcomes).await?;
+            self.shared.store.settle_deliveries(&self.outcomes).await?;
             self.outcomes.clear();
         }
         Ok(())

@@ -1,10 +1,10 @@
-//! Reads the catalog.
+//! Reads the catalog, and lets one change at a time be made to it over all replicas.
 
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
-use sqlx::PgConnection;
+use sqlx::{PgConnection, Postgres, Transaction};
 
-use super::StoreError;
+use super::{Result, Store};
 use crate::catalog::{Catalog, Engine, Published, Secret, Subscription, Topic};
 use crate::value::{Name, Time, VersionId};
 
@@ -21,7 +21,7 @@ const CATALOG: &str = "
         ARRAY(SELECT (name, url, events, workflow, secret) FROM subscriptions)
     FROM installation";
 
-pub(super) async fn read(connection: &mut PgConnection) -> Result<Catalog, StoreError> {
+pub(super) async fn read(connection: &mut PgConnection) -> Result<Catalog> {
     let (revision, workflows, engines, subscriptions): (
         _,
         Vec<WorkflowRecord>,
@@ -66,4 +66,31 @@ fn subscription((name, url, events, workflow, secret): SubscriptionRecord) -> Op
 /// A damaged row is left out, so that the rest of the catalog still serves. A `PUT` mends it.
 fn unless_damaged<T>(kind: &str, name: &str, value: Result<T, impl std::fmt::Display>) -> Option<T> {
     value.inspect_err(|cause| tracing::error!(kind, name, %cause, "a damaged row of the catalog is ignored")).ok()
+}
+
+/// A transaction that holds the catalog's lock: what it reads stays true until it commits. Dropping it changes nothing.
+pub struct CatalogChange(pub(super) Transaction<'static, Postgres>);
+
+impl Store {
+    pub async fn change_catalog(&self) -> Result<CatalogChange> {
+        // The timeout takes the lock away from a replica that freezes while it holds it.
+        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED;
+                     SET LOCAL idle_in_transaction_session_timeout = '2s';
+                     SELECT FROM installation FOR NO KEY UPDATE";
+        Ok(CatalogChange(self.pool.begin_with(begin).await?))
+    }
+}
+
+impl CatalogChange {
+    pub async fn commit(self) -> Result<()> {
+        Ok(self.0.commit().await?)
+    }
+
+    pub(super) async fn name_pools(&mut self, pools: &[&str]) -> Result<()> {
+        // The filter keeps this from waiting on rows that their owners are updating.
+        let sql = "INSERT INTO pools (name) SELECT DISTINCT named FROM unnest($1::text[]) named
+                   WHERE NOT EXISTS (SELECT FROM pools WHERE name = named)";
+        sqlx::query(sql).bind(pools).execute(&mut *self.0).await?;
+        Ok(())
+    }
 }

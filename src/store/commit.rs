@@ -3,9 +3,10 @@
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use super::error::rejection_cause;
 use super::rows::composite;
 use super::schema::FORMAT;
-use super::{Session, StatusKey, StoreError, rejection_cause};
+use super::{Result, Session, StatusKey};
 use crate::replica::CommitResponse;
 use crate::round::{Round, Webhooks, Write};
 use crate::ticket::{Message, Status, WorkState};
@@ -26,6 +27,7 @@ composite!(TicketWrite = "ticket_write" {
     bookkeeping_only: bool,
     owes_compensation: bool,
     workflow: String,
+    // The column is named `standing`.
     status_key: String,
     key: Option<String>,
     held_for: Option<String>,
@@ -68,7 +70,7 @@ impl Session {
         &mut self,
         round: &Round,
         only: Option<&FxHashSet<TicketId>>,
-    ) -> Result<CommitResponse, StoreError> {
+    ) -> Result<CommitResponse> {
         const COMMIT: &str = "SELECT commit_round(
             $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)";
         let rows = match CommitArguments::of(round, |ticket| only.is_none_or(|only| only.contains(&ticket))) {

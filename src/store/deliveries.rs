@@ -5,7 +5,7 @@
 
 use sqlx::Row;
 
-use super::{Store, StoreError};
+use super::{Result, Store};
 use crate::value::{Span, Time};
 
 /// A webhook that this replica has claimed.
@@ -42,7 +42,7 @@ const CLAIM: &str = "
     UPDATE deliveries SET due_at = (SELECT now FROM clock) + $4, attempts = attempts + 1
     WHERE id = ANY (ARRAY(
         SELECT due.id
-        FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS room (subscription, deliveries, bytes),
+        FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS capacity (subscription, deliveries, bytes),
         LATERAL (
             SELECT id, sum(bytes) OVER (ORDER BY due_at, id) - bytes AS bytes_before
             FROM (
@@ -50,11 +50,11 @@ const CLAIM: &str = "
                     SELECT octet_length(body) FROM webhook_tails WHERE (ticket, revision) = (tail_ticket, tail_revision)
                 ), 0) AS bytes
                 FROM deliveries
-                WHERE subscription = room.subscription AND due_at <= (SELECT now FROM clock)
-                ORDER BY due_at LIMIT room.deliveries FOR UPDATE SKIP LOCKED
+                WHERE subscription = capacity.subscription AND due_at <= (SELECT now FROM clock)
+                ORDER BY due_at LIMIT capacity.deliveries FOR UPDATE SKIP LOCKED
             ) locked
         ) due
-        WHERE due.bytes_before < room.bytes
+        WHERE due.bytes_before < capacity.bytes
     ))
     RETURNING id, webhook_id::text, subscription, attempts, created_at, due_at - $4,
         body || coalesce((SELECT body FROM webhook_tails WHERE (ticket, revision) = (tail_ticket, tail_revision)), '')";
@@ -82,11 +82,7 @@ const DROP_UNSUBSCRIBED: &str = "
 
 impl Store {
     /// Takes the deliveries that have been due longest. They fall due again after `lease`.
-    pub async fn claim_deliveries(
-        &self,
-        capacities: &[Capacity<'_>],
-        lease: Span,
-    ) -> Result<Vec<Delivery>, StoreError> {
+    pub async fn claim_deliveries(&self, capacities: &[Capacity<'_>], lease: Span) -> Result<Vec<Delivery>> {
         let claim = sqlx::query(CLAIM)
             .persistent(false)
             .bind(capacities.iter().map(|capacity| capacity.subscription).collect::<Vec<_>>())
@@ -107,7 +103,7 @@ impl Store {
         Ok(claimed.fetch_all(&self.pool).await?)
     }
 
-    pub async fn settle_deliveries(&self, outcomes: &[DeliveryOutcome]) -> Result<(), StoreError> {
+    pub async fn settle_deliveries(&self, outcomes: &[DeliveryOutcome]) -> Result<()> {
         let done: Vec<_> = outcomes.iter().filter(|outcome| outcome.retry_in.is_none()).map(|done| done.id).collect();
         let (again, delays): (Vec<_>, Vec<_>) =
             outcomes.iter().filter_map(|outcome| Some((outcome.id, outcome.retry_in?.micros()))).unzip();
@@ -116,7 +112,7 @@ impl Store {
     }
 
     /// A tail is stored together with all of its webhooks, so one that has none left will get no more.
-    pub async fn drop_unused_webhook_tails(&self) -> Result<(), StoreError> {
+    pub async fn drop_unused_webhook_tails(&self) -> Result<()> {
         const DROP: &str = "
             DELETE FROM webhook_tails WHERE NOT EXISTS (
                 SELECT FROM deliveries WHERE (tail_ticket, tail_revision) = (ticket, revision)
@@ -126,7 +122,7 @@ impl Store {
     }
 
     /// Removes a batch of the deliveries whose subscription is gone, and says whether there were any.
-    pub async fn drop_unsubscribed_deliveries(&self) -> Result<bool, StoreError> {
+    pub async fn drop_unsubscribed_deliveries(&self) -> Result<bool> {
         Ok(sqlx::query(DROP_UNSUBSCRIBED).persistent(false).execute(&self.pool).await?.rows_affected() > 0)
     }
 }

@@ -1,7 +1,7 @@
 //! Registered engines, their heartbeats, and the names of pools.
 
 use super::rows::from_row;
-use super::{CatalogChange, Store, StoreError};
+use super::{CatalogChange, Result, Store};
 
 pub struct EngineRow {
     pub name: String,
@@ -35,39 +35,39 @@ macro_rules! select_engines {
 }
 
 impl Store {
-    pub async fn engines(&self, after: &str, limit: usize) -> Result<Vec<EngineRow>, StoreError> {
+    pub async fn engines(&self, after: &str, limit: usize) -> Result<Vec<EngineRow>> {
         let sql = select_engines!("WHERE name > $1 ORDER BY name LIMIT $2");
         Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
     }
 
-    pub async fn engine(&self, name: &str) -> Result<Option<EngineRow>, StoreError> {
+    pub async fn engine(&self, name: &str) -> Result<Option<EngineRow>> {
         Ok(sqlx::query_as(select_engines!("WHERE name = $1")).bind(name).fetch_optional(&self.pool).await?)
     }
 
     /// Returns whether there is such an engine.
-    pub async fn record_heartbeat(&self, engine: &str, running: i32) -> Result<bool, StoreError> {
+    pub async fn record_heartbeat(&self, engine: &str, running: i32) -> Result<bool> {
         let sql = "INSERT INTO heartbeats (engine, running) SELECT name, $2 FROM engines WHERE name = $1 FOR KEY SHARE
                    ON CONFLICT (engine) DO UPDATE SET running = excluded.running, at = excluded.at";
         Ok(sqlx::query(sql).bind(engine).bind(running).execute(&self.pool).await?.rows_affected() > 0)
     }
 
-    pub async fn has_pool(&self, name: &str) -> Result<bool, StoreError> {
+    pub async fn has_pool(&self, name: &str) -> Result<bool> {
         Ok(sqlx::query("SELECT FROM pools WHERE name = $1").bind(name).fetch_optional(&self.pool).await?.is_some())
     }
 
-    pub async fn pool_names(&self, after: &str, limit: usize) -> Result<Vec<String>, StoreError> {
+    pub async fn pool_names(&self, after: &str, limit: usize) -> Result<Vec<String>> {
         let sql = "SELECT name FROM pools WHERE name > $1 ORDER BY name LIMIT $2";
         Ok(sqlx::query_scalar(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
     }
 }
 
 impl CatalogChange {
-    pub async fn engine(&mut self, name: &str) -> Result<Option<EngineRow>, StoreError> {
+    pub async fn engine(&mut self, name: &str) -> Result<Option<EngineRow>> {
         Ok(sqlx::query_as(select_engines!("WHERE name = $1")).bind(name).fetch_optional(&mut *self.0).await?)
     }
 
     /// Registers, updates or revives an engine. A secret that differs from the stored one is a rotation.
-    pub async fn put_engine(&mut self, name: &str, settings: &EngineSettings) -> Result<(), StoreError> {
+    pub async fn put_engine(&mut self, name: &str, settings: &EngineSettings) -> Result<()> {
         let EngineSettings { url, pool, slots, secret } = settings;
         self.name_pools(&[pool]).await?;
         let sql = "INSERT INTO engines AS was (name, url, pool, slots, secret) VALUES ($1, $2, $3, $4, $5)
@@ -78,7 +78,7 @@ impl CatalogChange {
         Ok(())
     }
 
-    pub async fn drain_engine(&mut self, name: &str) -> Result<(), StoreError> {
+    pub async fn drain_engine(&mut self, name: &str) -> Result<()> {
         sqlx::query("UPDATE engines SET draining = true WHERE name = $1").bind(name).execute(&mut *self.0).await?;
         Ok(())
     }

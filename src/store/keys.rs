@@ -7,7 +7,7 @@ use sqlx::postgres::{PgTypeInfo, PgValueRef};
 use utoipa::ToSchema;
 
 use super::rows::from_row;
-use super::{Store, StoreError};
+use super::{Result, Store};
 
 /// What a key may do: a `viewer` reads, a `client` also writes tickets, an `admin` does all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -41,43 +41,35 @@ pub struct KeyRow {
 from_row!(KeyRow { id, name, role, created_at });
 
 impl Store {
-    pub async fn add_key(&self, name: &str, role: Role, hash: &[u8]) -> Result<KeyRow, StoreError> {
+    pub async fn add_key(&self, name: &str, role: Role, hash: &[u8]) -> Result<KeyRow> {
         let sql = "INSERT INTO api_keys (id, name, role, hash) VALUES (gen_random_uuid(), $1, $2, $3) RETURNING id, name, role, created_at";
-        Ok(sqlx::query_as(sql)
-            .bind(name)
-            .bind(serde_json::json!(role).as_str())
-            .bind(hash)
-            .fetch_one(&self.pool)
-            .await?)
+        let role = serde_json::json!(role);
+        Ok(sqlx::query_as(sql).bind(name).bind(role.as_str()).bind(hash).fetch_one(&self.pool).await?)
     }
 
     /// Adds an admin key unless there is one. Of replicas that start together, the fixed id lets one succeed.
-    pub async fn add_first_admin_key(&self, hash: &[u8]) -> Result<bool, StoreError> {
+    pub async fn add_first_admin_key(&self, hash: &[u8]) -> Result<bool> {
         let sql = "INSERT INTO api_keys (id, name, role, hash) SELECT 'first', 'admin', 'admin', $1
                    WHERE NOT EXISTS (SELECT FROM api_keys WHERE role = 'admin') ON CONFLICT DO NOTHING";
         Ok(sqlx::query(sql).bind(hash).execute(&self.pool).await?.rows_affected() > 0)
     }
 
-    pub async fn key_with_hash(&self, hash: &[u8]) -> Result<Option<KeyRow>, StoreError> {
-        Ok(sqlx::query_as("SELECT id, name, role, created_at FROM api_keys WHERE hash = $1")
-            .bind(hash)
-            .fetch_optional(&self.pool)
-            .await?)
+    pub async fn key_with_hash(&self, hash: &[u8]) -> Result<Option<KeyRow>> {
+        let sql = "SELECT id, name, role, created_at FROM api_keys WHERE hash = $1";
+        Ok(sqlx::query_as(sql).bind(hash).fetch_optional(&self.pool).await?)
     }
 
-    pub async fn key_hashes(&self) -> Result<Vec<[u8; 32]>, StoreError> {
+    pub async fn key_hashes(&self) -> Result<Vec<[u8; 32]>> {
         Ok(sqlx::query_scalar("SELECT hash FROM api_keys WHERE length(hash) = 32").fetch_all(&self.pool).await?)
     }
 
-    pub async fn keys(&self, after: &str, limit: usize) -> Result<Vec<KeyRow>, StoreError> {
+    pub async fn keys(&self, after: &str, limit: usize) -> Result<Vec<KeyRow>> {
         let sql = "SELECT id, name, role, created_at FROM api_keys WHERE id > $1 ORDER BY id LIMIT $2";
         Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
     }
 
-    pub async fn remove_key(&self, id: &str) -> Result<Option<KeyRow>, StoreError> {
-        Ok(sqlx::query_as("DELETE FROM api_keys WHERE id = $1 RETURNING id, name, role, created_at")
-            .bind(id)
-            .fetch_optional(&self.pool)
-            .await?)
+    pub async fn remove_key(&self, id: &str) -> Result<Option<KeyRow>> {
+        let sql = "DELETE FROM api_keys WHERE id = $1 RETURNING id, name, role, created_at";
+        Ok(sqlx::query_as(sql).bind(id).fetch_optional(&self.pool).await?)
     }
 }

@@ -1,16 +1,16 @@
-//! Replicas nudge each other by NOTIFY. A hint only saves time: polling finds whatever it would have said.
+//! Replicas wake each other by NOTIFY. That only saves time: polling finds whatever a lost notification said.
 
 use serde::{Deserialize, Serialize};
 use sqlx::postgres::PgListener;
 
-use super::{Store, StoreError};
+use super::{Result, Store};
 use crate::value::{Json, ReplicaId, TicketId};
 
 const CHANNEL: &str = "hooke";
 /// A payload has to stay under 8,000 bytes.
 const TICKETS_PER_PAYLOAD: usize = 400;
 
-/// Any hint says that there may be news.
+/// Any notification, even an empty one, makes the other replicas poll.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Notification {
     pub from: ReplicaId,
@@ -23,7 +23,7 @@ pub struct NotificationListener(PgListener);
 
 impl Store {
     /// Apart from any round, because NOTIFY makes the commits that hold it wait for each other.
-    pub async fn send_notification(&self, mut notification: Notification) -> Result<(), StoreError> {
+    pub async fn send_notification(&self, mut notification: Notification) -> Result<()> {
         loop {
             let rest = notification.finished.split_off(notification.finished.len().min(TICKETS_PER_PAYLOAD));
             let notify =
@@ -36,7 +36,7 @@ impl Store {
         }
     }
 
-    pub async fn listen_for_notifications(&self) -> Result<NotificationListener, StoreError> {
+    pub async fn listen_for_notifications(&self) -> Result<NotificationListener> {
         let mut listener = PgListener::connect_with(&self.keyed).await?;
         listener.listen(CHANNEL).await?;
         Ok(NotificationListener(listener))
@@ -44,7 +44,7 @@ impl Store {
 }
 
 impl NotificationListener {
-    pub async fn next(&mut self) -> Result<Notification, StoreError> {
+    pub async fn next(&mut self) -> Result<Notification> {
         // Another release, or another program on this channel, may send what cannot be read.
         Ok(serde_json::from_str(self.0.recv().await?.payload()).unwrap_or_default())
     }

@@ -1,10 +1,10 @@
-//! What has happened outside this replica's memory: timers, letters, heartbeats and other replicas' changes.
+//! What has happened outside this replica's memory: timers, messages, heartbeats and other replicas' changes.
 
 use sqlx::Row;
 use tokio::time::Instant;
 
 use super::versions::VersionMap;
-use super::{Session, StoreError, schema, texts};
+use super::{Result, Session, schema, texts};
 use crate::replica::{EngineHeartbeat, InboxItem, Poll, PollResult};
 use crate::round::{MessageRow, WakeReason, WorkNotice};
 use crate::ticket::{Message, WorkChange};
@@ -47,7 +47,7 @@ const POLL: &str = "
                           ORDER BY workflow, id LIMIT 1 + 1000 / (SELECT greatest(count(workflow), 1) FROM senders)
                       ) oldest WHERE senders.workflow <> ALL ($7) ORDER BY turn, id LIMIT 1000
                   ) page
-              ) sized WHERE bytes_before < 4000000 ORDER BY turn, id) AS letters,
+              ) sized WHERE bytes_before < 4000000 ORDER BY turn, id) AS messages,
         ARRAY(SELECT (id, workflow) FROM held, LATERAL (
                   SELECT id, workflow FROM tickets
                   WHERE held_for = ANY (ARRAY[pool]) AND (SELECT true FROM quarantine WHERE ticket = id) IS NULL
@@ -56,11 +56,11 @@ const POLL: &str = "
         ARRAY(SELECT (engine, running, at) FROM heartbeats WHERE at > $6) AS heartbeats
     FROM (SELECT now_micros() AS now OFFSET 0) clock, installation WHERE single";
 
-/// The pool, the id of the row, the ticket, its revision and the body.
+/// The pool, the id of the row, the ticket, its revision and the body. A row without a body reports a quarantine.
 type InboxRow = (String, i64, i64, i32, Option<String>);
 
 impl Session {
-    pub(super) async fn poll_page(&mut self, poll: &Poll) -> Result<PollResult, StoreError> {
+    pub(super) async fn poll_page(&mut self, poll: &Poll) -> Result<PollResult> {
         let (after_time, after_ticket) = poll.timers.map(|(time, ticket)| (time.micros(), ticket.0)).unzip();
         let query = sqlx::query(POLL).bind(self.lease.replica.0).bind(MAX_NOTICES as i64);
         let query = query.bind(after_time).bind(after_ticket).bind(MAX_TIMERS as i64);
@@ -85,25 +85,24 @@ impl Session {
         for (id, workflow) in row.try_get::<Vec<(i64, String)>, _>("held")? {
             polled.wakes.push((TicketId(id), workflow.into(), WakeReason::PoolHasRoom));
         }
-        for (id, workflow, recipient, body) in row.try_get::<Vec<(i64, String, i64, String)>, _>("letters")? {
+        for (id, workflow, recipient, body) in row.try_get::<Vec<(i64, String, i64, String)>, _>("messages")? {
             let recipient = TicketId(recipient);
+            let source = MessageRow { id, workflow: workflow.into() };
             match serde_json::from_str(&body) {
-                Ok(body) => {
-                    polled.messages.push((MessageRow { id, workflow: workflow.into() }, Message { recipient, body }))
-                }
+                Ok(body) => polled.messages.push((source, Message { recipient, body })),
                 Err(error) => polled.damaged.push((recipient, format!("row {id} of `messages` is damaged: {error}"))),
             }
         }
         for (engine, running, at) in row.try_get::<Vec<(String, i32, i64)>, _>("heartbeats")? {
-            let (engine, running, at) = (engine.into(), running.cast_unsigned(), Time::from_micros(at));
-            polled.heartbeats.push(EngineHeartbeat { engine, running, at });
+            let at = Time::from_micros(at);
+            polled.heartbeats.push(EngineHeartbeat { engine: engine.into(), running: running.cast_unsigned(), at });
         }
         self.take_inbox(row.try_get("inbox")?, &mut polled).await?;
         Ok(polled)
     }
 
     /// Deleting is a statement of its own: one that also sent the rows would hold their locks while we read.
-    async fn take_inbox(&mut self, rows: Vec<InboxRow>, polled: &mut PollResult) -> Result<(), StoreError> {
+    async fn take_inbox(&mut self, rows: Vec<InboxRow>, polled: &mut PollResult) -> Result<()> {
         const DELETE: &str = "
             DELETE FROM inbox WHERE ctid = ANY (ARRAY(
                 SELECT (SELECT ctid FROM inbox WHERE pool = taken.pool AND id = taken.id)

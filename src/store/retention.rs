@@ -1,28 +1,14 @@
 //! Removes tickets that have been finished for long enough.
 
-use super::{StatusKey, Store, StoreError};
+use std::time::{Duration, Instant};
+
+use super::{Result, StatusKey, Store};
 use crate::value::{Span, TicketId, Time};
 
 const PAGE_TICKETS: i64 = 500;
 
-/// A walk, oldest first, over the finished tickets that were created before the cutoff.
-///
-/// It follows the index by standing, so unfinished tickets cost it nothing, and `finished_at`
-/// needs no index that every ticket would have to pay for.
-#[derive(Debug)]
-pub struct Sweep {
-    cutoff: Time,
-    status_keys: Vec<String>,
-    after: TicketId,
-}
-
-#[derive(Debug)]
-pub struct Swept {
-    pub examined: i64,
-    pub removed: i64,
-}
-
-/// A failed ticket stays until what it has done is compensated. A child goes only after its root has gone, since `retry` and `undo` on the root reach down to it.
+/// A failed ticket stays until what it has done is compensated.
+/// A child goes only after its root has gone, since `retry` and `undo` on the root reach down to it.
 /// A row that a round has changed since this statement began (`xmin`) or is changing (the lock) stays:
 /// it may be running again, and has a journal entry that cannot be seen from here.
 const REMOVE_PAGE: &str = "
@@ -52,24 +38,27 @@ const REMOVE_PAGE: &str = "
     SELECT count(*), coalesce(max(id), 0), (SELECT count(*) FROM removed) FROM page";
 
 impl Store {
-    pub async fn begin_sweep(&self, retention: Span) -> Result<Sweep, StoreError> {
+    /// Walks the finished tickets created before the cutoff, oldest first, and removes those that have expired.
+    /// Returns the time that it spent on tickets that had to stay.
+    ///
+    /// It follows the index by status key, so unfinished tickets cost it nothing, and `finished_at`
+    /// needs no index that every ticket would have to pay for.
+    pub async fn remove_expired_tickets(&self, retention: Span) -> Result<Duration> {
         let now = sqlx::query_scalar("SELECT now_micros()").fetch_one(&self.pool).await?;
-        let status_keys = StatusKey::names_where(|status_key| status_key.status.is_finished());
-        Ok(Sweep { cutoff: Time::from_micros(now) - retention, status_keys, after: TicketId::default() })
-    }
-
-    /// Removes what has expired of the next page. None when the sweep is over.
-    pub async fn sweep_page(&self, sweep: &mut Sweep) -> Result<Option<Swept>, StoreError> {
-        let Some(status_key) = sweep.status_keys.last() else { return Ok(None) };
-        // Planned anew, as a plan made while the tables were small would scan them.
-        let remove = sqlx::query_as(REMOVE_PAGE).persistent(false).bind(status_key).bind(sweep.after.0);
-        let remove = remove.bind(TicketId::first_at(sweep.cutoff).0).bind(sweep.cutoff.micros()).bind(PAGE_TICKETS);
-        let (examined, last, removed) = remove.fetch_one(&self.pool).await?;
-        sweep.after = TicketId(last);
-        if examined < PAGE_TICKETS {
-            sweep.status_keys.pop();
-            sweep.after = TicketId::default();
+        let cutoff = Time::from_micros(now) - retention;
+        let mut wasted = Duration::ZERO;
+        for status_key in StatusKey::names_where(|key| key.status.is_finished()).iter().rev() {
+            let mut after = Some(TicketId::default());
+            while let Some(TicketId(id)) = after {
+                let began = Instant::now();
+                // Planned anew, as a plan made while the tables were small would scan them.
+                let remove = sqlx::query_as(REMOVE_PAGE).persistent(false).bind(status_key).bind(id);
+                let remove = remove.bind(TicketId::first_at(cutoff).0).bind(cutoff.micros()).bind(PAGE_TICKETS);
+                let (examined, last, removed): (i64, i64, i64) = remove.fetch_one(&self.pool).await?;
+                wasted += began.elapsed().mul_f64((examined - removed) as f64 / examined.max(1) as f64);
+                after = (examined == PAGE_TICKETS).then_some(TicketId(last));
+            }
         }
-        Ok(Some(Swept { examined, removed }))
+        Ok(wasted)
     }
 }

@@ -46,3 +46,7 @@ macro_rules! composite {
 }
 
 pub(super) use {composite, from_row};
+
+pub(super) fn texts(names: &[crate::value::Name]) -> Vec<&str> {
+    names.iter().map(|name| &**name).collect()
+}

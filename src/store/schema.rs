@@ -3,7 +3,7 @@
 use sqlx::migrate::{Migrate, MigrateError, Migration, MigrationType, Migrator};
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, SqlStr};
 
-use super::StoreError;
+use super::{Result, SchemaError};
 
 /// The newest stored format that this release reads, and the one that it writes.
 pub const FORMAT: i32 = 2;
@@ -43,39 +43,12 @@ const FORMAT_1_OBJECTS: [(&str, &[&str]); 3] = [
     ("FUNCTION", &["now_micros", "revise_catalog", "index_tags", "commit_round"]),
 ];
 
-/// Why Hooke will not start on a database.
-#[derive(Debug, thiserror::Error)]
-pub enum SchemaError {
-    #[error(
-        "the database's encoding is {0}, which cannot hold all text; \
-         Hooke needs one made with CREATE DATABASE … ENCODING 'UTF8' TEMPLATE template0"
-    )]
-    Encoding(String),
-    #[error(
-        "the schema \"hooke\" cannot be created ({0}); have an administrator run CREATE SCHEMA hooke AUTHORIZATION …"
-    )]
-    NoSchema(sqlx::Error),
-    #[error("the schema cannot be migrated: {0}")]
-    Migration(MigrateError),
-    #[error("the database's schema (version {0}) is newer than this Hooke; run the release that migrated it")]
-    NewerSchema(i64),
-    #[error("the database holds format {0}, which is newer than this Hooke's {FORMAT}; run the release that wrote it")]
-    NewerFormat(i32),
-    #[error("replicas of Hooke 0.1 are running on this database; stop them all before this upgrade")]
-    OldReplicas,
-    #[error(
-        "the schemas {0} and hooke each hold an installation of Hooke, and a database can have only one; \
-         move one to another database, or drop it"
-    )]
-    TwoInstallations(String),
-}
-
 pub(super) fn check_format(stored: i32) -> Result<(), SchemaError> {
-    if stored > FORMAT { Err(SchemaError::NewerFormat(stored)) } else { Ok(()) }
+    if stored > FORMAT { Err(SchemaError::NewerFormat(stored, FORMAT)) } else { Ok(()) }
 }
 
 /// Replicas that start together take turns. The lock goes with the connection.
-pub(super) async fn prepare(mut connection: PgConnection) -> Result<(), StoreError> {
+pub(super) async fn prepare(mut connection: PgConnection) -> Result<()> {
     let encoding: String = sqlx::query_scalar("SHOW server_encoding").fetch_one(&mut connection).await?;
     if encoding != "UTF8" {
         return Err(SchemaError::Encoding(encoding).into());
@@ -107,7 +80,7 @@ fn migrator() -> Migrator {
 }
 
 /// The quoted name of the schema on the search path that holds an installation in format 1.
-async fn find_format_1(connection: &mut PgConnection) -> Result<Option<String>, StoreError> {
+async fn find_format_1(connection: &mut PgConnection) -> Result<Option<String>> {
     const FIND: &str = "
         SELECT quote_ident(name) FROM unnest(current_schemas(false)) WITH ORDINALITY AS path (name, position)
         WHERE EXISTS (
@@ -119,16 +92,16 @@ async fn find_format_1(connection: &mut PgConnection) -> Result<Option<String>, 
     Ok(sqlx::query_scalar(FIND).fetch_optional(connection).await?)
 }
 
-async fn create_schema(connection: &mut PgConnection) -> Result<(), StoreError> {
+async fn create_schema(connection: &mut PgConnection) -> Result<()> {
     // `IF NOT EXISTS` would need the right to create it even if it exists.
-    if sqlx::query("SELECT FROM pg_namespace WHERE nspname = 'hooke'").fetch_optional(&mut *connection).await?.is_none()
-    {
+    let exists = sqlx::query("SELECT FROM pg_namespace WHERE nspname = 'hooke'");
+    if exists.fetch_optional(&mut *connection).await?.is_none() {
         connection.execute("CREATE SCHEMA hooke").await.map_err(SchemaError::NoSchema)?;
     }
     Ok(())
 }
 
-async fn move_format_1(connection: &mut PgConnection, from: &str) -> Result<(), StoreError> {
+async fn move_format_1(connection: &mut PgConnection, from: &str) -> Result<()> {
     // Every replica holds an advisory lock that is named after this table.
     const REPLICAS_RUN: &str = "
         SELECT EXISTS (

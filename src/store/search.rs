@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use sqlx::AssertSqlSafe;
 
-use super::{StatusKey, Store, StoreError};
+use super::{Result, StatusKey, Store};
 use crate::ticket::{Header, Summary};
 use crate::value::{Json, TicketId, Time};
 
@@ -72,6 +72,7 @@ const BY_QUARANTINE: SearchIndex = SearchIndex {
     condition: "true",
 };
 
+/// Applies every filter to the candidates. `data` is null once the page has reached its size.
 const FILTER: &str = "
     SELECT id, head, CASE WHEN sum(bytes) OVER (ORDER BY place ROWS UNBOUNDED PRECEDING) - bytes < $3 THEN data END,
         cause, workflow, version, standing
@@ -110,7 +111,7 @@ impl Store {
         search: &TicketSearch,
         limit: usize,
         now: Time,
-    ) -> Result<ResultPage<Summary, TicketId>, StoreError> {
+    ) -> Result<ResultPage<Summary, TicketId>> {
         let (mut rows, mut bytes_left, began) = (Vec::<Summary>::new(), PAGE_BYTES, Instant::now());
         let (mut before, mut stride) = (search.ids.end.0, limit + 1);
         loop {
@@ -143,13 +144,8 @@ impl Store {
         }
     }
 
-    /// The next ids that no source rules out, and how far back that holds unless it holds to the end.
-    async fn candidates(
-        &self,
-        search: &TicketSearch,
-        before: i64,
-        stride: usize,
-    ) -> Result<(Vec<i64>, Option<i64>), StoreError> {
+    /// The next ids that no index rules out, and the id to go on from unless the indexes are exhausted.
+    async fn candidates(&self, search: &TicketSearch, before: i64, stride: usize) -> Result<(Vec<i64>, Option<i64>)> {
         let reach = |ids: &Vec<i64>| ids.get(stride - 1).copied();
         let mut strides = Vec::new();
         for (SearchIndex { ranges, table, first_column, condition }, value) in search.indexes() {
@@ -177,7 +173,7 @@ impl Store {
         id: TicketId,
         from: i32,
         limit: usize,
-    ) -> Result<Option<ResultPage<(i32, String), i32>>, StoreError> {
+    ) -> Result<Option<ResultPage<(i32, String), i32>>> {
         let query = sqlx::query_as(HISTORY).persistent(false).bind(id.0).bind(from).bind(limit as i64 + 1);
         let read: Vec<(i32, Option<String>)> = query.bind(PAGE_BYTES).fetch_all(&self.pool).await?;
         let count = read.len();

@@ -1,6 +1,6 @@
-//! A ticket's status and how it stands to its deadline, as the one column that tickets are indexed by.
+//! A ticket's status and how it stands to its deadline, as the one column, `standing`, that tickets are indexed by.
 //!
-//! There are only fifteen standings. So any filter on these things is a few ranges of one index,
+//! There are only fifteen status keys. So any filter on these things is a few ranges of one index,
 //! each in the order of ids, and no query has to pass over tickets that it does not want.
 
 use crate::ticket::{Header, Status};
@@ -18,7 +18,7 @@ impl StatusKey {
     }
 
     pub(super) fn named(name: &str) -> Option<Self> {
-        Self::all().find(|status_key| status_key.name() == name)
+        Self::all().find(|key| key.name() == name)
     }
 
     pub(super) fn name(self) -> String {
@@ -32,7 +32,7 @@ impl StatusKey {
 
     /// The names of those that are `wanted`.
     pub fn names_where(wanted: impl Fn(Self) -> bool) -> Vec<String> {
-        Self::all().filter(|&status_key| wanted(status_key)).map(Self::name).collect()
+        Self::all().filter(|&key| wanted(key)).map(Self::name).collect()
     }
 
     /// The combinations that a ticket can be in.

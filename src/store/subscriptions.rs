@@ -1,7 +1,7 @@
 //! Subscriptions to webhooks.
 
 use super::rows::from_row;
-use super::{CatalogChange, Store, StoreError};
+use super::{CatalogChange, Result, Store};
 
 #[derive(PartialEq)]
 pub struct SubscriptionRow {
@@ -17,23 +17,23 @@ from_row!(SubscriptionRow { name, url, events, workflow, secret });
 const BY_NAME: &str = "SELECT name, url, events, workflow, secret FROM subscriptions WHERE name = $1";
 
 impl Store {
-    pub async fn subscriptions(&self, after: &str, limit: usize) -> Result<Vec<SubscriptionRow>, StoreError> {
+    pub async fn subscriptions(&self, after: &str, limit: usize) -> Result<Vec<SubscriptionRow>> {
         let sql =
             "SELECT name, url, events, workflow, secret FROM subscriptions WHERE name > $1 ORDER BY name LIMIT $2";
         Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
     }
 
-    pub async fn subscription(&self, name: &str) -> Result<Option<SubscriptionRow>, StoreError> {
+    pub async fn subscription(&self, name: &str) -> Result<Option<SubscriptionRow>> {
         Ok(sqlx::query_as(BY_NAME).bind(name).fetch_optional(&self.pool).await?)
     }
 }
 
 impl CatalogChange {
-    pub async fn subscription(&mut self, name: &str) -> Result<Option<SubscriptionRow>, StoreError> {
+    pub async fn subscription(&mut self, name: &str) -> Result<Option<SubscriptionRow>> {
         Ok(sqlx::query_as(BY_NAME).bind(name).fetch_optional(&mut *self.0).await?)
     }
 
-    pub async fn put_subscription(&mut self, row: &SubscriptionRow) -> Result<(), StoreError> {
+    pub async fn put_subscription(&mut self, row: &SubscriptionRow) -> Result<()> {
         let SubscriptionRow { name, url, events, workflow, secret } = row;
         let sql = "INSERT INTO subscriptions (name, url, events, workflow, secret) VALUES ($1, $2, $3, $4, $5)
                    ON CONFLICT (name) DO UPDATE SET url = $2, events = $3, workflow = $4, secret = $5";
@@ -42,7 +42,7 @@ impl CatalogChange {
     }
 
     /// Returns whether there was one.
-    pub async fn remove_subscription(&mut self, name: &str) -> Result<bool, StoreError> {
+    pub async fn remove_subscription(&mut self, name: &str) -> Result<bool> {
         let removed = sqlx::query("DELETE FROM subscriptions WHERE name = $1").bind(name).execute(&mut *self.0).await?;
         Ok(removed.rows_affected() > 0)
     }

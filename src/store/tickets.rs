@@ -4,16 +4,17 @@ use sqlx::postgres::PgRow;
 use sqlx::{PgExecutor, Row};
 
 use super::versions::VersionMap;
-use super::{Session, StatusKey, Store, StoreError, rejection_cause};
-use crate::round::{Found, KeyHolder, TicketRead};
+use super::{Result, StatusKey, Store};
+use crate::round::{BlobKey, BlobRead, TicketRead, TicketRevision};
 use crate::ticket::{Header, Status, StoredTicket};
-use crate::value::{Json, Name, TicketId, Time, VersionId};
+use crate::value::{TicketId, Time, VersionId};
 
 /// Tickets above this size are read apart from the others, so that a small one never waits behind them.
 const LARGE_BYTES: i64 = 64 << 10;
 /// A read of either kind stops after the ticket that takes it past this size. The rest are asked for again.
-const READ_BYTES: i64 = 8 << 20;
+pub(super) const READ_BYTES: i64 = 8 << 20;
 
+/// `after` is the revision from which the journal is needed: the known one, or the one before the last snapshot.
 /// `OFFSET 0` keeps each join a lookup by key, whatever the statistics say.
 const LOAD: &str = "
     WITH asked AS (
@@ -76,18 +77,14 @@ impl Fetched {
         })
     }
 
-    fn versions(&self) -> impl Iterator<Item = VersionId> {
+    pub(super) fn versions(&self) -> impl Iterator<Item = VersionId> {
         let former = self.header.iter().flatten().flat_map(|header| &header.former_versions);
         former.copied().chain(self.version)
     }
 
-    fn decode(mut self, versions: &VersionMap) -> TicketRead {
-        let found = match self.header.take().map(|header| self.stored(header?, versions)) {
-            None => Found::Absent,
-            Some(Ok(stored)) => Found::Stored(stored.into()),
-            Some(Err(cause)) => Found::Damaged(cause),
-        };
-        TicketRead { id: self.id, quarantine: self.quarantine, found }
+    pub(super) fn decode(mut self, versions: &VersionMap) -> TicketRead {
+        let stored = self.header.take().map(|header| self.stored(header?, versions).map(Box::new)).transpose();
+        TicketRead { id: self.id, quarantine: self.quarantine, stored }
     }
 
     fn stored(&self, header: Header, versions: &VersionMap) -> Result<StoredTicket, String> {
@@ -117,20 +114,17 @@ impl Fetched {
     }
 }
 
-async fn fetch(
+pub(super) async fn fetch(
     executor: impl PgExecutor<'_>,
-    asked: &[(TicketId, u32)],
+    asked: &[TicketRevision],
     large_bytes: i64,
-) -> Result<Vec<Fetched>, sqlx::Error> {
+) -> sqlx::Result<Vec<Fetched>> {
     let (ids, known) = columns(asked);
     let load = sqlx::query(LOAD).bind(ids).bind(known).bind(LARGE_BYTES).bind(large_bytes).bind(READ_BYTES);
     load.try_map(Fetched::of).fetch_all(executor).await
 }
 
-async fn fetch_blobs(
-    executor: impl PgExecutor<'_>,
-    asked: &[(TicketId, u32)],
-) -> Result<Vec<Result<Json, u32>>, sqlx::Error> {
+pub(super) async fn fetch_blobs(executor: impl PgExecutor<'_>, asked: &[BlobKey]) -> sqlx::Result<Vec<BlobRead>> {
     let (tickets, blobs) = columns(asked);
     let read = sqlx::query(BLOBS).bind(tickets).bind(blobs).try_map(|row: PgRow| {
         let (body, revision): (Option<&str>, Option<i32>) = (row.try_get(0)?, row.try_get(1)?);
@@ -144,29 +138,28 @@ fn columns(pairs: &[(TicketId, u32)]) -> (Vec<i64>, Vec<i32>) {
 }
 
 impl Store {
-    /// Without `if_large`, a large ticket does not fit.
-    pub async fn fetch_ticket(&self, id: TicketId, if_large: bool) -> Result<Fetched, StoreError> {
+    /// A large ticket is read only with `if_large`. Otherwise it comes back with [`Fetched::fits`] false.
+    pub async fn fetch_ticket(&self, id: TicketId, if_large: bool) -> Result<Fetched> {
         let fetched = fetch(&self.keyed, &[(id, 0)], if_large.into()).await?.pop();
         Ok(fetched.ok_or(sqlx::Error::RowNotFound)?)
     }
 
     /// Loads the ticket's versions, and returns what decodes it.
-    pub async fn decoder(&self, fetched: Fetched) -> Result<impl FnOnce() -> TicketRead + use<>, StoreError> {
-        let versions = self.versions_for_request(&fetched.versions().collect::<Vec<_>>()).await?;
+    pub async fn decoder(&self, fetched: Fetched) -> Result<impl FnOnce() -> TicketRead + use<>> {
+        let versions = self.versions.load_for_request(&self.keyed, &fetched.versions().collect::<Vec<_>>()).await?;
         Ok(move || fetched.decode(&versions))
     }
 
-    /// Each blob, or else the revision of its ticket.
-    pub async fn blobs(&self, asked: &[(TicketId, u32)]) -> Result<Vec<Result<Json, u32>>, StoreError> {
+    pub async fn blobs(&self, asked: &[BlobKey]) -> Result<Vec<BlobRead>> {
         Ok(fetch_blobs(&self.keyed, asked).await?)
     }
 
-    pub async fn count_quarantined(&self) -> Result<i64, StoreError> {
+    pub async fn count_quarantined(&self) -> Result<i64> {
         Ok(sqlx::query_scalar("SELECT count(*) FROM quarantine").fetch_one(&self.pool).await?)
     }
 
     /// Those of the tickets that have finished, or no longer exist.
-    pub async fn finished_among(&self, tickets: &[TicketId]) -> Result<Vec<TicketId>, StoreError> {
+    pub async fn finished_among(&self, tickets: &[TicketId]) -> Result<Vec<TicketId>> {
         const FINISHED: &str = "
             SELECT asked FROM unnest($1::bigint[]) asked
             WHERE (SELECT true FROM tickets WHERE id = asked AND finished_at IS NULL) IS NULL";
@@ -178,10 +171,12 @@ impl Store {
     /// The next tickets on a version that have one of the statuses, in the order of their ids.
     pub async fn ticket_page(
         &self,
-        (workflow, version, statuses): (&str, u32, &[Status]),
+        workflow: &str,
+        version: u32,
+        statuses: &[Status],
         after: TicketId,
         limit: i64,
-    ) -> Result<Vec<TicketId>, StoreError> {
+    ) -> Result<Vec<TicketId>> {
         // As in a search, the order leaves the planner only the index by workflow.
         const PAGE: &str = "
             SELECT id FROM unnest($3::text[]) AS wanted, LATERAL (
@@ -189,64 +184,7 @@ impl Store {
                 ORDER BY workflow, id LIMIT $5
             ) oldest ORDER BY id LIMIT $5";
         let page = sqlx::query_scalar(PAGE).persistent(false).bind(workflow).bind(version.cast_signed());
-        let page = page.bind(StatusKey::names_where(|status_key| statuses.contains(&status_key.status)));
+        let page = page.bind(StatusKey::names_where(|key| statuses.contains(&key.status)));
         Ok(page.bind(after.0).bind(limit).fetch_all(&self.pool).await?.into_iter().map(TicketId).collect())
-    }
-}
-
-impl Session {
-    pub(super) async fn read_tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<TicketRead>, StoreError> {
-        let (mut fetched, mut reads, mut to_fetch) = (Vec::new(), Vec::new(), vec![asked]);
-        // PostgreSQL fails the whole statement for one corrupt row, which is then found by halving.
-        while let Some(asked) = to_fetch.pop() {
-            match (fetch(&mut self.connection, asked, READ_BYTES).await.map_err(rejection_cause), asked) {
-                (Ok(rows), _) => fetched.extend(rows.into_iter().filter(|row| row.fits)),
-                (Err(cause), &[(id, _)]) => {
-                    reads.push(TicketRead { id, quarantine: None, found: Found::Damaged(cause?) })
-                }
-                (Err(cause), _) => to_fetch.extend(cause.map(|_| <[_; 2]>::from(asked.split_at(asked.len() / 2)))?),
-            }
-        }
-        let (store, mut versions) = (&self.store, VersionMap::default());
-        store.versions.load_some(&store.driver, fetched.iter().flat_map(Fetched::versions), &mut versions).await?;
-        fetched.retain(|ticket| ticket.versions().all(|id| versions.contains_key(&id)));
-        reads.extend(fetched.into_iter().map(|ticket| ticket.decode(&versions)));
-        Ok(reads)
-    }
-
-    pub(super) async fn read_blobs(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<Result<Json, u32>>, StoreError> {
-        if let Ok(blobs) = fetch_blobs(&mut self.connection, asked).await {
-            return Ok(blobs);
-        }
-        // One of them may be corrupt. That one counts as missing: no blob has the id 0.
-        let mut blobs = Vec::new();
-        for &(ticket, blob) in asked {
-            blobs.extend(match fetch_blobs(&mut self.connection, &[(ticket, blob)]).await {
-                Ok(blob) => blob,
-                Err(error) => {
-                    rejection_cause(error)?;
-                    fetch_blobs(&mut self.connection, &[(ticket, 0)]).await?
-                }
-            });
-        }
-        Ok(blobs)
-    }
-
-    pub(super) async fn read_key_holders(
-        &mut self,
-        keys: &[(Name, String)],
-    ) -> Result<Vec<Option<KeyHolder>>, StoreError> {
-        // The `|| ''` keeps the planner off the index by workflow, which looks as good while the table is empty.
-        const HOLDERS: &str = "
-            SELECT (SELECT (id, head) FROM tickets WHERE key = asked.key AND workflow || '' = asked.workflow)
-            FROM unnest($1::text[], $2::text[]) WITH ORDINALITY asked (workflow, key, position) ORDER BY position";
-        let (workflows, keys): (Vec<&str>, Vec<&str>) = keys.iter().map(|(name, key)| (&**name, &**key)).unzip();
-        let query = sqlx::query_scalar(HOLDERS).bind(workflows).bind(keys);
-        let holders: Vec<Option<(i64, String)>> = query.fetch_all(&mut self.connection).await?;
-        let holder = |(id, header): (i64, String)| KeyHolder {
-            ticket: TicketId(id),
-            fingerprint: serde_json::from_str(&header).ok().and_then(|header: Header| header.fingerprint),
-        };
-        Ok(holders.into_iter().map(|found| found.map(holder)).collect())
     }
 }

@@ -2,7 +2,7 @@
 
 use sqlx::AssertSqlSafe;
 
-use super::{Store, StoreError};
+use super::{Result, Store};
 
 const DRAINED: &str = "
     SELECT name FROM engines WHERE draining AND (
@@ -21,7 +21,7 @@ const DUE_MAINTENANCE: &str = "
 
 impl Store {
     /// Removes the draining engines that have no open attempt.
-    pub async fn remove_drained_engines(&self) -> Result<(), StoreError> {
+    pub async fn remove_drained_engines(&self) -> Result<()> {
         // Asked first, because even a DELETE of nothing revises the catalog.
         let drained: Vec<String> = sqlx::query_scalar(DRAINED).fetch_all(&self.pool).await?;
         if !drained.is_empty() {
@@ -32,7 +32,7 @@ impl Store {
     }
 
     /// Takes the messages for quarantined tickets out of the polls' way.
-    pub async fn park_messages(&self) -> Result<(), StoreError> {
+    pub async fn park_messages(&self) -> Result<()> {
         // The lock makes a release wait, so that it finds all that has been parked.
         const PARK: &str = "
             UPDATE messages SET parked = true
@@ -43,7 +43,7 @@ impl Store {
     }
 
     /// Vacuums and analyses the tables that need it.
-    pub async fn maintain_tables(&self) -> Result<(), StoreError> {
+    pub async fn maintain_tables(&self) -> Result<()> {
         let statements: Vec<String> = sqlx::query_scalar(DUE_MAINTENANCE).fetch_all(&self.pool).await?;
         for statement in statements {
             sqlx::raw_sql(AssertSqlSafe(statement)).execute(&self.pool).await?;

@@ -10,7 +10,7 @@ use quick_cache::{OptionsBuilder, Weighter};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use sqlx::PgPool;
 
-use super::{Store, StoreError};
+use super::{Result, StoreError};
 use crate::replica::MaybeVersion;
 use crate::round::catch_panic;
 use crate::value::VersionId;
@@ -87,7 +87,7 @@ impl Versions {
         pool: &PgPool,
         ids: impl IntoIterator<Item = VersionId>,
         found: &mut VersionMap,
-    ) -> Result<bool, StoreError> {
+    ) -> Result<bool> {
         let mut missing = BTreeSet::new();
         for id in ids {
             if let Entry::Vacant(unknown) = found.entry(id) {
@@ -103,8 +103,8 @@ impl Versions {
         let read = sqlx::query_as(READ).bind(Vec::from_iter(missing.iter().copied())).bind(READ_BYTES);
         let rows: Vec<(i32, i32, Option<String>)> = read.fetch_all(pool).await?;
         rows.iter().for_each(|(id, ..)| _ = missing.remove(id));
-        found
-            .extend(missing.into_iter().map(|id| (VersionId(id), Err(format!("the version with id {id} is missing")))));
+        let absent = |id| (VersionId(id), Err(format!("the version with id {id} is missing")));
+        found.extend(missing.into_iter().map(absent));
 
         let is_all = rows.iter().all(|(.., definition)| definition.is_some());
         let build_all =
@@ -114,9 +114,19 @@ impl Versions {
         Ok(is_all)
     }
 
-    pub async fn load_all(&self, pool: &PgPool, ids: &[VersionId], found: &mut VersionMap) -> Result<(), StoreError> {
+    pub async fn load_all(&self, pool: &PgPool, ids: &[VersionId], found: &mut VersionMap) -> Result<()> {
         while !self.load_some(pool, ids.iter().copied(), found).await? {}
         Ok(())
+    }
+
+    /// Requests wait for each other here. The driver does not: it has connections of its own.
+    pub async fn load_for_request(&self, pool: &PgPool, ids: &[VersionId]) -> Result<VersionMap> {
+        let mut found: VersionMap = ids.iter().filter_map(|&id| Some((id, Ok(self.get(id)?)))).collect();
+        if found.len() < ids.len() {
+            let _turn = self.request_turn.lock().await;
+            self.load_all(pool, ids, &mut found).await?;
+        }
+        Ok(found)
     }
 }
 
@@ -129,20 +139,4 @@ fn build(id: i32, number: i32, definition: &str) -> (VersionId, Result<Weighed<V
         version: Version { id, number, workflow },
     });
     (id, weighed.map_err(damage))
-}
-
-impl Store {
-    /// For a request. The driver has connections of its own, and waits for no request.
-    pub(super) async fn versions_for_request(&self, ids: &[VersionId]) -> Result<VersionMap, StoreError> {
-        let mut found: VersionMap = ids.iter().filter_map(|&id| Some((id, Ok(self.versions.get(id)?)))).collect();
-        if found.len() < ids.len() {
-            let _turn = self.versions.request_turn.lock().await;
-            self.versions.load_all(&self.keyed, ids, &mut found).await?;
-        }
-        Ok(found)
-    }
-
-    pub async fn version(&self, id: VersionId) -> Result<MaybeVersion, StoreError> {
-        Ok(self.versions_for_request(&[id]).await?.remove(&id).expect("every version is found or damaged"))
-    }
 }

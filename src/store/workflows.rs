@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use sqlx::{FromRow, Row};
 
 use super::rows::from_row;
-use super::{CatalogChange, Store, StoreError, texts};
-use crate::value::Name;
+use super::{CatalogChange, Result, Store, texts};
+use crate::replica::MaybeVersion;
+use crate::value::{Name, VersionId};
 
 #[derive(Debug)]
 pub struct WorkflowRow {
@@ -48,30 +49,29 @@ macro_rules! select_versions {
 }
 
 impl Store {
-    pub async fn workflows(&self, after: &str, limit: usize) -> Result<Vec<WorkflowRow>, StoreError> {
+    pub async fn workflows(&self, after: &str, limit: usize) -> Result<Vec<WorkflowRow>> {
         let sql = "SELECT name, newest_version, default_version FROM workflows WHERE name > $1 ORDER BY name LIMIT $2";
         Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
     }
 
-    pub async fn workflow(&self, name: &str) -> Result<Option<WorkflowRow>, StoreError> {
-        Ok(sqlx::query_as("SELECT name, newest_version, default_version FROM workflows WHERE name = $1")
-            .bind(name)
-            .fetch_optional(&self.pool)
-            .await?)
+    pub async fn workflow(&self, name: &str) -> Result<Option<WorkflowRow>> {
+        let sql = "SELECT name, newest_version, default_version FROM workflows WHERE name = $1";
+        Ok(sqlx::query_as(sql).bind(name).fetch_optional(&self.pool).await?)
+    }
+
+    pub async fn version(&self, id: VersionId) -> Result<MaybeVersion> {
+        let mut found = self.versions.load_for_request(&self.keyed, &[id]).await?;
+        Ok(found.remove(&id).expect("every version is found or damaged"))
     }
 
     /// Oldest first.
-    pub async fn versions(&self, workflow: &str, after: u32, limit: usize) -> Result<Vec<VersionRow>, StoreError> {
+    pub async fn versions(&self, workflow: &str, after: u32, limit: usize) -> Result<Vec<VersionRow>> {
         let query = sqlx::query_as(select_versions!("", "number > $2 ORDER BY number LIMIT $3"));
         Ok(query.bind(workflow).bind(i64::from(after)).bind(limit as i64).fetch_all(&self.pool).await?)
     }
 
     /// The version with this number, or else the default one, and its definition as JSON.
-    pub async fn definition(
-        &self,
-        name: &str,
-        number: Option<u32>,
-    ) -> Result<Option<(VersionRow, String)>, StoreError> {
+    pub async fn definition(&self, name: &str, number: Option<u32>) -> Result<Option<(VersionRow, String)>> {
         let query = sqlx::query(select_versions!(", definition", "number = coalesce($2, default_version)"));
         let row = query.bind(name).bind(number.map(i64::from)).fetch_optional(&self.pool).await?;
         row.map(|row| Ok((VersionRow::from_row(&row)?, row.try_get("definition")?))).transpose()
@@ -80,21 +80,21 @@ impl Store {
 
 impl CatalogChange {
     /// The newest version, and whether it has this definition.
-    pub async fn newest(&mut self, name: &str, definition: &str) -> Result<Option<(VersionRow, bool)>, StoreError> {
+    pub async fn newest(&mut self, name: &str, definition: &str) -> Result<Option<(VersionRow, bool)>> {
         let query = sqlx::query(select_versions!(", definition = $2 AS same", "number = newest_version"));
         let row = query.bind(name).bind(definition).fetch_optional(&mut *self.0).await?;
         row.map(|row| Ok((VersionRow::from_row(&row)?, row.try_get("same")?))).transpose()
     }
 
     /// The workflows that each workflow's default version calls, where it calls any.
-    pub async fn calls(&mut self) -> Result<HashMap<String, Vec<String>>, StoreError> {
+    pub async fn calls(&mut self) -> Result<HashMap<String, Vec<String>>> {
         let sql = "SELECT name, calls FROM workflows JOIN versions ON workflow = name AND number = default_version
                    WHERE calls <> '{}'";
         Ok(sqlx::query_as(sql).fetch_all(&mut *self.0).await?.into_iter().collect())
     }
 
     /// Stores the workflow's newest version, and returns when that was.
-    pub async fn add_version(&mut self, new: NewVersion<'_>) -> Result<i64, StoreError> {
+    pub async fn add_version(&mut self, new: NewVersion<'_>) -> Result<i64> {
         self.name_pools(&texts(new.pools)).await?;
         let sql = "WITH head AS (
                        INSERT INTO workflows (name, newest_version, default_version) VALUES ($1, $2, $3)
@@ -107,7 +107,7 @@ impl CatalogChange {
         Ok(query.bind(new.definition).bind(texts(new.calls)).bind(new.published_by).fetch_one(&mut *self.0).await?)
     }
 
-    pub async fn set_default(&mut self, name: &str, number: u32) -> Result<WorkflowRow, StoreError> {
+    pub async fn set_default(&mut self, name: &str, number: u32) -> Result<WorkflowRow> {
         let sql =
             "UPDATE workflows SET default_version = $2 WHERE name = $1 RETURNING name, newest_version, default_version";
         Ok(sqlx::query_as(sql).bind(name).bind(i64::from(number)).fetch_one(&mut *self.0).await?)

@@ -1,4 +1,4 @@
-//! Parents and children, whose letters pass through the store.
+//! Parents and children, whose messages pass through the store.
 
 use super::cluster::{Cluster, ROOMY};
 use crate::round::Command;

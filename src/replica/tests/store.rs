@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::replica::{CommitResponse, InboxItem, Poll, PollResult};
-use crate::round::{Found, KeyHolder, MessageRow, Round, TicketRead, WakeReason, WorkNotice, Write};
+use crate::round::{KeyHolder, MessageRow, Round, TicketRead, WakeReason, WorkNotice, Write};
 use crate::ticket::{Header, HistoryEntry, JournalEntry, Message, StoredTicket, Ticket, Work, WorkKey};
 use crate::value::{Json, Name, ReplicaId, TicketId, Time, VersionId};
 use crate::workflow::Version;
@@ -84,12 +84,11 @@ impl Store {
     }
 
     pub fn read(&self, id: TicketId, known: u32) -> TicketRead {
-        let found = match self.stored(id, known) {
-            Some(_) if self.is_damaged(id, Damage::Journal) => Found::Damaged("its journal is damaged".into()),
-            Some(stored) => Found::Stored(stored.into()),
-            None => Found::Absent,
+        let stored = match self.stored(id, known) {
+            Some(_) if self.is_damaged(id, Damage::Journal) => Err("its journal is damaged".into()),
+            stored => Ok(stored.map(Box::new)),
         };
-        TicketRead { id, quarantine: self.quarantine.get(&id).cloned(), found }
+        TicketRead { id, quarantine: self.quarantine.get(&id).cloned(), stored }
     }
 
     pub fn blob(&self, ticket: TicketId, id: u32) -> Result<Json, u32> {

@@ -15,7 +15,7 @@ impl<T> Decider<'_, T> {
     pub(super) fn assign(&mut self) {
         self.slice.restart();
         let mut owed_a_full_quota = self.machine.costly_engines.pop_front();
-        // Their pools stop at them, as at tickets that have yet to be read.
+        // Tickets that ran out of quota while making an input. Their pools wait for them, so that they keep their turn.
         let mut interrupted = FxHashSet::default();
         loop {
             let StateMachine { cache, scheduler, .. } = &mut *self.machine;
@@ -49,15 +49,15 @@ impl<T> Decider<'_, T> {
                 self.machine.scheduler.decline(assignment, self.now);
             }
             let has_more = slots_taken == ASSIGNMENTS_AT_A_TIME || slots_taken < assigned.assignments.len();
-            (self.machine.tickets_to_assign, self.machine.more_to_assign) =
-                (assigned.wanted, has_more || !interrupted.is_empty());
+            self.machine.blocking_tickets = assigned.wanted;
+            self.machine.more_to_assign = has_more || !interrupted.is_empty();
             if !has_more || self.slice.is_over() {
                 return;
             }
         }
     }
 
-    /// None if the ticket has been spoiled since it was assigned.
+    /// None if the ticket has been poisoned since it was assigned.
     fn start(&mut self, assignment: &Assignment) -> Option<StartOutcome> {
         let mut started = None;
         let mut input_bytes = 0;

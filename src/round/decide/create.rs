@@ -1,11 +1,11 @@
-//! Making tickets: from requests, all or none, and from a parent's letter.
+//! Making tickets: from requests, all or none, and from a parent's message.
 
 use std::collections::HashMap;
 
 use smallvec::smallvec;
 
-use super::{Decider, Postponed};
-use crate::round::machine::Outcome;
+use super::{Decider, Decision, Postponed};
+use crate::round::Touched;
 use crate::ticket::{Admitted, Caller, NewTicket, Parent, Refusal, Start, Ticket};
 use crate::value::{Name, TicketId, limits};
 
@@ -19,20 +19,20 @@ enum Creation<'a> {
 type OwnKeys<'a> = HashMap<(Name, String), (TicketId, Option<&'a String>)>;
 
 impl<T> Decider<'_, T> {
-    pub(super) fn create(&mut self, requests: &[NewTicket], caller: &Caller) -> Result<Outcome, Postponed> {
+    pub(super) fn create(&mut self, requests: &[NewTicket], caller: &Caller) -> Decision {
         let mut creations = Vec::with_capacity(requests.len());
         let mut own_keys = HashMap::new();
         for (index, request) in requests.iter().enumerate() {
             match self.admit(request, &mut own_keys)? {
                 Ok(creation) => creations.push(creation),
-                Err(refusal) => return Ok(Outcome::Refused(Refusal::InBatch { index, refusal: refusal.into() })),
+                Err(refusal) => return Ok(Err(Refusal::InBatch { index, refusal: refusal.into() })),
             }
         }
         let new =
             || creations.iter().filter_map(|it| if let Creation::New(id, new) = it { Some((*id, new)) } else { None });
         if new().map(|(_, admitted)| admitted.version.workflow.tasks.len()).sum::<usize>() > limits::BATCH_TASKS {
             let cause = "have more than the limit of 500,000 tasks in all; send smaller batches".into();
-            return Ok(Outcome::Refused(Refusal::PastLimit { field: "tickets", cause }));
+            return Ok(Err(Refusal::PastLimit { field: "tickets", cause }));
         }
         if requests.len() > 1 {
             self.round.batches.push(new().map(|(id, _)| id).collect());
@@ -41,22 +41,19 @@ impl<T> Decider<'_, T> {
         let made = creations.into_iter().map(|creation| match creation {
             Creation::New(id, admitted) => {
                 self.make(id, admitted, caller, None);
-                (id, true)
+                Touched { id, ticket: None, changed: true }
             }
-            Creation::Repeat(id) => (id, false),
+            Creation::Repeat(id) => Touched { id, ticket: None, changed: false },
         });
-        Ok(Outcome::Done(made.collect()))
+        Ok(Ok(made.collect()))
     }
 
-    pub(super) fn create_child(&mut self, id: TicketId, start: &Start) -> Result<Outcome, Postponed> {
+    pub(super) fn create_child(&mut self, id: TicketId, start: &Start) -> Decision {
         let (request, caller) = start.request();
-        Ok(match self.admit_to_version(&request)? {
-            Ok(admitted) => {
-                self.make(id, admitted, &caller, Some(start.parent));
-                Outcome::Done(smallvec![])
-            }
-            Err(refusal) => Outcome::Refused(refusal),
-        })
+        Ok(self.admit_to_version(&request)?.map(|admitted| {
+            self.make(id, admitted, &caller, Some(start.parent));
+            smallvec![]
+        }))
     }
 
     fn make(&mut self, id: TicketId, admitted: Admitted, caller: &Caller, parent: Option<Parent>) {

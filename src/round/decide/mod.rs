@@ -1,4 +1,4 @@
-//! The heart of a round: apply the commands, then give away the slots.
+//! Decides a round: applies the commands, then fills the free slots of the engines.
 //!
 //! Each class of commands gets a [`Slice`] of the round, and so does dispatch. What does not fit waits for the next.
 
@@ -15,11 +15,10 @@ pub use self::slice::Stopwatch;
 
 use self::slice::Slice;
 use super::cache::Cache;
-use super::machine::{InFlight, Outcome};
+use super::machine::InFlight;
 use super::queues::{CommandClass, FairnessGroup};
-use super::{
-    Command, Quarantined, ReadResults, Round, StateMachine, WakeReason, WorkNotice, Write, catch_panic, webhook,
-};
+use super::{Command, CommandResult, Quarantined, ReadResults, Round, StateMachine, Touched, WakeReason};
+use super::{WorkNotice, Write, catch_panic, webhook};
 use crate::ticket::{Action, Context, Message, MessageBody, Quota, Refusal, Reply, Ticket};
 use crate::value::{AttemptId, Name, TicketId, Time};
 
@@ -29,7 +28,7 @@ struct Decider<'a, T> {
     now: Time,
     round: Round,
     slice: Slice<'a>,
-    /// For the command in hand.
+    /// How much the current transition may do before it is interrupted.
     quota: Quota,
     /// The keys that this round's new tickets take.
     new_keys: std::collections::HashSet<(Name, String)>,
@@ -38,8 +37,10 @@ struct Decider<'a, T> {
 /// A command waits for a later round, because something that it needs has not been read.
 struct Postponed;
 
+type Decision = Result<CommandResult, Postponed>;
+
 impl<T> StateMachine<T> {
-    /// Decides the commands that have been drawn.
+    /// Decides the commands that have been selected.
     pub fn decide(&mut self, now: Time, loaded: &ReadResults, stopwatch: Stopwatch) -> Round {
         let round = Round { catalog_revision: self.catalog.revision, ..Round::default() };
         let (slice, quota) = (Slice::start(stopwatch), Quota::FULL);
@@ -71,8 +72,8 @@ impl<T> Decider<'_, T> {
     fn remove_unrunnable(&mut self) {
         let Self { machine, loaded, round, .. } = self;
         round.quarantined.extend(machine.to_quarantine.drain());
-        // As after a deletion by hand.
-        round.orphans.extend(machine.tickets_to_assign.iter().filter(|id| loaded.absent.contains(id)));
+        // Work can outlive its ticket if someone deletes the ticket by hand.
+        round.orphans.extend(machine.blocking_tickets.iter().filter(|id| loaded.absent.contains(id)));
         let tickets = round.orphans.iter().chain(round.quarantined.keys()).copied().collect();
         machine.forget(&tickets, self.now);
     }
@@ -87,16 +88,16 @@ impl<T> Decider<'_, T> {
                 class = own_class;
                 self.slice.restart();
             }
-            // A small budget is what a continuation has run out of.
-            let has_room =
+            // A continuation has used up a quota already, so it is only worth running with a full one.
+            let has_time =
                 if class == CommandClass::Continuations { self.slice.is_fresh() } else { !self.slice.is_over() };
-            if has_room && !ticket.is_some_and(|id| postponed.contains(&id)) {
-                let outcome = self.apply_catching_panic(&pending.command);
+            if has_time && !ticket.is_some_and(|id| postponed.contains(&id)) {
+                let result = self.apply_catching_panic(&pending.command);
                 self.slice.charge(0);
-                match outcome {
-                    Ok(outcome) => {
+                match result {
+                    Ok(result) => {
                         self.round.has_answers |= pending.waiter.is_some();
-                        self.machine.in_flight.applied.push((pending, outcome));
+                        self.machine.in_flight.applied.push((pending, result));
                         continue;
                     }
                     Err(Postponed) if class == CommandClass::Commands => pending.group = FairnessGroup::Slow,
@@ -110,7 +111,7 @@ impl<T> Decider<'_, T> {
     }
 
     /// A panic costs the command's ticket, and nothing else.
-    fn apply_catching_panic(&mut self, command: &Command) -> Result<Outcome, Postponed> {
+    fn apply_catching_panic(&mut self, command: &Command) -> Decision {
         self.quota = self.slice.quota().beyond(command.estimated_bytes());
         let touched_before = self.machine.in_flight.touched.len();
         catch_panic(|| self.apply(command)).unwrap_or_else(|cause| match command.ticket() {
@@ -121,7 +122,7 @@ impl<T> Decider<'_, T> {
             None => {
                 let InFlight { poisoned, touched, .. } = &mut self.machine.in_flight;
                 poisoned.extend(touched[touched_before..].iter().map(|&made| (made, cause.clone())));
-                Ok(Outcome::Refused(Refusal::Unstorable(cause)))
+                Ok(Err(Refusal::Unstorable(cause)))
             }
         })
     }
@@ -133,9 +134,9 @@ impl<T> Decider<'_, T> {
         self.machine.quarantine(ticket, cause);
     }
 
-    fn apply(&mut self, command: &Command) -> Result<Outcome, Postponed> {
-        if let Some(outcome) = self.apply_to_quarantined(command) {
-            return outcome;
+    fn apply(&mut self, command: &Command) -> Decision {
+        if let Some(result) = self.apply_to_quarantined(command) {
+            return result;
         }
         match command {
             Command::Create { requests, caller } => self.create(requests, caller),
@@ -162,20 +163,20 @@ impl<T> Decider<'_, T> {
         }
     }
 
-    /// None unless the command's ticket is in quarantine. There it takes only `retry`, and its letters stay stored.
-    fn apply_to_quarantined(&mut self, command: &Command) -> Option<Result<Outcome, Postponed>> {
+    /// None unless the command's ticket is in quarantine. There it takes only `retry`, and its messages stay stored.
+    fn apply_to_quarantined(&mut self, command: &Command) -> Option<Decision> {
         let id = command.ticket()?;
         let is_retry = matches!(command, Command::Act { action: Action::Retry, dry_run: false, .. });
-        let refuse = |cause: &String| Some(Ok(Outcome::Refused(Refusal::Quarantined(cause.clone()))));
+        let refuse = |cause: &String| Some(Ok(Err(Refusal::Quarantined(cause.clone()))));
         if self.machine.in_flight.poisoned.contains_key(&id) {
             return Some(Err(Postponed));
         }
-        // A child that cannot be made has no row to set aside, so its parent's task fails.
+        // A child that cannot be made has no row to quarantine, so its parent's task fails.
         if let Command::Message(row, message @ Message { body: MessageBody::Start(_), .. }) = command
             && self.loaded.absent.contains(&id)
             && let Some(cause) = self.round.quarantined.remove(&id)
         {
-            return Some(Ok(self.mark_read(row.id, message, Outcome::Refused(Refusal::Unstorable(cause)))));
+            return Some(Ok(self.mark_read(row.id, message, Err(Refusal::Unstorable(cause)))));
         }
         if let Some(cause) = self.round.quarantined.get(&id) {
             return refuse(cause);
@@ -202,7 +203,7 @@ impl<T> Decider<'_, T> {
         }
     }
 
-    /// Has the blobs read that `is_prepared` finds missing.
+    /// Postpones the command if `is_prepared` finds blobs missing, and has the next round read them.
     fn prepare(&mut self, id: TicketId, is_prepared: impl FnOnce(&mut Ticket) -> bool) -> Result<(), Postponed> {
         let Some(ticket) = self.machine.cache.get_mut(id) else { return Ok(()) };
         if is_prepared(ticket) {
@@ -212,11 +213,8 @@ impl<T> Decider<'_, T> {
         Err(Postponed)
     }
 
-    fn run_transition(
-        &mut self,
-        id: TicketId,
-        transition: impl FnOnce(&mut Ticket, &mut Context),
-    ) -> Result<Outcome, Postponed> {
+    /// Runs a transition that cannot be refused.
+    fn run_transition(&mut self, id: TicketId, transition: impl FnOnce(&mut Ticket, &mut Context)) -> Decision {
         self.try_transition(id, |ticket, cx| {
             transition(ticket, cx);
             Ok(())
@@ -227,30 +225,31 @@ impl<T> Decider<'_, T> {
         &mut self,
         id: TicketId,
         transition: impl FnOnce(&mut Ticket, &mut Context) -> Result<(), Refusal>,
-    ) -> Result<Outcome, Postponed> {
+    ) -> Decision {
         let (mut cx, cache) = self.machine.context(self.now, self.quota);
         let Some(ticket) = cache.get_mut(id) else {
-            let unknown = Outcome::Refused(Refusal::UnknownTicket(id));
+            let unknown = Err(Refusal::UnknownTicket(id));
             return if self.loaded.absent.contains(&id) { Ok(unknown) } else { Err(Postponed) };
         };
         let (entries, bytes) = (ticket.unsealed_entries(), ticket.unsealed_bytes());
         cx.quota = cx.quota.beyond(bytes);
-        let result = transition(ticket, &mut cx).map(|()| smallvec![(id, ticket.unsealed_entries() > entries)]);
+        let result = transition(ticket, &mut cx);
+        let changed = ticket.unsealed_entries() > entries;
         self.slice.charge(ticket.unsealed_bytes().saturating_sub(bytes));
         self.report_changes(id);
-        Ok(result.map_or_else(Outcome::Refused, Outcome::Done))
+        Ok(result.map(|()| smallvec![Touched { id, ticket: None, changed }]))
     }
 
-    fn dry_run(&mut self, id: TicketId, action: &Action, actor: &Name) -> Result<Outcome, Postponed> {
+    fn dry_run(&mut self, id: TicketId, action: &Action, actor: &Name) -> Decision {
         let mut tried = None;
-        let outcome = self.try_transition(id, |ticket, cx| {
+        let result = self.try_transition(id, |ticket, cx| {
             let mut copy = ticket.clone();
             copy.act(action, actor, cx)?;
             let changed = copy.unsealed_entries() > ticket.unsealed_entries();
-            tried = Some(Outcome::Tried(Arc::new(copy), changed));
+            tried = Some(Touched { id, ticket: Some(Arc::new(copy)), changed });
             Ok(())
-        });
-        tried.map_or(outcome, Ok)
+        })?;
+        Ok(tried.map_or(result, |tried| Ok(smallvec![tried])))
     }
 
     /// Passes a ticket's changes of work on to the owners of their pools.
@@ -276,24 +275,25 @@ impl<T> Decider<'_, T> {
         }
     }
 
-    fn deliver(&mut self, row: i64, message: &Message) -> Result<Outcome, Postponed> {
+    fn deliver(&mut self, row: i64, message: &Message) -> Decision {
         let id = message.recipient;
         self.prepare(id, |ticket| ticket.prepare_to_receive(&message.body))?;
-        let mut outcome = self.run_transition(id, |ticket, cx| ticket.handle_message(&message.body, cx))?;
-        if let (Outcome::Refused(_), MessageBody::Start(start)) = (&outcome, &message.body) {
-            outcome = self.create_child(id, start)?;
+        let mut result = self.run_transition(id, |ticket, cx| ticket.handle_message(&message.body, cx))?;
+        if let (Err(_), MessageBody::Start(start)) = (&result, &message.body) {
+            result = self.create_child(id, start)?;
         }
-        Ok(self.mark_read(row, message, outcome))
+        Ok(self.mark_read(row, message, result))
     }
 
-    fn mark_read(&mut self, row: i64, message: &Message, outcome: Outcome) -> Outcome {
-        if let Outcome::Refused(refusal) = &outcome {
+    fn mark_read(&mut self, row: i64, message: &Message, result: CommandResult) -> CommandResult {
+        if let Err(refusal) = &result {
             self.round.bounces.extend(message.bounce(&refusal.to_string()).map(|bounce| (message.recipient, bounce)));
         }
         self.round.messages_read.push((message.recipient, row));
-        outcome
+        result
     }
 
+    /// Turns each touched ticket into a write, or into a check of its revision if it has not changed.
     fn seal(mut self) -> Round {
         let mut touched = std::mem::take(&mut self.machine.in_flight.touched);
         touched.sort_unstable();
@@ -303,10 +303,8 @@ impl<T> Decider<'_, T> {
             if let Err(cause) = catch_panic(|| self.seal_ticket(id)) {
                 // A new ticket takes its batch along.
                 let batch = self.round.batches.iter().find(|batch| batch.contains(&id)).cloned();
-                self.machine
-                    .in_flight
-                    .poisoned
-                    .extend(batch.unwrap_or(vec![id]).into_iter().map(|id| (id, cause.clone())));
+                let poisoned = batch.unwrap_or(vec![id]).into_iter().map(|id| (id, cause.clone()));
+                self.machine.in_flight.poisoned.extend(poisoned);
             }
         }
         self.machine.in_flight.touched = touched;

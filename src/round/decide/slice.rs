@@ -6,10 +6,12 @@ use crate::value::Span;
 /// Reads a clock that only goes forward. The service gives a real one, because no count of steps foresees every cost.
 pub type Stopwatch<'a> = &'a dyn Fn() -> Span;
 
-/// Until a slice has taken this much, its transitions get a full budget.
-const FRESH: (Span, usize) = (Span::from_millis(10), 2 << 20);
-/// After that they get a small one, so that ordinary tickets still get through; until it has taken this much.
-const OVER: (Span, usize) = (Span::from_millis(30), 8 << 20);
+/// Until a slice has used this much time or added this many bytes, its transitions get a full quota.
+const FRESH_TIME: Span = Span::from_millis(10);
+const FRESH_BYTES: usize = 2 << 20;
+/// After that they get a small quota, so that ordinary tickets still get through, until the slice ends here.
+const MAX_TIME: Span = Span::from_millis(30);
+const MAX_BYTES: usize = 8 << 20;
 
 pub(super) struct Slice<'a> {
     stopwatch: Stopwatch<'a>,
@@ -29,22 +31,23 @@ impl<'a> Slice<'a> {
     }
 
     pub fn charge(&mut self, bytes: usize) {
-        (self.bytes, self.is_unused) = (self.bytes + bytes, false);
+        self.bytes += bytes;
+        self.is_unused = false;
     }
 
     pub fn is_fresh(&self) -> bool {
-        self.is_within(FRESH)
+        self.is_within(FRESH_TIME, FRESH_BYTES)
     }
 
     pub fn is_over(&self) -> bool {
-        !self.is_within(OVER)
+        !self.is_within(MAX_TIME, MAX_BYTES)
     }
 
     pub fn quota(&self) -> Quota {
         if self.is_fresh() { Quota::FULL } else { Quota::SMALL }
     }
 
-    fn is_within(&self, (time, bytes): (Span, usize)) -> bool {
+    fn is_within(&self, time: Span, bytes: usize) -> bool {
         self.is_unused || (self.bytes < bytes && (self.stopwatch)() - self.began < time)
     }
 }

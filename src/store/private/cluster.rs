@@ -15,8 +15,8 @@ use sqlx::{ConnectOptions, Connection};
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep};
 
+use super::error::{PrivateError, at};
 use super::programs::Programs;
-use super::{PrivateError, at};
 
 const USER: &str = "hooke";
 const PORT: u16 = 5432;

@@ -6,10 +6,10 @@
 //! dies is started again, and PostgreSQL's own recovery mends an unclean exit.
 
 mod cluster;
+mod error;
 mod programs;
 
 use std::fs::{File, TryLockError};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,31 +20,10 @@ use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use self::cluster::Cluster;
+pub use self::error::PrivateError;
+use self::error::at;
 
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
-const INSTALL: &str = "install PostgreSQL (`apt install postgresql`, `brew install postgresql`) or set DATABASE_URL";
-
-#[derive(Debug, thiserror::Error)]
-pub enum PrivateError {
-    #[error("another Hooke is using {}; stop it, or choose another --data-dir", .0.display())]
-    InUse(PathBuf),
-    #[error("{} cannot be used: {cause}", .path.display())]
-    File { path: PathBuf, cause: io::Error },
-    #[error("{wanted} is not installed and could not be downloaded ({cause}); {INSTALL}")]
-    NotInstalled { wanted: String, cause: String },
-    #[error(
-        "the PostgreSQL that was downloaded to {} cannot run on this machine ({cause}); add what it lacks, \
-         or {INSTALL}. It is downloaded again only if that folder is removed",
-        .folder.display()
-    )]
-    Unfit { folder: PathBuf, cause: String },
-    #[error("the private PostgreSQL did not start: {0}")]
-    Start(String),
-}
-
-fn at(path: &Path) -> impl FnOnce(io::Error) -> PrivateError {
-    move |cause| PrivateError::File { path: path.to_owned(), cause }
-}
 
 /// The running server. Dropping it asks the server to stop; [`Self::stop`] also waits for that.
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! What other tasks send to the driver, which alone owns the replica's state.
 
-use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::LiveTicket;
 use super::watchers::Watch;
@@ -13,23 +13,21 @@ pub(super) enum DriverInput {
     Command(Command, Option<Waiter>),
     /// The catalog has changed. Answered once this replica has caught up.
     Refresh(oneshot::Sender<()>),
+    /// From any replica, this one included.
     Notification(Notification),
     /// An engine has become congested, or has ceased to be.
     Congestion(Name),
     Stop,
 }
 
-/// A look at the scheduler. These have a channel of their own, so that no crowd of readers delays a command.
+/// Runs on the driver, to read the scheduler. Queries have their own channel, so that they delay no command.
 pub(super) type SchedulerQuery = Box<dyn FnOnce(&mut StateMachine<Waiter>, Time) + Send>;
 
-pub(super) struct Inbox {
-    pub mail: mpsc::UnboundedReceiver<DriverInput>,
-    pub queries: mpsc::UnboundedReceiver<SchedulerQuery>,
-}
-
+/// A request that waits for its command to be committed.
 pub(super) struct Waiter {
     pub answer_with: AnswerWith,
     pub answer: oneshot::Sender<Result<Acknowledgement, Refusal>>,
+    /// Held until the answer, to bound the creations that wait.
     pub _creation_bytes: Option<OwnedSemaphorePermit>,
 }
 
@@ -37,7 +35,7 @@ pub(super) struct Waiter {
 pub(super) enum AnswerWith {
     Nothing,
     Tickets,
-    /// The ticket, and word of when it finishes.
+    /// The ticket, and a [`Watch`] for its finish.
     Finish,
 }
 
