@@ -13,9 +13,9 @@ use tokio::task::spawn_blocking;
 use super::mailbox::DriverInput;
 use super::{Shared, holding};
 use crate::bodies::{FREE_BYTES, Reservation, guarded};
-use crate::catalog::Engine;
+use crate::catalog::{Catalog, Engine};
 use crate::outbound::{CallBody, CallbackAddress, EngineCall};
-use crate::round::Command;
+use crate::round::{Command, Write};
 use crate::ticket::{Dispatch, Reply};
 use crate::value::{AttemptId, Name, limits};
 
@@ -56,8 +56,24 @@ impl Dispatcher {
         attempts.iter().for_each(|attempt| drop(large_replies.remove(attempt)));
     }
 
+    /// Does all that follows from a write once it is committed.
+    pub fn act_on(self: &Arc<Self>, write: Write, catalog: &Catalog) {
+        let shared = &self.shared;
+        shared.meters.written(&write);
+        shared.config.spans.iter().for_each(|spans| spans.written(&write));
+        if write.webhooks.is_some() {
+            shared.webhooks_due.notify_one();
+        }
+        for dispatch in write.delta.dispatches {
+            self.send(catalog.engines.get(&dispatch.engine).cloned(), dispatch);
+        }
+        if write.ticket.status().is_finished() {
+            shared.watchers.finished(&write.ticket);
+        }
+    }
+
     /// Calls the engine on a task of its own, and puts the reply in the mailbox.
-    pub fn send(self: &Arc<Self>, engine: Option<Arc<Engine>>, mut dispatch: Dispatch) {
+    fn send(self: &Arc<Self>, engine: Option<Arc<Engine>>, mut dispatch: Dispatch) {
         let dispatcher = self.clone();
         let unsent = Unsent::of(self, &dispatch);
         tokio::spawn(async move {
@@ -127,8 +143,8 @@ async fn call(
     let url = format!("{}/v1/attempts/{attempt}", shared.config.public_url.trim_end_matches('/'));
     let callback = CallbackAddress { url, token: shared.token(attempt) };
     let is_huge = job.input.bytes() > limits::PAYLOAD_BYTES;
-    let encode = move || serde_json::to_vec(&CallBody::new(job, callback));
-    let body = guarded(if is_huge { spawn_blocking(encode).await.ok()? } else { encode() }.ok()?, unsent);
+    let encode = move || serde_json::to_vec(&CallBody::new(job, callback)).expect("a call is plain JSON");
+    let body = guarded(if is_huge { spawn_blocking(encode).await.ok()? } else { encode() }, unsent);
     let now = shared.now();
     let call = EngineCall { attempt, idempotency_key, traceparent: trace.to_string(), trace_state, body, timeout, now };
     Some(shared.client.call_engine(engine.as_deref()?, call).await)

@@ -171,25 +171,16 @@ impl Driver {
         // Watches are armed before any ticket is announced as finished.
         let acknowledge = |(waiter, result): (Waiter, _)| (self.acknowledge(waiter.answer_with, result), waiter);
         let answers: Vec<_> = answers.into_iter().map(acknowledge).collect();
-        let mut finished = Vec::new();
-        for write in writes {
-            shared.meters.written(&write);
-            shared.config.spans.iter().for_each(|spans| spans.written(&write));
-            if write.webhooks.is_some() {
-                shared.webhooks_due.notify_one();
-            }
-            for dispatch in write.delta.dispatches {
-                let engine = self.replica.machine.catalog().engines.get(&dispatch.engine).cloned();
-                self.dispatcher.send(engine, dispatch);
-            }
-            if write.ticket.status().is_finished() {
-                shared.watchers.finished(&write.ticket);
-                finished.push(write.ticket.id());
-            }
-        }
+        let finished = writes.iter().map(|write| &write.ticket).filter(|ticket| ticket.status().is_finished());
+        let finished: Vec<_> = finished.map(|ticket| ticket.id()).collect();
         self.publish();
-        for (acknowledgement, waiter) in answers {
-            waiter.answer.send(acknowledgement).ok();
+        if !writes.is_empty() || !answers.is_empty() {
+            // On one task, because each task that is woken from this thread costs a system call.
+            let (dispatcher, catalog) = (self.dispatcher.clone(), self.replica.machine.catalog().clone());
+            tokio::spawn(async move {
+                writes.into_iter().for_each(|write| dispatcher.act_on(write, &catalog));
+                answers.into_iter().for_each(|(acknowledgement, waiter)| _ = waiter.answer.send(acknowledgement));
+            });
         }
         if let Some((Changed { work, leases }, from)) = self.replica.take_changed().zip(self.replica.id())
             && (work || leases || !finished.is_empty() || !self.refreshes.is_empty())

@@ -19,7 +19,7 @@ pub(super) async fn send(store: Store, mut notifications: mpsc::Receiver<Notific
             notification.finished.extend(next.finished);
         }
         if let Err(error) = store.send_notification(notification).await {
-            tracing::debug!(%error, "a hint was not sent");
+            tracing::debug!(%error, "a notification was not sent");
         }
     }
 }
@@ -27,7 +27,7 @@ pub(super) async fn send(store: Store, mut notifications: mpsc::Receiver<Notific
 pub(super) async fn keep_listening(shared: Arc<Shared>) {
     loop {
         let Err(error) = listen(&shared).await;
-        tracing::debug!(%error, "hints cannot be heard");
+        tracing::debug!(%error, "notifications cannot be received");
         tokio::time::sleep(RELISTEN_PAUSE).await;
     }
 }

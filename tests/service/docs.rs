@@ -10,7 +10,7 @@ use crate::harness::{ADMIN_KEY, Service, free_address, text, until};
 /// The shell blocks of a page that call the API.
 fn api_calls(page: &str) -> String {
     let blocks = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
-    blocks.filter(|block| block.lines().any(|line| line.starts_with("api "))).collect()
+    blocks.filter(|block| block.lines().any(|line| line.starts_with("api ") || line.contains("{ api "))).collect()
 }
 
 #[tokio::test]
