@@ -116,14 +116,6 @@ impl Api {
         Ok(Written { created: secret.is_some(), value: Engine { secret, ..Engine::redacted(row, by.role()) } })
     }
 
-    async fn drain(&self, name: &str) -> Result<Option<EngineRow>> {
-        let mut change = self.store.change_catalog().await?;
-        let Some(engine) = change.engine(name).await? else { return Ok(None) };
-        change.drain_engine(name).await?;
-        change.commit().await?;
-        Ok(Some(EngineRow { draining: true, ..engine }))
-    }
-
     async fn is_secret_of(&self, name: &str, token: &str) -> Result<bool> {
         if self.runtime.catalog().engines.get(name).is_some_and(|engine| hash(&engine.secret.0) == hash(token)) {
             return Ok(true);
@@ -186,8 +178,8 @@ async fn get_engine(api: Api, by: Viewer, Path(path): Path<EnginePath>) -> Resul
 #[utoipa::path(delete, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["admin"])), params(EnginePath),
     responses((status = 202, description = "It is draining.", body = Engine)))]
 async fn delete_engine(api: Api, by: Admin, Path(path): Path<EnginePath>) -> Result<(StatusCode, Json<Engine>)> {
-    let engine =
-        api.update_catalog(api.drain(&path.name)).await?.ok_or_else(|| Problem::not_found("engine", &path.name))?;
+    let drained = api.update_catalog(api.store.drain_engine(&path.name).err_into()).await?;
+    let engine = drained.ok_or_else(|| Problem::not_found("engine", &path.name))?;
     tracing::info!(by = %by.name(), engine = path.name, "draining an engine");
     Ok((StatusCode::ACCEPTED, Json(Engine::redacted(engine, by.role()))))
 }

@@ -48,7 +48,7 @@ pub use page::{Page, Paging};
 pub use problem::{Code, Problem, Result};
 pub use search::TicketFilter;
 pub use state::Api;
-pub use workflows::{VersionSummary, WorkflowSummary, WorkflowVersion};
+pub use workflows::{VersionSummary, WorkflowVersion};
 
 pub fn router(api: Api) -> Router {
     let (operations, document) = routes().split_for_parts();

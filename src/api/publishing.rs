@@ -11,8 +11,8 @@ use super::body::Limit;
 use super::extract::{Path, Query};
 use super::response::Written;
 use super::workflows::WorkflowPath;
-use super::{Admin, Api, Code, Problem, Result, WorkflowSummary, WorkflowVersion};
-use crate::store::{CatalogChange, NewVersion, VersionRow, WorkflowRow};
+use super::{Admin, Api, Code, Problem, Result, WorkflowVersion};
+use crate::store::{CatalogChange, VersionRow, WorkflowSummary};
 use crate::value;
 use crate::workflow::{Definition, Format, ParseError, Plan, Workflow, call_cycle};
 
@@ -80,8 +80,6 @@ impl Candidate {
 impl Api {
     async fn publish(&self, by: &Admin, candidate: &Candidate, options: PublishOptions) -> Result<Written<VersionRow>> {
         let Candidate { definition, workflow, .. } = candidate;
-        let calls = &workflow.calls();
-        let pools = &workflow.pools();
         let mut change = self.store.change_catalog().await?;
         let newest = change.newest(&workflow.name, definition.text()).await?;
         let newest_number = newest.as_ref().map_or(0, |(newest, _)| newest.number);
@@ -101,9 +99,7 @@ impl Api {
             return Ok(Written { value: row, created: false });
         }
         if is_new {
-            let definition = definition.text();
-            let new = NewVersion { workflow: &row.workflow, definition, calls, pools, published_by: by.name() };
-            row.published_at = Some(change.add_version(new).await?);
+            row.published_at = Some(change.add_version(&row, definition.text(), workflow).await?);
         } else {
             change.set_default(&workflow.name, row.number.cast_unsigned()).await?;
         }
@@ -115,7 +111,7 @@ impl Api {
 }
 
 fn unpublished(name: &str, number: i32, by: &Admin) -> VersionRow {
-    let workflow = WorkflowRow { name: name.into(), newest_version: number, default_version: number };
+    let workflow = WorkflowSummary { name: name.into(), newest_version: number, default_version: number };
     VersionRow { workflow, number, published_at: None, published_by: by.name().to_string() }
 }
 
@@ -179,5 +175,5 @@ async fn set_default_version(
     };
     let row = api.update_catalog(change).await?;
     tracing::info!(by = %by.name(), workflow = path.name, version, "moved the default version");
-    Ok(Json(row.into()))
+    Ok(Json(row))
 }

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::body::Body;
 use axum::http::StatusCode;
+use futures_util::TryFutureExt;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -86,13 +87,6 @@ impl Api {
         let value = Subscription { secret, ..Subscription::redacted(row, by.role()) };
         Ok(Written { value, created: known.is_none() })
     }
-
-    async fn unsubscribe(&self, name: &str) -> Result<bool> {
-        let mut change = self.store.change_catalog().await?;
-        let known = change.remove_subscription(name).await?;
-        change.commit().await?;
-        Ok(known)
-    }
 }
 
 /// Subscribe, or change a subscription
@@ -139,7 +133,7 @@ async fn get_subscription(api: Api, by: Viewer, Path(path): Path<SubscriptionPat
 #[utoipa::path(delete, path = "/v1/subscriptions/{name}", tag = "subscriptions", security(("key" = ["admin"])),
     params(SubscriptionPath), responses((status = 204, description = "It was deleted.")))]
 async fn delete_subscription(api: Api, by: Admin, Path(path): Path<SubscriptionPath>) -> Result<StatusCode> {
-    if !api.update_catalog(api.unsubscribe(&path.name)).await? {
+    if !api.update_catalog(api.store.remove_subscription(&path.name).err_into()).await? {
         return Err(Problem::not_found("subscription", &path.name));
     }
     tracing::info!(by = %by.name(), subscription = path.name, "unsubscribed");

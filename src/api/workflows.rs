@@ -12,7 +12,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::extract::{Path, Query};
 use super::response::time;
 use super::{Api, Page, Paging, Problem, Result, Viewer};
-use crate::store::{VersionRow, WorkflowRow, with_db_timeout};
+use crate::store::{VersionRow, WorkflowSummary, with_db_timeout};
 use crate::value::{self, Rfc3339};
 use crate::workflow::{Definition, Diff, Drawing, Plan, Version, draw};
 
@@ -67,14 +67,6 @@ struct DiffQuery {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct WorkflowSummary {
-    pub name: String,
-    /// The version that new tickets get.
-    pub default_version: i32,
-    pub newest_version: i32,
-}
-
-#[derive(Serialize, ToSchema)]
 pub struct VersionSummary {
     pub name: String,
     pub version: i32,
@@ -100,12 +92,6 @@ pub struct WorkflowVersion {
     pub plan: Plan,
 }
 
-impl From<WorkflowRow> for WorkflowSummary {
-    fn from(WorkflowRow { name, newest_version, default_version }: WorkflowRow) -> Self {
-        Self { name, default_version, newest_version }
-    }
-}
-
 impl From<VersionRow> for VersionSummary {
     fn from(VersionRow { workflow, number, published_at, published_by }: VersionRow) -> Self {
         let is_default = workflow.default_version == number;
@@ -116,7 +102,7 @@ impl From<VersionRow> for VersionSummary {
 impl WorkflowVersion {
     pub(super) fn new(row: VersionRow, definition: value::Json, plan: Plan) -> Self {
         let VersionRow { workflow, number: version, published_at, published_by } = row;
-        let WorkflowRow { name, newest_version, default_version } = workflow;
+        let WorkflowSummary { name, newest_version, default_version } = workflow;
         let published_at = published_at.map(time);
         Self { name, version, default_version, newest_version, published_at, published_by, definition, plan }
     }
@@ -126,7 +112,7 @@ impl Api {
     pub async fn workflows(&self, _: &Viewer, paging: &Paging) -> Result<Page<WorkflowSummary>> {
         let (after, rows) = paging.after_and_rows()?;
         let rows = with_db_timeout(self.store.workflows(after, rows)).await?;
-        paging.page(rows.into_iter().map(WorkflowSummary::from), |workflow| workflow.name.clone())
+        paging.page(rows.into_iter(), |workflow| workflow.name.clone())
     }
 
     pub async fn versions(&self, _: &Viewer, name: &str, paging: &Paging) -> Result<Page<VersionSummary>> {

@@ -88,7 +88,7 @@ pub fn run(args: &ServeArgs, companion: Option<Companion>) -> Result<()> {
 async fn with_database(args: &ServeArgs, telemetry: &Telemetry, companion: Option<Companion>) -> Result<()> {
     let fits_a_header = args.admin_key().is_none_or(|key| key.bytes().all(|byte| byte.is_ascii_graphic()));
     ensure!(fits_a_header, "the admin key goes in a header, so it must be ASCII without spaces");
-    let mut signals = Signals::listen()?;
+    let mut signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
     let listener = server::listen(&args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     if let Some(url) = args.database_url() {
         let database = connect_options(&url, variable)?;
@@ -105,13 +105,13 @@ async fn serve(
     telemetry: &Telemetry,
     database: PgConnectOptions,
     listener: TcpListener,
-    signals: &mut Signals,
+    signals: &mut [Signal; 2],
     companion: Option<Companion>,
 ) -> Result<()> {
     let url = own_url(listener.local_addr()?);
     let (router, runtime) = tokio::select! {
         started = start(args, telemetry, database, &url) => started?,
-        () = signals.next() => return Ok(()),
+        () = next_signal(signals) => return Ok(()),
     };
     tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "serving");
     let closing = CancellationToken::new();
@@ -120,13 +120,13 @@ async fn serve(
     let ended = tokio::select! {
         Some(ended) = OptionFuture::from(companion.map(|run| run(args, url))) => ended,
         () = runtime.failed() => bail!("the scheduler has stopped; the log has the cause"),
-        () = signals.next() => Ok(()),
+        () = next_signal(signals) => Ok(()),
     };
     tracing::info!(grace = %args.grace, "stopping; a second signal skips the grace period");
     // The server goes last: engines may still call back.
     tokio::select! {
         () = runtime.stop(args.grace.to_std()) => {}
-        () = signals.next() => {}
+        () = next_signal(signals) => {}
     }
     drop(keep_serving);
     server.await?;
@@ -171,20 +171,9 @@ fn own_url(mut address: SocketAddr) -> String {
     format!("http://{address}")
 }
 
-struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-}
-
-impl Signals {
-    fn listen() -> Result<Self> {
-        Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
-    }
-
-    async fn next(&mut self) {
-        tokio::select! {
-            _ = self.terminate.recv() => {}
-            _ = self.interrupt.recv() => {}
-        }
+async fn next_signal([terminate, interrupt]: &mut [Signal; 2]) {
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
     }
 }

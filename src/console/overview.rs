@@ -9,10 +9,11 @@ use super::parts::{self, Tone, card, tile};
 use super::session::Session;
 use super::{outage, pools, text, ticket};
 use crate::api::{Paging, Result};
+use crate::runtime::LiveTicket;
 use crate::scheduler::PoolView;
-use crate::store::{Count, Recent, Stats};
-use crate::ticket::{Status, Summary};
-use crate::value::{Span, Time, limits};
+use crate::store::{Count, Stats, StatusKey};
+use crate::ticket::{Status, TicketView};
+use crate::value::{Span, TicketId, Time, limits};
 
 const SHOWN_POOLS: usize = 8;
 const COLUMNS: i64 = 60;
@@ -51,25 +52,17 @@ pub async fn show(session: Session) -> PageResult {
     Ok(session.live_page("Overview", content))
 }
 
-/// A ticket that is likely to miss its deadline, as it was at `now`, and what holds it up.
-struct Endangered {
-    ticket: Summary,
-    now: Time,
-    why: Markup,
-}
-
-/// Those that can still be saved come first.
-async fn endangered(Session { api, viewer, .. }: &Session, stats: &Stats) -> Result<Vec<Endangered>> {
+/// The tickets that are likely to miss their deadlines. Those that can still be saved come first.
+async fn endangered(Session { api, viewer, .. }: &Session, stats: &Stats) -> Result<Vec<(LiveTicket, TicketView)>> {
     let mut tickets = Vec::new();
     for &id in &stats.endangered {
         let Some(live) = api.ticket_if_readable(viewer, id).await? else { continue };
         let view = live.view_without_outputs();
         if view.summary.finished_at.is_none() {
-            let why = ticket::why(&live, &view);
-            tickets.push(Endangered { ticket: view.summary, now: live.live_status.now, why });
+            tickets.push((live, view));
         }
     }
-    tickets.sort_by_key(|Endangered { ticket, .. }| (ticket.late, ticket.deadline.map(|deadline| deadline.0)));
+    tickets.sort_by_key(|(_, view)| (view.summary.late, view.summary.deadline.map(|deadline| deadline.0)));
     Ok(tickets)
 }
 
@@ -139,16 +132,17 @@ fn tiles(stats: &Stats) -> Markup {
     }
 }
 
-fn watch_list(tickets: &[Endangered]) -> Markup {
+fn watch_list(tickets: &[(LiveTicket, TicketView)]) -> Markup {
     let rows = html! {
-        @for Endangered { ticket, now, why } in tickets {
+        @for (live, view) in tickets {
+            @let ticket = &view.summary;
             @let (tone, label) = parts::deadline_status(ticket);
             tr {
                 td { (parts::ticket_name(ticket)) }
                 td.tight { (parts::version_link(&ticket.workflow, ticket.version)) }
-                td.tight { @if let Some(deadline) = ticket.deadline { (text::relative(deadline.0, *now)) } }
+                td.tight { @if let Some(deadline) = ticket.deadline { (text::relative(deadline.0, live.live_status.now)) } }
                 td.tight { (parts::badge(tone, label)) " " span.faint { (parts::margin(ticket).unwrap_or_default()) } }
-                td.prose { (why) }
+                td.prose { (ticket::why(live, view)) }
             }
         }
     };
@@ -161,27 +155,27 @@ fn watch_list(tickets: &[Endangered]) -> Markup {
     card("endangered", "Likely to miss their deadlines", all, table)
 }
 
-fn layer_tone(ticket: &Recent) -> Tone {
-    match ticket.status {
+fn layer_tone(key: StatusKey) -> Tone {
+    match key.status {
         Status::Failed => Tone::Bad,
         Status::Cancelled => Tone::Idle,
-        _ if ticket.late => Tone::Warn,
+        _ if key.late => Tone::Warn,
         Status::Completed => Tone::Good,
         Status::Running | Status::Paused | Status::Undoing => Tone::Busy,
     }
 }
 
 /// The newest tickets by when they arrived, stacked by what became of them.
-fn chart(recent: &[Recent], now: Time) -> Markup {
-    let Some(oldest) = recent.last() else { return html! {} };
+fn chart(recent: &[(TicketId, StatusKey)], now: Time) -> Markup {
+    let Some((oldest, _)) = recent.last() else { return html! {} };
     let reach = |seconds: i64| Span::from_secs(seconds * COLUMNS);
-    let fitting = COLUMN_SECONDS.into_iter().find(|&seconds| reach(seconds) >= (now - oldest.created_at).times(0.75));
+    let fitting = COLUMN_SECONDS.into_iter().find(|&seconds| reach(seconds) >= (now - oldest.issued_at()).times(0.75));
     let seconds = fitting.unwrap_or(COLUMN_SECONDS[COLUMN_SECONDS.len() - 1]);
     let slot = |time: Time| time.micros() / Span::from_secs(seconds).micros();
     let mut columns = [[0_u32; CHART_LAYERS.len()]; COLUMNS as usize];
-    for ticket in recent {
-        let column = usize::try_from(COLUMNS - 1 - (slot(now) - slot(ticket.created_at)).max(0)).ok();
-        let layer = CHART_LAYERS.iter().position(|&(tone, _)| tone == layer_tone(ticket));
+    for &(id, key) in recent {
+        let column = usize::try_from(COLUMNS - 1 - (slot(now) - slot(id.issued_at())).max(0)).ok();
+        let layer = CHART_LAYERS.iter().position(|&(tone, _)| tone == layer_tone(key));
         if let Some(column) = column {
             columns[column][layer.expect("every status has a layer")] += 1;
         }

@@ -8,7 +8,8 @@ use super::layout::PageResult;
 use super::parts::{self, field};
 use super::session::Session;
 use super::{migration, text};
-use crate::api::{Code, FormQuery, Page, Paging, Problem, Result, TicketFilter, WorkflowSummary};
+use crate::api::{Code, FormQuery, Page, Paging, Problem, Result, TicketFilter};
+use crate::store::WorkflowSummary;
 use crate::ticket::{Status, Summary};
 use crate::value::{TicketId, Time};
 

@@ -52,28 +52,3 @@ impl ResponseMemory {
         })
     }
 }
-
-#[cfg(test)]
-pub(super) mod tests {
-    use futures_util::FutureExt;
-    use tokio::task::unconstrained;
-
-    use super::*;
-
-    /// All the reservations for the largest answers that an engine gets without waiting.
-    pub fn fill(memory: &ResponseMemory, engine: &str) -> Vec<Reservation> {
-        std::iter::from_fn(|| unconstrained(memory.reserve(&engine.into(), limits::PAYLOAD_BYTES)).now_or_never())
-            .collect()
-    }
-
-    #[test]
-    fn the_total_is_bounded_and_no_engine_is_shut_out() {
-        let memory = ResponseMemory::new();
-        let mut held = ["a", "b", "c", "d", "e", "f", "a"].map(|engine| fill(&memory, engine));
-        assert_eq!(held.each_ref().map(Vec::len), [17, 17, 17, 17, 1, 1, 0]);
-        held[0].iter_mut().for_each(|reservation| reservation.shrink_to(limits::PAYLOAD_BYTES / 2));
-        assert_eq!(fill(&memory, "e").len(), 8);
-        drop(held);
-        assert_eq!(fill(&memory, "f").len(), 17);
-    }
-}

@@ -2,13 +2,16 @@
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use futures_util::FutureExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, unconstrained};
 
 use super::client::{CONNECT_TIMEOUT, parse_retry_after};
+use super::memory::ResponseMemory;
 use super::resolver::Resolver;
 use super::*;
+use crate::bodies::Reservation;
 use crate::catalog::Engine;
 use crate::ticket::Reply;
 use crate::value::{AttemptId, Span, TicketId, Time, limits};
@@ -147,7 +150,7 @@ async fn a_lookup_may_take_longer_than_connecting() {
 async fn a_large_answer_waits_for_memory_beyond_its_timeout_and_a_small_one_does_not() {
     const TIMEOUT: Span = Span::from_secs(2);
     let client = HttpClient::new().unwrap();
-    let held = memory::tests::fill(&client.memory, "engine");
+    let held = fill(&client.memory, "engine");
     let large = format!("\"{}\"", "x".repeat(500_000));
     let answers = [
         format!("content-length: {}\r\n\r\n{large}", large.len()),
@@ -229,4 +232,20 @@ fn retry_after_is_seconds_or_a_date_and_is_capped() {
     for (text, seconds) in cases {
         assert_eq!(parse_retry_after(text, NOW), seconds.map(Span::from_secs), "{text}");
     }
+}
+
+/// All the reservations for the largest answers that an engine gets without waiting.
+fn fill(memory: &ResponseMemory, engine: &str) -> Vec<Reservation> {
+    std::iter::from_fn(|| unconstrained(memory.reserve(&engine.into(), limits::PAYLOAD_BYTES)).now_or_never()).collect()
+}
+
+#[test]
+fn the_total_is_bounded_and_no_engine_is_shut_out() {
+    let memory = ResponseMemory::new();
+    let mut held = ["a", "b", "c", "d", "e", "f", "a"].map(|engine| fill(&memory, engine));
+    assert_eq!(held.each_ref().map(Vec::len), [17, 17, 17, 17, 1, 1, 0]);
+    held[0].iter_mut().for_each(|reservation| reservation.shrink_to(limits::PAYLOAD_BYTES / 2));
+    assert_eq!(fill(&memory, "e").len(), 8);
+    drop(held);
+    assert_eq!(fill(&memory, "f").len(), 17);
 }

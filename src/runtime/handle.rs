@@ -203,7 +203,7 @@ impl Handle {
     }
 
     pub fn token_is_valid(&self, attempt: AttemptId, token: &str) -> bool {
-        self.0.token_is_valid(attempt, token)
+        aws_lc_rs::constant_time::verify_slices_are_equal(self.0.token(attempt).as_bytes(), token.as_bytes()).is_ok()
     }
 
     pub async fn callback(&self, attempt: AttemptId, callback: Callback) -> Result<()> {

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::Shared;
 use super::mailbox::DriverInput;
-use crate::store::{Notification, Store, StoreError, with_db_timeout};
+use crate::store::{Notification, Store, with_db_timeout};
 
 const RELISTEN_PAUSE: Duration = Duration::from_millis(500);
 
@@ -25,18 +25,11 @@ pub(super) async fn send(store: Store, mut notifications: mpsc::Receiver<Notific
 }
 
 pub(super) async fn keep_listening(shared: Arc<Shared>) {
+    let forward = |notification| _ = shared.mailbox.send(DriverInput::Notification(notification));
     loop {
-        let Err(error) = listen(&shared).await;
+        let Err(error) = shared.store.listen(forward).await;
         tracing::debug!(%error, "notifications cannot be received");
         tokio::time::sleep(RELISTEN_PAUSE).await;
-    }
-}
-
-async fn listen(shared: &Shared) -> Result<std::convert::Infallible, StoreError> {
-    let mut listener = shared.store.listen_for_notifications().await?;
-    loop {
-        let notification = listener.next().await?;
-        shared.mailbox.send(DriverInput::Notification(notification)).ok();
     }
 }
 

@@ -7,9 +7,6 @@ use std::sync::Arc;
 use std::thread::available_parallelism;
 use std::time::Duration;
 
-use quick_cache::sync::{Cache, DefaultLifecycle};
-use quick_cache::{OptionsBuilder, Weighter};
-use rustc_hash::FxBuildHasher;
 use tokio::sync::{Mutex, MutexGuard, Semaphore};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
@@ -17,7 +14,7 @@ use tokio::time::timeout;
 use super::{Result, RuntimeError};
 use crate::bodies::{MemoryPool, Reservation};
 use crate::round::{TicketRead, catch_panic};
-use crate::store::{Fetched, Store, with_db_timeout};
+use crate::store::{ByteCache, Fetched, Store, byte_cache, with_db_timeout};
 use crate::ticket::{LiveStatus, Refusal, Summary, Ticket, TicketView};
 use crate::value::TicketId;
 
@@ -52,29 +49,17 @@ impl LiveTicket {
 
 pub(super) struct TicketReader {
     store: Store,
-    large_tickets: Cache<TicketId, Arc<Ticket>, ByBytes, FxBuildHasher>,
+    large_tickets: ByteCache<TicketId, Arc<Ticket>>,
     /// Chosen by ticket id. Of the readers of one ticket, only the one with the lock waits for a turn or for memory.
     ticket_locks: [Mutex<()>; TICKET_LOCKS],
     turns: Semaphore,
     view_memory: [MemoryPool; 2],
 }
 
-#[derive(Clone)]
-struct ByBytes;
-
-impl Weighter<TicketId, Arc<Ticket>> for ByBytes {
-    fn weight(&self, _: &TicketId, ticket: &Arc<Ticket>) -> u64 {
-        ticket.bytes() as u64
-    }
-}
-
 impl TicketReader {
     pub fn new(store: Store) -> Self {
-        let options =
-            OptionsBuilder::new().shards(1).estimated_items_capacity(64).weight_capacity(SHARED_TICKET_BYTES).build();
-        let options = options.expect("both capacities are given");
         Self {
-            large_tickets: Cache::with_options(options, ByBytes, FxBuildHasher, DefaultLifecycle::default()),
+            large_tickets: byte_cache(64, SHARED_TICKET_BYTES, |ticket: &Arc<Ticket>| ticket.bytes()),
             store,
             // Half of the cores at most, and fewer than the connections that small reads share with them.
             turns: Semaphore::new(available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 3))),

@@ -63,8 +63,4 @@ impl Shared {
         let message = [&attempt.ticket.0.to_be_bytes()[..], &attempt.serial.to_be_bytes()].concat();
         BASE64_URL_SAFE_NO_PAD.encode(hmac::sign(&self.token_key, &message))
     }
-
-    pub fn token_is_valid(&self, attempt: AttemptId, token: &str) -> bool {
-        aws_lc_rs::constant_time::verify_slices_are_equal(self.token(attempt).as_bytes(), token.as_bytes()).is_ok()
-    }
 }

@@ -18,7 +18,7 @@ use crate::catalog::Subscription;
 use crate::outbound::{Declined, HttpClient};
 use crate::store::StoreError;
 use crate::store::deliveries::{Capacity, Delivery, DeliveryOutcome};
-use crate::value::{Name, Span};
+use crate::value::{Name, Span, Time};
 
 const WINDOW_DELIVERIES: usize = 128;
 const WINDOW_BYTES: usize = 4 << 20;
@@ -158,6 +158,7 @@ impl Window {
 
 async fn send(client: HttpClient, to: Subscription, delivery: Delivery) -> EndedCall {
     let Delivery { id, webhook_id, attempts, created_at, claimed_at, body, .. } = delivery;
+    let [created_at, claimed_at] = [created_at, claimed_at].map(Time::from_micros);
     let (bytes, began) = (body.len(), Instant::now());
     let failure = client.call_subscriber(&to, webhook_id, body.into_bytes(), claimed_at).await.err();
     let retry_in = failure.as_ref().and_then(|Declined { cause, retry_after }| {

@@ -11,6 +11,7 @@ use crate::value::{Name, Time, VersionId};
 type WorkflowRecord = (String, i32, Vec<i32>);
 type EngineRecord = (String, String, String, i32, String, Option<String>, Option<i64>, bool);
 type SubscriptionRecord = (String, String, Vec<String>, Option<String>, String);
+type CatalogRecord = (i64, Vec<WorkflowRecord>, Vec<EngineRecord>, Vec<SubscriptionRecord>);
 
 /// One statement, so that the parts agree with the revision.
 const CATALOG: &str = "
@@ -22,12 +23,8 @@ const CATALOG: &str = "
     FROM installation";
 
 pub(super) async fn read(connection: &mut PgConnection) -> Result<Catalog> {
-    let (revision, workflows, engines, subscriptions): (
-        _,
-        Vec<WorkflowRecord>,
-        Vec<EngineRecord>,
-        Vec<SubscriptionRecord>,
-    ) = sqlx::query_as(CATALOG).fetch_one(connection).await?;
+    let (revision, workflows, engines, subscriptions): CatalogRecord =
+        sqlx::query_as(CATALOG).fetch_one(connection).await?;
     let workflows = workflows.into_iter().map(|(name, default, versions)| {
         let versions = versions.into_iter().map(VersionId).collect();
         (name.into(), Published { default: default.cast_unsigned(), versions })

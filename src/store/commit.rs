@@ -1,7 +1,7 @@
 //! Writes a round, as the arguments of `commit_round`.
 
 use rustc_hash::FxHashSet;
-use serde::Serialize;
+use serde_json::to_string as to_json;
 
 use super::error::rejection_cause;
 use super::rows::composite;
@@ -133,7 +133,7 @@ impl CommitArguments {
                 ticket: notice.change.ticket.0,
                 revision: notice.revision.cast_signed(),
                 pool: notice.pool.to_string(),
-                body: text(&notice.change)?,
+                body: to_json(&notice.change)?,
             });
         }
         for (id, cause) in round.quarantined.iter().filter(|(id, _)| includes(**id)) {
@@ -154,8 +154,8 @@ impl CommitArguments {
         self.entries.push(JournalWrite {
             ticket: id,
             revision,
-            changes: text(&ticket.journal_entry(delta))?,
-            history: (!delta.history.is_empty()).then(|| text(&delta.history)).transpose()?,
+            changes: to_json(&ticket.journal_entry(delta))?,
+            history: (!delta.history.is_empty()).then(|| to_json(&delta.history)).transpose()?,
         });
         self.snapshots.extend(delta.is_snapshot.then_some(TicketNumber { ticket: id, number: revision.into() }));
         self.old_blobs.extend(delta.old_blobs.iter().map(|&blob| TicketNumber { ticket: id, number: blob.into() }));
@@ -168,7 +168,7 @@ impl CommitArguments {
                 WorkState::Open(open) => Some(open.engine.to_string()),
                 WorkState::Queued(_) => None,
             };
-            let (pool, body) = (work.pool.to_string(), text(work)?);
+            let (pool, body) = (work.pool.to_string(), to_json(work)?);
             self.new_work.push(WorkWrite { ticket: id, key: key.0, pool, engine, body });
         }
         webhooks.iter().for_each(|webhooks| self.add_webhooks(id, revision, webhooks));
@@ -187,7 +187,7 @@ impl CommitArguments {
     }
 
     fn send(&mut self, sender: TicketId, workflow: &str, message: &Message) -> serde_json::Result<()> {
-        let (workflow, body) = (workflow.to_owned(), text(&message.body)?);
+        let (workflow, body) = (workflow.to_owned(), to_json(&message.body)?);
         self.sent_messages.push(MessageWrite { ticket: sender.0, recipient: message.recipient.0, workflow, body });
         Ok(())
     }
@@ -211,12 +211,8 @@ impl TicketWrite {
             held_for: header.held_for.as_ref().map(ToString::to_string),
             labels: unless_empty(header.labels.iter().map(|(name, value)| format!("{name}={value}")).collect()),
             awaiting: unless_empty(ticket.awaiting().map(ToString::to_string).collect()),
-            header: text(header)?,
+            header: to_json(header)?,
             data: delta.data_changed.then(|| ticket.data().text().to_owned()),
         })
     }
-}
-
-fn text(value: &impl Serialize) -> serde_json::Result<String> {
-    serde_json::to_string(value)
 }

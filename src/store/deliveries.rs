@@ -3,10 +3,9 @@
 //! Statements on this table are planned at each use: it swings between empty and millions of rows,
 //! and a plan kept from when it was empty would scan it whole.
 
-use sqlx::Row;
-
+use super::rows::from_row;
 use super::{Result, Store};
-use crate::value::{Span, Time};
+use crate::value::Span;
 
 /// A webhook that this replica has claimed.
 #[derive(Debug)]
@@ -16,10 +15,12 @@ pub struct Delivery {
     pub subscription: String,
     /// Counting this one.
     pub attempts: i32,
-    pub created_at: Time,
-    pub claimed_at: Time,
+    pub created_at: i64,
+    pub claimed_at: i64,
     pub body: String,
 }
+
+from_row!(Delivery { id, webhook_id, subscription, attempts, created_at, claimed_at, body });
 
 /// How much more can be on its way to one subscriber.
 #[derive(Debug)]
@@ -56,8 +57,9 @@ const CLAIM: &str = "
         ) due
         WHERE due.bytes_before < capacity.bytes
     ))
-    RETURNING id, webhook_id::text, subscription, attempts, created_at, due_at - $4,
-        body || coalesce((SELECT body FROM webhook_tails WHERE (ticket, revision) = (tail_ticket, tail_revision)), '')";
+    RETURNING id, webhook_id::text, subscription, attempts, created_at, due_at - $4 AS claimed_at,
+        body || coalesce((SELECT body FROM webhook_tails WHERE (ticket, revision) = (tail_ticket, tail_revision)), '')
+            AS body";
 
 const SETTLE: &str = "
     WITH done AS (DELETE FROM deliveries WHERE id = ANY ($1))
@@ -83,24 +85,13 @@ const DROP_UNSUBSCRIBED: &str = "
 impl Store {
     /// Takes the deliveries that have been due longest. They fall due again after `lease`.
     pub async fn claim_deliveries(&self, capacities: &[Capacity<'_>], lease: Span) -> Result<Vec<Delivery>> {
-        let claim = sqlx::query(CLAIM)
+        let claim = sqlx::query_as(CLAIM)
             .persistent(false)
             .bind(capacities.iter().map(|capacity| capacity.subscription).collect::<Vec<_>>())
             .bind(capacities.iter().map(|capacity| capacity.deliveries as i64).collect::<Vec<_>>())
             .bind(capacities.iter().map(|capacity| capacity.bytes as i64).collect::<Vec<_>>())
             .bind(lease.micros());
-        let claimed = claim.try_map(|row: sqlx::postgres::PgRow| {
-            Ok(Delivery {
-                id: row.try_get(0)?,
-                webhook_id: row.try_get(1)?,
-                subscription: row.try_get(2)?,
-                attempts: row.try_get(3)?,
-                created_at: Time::from_micros(row.try_get(4)?),
-                claimed_at: Time::from_micros(row.try_get(5)?),
-                body: row.try_get(6)?,
-            })
-        });
-        Ok(claimed.fetch_all(&self.pool).await?)
+        Ok(claim.fetch_all(&self.pool).await?)
     }
 
     pub async fn settle_deliveries(&self, outcomes: &[DeliveryOutcome]) -> Result<()> {

@@ -44,6 +44,14 @@ impl Store {
         Ok(sqlx::query_as(select_engines!("WHERE name = $1")).bind(name).fetch_optional(&self.pool).await?)
     }
 
+    pub async fn drain_engine(&self, name: &str) -> Result<Option<EngineRow>> {
+        let mut change = self.change_catalog().await?;
+        let Some(engine) = change.engine(name).await? else { return Ok(None) };
+        sqlx::query("UPDATE engines SET draining = true WHERE name = $1").bind(name).execute(&mut *change.0).await?;
+        change.commit().await?;
+        Ok(Some(EngineRow { draining: true, ..engine }))
+    }
+
     /// Returns whether there is such an engine.
     pub async fn record_heartbeat(&self, engine: &str, running: i32) -> Result<bool> {
         let sql = "INSERT INTO heartbeats (engine, running) SELECT name, $2 FROM engines WHERE name = $1 FOR KEY SHARE
@@ -75,11 +83,6 @@ impl CatalogChange {
                        previous_secret = CASE was.secret WHEN $5 THEN was.previous_secret ELSE was.secret END,
                        rotated_at = CASE was.secret WHEN $5 THEN was.rotated_at ELSE now_micros() END";
         sqlx::query(sql).bind(name).bind(url).bind(pool).bind(slots).bind(secret).execute(&mut *self.0).await?;
-        Ok(())
-    }
-
-    pub async fn drain_engine(&mut self, name: &str) -> Result<()> {
-        sqlx::query("UPDATE engines SET draining = true WHERE name = $1").bind(name).execute(&mut *self.0).await?;
         Ok(())
     }
 }

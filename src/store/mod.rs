@@ -2,6 +2,7 @@
 //!
 //! Statements name the columns that they return: a prepared `SELECT *` fails once a later release adds a column.
 
+mod byte_cache;
 mod catalog;
 mod clock;
 mod commit;
@@ -28,20 +29,21 @@ pub mod url;
 mod versions;
 mod workflows;
 
+pub use byte_cache::{ByteCache, byte_cache};
 pub use catalog::CatalogChange;
 pub use clock::Clock;
 pub use connections::Store;
 pub use engines::{EngineRow, EngineSettings};
 pub use error::{DB_TIMEOUT, SchemaError, StoreError, with_db_timeout};
 pub use keys::{KeyRow, Role};
-pub use notifications::{Notification, NotificationListener};
+pub use notifications::Notification;
 pub use search::{ResultPage, TicketSearch};
 pub use session::{Lease, Session};
-pub use stats::{Count, Recent, Stats};
+pub use stats::{Count, Stats};
 pub use status_key::StatusKey;
 pub use subscriptions::SubscriptionRow;
 pub use tickets::Fetched;
-pub use workflows::{NewVersion, VersionRow, WorkflowRow};
+pub use workflows::{VersionRow, WorkflowSummary};
 
 use error::Result;
 use rows::texts;

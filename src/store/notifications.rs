@@ -19,8 +19,6 @@ pub struct Notification {
     pub finished: Vec<TicketId>,
 }
 
-pub struct NotificationListener(PgListener);
-
 impl Store {
     /// Apart from any round, because NOTIFY makes the commits that hold it wait for each other.
     pub async fn send_notification(&self, mut notification: Notification) -> Result<()> {
@@ -36,16 +34,13 @@ impl Store {
         }
     }
 
-    pub async fn listen_for_notifications(&self) -> Result<NotificationListener> {
+    /// Hands each notification to `receive`, until the connection fails.
+    pub async fn listen(&self, receive: impl Fn(Notification)) -> Result<std::convert::Infallible> {
         let mut listener = PgListener::connect_with(&self.keyed).await?;
         listener.listen(CHANNEL).await?;
-        Ok(NotificationListener(listener))
-    }
-}
-
-impl NotificationListener {
-    pub async fn next(&mut self) -> Result<Notification> {
-        // Another release, or another program on this channel, may send what cannot be read.
-        Ok(serde_json::from_str(self.0.recv().await?.payload()).unwrap_or_default())
+        loop {
+            // Another release, or another program on this channel, may send what cannot be read.
+            receive(serde_json::from_str(listener.recv().await?.payload()).unwrap_or_default());
+        }
     }
 }

@@ -4,7 +4,7 @@ use sqlx::AssertSqlSafe;
 
 use super::{Result, StatusKey, Store};
 use crate::ticket::Status;
-use crate::value::{Span, TicketId, Time};
+use crate::value::{Span, TicketId};
 
 const MAX_COUNTED: i64 = 10_000;
 const SAMPLE: i64 = 2_000;
@@ -28,7 +28,7 @@ pub struct Stats {
     pub completed: u64,
     pub on_time: u64,
     /// The newest tickets, newest first.
-    pub recent: Vec<Recent>,
+    pub recent: Vec<(TicketId, StatusKey)>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,12 +36,6 @@ pub struct Count {
     pub at_least: u64,
     /// False if counting stopped at its bound.
     pub is_exact: bool,
-}
-
-pub struct Recent {
-    pub created_at: Time,
-    pub status: Status,
-    pub late: bool,
 }
 
 /// Up to `$2` tickets of each status key in `$1`, newest first.
@@ -57,8 +51,6 @@ impl Store {
         let late = |key: StatusKey| key.at_risk && key.late;
         let endangered = self.newest(at_risk, NAMED).await?.into_iter().chain(self.newest(late, NAMED).await?);
         let completed = self.newest(|key| key.status == Status::Completed, SAMPLE).await?;
-        let recent =
-            |(id, StatusKey { status, late, .. }): (TicketId, _)| Recent { created_at: id.issued_at(), status, late };
         Ok(Stats {
             unfinished: self.count(|key| !key.status.is_finished()).await?,
             at_risk: self.count(at_risk).await?,
@@ -68,7 +60,7 @@ impl Store {
             endangered: endangered.take(NAMED as usize).map(|(id, _)| id).collect(),
             completed: completed.len() as u64,
             on_time: completed.iter().filter(|(_, key)| !key.late).count() as u64,
-            recent: self.newest(|_| true, SAMPLE).await?.into_iter().map(recent).collect(),
+            recent: self.newest(|_| true, SAMPLE).await?,
         })
     }
 

@@ -26,6 +26,14 @@ impl Store {
     pub async fn subscription(&self, name: &str) -> Result<Option<SubscriptionRow>> {
         Ok(sqlx::query_as(BY_NAME).bind(name).fetch_optional(&self.pool).await?)
     }
+
+    /// Returns whether there was one.
+    pub async fn remove_subscription(&self, name: &str) -> Result<bool> {
+        let mut change = self.change_catalog().await?;
+        let remove = sqlx::query("DELETE FROM subscriptions WHERE name = $1").bind(name);
+        let removed = remove.execute(&mut *change.0).await?.rows_affected();
+        change.commit().await.map(|()| removed > 0)
+    }
 }
 
 impl CatalogChange {
@@ -39,11 +47,5 @@ impl CatalogChange {
                    ON CONFLICT (name) DO UPDATE SET url = $2, events = $3, workflow = $4, secret = $5";
         sqlx::query(sql).bind(name).bind(url).bind(events).bind(workflow).bind(secret).execute(&mut *self.0).await?;
         Ok(())
-    }
-
-    /// Returns whether there was one.
-    pub async fn remove_subscription(&mut self, name: &str) -> Result<bool> {
-        let removed = sqlx::query("DELETE FROM subscriptions WHERE name = $1").bind(name).execute(&mut *self.0).await?;
-        Ok(removed.rows_affected() > 0)
     }
 }

@@ -5,12 +5,10 @@ use std::collections::hash_map::Entry;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use quick_cache::sync::{Cache, DefaultLifecycle};
-use quick_cache::{OptionsBuilder, Weighter};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use sqlx::PgPool;
 
-use super::{Result, StoreError};
+use super::{ByteCache, Result, StoreError, byte_cache};
 use crate::replica::MaybeVersion;
 use crate::round::catch_panic;
 use crate::value::VersionId;
@@ -30,14 +28,11 @@ const READ: &str = "
 
 #[derive(Debug)]
 pub(super) struct Versions {
-    recent: Cache<VersionId, Weighed<Arc<Version>>, ByBytes, FxBuildHasher>,
+    recent: ByteCache<VersionId, Weighed<Arc<Version>>>,
     in_use: Mutex<FxHashMap<VersionId, Weighed<Weak<Version>>>>,
     /// Requests load one after another, so that a crowd does not build one version many times over.
     request_turn: tokio::sync::Mutex<()>,
 }
-
-#[derive(Clone)]
-struct ByBytes;
 
 #[derive(Clone, Debug)]
 struct Weighed<V> {
@@ -45,22 +40,12 @@ struct Weighed<V> {
     bytes: usize,
 }
 
-impl<V> Weighter<VersionId, Weighed<V>> for ByBytes {
-    fn weight(&self, _: &VersionId, weighed: &Weighed<V>) -> u64 {
-        weighed.bytes as u64
-    }
-}
-
 /// What has been found of some versions.
 pub(super) type VersionMap = FxHashMap<VersionId, MaybeVersion>;
 
 impl Versions {
     pub fn new() -> Self {
-        // One shard, because a version that outweighs its shard would not be kept.
-        let options =
-            OptionsBuilder::new().shards(1).estimated_items_capacity(2_000).weight_capacity(CACHED_BYTES).build();
-        let options = options.expect("both capacities are given");
-        let recent = Cache::with_options(options, ByBytes, FxBuildHasher, DefaultLifecycle::default());
+        let recent = byte_cache(2_000, CACHED_BYTES, |weighed: &Weighed<_>| weighed.bytes);
         Self { recent, in_use: Mutex::default(), request_turn: Default::default() }
     }
 

@@ -7,20 +7,22 @@ use sqlx::{FromRow, Row};
 use super::rows::from_row;
 use super::{CatalogChange, Result, Store, texts};
 use crate::replica::MaybeVersion;
-use crate::value::{Name, VersionId};
+use crate::value::VersionId;
+use crate::workflow::Workflow;
 
-#[derive(Debug)]
-pub struct WorkflowRow {
+#[derive(Debug, serde::Serialize, utoipa::ToSchema)]
+pub struct WorkflowSummary {
     pub name: String,
-    pub newest_version: i32,
+    /// The version that new tickets get.
     pub default_version: i32,
+    pub newest_version: i32,
 }
 
-from_row!(WorkflowRow { name, newest_version, default_version });
+from_row!(WorkflowSummary { name, newest_version, default_version });
 
 #[derive(Debug)]
 pub struct VersionRow {
-    pub workflow: WorkflowRow,
+    pub workflow: WorkflowSummary,
     pub number: i32,
     /// None while it is only proposed.
     pub published_at: Option<i64>,
@@ -28,14 +30,6 @@ pub struct VersionRow {
 }
 
 from_row!(VersionRow { number, published_at, published_by; ..workflow });
-
-pub struct NewVersion<'a> {
-    pub workflow: &'a WorkflowRow,
-    pub definition: &'a str,
-    pub calls: &'a [Name],
-    pub pools: &'a [Name],
-    pub published_by: &'a str,
-}
 
 macro_rules! select_versions {
     ($more:literal, $rest:literal) => {
@@ -49,12 +43,12 @@ macro_rules! select_versions {
 }
 
 impl Store {
-    pub async fn workflows(&self, after: &str, limit: usize) -> Result<Vec<WorkflowRow>> {
+    pub async fn workflows(&self, after: &str, limit: usize) -> Result<Vec<WorkflowSummary>> {
         let sql = "SELECT name, newest_version, default_version FROM workflows WHERE name > $1 ORDER BY name LIMIT $2";
         Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
     }
 
-    pub async fn workflow(&self, name: &str) -> Result<Option<WorkflowRow>> {
+    pub async fn workflow(&self, name: &str) -> Result<Option<WorkflowSummary>> {
         let sql = "SELECT name, newest_version, default_version FROM workflows WHERE name = $1";
         Ok(sqlx::query_as(sql).bind(name).fetch_optional(&self.pool).await?)
     }
@@ -94,20 +88,21 @@ impl CatalogChange {
     }
 
     /// Stores the workflow's newest version, and returns when that was.
-    pub async fn add_version(&mut self, new: NewVersion<'_>) -> Result<i64> {
-        self.name_pools(&texts(new.pools)).await?;
+    pub async fn add_version(&mut self, new: &VersionRow, definition: &str, workflow: &Workflow) -> Result<i64> {
+        self.name_pools(&texts(&workflow.pools())).await?;
         let sql = "WITH head AS (
                        INSERT INTO workflows (name, newest_version, default_version) VALUES ($1, $2, $3)
                        ON CONFLICT (name) DO UPDATE SET newest_version = $2, default_version = $3
                    )
                    INSERT INTO versions (workflow, number, definition, calls, published_by)
                    VALUES ($1, $2, $4, $5, $6) RETURNING published_at";
-        let WorkflowRow { name, newest_version, default_version } = new.workflow;
+        let WorkflowSummary { name, newest_version, default_version } = &new.workflow;
+        let calls = workflow.calls();
         let query = sqlx::query_scalar(sql).bind(name).bind(newest_version).bind(default_version);
-        Ok(query.bind(new.definition).bind(texts(new.calls)).bind(new.published_by).fetch_one(&mut *self.0).await?)
+        Ok(query.bind(definition).bind(texts(&calls)).bind(&new.published_by).fetch_one(&mut *self.0).await?)
     }
 
-    pub async fn set_default(&mut self, name: &str, number: u32) -> Result<WorkflowRow> {
+    pub async fn set_default(&mut self, name: &str, number: u32) -> Result<WorkflowSummary> {
         let sql =
             "UPDATE workflows SET default_version = $2 WHERE name = $1 RETURNING name, newest_version, default_version";
         Ok(sqlx::query_as(sql).bind(name).bind(i64::from(number)).fetch_one(&mut *self.0).await?)

@@ -51,7 +51,7 @@ impl Scope for TaskScope<'_> {
             created_at: Rfc3339,
             deadline: Option<Rfc3339>,
         }
-        let header = &self.ticket.header();
+        let header = self.ticket.header();
         Json::of(&TicketVariable {
             id: self.ticket.id(),
             key: &header.key,

@@ -30,7 +30,7 @@ impl Ticket {
         if self.run(id).attempt().started_at < cx.connected_at { at.max(cx.connected_at + GRACE) } else { at }
     }
 
-    /// Ends every transition: does all that follows by itself, as far as the budget goes, and arms the next wake.
+    /// Ends every transition: does all that follows by itself, as far as the quota goes, and arms the next wake.
     pub(super) fn finish_transition(&mut self, cx: &mut Context) {
         if self.header().held_for.is_some() {
             self.hold_while_a_pool_is_full(cx);

@@ -76,8 +76,8 @@ impl Ticket {
 
     fn take_snapshot(&mut self) {
         if self.has_misplaced_payloads() {
-            for (payload, slot) in self.payloads.all().clone() {
-                if let StoredPayload::Inline(value) = slot {
+            for (payload, stored) in self.payloads.all().clone() {
+                if let StoredPayload::Inline(value) = stored {
                     self.set_payload(payload, Some(value));
                 }
             }
