@@ -6,7 +6,6 @@ use axum::http::HeaderMap;
 use axum::response::Response;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
 use super::extract::{Path, check_name};
@@ -16,18 +15,6 @@ use super::{Admin, Api, Client, Problem, Result};
 use crate::runtime::{LiveTicket, RetryReport};
 use crate::ticket::{Action, Patch, TicketView};
 use crate::value::TicketId;
-
-pub fn routes() -> OpenApiRouter<Api> {
-    OpenApiRouter::new()
-        .routes(routes!(patch_ticket))
-        .routes(routes!(pause_ticket))
-        .routes(routes!(resume_ticket))
-        .routes(routes!(cancel_ticket))
-        .routes(routes!(retry_ticket))
-        .routes(routes!(undo_ticket))
-        .routes(routes!(signal_ticket))
-        .routes(routes!(retry_workflow))
-}
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -39,7 +26,7 @@ struct Pause {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-struct SignalPath {
+pub(super) struct SignalPath {
     /// The ticket's id.
     id: TicketId,
     /// The signal's name.
@@ -66,7 +53,7 @@ macro_rules! plain_action {
         #[utoipa::path(post, path = $path, tag = "tickets", security(("key" = ["client"])), params(TicketPath),
             responses((status = 200, description = "The ticket, as changed.", body = TicketView),
                       (status = 409, description = "The ticket's `state` does not allow it.")))]
-        async fn $handler(api: Api, by: Client, Path(path): Path<TicketPath>) -> Result<Response> {
+        pub async fn $handler(api: Api, by: Client, Path(path): Path<TicketPath>) -> Result<Response> {
             api.show(api.act(&by, path.id, $action).await?).await
         }
     };
@@ -105,7 +92,7 @@ plain_action! {
     request_body(content = Option<Pause>, example = json!({"stop_clock": true})),
     responses((status = 200, description = "The ticket, as changed.", body = TicketView),
               (status = 409, description = "The ticket's `state` does not allow it.")))]
-async fn pause_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, body: Body) -> Result<Response> {
+pub async fn pause_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, body: Body) -> Result<Response> {
     let Pause { stop_clock } = api.bodies.optional(body, Limit::SETTINGS).await?;
     api.show(api.act(&by, path.id, Action::Pause { stop_clock }).await?).await
 }
@@ -118,7 +105,7 @@ async fn pause_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, body: 
                          (Patch = "application/merge-patch+json", example = json!({"labels": {"team": "eu"}})))),
     responses((status = 200, description = "The ticket, as changed.", body = TicketView),
               (status = 409, description = "The ticket's `state` does not allow it.")))]
-async fn patch_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, body: Body) -> Result<Response> {
+pub async fn patch_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, body: Body) -> Result<Response> {
     let (patch, _reservation) = api.bodies.object(body, Limit::TICKET).await?;
     api.show(api.act(&by, path.id, Action::Patch(patch)).await?).await
 }
@@ -132,7 +119,7 @@ async fn patch_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, body: 
     request_body(content = Option<Value>, description = "Any JSON, up to 1 MiB.", example = json!({"ok": true})),
     responses((status = 200, description = "The ticket, as changed.", body = TicketView),
               (status = 409, description = "The ticket has finished, or the task takes no early signals.")))]
-async fn signal_ticket(
+pub async fn signal_ticket(
     api: Api,
     by: Client,
     Path(SignalPath { id, name }): Path<SignalPath>,
@@ -151,6 +138,6 @@ async fn signal_ticket(
 /// For use after an outage. If it is interrupted, repeat it.
 #[utoipa::path(post, path = "/v1/workflows/{name}/retry", tag = "workflows", security(("key" = ["admin"])),
     params(WorkflowPath), responses((status = 200, description = "How many were retried.", body = RetryReport)))]
-async fn retry_workflow(api: Api, by: Admin, Path(path): Path<WorkflowPath>) -> Result<Json<RetryReport>> {
+pub async fn retry_workflow(api: Api, by: Admin, Path(path): Path<WorkflowPath>) -> Result<Json<RetryReport>> {
     api.retry_workflow(&by, &path.name).await.map(Json)
 }

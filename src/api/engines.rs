@@ -6,7 +6,6 @@ use axum::http::{HeaderMap, StatusCode};
 use futures_util::TryFutureExt;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::auth::bearer;
 use super::body::Limit;
@@ -20,16 +19,9 @@ use crate::value::Rfc3339;
 
 const MAX_SLOTS: i32 = 1_000_000;
 
-pub fn routes() -> OpenApiRouter<Api> {
-    OpenApiRouter::new()
-        .routes(routes!(list_engines))
-        .routes(routes!(put_engine, get_engine, delete_engine))
-        .routes(routes!(report_load))
-}
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-struct EnginePath {
+pub(super) struct EnginePath {
     /// The engine's name.
     #[param(example = "worker-1")]
     name: String,
@@ -52,7 +44,7 @@ struct Registration {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Engine {
+pub(super) struct Engine {
     name: String,
     /// Credentials in it show as `***`, and so do its path and query to all but admins.
     url: String,
@@ -150,7 +142,7 @@ impl Api {
     request_body(content = Registration, example = json!({"url": "http://127.0.0.1:9000/tasks", "slots": 8})),
     responses((status = 201, description = "It was registered. This answer alone shows `secret`.", body = Engine),
               (status = 200, description = "It was updated.", body = Engine)))]
-async fn put_engine(api: Api, by: Admin, Path(path): Path<EnginePath>, body: Body) -> Result<Written<Engine>> {
+pub async fn put_engine(api: Api, by: Admin, Path(path): Path<EnginePath>, body: Body) -> Result<Written<Engine>> {
     let (registration, _) = api.bodies.object(body, Limit::SETTINGS).await?;
     api.update_catalog(api.register(&by, path.name, registration)).await
 }
@@ -158,7 +150,7 @@ async fn put_engine(api: Api, by: Admin, Path(path): Path<EnginePath>, body: Bod
 /// List engines
 #[utoipa::path(get, path = "/v1/engines", tag = "engines", security(("key" = ["viewer"])), params(Paging),
     responses((status = 200, description = "A page of engines, by name.", body = Page<Engine>)))]
-async fn list_engines(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Result<Json<Page<Engine>>> {
+pub async fn list_engines(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Result<Json<Page<Engine>>> {
     let (after, rows) = paging.after_and_rows()?;
     let rows = with_db_timeout(api.store.engines(after, rows)).await?;
     paging.page(rows.into_iter().map(|row| Engine::redacted(row, by.role())), |engine| engine.name.clone()).map(Json)
@@ -167,7 +159,7 @@ async fn list_engines(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Res
 /// Read an engine
 #[utoipa::path(get, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["viewer"])), params(EnginePath),
     responses((status = 200, description = "The engine.", body = Engine)))]
-async fn get_engine(api: Api, by: Viewer, Path(path): Path<EnginePath>) -> Result<Json<Engine>> {
+pub async fn get_engine(api: Api, by: Viewer, Path(path): Path<EnginePath>) -> Result<Json<Engine>> {
     let engine = with_db_timeout(api.store.engine(&path.name)).await?;
     Ok(Json(Engine::redacted(engine.ok_or_else(|| Problem::not_found("engine", &path.name))?, by.role())))
 }
@@ -177,7 +169,7 @@ async fn get_engine(api: Api, by: Viewer, Path(path): Path<EnginePath>) -> Resul
 /// It gets no more tasks, and is removed once its open attempts have ended.
 #[utoipa::path(delete, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["admin"])), params(EnginePath),
     responses((status = 202, description = "It is draining.", body = Engine)))]
-async fn delete_engine(api: Api, by: Admin, Path(path): Path<EnginePath>) -> Result<(StatusCode, Json<Engine>)> {
+pub async fn delete_engine(api: Api, by: Admin, Path(path): Path<EnginePath>) -> Result<(StatusCode, Json<Engine>)> {
     let drained = api.update_catalog(api.store.drain_engine(&path.name).err_into()).await?;
     let engine = drained.ok_or_else(|| Problem::not_found("engine", &path.name))?;
     tracing::info!(by = %by.name(), engine = path.name, "draining an engine");
@@ -191,7 +183,7 @@ async fn delete_engine(api: Api, by: Admin, Path(path): Path<EnginePath>) -> Res
     request_body(content = Load, example = json!({"running": 3})),
     security(("engine_secret" = []), ("key" = ["admin"])),
     responses((status = 204, description = "The load was recorded.")))]
-async fn report_load(api: Api, Path(path): Path<EnginePath>, headers: HeaderMap, body: Body) -> Result<StatusCode> {
+pub async fn report_load(api: Api, Path(path): Path<EnginePath>, headers: HeaderMap, body: Body) -> Result<StatusCode> {
     api.authorize_heartbeat(&path.name, bearer(&headers)?).await?;
     let (Load { running }, _) = api.bodies.object(body, Limit::SETTINGS).await?;
     if !(0..=MAX_SLOTS).contains(&running) {

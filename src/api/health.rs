@@ -1,19 +1,13 @@
 //! Probes.
 
-use utoipa_axum::{router::OpenApiRouter, routes};
-
 use super::{Api, Problem, Result};
-
-pub fn routes() -> OpenApiRouter<Api> {
-    OpenApiRouter::new().routes(routes!(check_liveness)).routes(routes!(check_readiness))
-}
 
 /// Ask whether the process is alive
 ///
 /// It says so even while the database is away, since a restart would not help.
 #[utoipa::path(get, path = "/healthz", tag = "operations",
     responses((status = 200, description = "It is alive.", body = String)))]
-async fn check_liveness() -> &'static str {
+pub async fn check_liveness() -> &'static str {
     "alive\n"
 }
 
@@ -21,6 +15,6 @@ async fn check_liveness() -> &'static str {
 #[utoipa::path(get, path = "/readyz", tag = "operations",
     responses((status = 200, description = "It is ready.", body = String),
               (status = 503, description = "The database is away, or the replica is stopping.")))]
-async fn check_readiness(api: Api) -> Result<&'static str> {
+pub async fn check_readiness(api: Api) -> Result<&'static str> {
     api.runtime.is_ready().then_some("ready\n").ok_or_else(Problem::unavailable)
 }

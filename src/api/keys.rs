@@ -5,7 +5,6 @@ use axum::body::Body;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
 use super::extract::{Path, Query, check_name};
@@ -14,10 +13,6 @@ use super::response::{Written, time};
 use super::{Admin, Api, Page, Paging, Problem, Result};
 use crate::store::{KeyRow, Role, Store, StoreError, with_db_timeout};
 use crate::value::Rfc3339;
-
-pub fn routes() -> OpenApiRouter<Api> {
-    OpenApiRouter::new().routes(routes!(create_key, list_keys)).routes(routes!(delete_key))
-}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -29,7 +24,7 @@ struct NewKey {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Key {
+pub(super) struct Key {
     id: String,
     name: String,
     role: Role,
@@ -57,7 +52,7 @@ pub async fn make_first_admin_key(store: &Store, keyring: &Keyring) -> Result<Op
 #[utoipa::path(post, path = "/v1/keys", tag = "keys", security(("key" = ["admin"])),
     request_body(content = NewKey, example = json!({"name": "helpdesk", "role": "client"})),
     responses((status = 201, description = "The key was made.", body = Key)))]
-async fn create_key(api: Api, by: Admin, body: Body) -> Result<Written<Key>> {
+pub async fn create_key(api: Api, by: Admin, body: Body) -> Result<Written<Key>> {
     let (NewKey { name, role }, _) = api.bodies.object(body, Limit::SETTINGS).await?;
     check_name("name", &name)?;
     let key = api.keyring.new_key();
@@ -71,7 +66,7 @@ async fn create_key(api: Api, by: Admin, body: Body) -> Result<Written<Key>> {
 /// The key from `HOOKE_ADMIN_KEY` is not stored, and so not listed.
 #[utoipa::path(get, path = "/v1/keys", tag = "keys", security(("key" = ["admin"])), params(Paging),
     responses((status = 200, description = "A page of keys, without their secrets.", body = Page<Key>)))]
-async fn list_keys(api: Api, _: Admin, Query(paging): Query<Paging>) -> Result<Json<Page<Key>>> {
+pub async fn list_keys(api: Api, _: Admin, Query(paging): Query<Paging>) -> Result<Json<Page<Key>>> {
     let (after, rows) = paging.after_and_rows()?;
     let rows = with_db_timeout(api.store.keys(after, rows)).await?;
     paging.page(rows.into_iter().map(Key::from), |key| key.id.clone()).map(Json)
@@ -83,7 +78,7 @@ async fn list_keys(api: Api, _: Admin, Query(paging): Query<Paging>) -> Result<J
 #[utoipa::path(delete, path = "/v1/keys/{id}", tag = "keys", security(("key" = ["admin"])),
     params(("id" = String, Path, description = "The key's id.")),
     responses((status = 204, description = "The key was deleted.")))]
-async fn delete_key(api: Api, by: Admin, Path(id): Path<String>) -> Result<StatusCode> {
+pub async fn delete_key(api: Api, by: Admin, Path(id): Path<String>) -> Result<StatusCode> {
     let row = with_db_timeout(api.store.remove_key(&id)).await?.ok_or_else(|| Problem::not_found("key", &id))?;
     tracing::info!(by = %by.name(), id, name = row.name, "deleted a key");
     Ok(StatusCode::NO_CONTENT)

@@ -8,7 +8,6 @@ use axum::body::Body;
 use axum::response::Response;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::{Limit, with_reservation};
 use super::extract::{Path, Query};
@@ -18,10 +17,6 @@ use super::{Admin, Api, Client, Result};
 use crate::runtime::{LiveTicket, MigrationReport};
 use crate::ticket::{Action, TicketView};
 use crate::value::{Name, TicketId};
-
-pub fn routes() -> OpenApiRouter<Api> {
-    OpenApiRouter::new().routes(routes!(migrate_ticket)).routes(routes!(migrate_workflow))
-}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -51,7 +46,7 @@ pub struct WorkflowMigration {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct DryRun {
+pub(super) struct DryRun {
     /// Give the same answer, and change nothing.
     #[param(default = false)]
     dry_run: Option<bool>,
@@ -94,7 +89,7 @@ impl Api {
     request_body(content = TicketMigration, example = json!({"version": 1})),
     responses((status = 200, description = "The ticket, on its new version.", body = TicketView),
               (status = 409, description = "The move is unsafe, as `violations` says, or the ticket's `state` forbids it.")))]
-async fn migrate_ticket(
+pub async fn migrate_ticket(
     api: Api,
     by: Client,
     Path(path): Path<TicketPath>,
@@ -112,7 +107,7 @@ async fn migrate_ticket(
     params(WorkflowPath, DryRun),
     request_body(content = WorkflowMigration, example = json!({"version": 1})),
     responses((status = 200, description = "How many moved, and why others did not.", body = MigrationReport)))]
-async fn migrate_workflow(
+pub async fn migrate_workflow(
     api: Api,
     by: Admin,
     Path(path): Path<WorkflowPath>,

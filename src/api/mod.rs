@@ -37,7 +37,7 @@ use axum::Router;
 use axum::http::{Method, Uri};
 use axum::middleware::map_request_with_state;
 use utoipa::openapi::OpenApi;
-use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub use auth::{Admin, Client, Viewer};
 pub use extract::{FormQuery, Path};
@@ -67,19 +67,46 @@ pub fn openapi() -> OpenApi {
     document::complete(routes().into_openapi())
 }
 
+/// Handlers that share a path are listed together. Callbacks, new tickets and metrics bring their own routes.
 fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new()
-        .merge(publishing::routes())
-        .merge(workflows::routes())
+        .routes(routes!(publishing::publish_workflow))
+        .routes(routes!(publishing::set_default_version))
+        .routes(routes!(workflows::list_workflows))
+        .routes(routes!(workflows::get_workflow))
+        .routes(routes!(workflows::list_versions))
+        .routes(routes!(workflows::get_version))
+        .routes(routes!(workflows::draw_version))
+        .routes(routes!(workflows::diff_versions))
         .merge(tickets::routes())
-        .merge(search::routes())
-        .merge(actions::routes())
-        .merge(migration::routes())
-        .merge(engines::routes())
+        .routes(routes!(search::list_tickets))
+        .routes(routes!(search::list_history))
+        .routes(routes!(actions::patch_ticket))
+        .routes(routes!(actions::pause_ticket))
+        .routes(routes!(actions::resume_ticket))
+        .routes(routes!(actions::cancel_ticket))
+        .routes(routes!(actions::retry_ticket))
+        .routes(routes!(actions::undo_ticket))
+        .routes(routes!(actions::signal_ticket))
+        .routes(routes!(actions::retry_workflow))
+        .routes(routes!(migration::migrate_ticket))
+        .routes(routes!(migration::migrate_workflow))
+        .routes(routes!(engines::list_engines))
+        .routes(routes!(engines::put_engine, engines::get_engine, engines::delete_engine))
+        .routes(routes!(engines::report_load))
         .merge(attempts::routes())
-        .merge(pools::routes())
-        .merge(subscriptions::routes())
-        .merge(keys::routes())
-        .merge(health::routes())
+        .routes(routes!(pools::list_pools))
+        .routes(routes!(pools::get_pool))
+        .routes(routes!(pools::list_pool_tickets))
+        .routes(routes!(subscriptions::list_subscriptions))
+        .routes(routes!(
+            subscriptions::put_subscription,
+            subscriptions::get_subscription,
+            subscriptions::delete_subscription
+        ))
+        .routes(routes!(keys::create_key, keys::list_keys))
+        .routes(routes!(keys::delete_key))
+        .routes(routes!(health::check_liveness))
+        .routes(routes!(health::check_readiness))
         .merge(metrics::routes())
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use axum::Json;
-use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::extract::{Path, Query};
 use super::{Api, Page, Paging, Problem, Result, Viewer};
@@ -14,10 +13,6 @@ use crate::value::{Name, TicketId, Time};
 
 /// A page ends with the ticket that takes it past this size. Each is read whole, to see where it stands.
 const PAGE_BYTES: usize = 8 << 20;
-
-pub fn routes() -> OpenApiRouter<Api> {
-    OpenApiRouter::new().routes(routes!(list_pools)).routes(routes!(get_pool)).routes(routes!(list_pool_tickets))
-}
 
 impl Api {
     pub async fn pools(&self, _: &Viewer, paging: &Paging) -> Result<Page<PoolView>> {
@@ -83,7 +78,7 @@ fn pools_in_use(ticket: &Ticket, now: Time) -> BTreeSet<&Name> {
 /// A pool exists once an engine or a version has named it.
 #[utoipa::path(get, path = "/v1/pools", tag = "pools", security(("key" = ["viewer"])), params(Paging),
     responses((status = 200, description = "A page of pools, by name.", body = Page<PoolView>)))]
-async fn list_pools(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Result<Json<Page<PoolView>>> {
+pub async fn list_pools(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Result<Json<Page<PoolView>>> {
     api.pools(&by, &paging).await.map(Json)
 }
 
@@ -91,7 +86,7 @@ async fn list_pools(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Resul
 #[utoipa::path(get, path = "/v1/pools/{name}", tag = "pools", security(("key" = ["viewer"])),
     params(("name" = String, Path, description = "The pool's name.", example = "default")),
     responses((status = 200, description = "Its slots, its queue and its springs.", body = PoolView)))]
-async fn get_pool(api: Api, by: Viewer, Path(name): Path<String>) -> Result<Json<PoolView>> {
+pub async fn get_pool(api: Api, by: Viewer, Path(name): Path<String>) -> Result<Json<PoolView>> {
     api.pool(&by, &name).await.map(Json)
 }
 
@@ -102,7 +97,7 @@ async fn get_pool(api: Api, by: Viewer, Path(name): Path<String>) -> Result<Json
 #[utoipa::path(get, path = "/v1/pools/{name}/tickets", tag = "pools", security(("key" = ["viewer"])),
     params(("name" = String, Path, description = "The pool's name.", example = "default"), Paging),
     responses((status = 200, description = "A page of tickets.", body = Page<Summary>)))]
-async fn list_pool_tickets(
+pub async fn list_pool_tickets(
     api: Api,
     by: Viewer,
     Path(name): Path<String>,

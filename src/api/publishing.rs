@@ -5,7 +5,6 @@ use axum::body::Body;
 use axum::http::{HeaderMap, header};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
 use super::extract::{Path, Query};
@@ -25,14 +24,10 @@ tasks:
   - {id: pay, after: [approve]}
 ";
 
-pub fn routes() -> OpenApiRouter<Api> {
-    OpenApiRouter::new().routes(routes!(publish_workflow)).routes(routes!(set_default_version))
-}
-
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct PublishOptions {
+pub(super) struct PublishOptions {
     /// Check everything, and store nothing.
     #[param(default = false)]
     dry_run: Option<bool>,
@@ -136,7 +131,7 @@ async fn refuse_call_cycle(change: &mut CatalogChange, workflow: &Workflow) -> R
     responses((status = 201, description = "A version was made.", body = WorkflowVersion),
               (status = 200, description = "It equals the newest version, or this was a dry run.", body = WorkflowVersion),
               (status = 409, description = "`base_version` is not the newest version.")))]
-async fn publish_workflow(
+pub async fn publish_workflow(
     api: Api,
     by: Admin,
     Query(options): Query<PublishOptions>,
@@ -158,7 +153,7 @@ async fn publish_workflow(
     params(WorkflowPath),
     request_body(content = DefaultVersion, example = json!({"version": 1})),
     responses((status = 200, description = "The default version was set.", body = WorkflowSummary)))]
-async fn set_default_version(
+pub async fn set_default_version(
     api: Api,
     by: Admin,
     Path(path): Path<WorkflowPath>,

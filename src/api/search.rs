@@ -6,7 +6,6 @@ use std::str::FromStr;
 use axum::Json;
 use serde::Deserialize;
 use utoipa::IntoParams;
-use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::extract::{Path, Query, check_name};
 use super::tickets::TicketPath;
@@ -14,10 +13,6 @@ use super::{Api, Page, Paging, Problem, Result, Viewer};
 use crate::store::{ResultPage, Stats, StatusKey, TicketSearch, with_db_timeout};
 use crate::ticket::{HistoryEntry, Refusal, Status, Summary};
 use crate::value::{Rfc3339, TicketId, Time, limits};
-
-pub fn routes() -> OpenApiRouter<Api> {
-    OpenApiRouter::new().routes(routes!(list_tickets)).routes(routes!(list_history))
-}
 
 /// A ticket must meet all that is given.
 #[derive(Default, Deserialize, IntoParams)]
@@ -142,7 +137,7 @@ impl Api {
 /// List tickets
 #[utoipa::path(get, path = "/v1/tickets", tag = "tickets", security(("key" = ["viewer"])), params(TicketFilter),
     responses((status = 200, description = "A page of tickets without their tasks, newest first.", body = Page<Summary>)))]
-async fn list_tickets(api: Api, by: Viewer, Query(filter): Query<TicketFilter>) -> Result<Json<Page<Summary>>> {
+pub async fn list_tickets(api: Api, by: Viewer, Query(filter): Query<TicketFilter>) -> Result<Json<Page<Summary>>> {
     api.tickets(&by, filter).await.map(Json)
 }
 
@@ -152,7 +147,7 @@ async fn list_tickets(api: Api, by: Viewer, Query(filter): Query<TicketFilter>) 
 #[utoipa::path(get, path = "/v1/tickets/{id}/history", tag = "tickets", security(("key" = ["viewer"])),
     params(TicketPath, Paging),
     responses((status = 200, description = "A page of entries, oldest first.", body = Page<HistoryEntry>)))]
-async fn list_history(
+pub async fn list_history(
     api: Api,
     by: Viewer,
     Path(path): Path<TicketPath>,

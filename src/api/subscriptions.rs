@@ -6,7 +6,6 @@ use axum::http::StatusCode;
 use futures_util::TryFutureExt;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
 use super::extract::{Path, Query, check_name};
@@ -15,14 +14,9 @@ use super::{Admin, Api, Page, Paging, Problem, Result, Viewer, endpoint};
 use crate::catalog::Topic;
 use crate::store::{Role, SubscriptionRow, with_db_timeout};
 
-pub fn routes() -> OpenApiRouter<Api> {
-    let one = routes!(put_subscription, get_subscription, delete_subscription);
-    OpenApiRouter::new().routes(routes!(list_subscriptions)).routes(one)
-}
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-struct SubscriptionPath {
+pub(super) struct SubscriptionPath {
     /// The subscription's name.
     #[param(example = "pager")]
     name: String,
@@ -43,7 +37,7 @@ struct NewSubscription {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Subscription {
+pub(super) struct Subscription {
     name: String,
     /// Credentials in it show as `***`, and so do its path and query to all but admins.
     url: String,
@@ -99,7 +93,7 @@ impl Api {
                  example = json!({"url": "http://127.0.0.1:9001/hooks", "events": ["ticket.late"], "workflow": "refund"})),
     responses((status = 201, description = "It was made. This answer alone shows `secret`.", body = Subscription),
               (status = 200, description = "It was changed.", body = Subscription)))]
-async fn put_subscription(
+pub async fn put_subscription(
     api: Api,
     by: Admin,
     Path(path): Path<SubscriptionPath>,
@@ -112,7 +106,11 @@ async fn put_subscription(
 /// List subscriptions
 #[utoipa::path(get, path = "/v1/subscriptions", tag = "subscriptions", security(("key" = ["viewer"])), params(Paging),
     responses((status = 200, description = "A page of subscriptions, by name.", body = Page<Subscription>)))]
-async fn list_subscriptions(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Result<Json<Page<Subscription>>> {
+pub async fn list_subscriptions(
+    api: Api,
+    by: Viewer,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<Subscription>>> {
     let (after, rows) = paging.after_and_rows()?;
     let rows = with_db_timeout(api.store.subscriptions(after, rows)).await?;
     let shown = rows.into_iter().map(|row| Subscription::redacted(row, by.role()));
@@ -122,7 +120,7 @@ async fn list_subscriptions(api: Api, by: Viewer, Query(paging): Query<Paging>) 
 /// Read a subscription
 #[utoipa::path(get, path = "/v1/subscriptions/{name}", tag = "subscriptions", security(("key" = ["viewer"])),
     params(SubscriptionPath), responses((status = 200, description = "The subscription.", body = Subscription)))]
-async fn get_subscription(api: Api, by: Viewer, Path(path): Path<SubscriptionPath>) -> Result<Json<Subscription>> {
+pub async fn get_subscription(api: Api, by: Viewer, Path(path): Path<SubscriptionPath>) -> Result<Json<Subscription>> {
     let row = with_db_timeout(api.store.subscription(&path.name)).await?;
     Ok(Json(Subscription::redacted(row.ok_or_else(|| Problem::not_found("subscription", &path.name))?, by.role())))
 }
@@ -132,7 +130,7 @@ async fn get_subscription(api: Api, by: Viewer, Path(path): Path<SubscriptionPat
 /// Its webhooks that have not been delivered are dropped.
 #[utoipa::path(delete, path = "/v1/subscriptions/{name}", tag = "subscriptions", security(("key" = ["admin"])),
     params(SubscriptionPath), responses((status = 204, description = "It was deleted.")))]
-async fn delete_subscription(api: Api, by: Admin, Path(path): Path<SubscriptionPath>) -> Result<StatusCode> {
+pub async fn delete_subscription(api: Api, by: Admin, Path(path): Path<SubscriptionPath>) -> Result<StatusCode> {
     if !api.update_catalog(api.store.remove_subscription(&path.name).err_into()).await? {
         return Err(Problem::not_found("subscription", &path.name));
     }

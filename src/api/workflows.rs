@@ -7,7 +7,6 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::extract::{Path, Query};
 use super::response::time;
@@ -15,16 +14,6 @@ use super::{Api, Page, Paging, Problem, Result, Viewer};
 use crate::store::{VersionRow, WorkflowSummary, with_db_timeout};
 use crate::value::{self, Rfc3339};
 use crate::workflow::{Definition, Diff, Drawing, Plan, Version, draw};
-
-pub fn routes() -> OpenApiRouter<Api> {
-    OpenApiRouter::new()
-        .routes(routes!(list_workflows))
-        .routes(routes!(get_workflow))
-        .routes(routes!(list_versions))
-        .routes(routes!(get_version))
-        .routes(routes!(draw_version))
-        .routes(routes!(diff_versions))
-}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -36,7 +25,7 @@ pub(super) struct WorkflowPath {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-struct VersionPath {
+pub(super) struct VersionPath {
     /// The workflow's name.
     #[param(example = "refund")]
     name: String,
@@ -48,7 +37,7 @@ struct VersionPath {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct GraphQuery {
+pub(super) struct GraphQuery {
     /// SVG if none is given.
     #[param(inline)]
     format: Option<Drawing>,
@@ -57,7 +46,7 @@ struct GraphQuery {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct DiffQuery {
+pub(super) struct DiffQuery {
     /// The version to compare from.
     #[param(minimum = 1, example = 1)]
     from: u32,
@@ -161,14 +150,14 @@ impl Api {
 /// List workflows
 #[utoipa::path(get, path = "/v1/workflows", tag = "workflows", security(("key" = ["viewer"])), params(Paging),
     responses((status = 200, description = "A page of workflows, by name.", body = Page<WorkflowSummary>)))]
-async fn list_workflows(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Result<Json<Page<WorkflowSummary>>> {
+pub async fn list_workflows(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Result<Json<Page<WorkflowSummary>>> {
     api.workflows(&by, &paging).await.map(Json)
 }
 
 /// Read a workflow
 #[utoipa::path(get, path = "/v1/workflows/{name}", tag = "workflows", security(("key" = ["viewer"])),
     params(WorkflowPath), responses((status = 200, description = "Its default version.", body = WorkflowVersion)))]
-async fn get_workflow(api: Api, by: Viewer, Path(path): Path<WorkflowPath>) -> Result<Json<WorkflowVersion>> {
+pub async fn get_workflow(api: Api, by: Viewer, Path(path): Path<WorkflowPath>) -> Result<Json<WorkflowVersion>> {
     api.workflow(&by, &path.name, None).await.map(Json)
 }
 
@@ -176,7 +165,7 @@ async fn get_workflow(api: Api, by: Viewer, Path(path): Path<WorkflowPath>) -> R
 #[utoipa::path(get, path = "/v1/workflows/{name}/versions", tag = "workflows", security(("key" = ["viewer"])),
     params(WorkflowPath, Paging),
     responses((status = 200, description = "A page of versions, oldest first.", body = Page<VersionSummary>)))]
-async fn list_versions(
+pub async fn list_versions(
     api: Api,
     by: Viewer,
     Path(path): Path<WorkflowPath>,
@@ -188,7 +177,7 @@ async fn list_versions(
 /// Read a version
 #[utoipa::path(get, path = "/v1/workflows/{name}/versions/{version}", tag = "workflows", security(("key" = ["viewer"])),
     params(VersionPath), responses((status = 200, description = "The version.", body = WorkflowVersion)))]
-async fn get_version(api: Api, by: Viewer, Path(path): Path<VersionPath>) -> Result<Json<WorkflowVersion>> {
+pub async fn get_version(api: Api, by: Viewer, Path(path): Path<VersionPath>) -> Result<Json<WorkflowVersion>> {
     api.workflow(&by, &path.name, Some(path.version)).await.map(Json)
 }
 
@@ -197,7 +186,7 @@ async fn get_version(api: Api, by: Viewer, Path(path): Path<VersionPath>) -> Res
     security(("key" = ["viewer"])), params(VersionPath, GraphQuery),
     responses((status = 200, description = "Its graph, with the critical path marked.",
                content((String = "image/svg+xml"), (String = "text/vnd.graphviz"), (String = "text/plain")))))]
-async fn draw_version(
+pub async fn draw_version(
     api: Api,
     by: Viewer,
     Path(path): Path<VersionPath>,
@@ -212,7 +201,7 @@ async fn draw_version(
 #[utoipa::path(get, path = "/v1/workflows/{name}/diff", tag = "workflows", security(("key" = ["viewer"])),
     params(WorkflowPath, DiffQuery),
     responses((status = 200, description = "The tasks, events and edges that differ.", body = Diff)))]
-async fn diff_versions(
+pub async fn diff_versions(
     api: Api,
     by: Viewer,
     Path(path): Path<WorkflowPath>,
