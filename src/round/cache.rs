@@ -12,7 +12,7 @@ use crate::ticket::{Delta, StoredTicket, Ticket};
 use crate::value::TicketId;
 
 /// A ticket with this many state keys takes about as long to read as a round does to commit.
-const LARGE_KEY_COUNT: usize = 500;
+const LARGE_VALUE_COUNT: usize = 500;
 
 /// Bytes for each of the three things that are bounded, indexed by the constants below.
 type Sizes = [usize; 3];
@@ -107,7 +107,7 @@ impl Cache {
     pub fn release(&mut self, id: TicketId) {
         let Some(CachedTicket { ticket, .. }) = self.entries.get(&id) else { return };
         // One with no work may not be needed for days.
-        let is_dormant = !ticket.has_work() && ticket.key_count() < LARGE_KEY_COUNT;
+        let is_dormant = !ticket.has_work() && ticket.value_count() < LARGE_VALUE_COUNT;
         let is_crowded = self.bytes[SMALL] > self.capacity[SMALL] / 8;
         if !ticket.is_interrupted() && (ticket.is_at_rest() || (is_dormant && is_crowded)) {
             self.remove(id);
@@ -120,7 +120,7 @@ impl Cache {
     pub fn update_size(&mut self, id: TicketId) {
         let Some(CachedTicket { ticket, bytes, last_used, .. }) = self.entries.get_mut(&id) else { return };
         let old = std::mem::take(bytes);
-        let kind = if ticket.key_count() < LARGE_KEY_COUNT { SMALL } else { LARGE };
+        let kind = if ticket.value_count() < LARGE_VALUE_COUNT { SMALL } else { LARGE };
         // A huge ticket that never fitted would be read again for each of its steps.
         bytes[kind] = ticket.bytes().min(self.capacity[kind] / 2);
         bytes[BLOBS] = ticket.blob_bytes();

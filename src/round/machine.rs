@@ -24,12 +24,14 @@ const LARGE_COMMAND_BYTES: usize = 32 << 10;
 const BLOB_BYTES_PER_ROUND: usize = 8 << 20;
 const STALE_FORECASTS_PER_ROUND: usize = 256;
 
+/// One replica's tickets, queues and scheduler. [The module](super) lists the calls that make a round, in order.
 /// `T` stands for whoever waits for a command's answer.
 pub struct StateMachine<T> {
     pub scheduler: Scheduler,
     /// The pools whose backlog has reached its limit, whoever owns them.
     pub full_pools: BTreeSet<Name>,
     pub(super) replica: ReplicaId,
+    /// See [`Context::connected_at`](crate::ticket::Context).
     pub(super) connected_at: Time,
     pub(super) catalog: Arc<Catalog>,
     pub(super) cache: Cache,
@@ -43,7 +45,7 @@ pub struct StateMachine<T> {
     pub(super) required_blobs: IndexMap<TicketId, BTreeSet<Blob>>,
     /// Whether the last round left work that could have gone out.
     pub(super) more_to_assign: bool,
-    /// The engines whose next task has a costly input. One of them gets a full quota in each round.
+    /// The engines whose next task has a costly input. In each round, one such input is made whatever it costs.
     pub(super) costly_engines: VecDeque<Name>,
     /// The tickets that the next round quarantines, each with the cause.
     pub(super) to_quarantine: FxHashMap<TicketId, String>,
@@ -98,7 +100,7 @@ impl<T> StateMachine<T> {
         self.cache.clear();
         self.blocking_tickets.clear();
         self.required_blobs.clear();
-        // Real damage will be found again, and a mismatch that came from having lost a pool is no damage.
+        // Real damage will be found again. A ticket may only have seemed damaged because our queue was out of date.
         self.to_quarantine.clear();
     }
 
@@ -162,10 +164,11 @@ impl<T> StateMachine<T> {
 
     /// Picks the commands of the next round.
     pub fn select_commands(&mut self) {
-        // The last round has let go of its tickets by now, so unloading their blobs copies none of them.
+        // Only now, when the last round holds no `Arc` of a ticket, can blobs be unloaded without copying the ticket.
         self.cache.trim();
         if self.scheduler.has_stale_forecasts() && !self.queues.has_wakes(WakeReason::StaleForecast) {
             for ticket in self.scheduler.take_stale_forecasts(STALE_FORECASTS_PER_ROUND) {
+                // Their workflows are not known, so all take their turns as one.
                 self.queues.push_wake(ticket, Name::default(), WakeReason::StaleForecast);
             }
         }
@@ -273,6 +276,7 @@ impl<T> StateMachine<T> {
             }
             Err(revision) if revision != ticket.revision() => drop(self.cache.remove(id)),
             Err(_) if ticket.has_blob(blob) => self.quarantine(id, format!("its payload {blob} is missing or damaged")),
+            // The ticket has replaced it since it was asked for.
             Err(_) => {}
         }
     }

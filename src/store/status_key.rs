@@ -21,6 +21,7 @@ impl StatusKey {
         Self::all().find(|key| key.name() == name)
     }
 
+    /// As it is stored, so a change needs a migration.
     pub(super) fn name(self) -> String {
         let remark = match self {
             Self { late: true, .. } => ", late",
@@ -35,7 +36,7 @@ impl StatusKey {
         Self::all().filter(|&key| wanted(key)).map(Self::name).collect()
     }
 
-    /// The combinations that a ticket can be in.
+    /// The combinations that a ticket can be in: a finished one is never at risk, and an unfinished late one always is.
     fn all() -> impl Iterator<Item = Self> {
         const FLAGS: [(bool, bool); 4] = [(false, false), (false, true), (true, false), (true, true)];
         let keys =

@@ -160,7 +160,7 @@ impl Ticket {
         let undo = self.header().undo_ends_in.is_some();
         self.index().active.iter().filter_map(move |&task| {
             self.queued(Step { task, undo })?;
-            let (version, step) = self.origin(Step { task, undo })?;
+            let (version, step) = self.defining_version(Step { task, undo })?;
             step.route(&version.workflow).map(|_| (task, version, step))
         })
     }

@@ -66,6 +66,10 @@ impl WorkKey {
         Self(!step.number().cast_signed())
     }
 
+    pub(in crate::ticket) fn attempt_serial(self) -> u32 {
+        self.0.cast_unsigned()
+    }
+
     /// None for the key of an attempt.
     pub(in crate::ticket) fn queue(self) -> Option<Step> {
         u32::try_from(!self.0).ok().map(Step::numbered)

@@ -96,7 +96,7 @@ impl Ticket {
     }
 
     /// The version that defines a step, and the step there. None for a retired task with nothing to undo.
-    pub(in crate::ticket) fn origin(&self, step: Step) -> Option<(&Arc<Version>, Step)> {
+    pub(in crate::ticket) fn defining_version(&self, step: Step) -> Option<(&Arc<Version>, Step)> {
         match self.tasks.get(&step.task).and_then(|state| state.undo_from).filter(|_| step.undo) {
             Some((id, task)) => {
                 let former = self.former_versions.iter().find(|version| version.id == id);
@@ -112,7 +112,7 @@ impl Ticket {
     }
 
     pub(in crate::ticket) fn definition(&self, step: Step) -> Option<&Task> {
-        self.origin(step).map(|(version, step)| &version.workflow[step.task])
+        self.defining_version(step).map(|(version, step)| &version.workflow[step.task])
     }
 
     pub(in crate::ticket) fn task_id(&self, task: TaskIndex) -> Name {

@@ -19,9 +19,9 @@ pub struct Ticket {
     pub(super) former_versions: Vec<Arc<Version>>,
     pub(super) header: Header,
     pub(super) data: Json,
-    /// No timer is due earlier. It may be too early, which spares most steps a write of the ticket's row.
+    /// A lower bound on its next timer. Leaving it too early spares most steps a write of the ticket's row.
     pub(super) wake_at: Option<Time>,
-    /// Whether its timers can only change its forecast and mark it late, so that other tickets' may go first.
+    /// Whether its timers can only change its forecast and mark it late, so that other timers may fire first.
     pub(super) bookkeeping_only: bool,
 
     // Stored in its journal. Values are boxed, because a map's first node has room for eleven and most tickets have few.
@@ -41,6 +41,7 @@ pub struct Ticket {
     /// Roughly the size of its journal since the last snapshot.
     pub(super) journal_bytes: usize,
     pub(super) early_signal_bytes: usize,
+    /// Its tasks and runs by state, and its timers by time.
     pub(super) index: Index,
     /// The `for_each` lists whose items are going out, split into items.
     pub(super) unpacked: BTreeMap<TaskIndex, Vec<Json>>,
@@ -55,9 +56,10 @@ pub struct Ticket {
     pub(super) dirty_work: Vec<WorkKey>,
     /// How attempts have ended, by serial, until the scheduler has been told.
     pub(super) endings: Vec<(u32, Ending)>,
-    /// Shared by the tasks that start before the next one ends.
+    /// The place in the order of compensation that tasks get if they start before the next one ends.
     pub(super) start_order: Option<u32>,
     pub(super) interrupted: bool,
+    /// What an interrupted transition needs in memory. The round takes this list, and reads them.
     pub(super) required_blobs: BTreeSet<Blob>,
 }
 
@@ -153,7 +155,7 @@ impl Ticket {
     }
 
     /// How many tasks, runs, payloads and signals it has. Reading the ticket costs in proportion to this.
-    pub fn key_count(&self) -> usize {
+    pub fn value_count(&self) -> usize {
         let signals = self.early_signals.len() + self.signal_keys.len();
         self.tasks.len() + self.runs.len() + self.payloads.all().len() + signals
     }
@@ -161,7 +163,11 @@ impl Ticket {
     /// Roughly the memory that it takes, without its blobs.
     pub fn bytes(&self) -> usize {
         const FIXED: usize = 4_000;
-        const PER_KEY: usize = 250;
-        FIXED + self.key_count() * PER_KEY + self.data.bytes() + self.payloads.inline_bytes() + self.early_signal_bytes
+        const PER_VALUE: usize = 250;
+        FIXED
+            + self.value_count() * PER_VALUE
+            + self.data.bytes()
+            + self.payloads.inline_bytes()
+            + self.early_signal_bytes
     }
 }

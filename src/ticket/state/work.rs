@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::ticket::{ReportedWork, Ticket};
 use crate::ticket::model::*;
 use crate::workflow::{Version, WhenLate};
@@ -17,10 +19,15 @@ impl Ticket {
         keys.sort_unstable();
         keys.dedup();
         self.endings.sort_by_key(|(serial, _)| *serial);
-        keys.retain(|&key| self.report_change(key, &mut report));
+        let mut new_keys = SmallVec::<[_; 4]>::new();
+        for key in keys.drain(..) {
+            if self.report_change(key, &mut report) {
+                new_keys.push(key);
+            }
+        }
         // New entries go last. A migration can move an entry to another key and leave it the same to the scheduler,
         // which must hear that the old one has gone before it hears of the new.
-        for new in keys.drain(..).map(|key| &self.reported_work[&key]) {
+        for new in new_keys.iter().map(|key| &self.reported_work[key]) {
             report(&new.version, WorkChange { ticket: self.id, old: None, new: Some(new.work.clone()), ending: None });
         }
         self.endings.clear();
@@ -28,7 +35,8 @@ impl Ticket {
         self.dirty_work = keys;
     }
 
-    /// Reports what has become of the entry that a key had. Returns whether it has a new one, still to be reported.
+    /// Reports an entry that has gone, or has changed within its queue. One that has moved to another queue is reported
+    /// as gone. Returns whether the key has a new entry, which is still to be reported.
     fn report_change(&mut self, key: WorkKey, report: &mut impl FnMut(&Arc<Version>, WorkChange)) -> bool {
         let new = self.work_at(key);
         if new.as_ref().map(|new| &new.work) == self.reported_work.get(&key).map(|old| &old.work) {
@@ -38,7 +46,8 @@ impl Ticket {
             Some(new) => self.reported_work.insert(key, new.into()),
             None => self.reported_work.remove(&key),
         };
-        self.delta.work.push((key, old.is_some()));
+        let has_stored_row = old.is_some();
+        self.delta.work.push((key, has_stored_row));
         let Some(old) = old else { return true };
 
         let new = self.reported_work.get(&key).map(|new| &new.work);
@@ -65,6 +74,7 @@ impl Ticket {
 
     /// For when the store and the scheduler have dropped the ticket's work. All of it is reported as new.
     pub(in crate::ticket) fn forget_reported_work(&mut self) {
+        // Its row has to be written too, so that its timer is found again.
         self.delta.row_changed = true;
         self.reported_work.clear();
         self.mark_all_work_dirty();
@@ -83,11 +93,11 @@ impl Ticket {
         let (step, state, pool) = match key.queue() {
             Some(step) => (step, WorkState::Queued(self.queued(step)?), None),
             None => {
-                let id = *self.index.attempts.get(&key.0.cast_unsigned())?;
+                let id = *self.index.attempts.get(&key.attempt_serial())?;
                 (id.step, WorkState::Open(self.run(id).as_work()), Some(&self.run(id).attempt().pool))
             }
         };
-        let (version, step) = self.origin(step)?;
+        let (version, step) = self.defining_version(step)?;
         // A step that no engine runs has no pool, and is no work. An open attempt keeps its pool through a migration.
         let pool = pool.or(step.route(&version.workflow).map(|(_, pool)| pool))?.clone();
         Some(ReportedWork { work: Work { pool, version: version.id, step, state }, version: version.clone() })
@@ -103,9 +113,10 @@ impl Ticket {
             (Status::Undoing, Phase::Undoing, true) => (0, None, WhenLate::KeepPlace),
             _ => return None,
         };
-        let again = self.index.queued.get(&step);
-        let runs = unstarted_items + again.map_or(0, |items| items.len() as u32);
-        let next = again.and_then(|items| self.runs.get(&RunId::new(step, *items.first()?)));
+        let waiting_again = self.index.queued.get(&step);
+        let runs = unstarted_items + waiting_again.map_or(0, |items| items.len() as u32);
+        let next = waiting_again.and_then(|items| self.runs.get(&RunId::new(step, *items.first()?)));
+        // The scheduler tries another engine than the one on which the next run last failed.
         let avoid = next.and_then(|run| run.engine.clone());
         (runs > 0).then(|| Queued { due: state.due.unwrap_or(self.header.due()), deadline, when_late, runs, avoid })
     }

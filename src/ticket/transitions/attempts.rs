@@ -52,14 +52,14 @@ impl Ticket {
     /// The assigned step in the ticket's own numbering, which differs for an `undo` that an earlier version defines.
     fn own_step(&self, assignment: &Assignment) -> Option<Step> {
         let assigned = |step: &Step| {
-            self.origin(*step)
+            self.defining_version(*step)
                 .is_some_and(|(version, step)| (version.id, step) == (assignment.version, assignment.step))
         };
         Some(assignment.step).filter(assigned).or_else(|| self.index().queued.keys().copied().find(assigned))
     }
 
     fn open_attempt(&mut self, id: RunId, assignment: &Assignment, cx: &mut Context) {
-        let (version, step) = self.origin(id.step).expect("a queued step is defined");
+        let (version, step) = self.defining_version(id.step).expect("a queued step is defined");
         let (task, pool) = step.route(&version.workflow).expect("a queued step has a pool");
         let (task, pool) = (task.clone(), pool.clone());
         let timeout = version.workflow[step.task].timeout;

@@ -1,4 +1,6 @@
 //! Parents and children: what each does with the other's [`Message`]s.
+//!
+//! A parent starts a child, sends it commands, and *takes* its reports. A child *follows* commands, and reports.
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -91,7 +93,7 @@ impl Ticket {
         !reports_again || self.status() != Status::Completed || self.require_result()
     }
 
-    /// The same for the report that a child sends when it has completed.
+    /// Whether the outputs that a completed child reports are in memory. If they are too large, it reports none.
     pub(super) fn require_result(&mut self) -> bool {
         self.header().parent.is_none() || self.result_bytes() > limits::COLLECTED_BYTES || self.require_outputs()
     }
@@ -108,10 +110,11 @@ impl Ticket {
 
     pub fn handle_message(&mut self, message: &MessageBody, cx: &mut Context) {
         match message {
+            // The round creates a child from this, so here it is a repeat.
             MessageBody::Start(_) => {}
             MessageBody::Command { serial, command, .. } => self.follow_command(*serial, *command, cx),
             MessageBody::Report(report) => self.take_report(report, cx),
-            MessageBody::Resumed { child } => self.follow_child(*child, cx),
+            MessageBody::Resumed { child } => self.take_resumption(*child, cx),
         }
         self.finish_transition(cx);
     }
@@ -121,6 +124,7 @@ impl Ticket {
         self.edit_header().parent = Some(Parent { last_command: serial, ..parent });
         let finished = self.status().is_finished();
         let action = match command {
+            // Nothing is left to undo.
             ChildCommand::Undo if finished && !self.can_move_forward() && !self.owes_compensation() => {
                 return self.report_to_parent();
             }
@@ -161,17 +165,17 @@ impl Ticket {
     }
 
     /// Waits again for a child whose failure had failed this ticket, and goes on if nothing else has failed.
-    fn follow_child(&mut self, child: TicketId, cx: &mut Context) {
+    fn take_resumption(&mut self, child: TicketId, cx: &mut Context) {
         let undo = self.header().undo_ends_in.is_some();
-        let is_obstacle = |id: RunId, run: &Run| {
+        let has_failed_the_ticket = |id: RunId, run: &Run| {
             let is_handled = !undo && self.has_settled(id.step.task);
             run.state == RunState::Failed && id.step.undo == undo && !is_handled && self.definition(id.step).is_some()
         };
-        let obstacles = self.runs_where(is_obstacle);
+        let failed_runs = self.runs_where(has_failed_the_ticket);
         let has_child = |id: &&RunId| self.run(**id).child == Some(child);
-        let Some(&id) = obstacles.iter().find(has_child) else { return };
+        let Some(&id) = failed_runs.iter().find(has_child) else { return };
         self.edit_run(id, |run| (run.state, run.error) = (RunState::Child, None));
-        if obstacles.len() > 1 {
+        if failed_runs.len() > 1 {
             return;
         }
         let action = match self.header().error.as_ref().map(|error| error.code) {
@@ -189,6 +193,7 @@ impl Ticket {
             outputs: IndexMap<Name, &'a Json>,
         }
         if self.status() != Status::Completed {
+            // A child is lost to its parent if no `retry` can resume it.
             let code = if self.beyond_retry().is_none() { FailureCode::ChildFailed } else { FailureCode::ChildLost };
             let cause = self.header().error.as_ref().map_or(String::new(), |error| format!(": {}", error.message));
             return Err(Failure::new(code, format!("the child {} is {}{cause}", self.id(), self.status().as_str())));
@@ -204,12 +209,14 @@ impl Ticket {
 
     fn take_report(&mut self, report: &Report, cx: &mut Context) {
         let Some(&id) = self.index().children.get(&report.child) else { return };
+        // The child wrote it before our latest command, and will report again.
         if report.last_command < self.run(id).serial {
             return;
         }
         match (&report.result, id.step.undo) {
             (Ok(output), false) => self.succeed_run(id, output.clone(), cx),
             (Err(failure), undo) if !undo || report.owes => self.fail_run(id, failure.clone(), cx),
+            // An undone child ends as failed or cancelled, with nothing left to compensate.
             _ => self.child_undone(id, cx),
         }
     }

@@ -124,7 +124,7 @@ impl Ticket {
     }
 
     /// Begins the run that is next in its step. Fixes its input and idempotency key, which then stay the same on every
-    /// attempt.
+    /// attempt. Only [`Run::renew`] lets them change.
     pub(super) fn begin_run(&mut self, id: RunId, cx: &mut Context) -> Result<Result<(), Failure>, Interrupted> {
         let RunId { step, item } = id;
         let run = self.runs().get(&id);

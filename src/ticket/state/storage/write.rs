@@ -49,7 +49,7 @@ impl Ticket {
         self.delta.work.sort_by_key(|(key, _)| *key);
         self.delta.work.dedup_by_key(|(key, _)| *key);
         self.journal_bytes += self.entry_bytes();
-        let state_bytes = KEY_BYTES * self.key_count() + self.payloads.inline_bytes() + self.early_signal_bytes;
+        let state_bytes = KEY_BYTES * self.value_count() + self.payloads.inline_bytes() + self.early_signal_bytes;
         if self.journal_bytes > JOURNAL_PER_STATE * state_bytes + SMALL_JOURNAL_BYTES || self.has_misplaced_payloads() {
             self.take_snapshot();
         }
@@ -71,7 +71,7 @@ impl Ticket {
 
     /// Hooke 0.1 kept payloads of any size in the journal. A snapshot moves them to blobs.
     fn has_misplaced_payloads(&self) -> bool {
-        self.payloads.inline_bytes() > 2 * (INLINE_BYTES + KEY_BYTES * self.key_count())
+        self.payloads.inline_bytes() > 2 * (INLINE_BYTES + KEY_BYTES * self.value_count())
     }
 
     fn take_snapshot(&mut self) {

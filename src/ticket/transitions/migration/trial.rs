@@ -144,7 +144,7 @@ impl<'a> Trial<'a> {
         }
 
         let new_undo = after.and_then(|task| task.undo.as_ref());
-        let undo_from = self.old.origin(Step { task: old, undo: true }).and_then(|(version, step)| {
+        let undo_from = self.old.defining_version(Step { task: old, undo: true }).and_then(|(version, step)| {
             let undo = version.workflow[step.task].undo.as_ref()?;
             let stands = new_undo.is_none_or(|new_undo| state.exit.is_some() && new_undo != undo);
             stands.then_some((version.id, step.task))
