@@ -69,7 +69,14 @@ impl Command {
         const PER_TICKET: usize = 2_000;
         match self {
             Self::Create { requests, .. } => {
-                requests.iter().map(|request| PER_TICKET + request.data.as_ref().map_or(0, Json::bytes)).sum()
+                // Each label is a row and an index entry.
+                let labels =
+                    requests.iter().flat_map(|request| &request.labels).map(|labels| PER_TICKET / 8 * labels.len());
+                requests
+                    .iter()
+                    .map(|request| PER_TICKET + request.data.as_ref().map_or(0, Json::bytes))
+                    .chain(labels)
+                    .sum()
             }
             Self::Act { action: Action::Signal { body: payload, .. }, .. }
             | Self::Act { action: Action::Patch(Patch { data: Some(Some(payload)), .. }), .. }

@@ -12,6 +12,8 @@ pub const COLLECTED_BYTES: usize = 16 * MIB;
 pub const TICKET_OUTPUT_BYTES: usize = 64 * MIB;
 pub const DEFINITION_BYTES: usize = 8 * MIB;
 pub const DEFINITION_TASKS: usize = 20_000;
+/// All expressions of a definition, which take some thirty times their size in memory.
+pub const DEFINITION_EXPRESSION_BYTES: usize = 2 * MIB;
 pub const BATCH_TICKETS: usize = 1_000;
 /// The tasks of all tickets in a batch, each of which its answer lists.
 pub const BATCH_TASKS: usize = 500_000;

@@ -17,6 +17,8 @@ const MAX_SUBSCHEMAS: usize = 5_000;
 const MAX_IN_PLACE: usize = 16;
 /// Alternatives are explained only if the paths through the schema, times the data's bytes, are at most this many.
 const MAX_EXPLAIN_COST: usize = 16 << 20;
+/// How often subschemas may be applied to the values of one piece of data. It is checked within a round.
+const MAX_CHECKS: usize = 20_000_000;
 
 #[derive(Debug)]
 pub struct DataSchema {
@@ -39,6 +41,8 @@ struct Subschema {
     in_place: Vec<usize>,
     /// Those that it applies to members or items.
     within: Vec<usize>,
+    /// Those among them that each apply to one name or position, and so never to the same value.
+    exclusive: Vec<usize>,
 }
 
 impl DataSchema {
@@ -66,6 +70,12 @@ impl DataSchema {
     /// The first place at which `data` fails the schema, and why.
     pub fn check(&self, data: &Json) -> Result<(), String> {
         let value: Value = serde_json::from_str(data.text()).map_err(|error| format!("data: {error}"))?;
+        // No value takes less than a byte, so most data is cleared without a count.
+        if data.bytes() * self.graph.subschemas.len() > MAX_CHECKS && self.graph.check_count(&value) > MAX_CHECKS {
+            return Err("data: checking it would apply subschemas to its values more than the limit of 20,000,000 \
+                times; send less data, or simplify the schema"
+                .into());
+        }
         if self.validator.is_valid(&value) {
             return Ok(());
         }
@@ -88,7 +98,14 @@ impl SubschemaGraph {
         let subschemas = nodes.iter().map(|&node| {
             let edges = |in_place| graph.edges(node).iter().filter(move |edge| is_in_place(edge) == in_place);
             let [in_place, within] = [true, false].map(|it| edges(it).map(|edge| edge.target.index()).collect());
-            Subschema { number: node.index(), in_place, within }
+            let exclusive =
+                edges(false).filter(|edge| matches!(edge.keyword, Keyword::Properties | Keyword::PrefixItems));
+            Subschema {
+                number: node.index(),
+                in_place,
+                within,
+                exclusive: exclusive.map(|edge| edge.target.index()).collect(),
+            }
         });
         let mut edges = nodes.iter().flat_map(|&node| graph.edges(node));
         let has_alternatives = edges.any(|edge| matches!(edge.keyword, Keyword::AnyOf | Keyword::OneOf));
@@ -118,11 +135,33 @@ impl SubschemaGraph {
         let mut counts = vec![0; self.subschemas.len()];
         for _ in 0..=depth {
             let deeper = counts.clone();
-            for Subschema { number, in_place, within } in &self.subschemas {
+            for Subschema { number, in_place, within, .. } in &self.subschemas {
                 counts[*number] = sum(&counts, in_place).saturating_add(sum(&deeper, within)).saturating_add(1);
             }
         }
         counts[0]
+    }
+
+    /// At most how often a subschema is applied to a value of `data`. Every 16 bytes of a string count as a value more.
+    fn check_count(&self, data: &Value) -> usize {
+        // For each subschema, the applications that it leads to on one value of the current level.
+        let mut per_value = vec![0; self.subschemas.len()];
+        let (mut level, mut is_root, mut total) = (vec![data], true, 0);
+        while !level.is_empty() {
+            let above = per_value.clone();
+            for Subschema { number, in_place, within, exclusive } in &self.subschemas {
+                let sum = |counts: &[usize], others: &[usize]| others.iter().map(|&other| counts[other]).sum::<usize>();
+                let one_exclusive = exclusive.iter().map(|&other| above[other]).max().unwrap_or(0);
+                let below = sum(&above, within) - sum(&above, exclusive) + one_exclusive;
+                per_value[*number] = (usize::from(is_root) + sum(&per_value, in_place) + below).min(above.len());
+            }
+            let values: usize = level.iter().map(|value| 1 + value.as_str().map_or(0, str::len) / 16).sum();
+            total += values * per_value[0];
+            let items = level.iter().filter_map(|value| value.as_array()).flatten();
+            let members = level.iter().filter_map(|value| value.as_object()).flat_map(|members| members.values());
+            (level, is_root) = (items.chain(members).collect(), false);
+        }
+        total
     }
 }
 
@@ -189,6 +228,17 @@ mod tests {
                 .starts_with(r#"data/items/0/quantity: no alternative fits: "x" is not of type "integer""#)
         );
         assert_eq!(check("x".repeat(100_000).into()).unwrap_err(), r#"data/items: the value is not of type "array""#);
+    }
+
+    #[test]
+    fn the_product_of_schema_and_data_is_bounded() {
+        let bounds: Vec<_> = (0..4_000).map(|bound| json!({"minimum": -bound})).collect();
+        let named: Value = (0..).map(|name: u32| name.to_string()).zip(bounds.clone()).collect();
+        let [heavy, wide] =
+            [json!({"allOf": bounds}), json!({"properties": named})].map(|it| compile(json!({"items": it})).unwrap());
+        assert_eq!(heavy.check(&Json::of(&vec![1; 4_000])), Ok(()));
+        assert!(heavy.check(&Json::of(&vec![1; 6_000])).unwrap_err().contains("limit of 20,000,000"));
+        assert_eq!(wide.check(&Json::of(&vec![json!({"7": 1}); 100_000])), Ok(()));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The rules that each expression must meet by itself.
 
+use crate::value::limits;
 use crate::workflow::expression::{ExpressionChecker, Purpose};
 use crate::workflow::schema_fields::SchemaFields;
 use crate::workflow::violation::{ViolationReport, pointer_step, quote};
@@ -37,6 +38,11 @@ pub fn expressions(task: &Task) -> impl Iterator<Item = (Field<'_>, &Expression)
 }
 
 pub fn check(definition: &Definition, workflow: &Workflow, report: &mut ViolationReport) {
+    let all = workflow.tasks.iter().flat_map(expressions);
+    if all.map(|(_, expression)| expression.source().len()).sum::<usize>() > limits::DEFINITION_EXPRESSION_BYTES {
+        let message = "its expressions are more than the limit of 2 MiB in all; give part of the work to child tickets";
+        return report.invalid("/tasks".into(), &[], message.into());
+    }
     let sound_schema = definition.data_schema.as_ref().filter(|_| workflow.data_schema.is_some());
     let mut checker = ExpressionChecker::new(sound_schema.and_then(SchemaFields::of));
     for (index, task) in workflow.indexed_tasks() {

@@ -184,3 +184,16 @@ fn joins_that_would_explode_the_analysis_still_compile() {
     ];
     large(events().chain(["plain".into()]), pairs.chain(ends)).unwrap();
 }
+
+#[test]
+fn the_expressions_of_a_definition_are_bounded_together() {
+    let compile = |tasks: usize| {
+        let condition = format!("data.note == '{}'", "x".repeat(4_000));
+        let tasks: Vec<_> =
+            (0..tasks).map(|id| serde_json::json!({"id": format!("t{id}"), "bypass_if": condition})).collect();
+        let text = serde_json::json!({"name": "w", "tasks": tasks}).to_string();
+        Workflow::compile(&Definition::parse(text.as_bytes(), Format::Json).unwrap()).map(drop)
+    };
+    assert_eq!(compile(500), Ok(()));
+    assert!(compile(550).unwrap_err()[0].message.contains("2 MiB in all"));
+}
