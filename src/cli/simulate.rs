@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::simulation::{Scenario, check_target};
+use crate::simulation::{Outcome, Scenario, check_target};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
 
@@ -61,6 +61,8 @@ pub fn run(args: SimulateArgs) -> Result<()> {
     if let Some(path) = &args.chart {
         fs::write(path, study.svg()).with_context(|| format!("cannot write {}", path.display()))?;
     }
+    let Outcome { failed, total, .. } = study.outcome;
+    ensure!(failed < total.tickets, "every ticket failed, so the figures say nothing of deadlines");
     Ok(())
 }
 

@@ -13,7 +13,8 @@ use super::{WorkNotice, catch_panic};
 use crate::catalog::Catalog;
 use crate::scheduler::{EngineSpec, PoolReport, Scheduler};
 use crate::ticket::{
-    Action, Blob, Forecast, LiveStatus, MessageBody, NewTicket, Planner, Progress, Refusal, Ticket, WorkChange,
+    Action, Blob, Forecast, LiveStatus, MessageBody, NewTicket, Planner, Progress, Refusal, TaskState, Ticket,
+    WorkChange,
 };
 use crate::value::{AttemptId, Name, ReplicaId, Span, TicketId, TicketIds, Time, VersionId};
 use crate::workflow::{Evaluator, TaskIndex, Version};
@@ -106,6 +107,11 @@ impl<T> StateMachine<T> {
 
     pub fn catalog(&self) -> &Arc<Catalog> {
         &self.catalog
+    }
+
+    /// A ticket, if it is in memory.
+    pub fn ticket(&self, id: TicketId) -> Option<&Arc<Ticket>> {
+        self.cache.get(id)
     }
 
     pub fn set_catalog(&mut self, catalog: Arc<Catalog>, now: Time) {
@@ -319,5 +325,9 @@ impl Planner for Scheduler {
 
     fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast {
         Scheduler::forecast(self, progress, now)
+    }
+
+    fn observe(&mut self, version: &Arc<Version>, task: TaskIndex, state: &TaskState) {
+        Scheduler::observe(self, version, task, state);
     }
 }

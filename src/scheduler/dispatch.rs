@@ -1,37 +1,29 @@
 //! Who gets the next free slot.
 //!
-//! In this order: a lane whose `interval.max` has run out; yielded work, if it is owed its small part
-//! or would make nobody late; work within its flow's share; work beyond it; yielded work. Within each,
-//! the earliest deadline.
+//! First a step queue that is owed one, and late work if it is owed its small share or would harm nobody. Then the
+//! tiers in their order. Within a tier it is the earliest deadline, unless the pool is tight: then it is the entry with
+//! the highest *priority*, which is what it earns per slot-second, discounted by its slack.
 
-use super::Assigned;
 use super::engines::{Engine, Engines};
-use super::flow::Class;
-use super::lane::{Entry, Lane, LaneKey, Place, Rank, Tier};
-use super::placement::{Run, place};
+use super::placement::{Winner, place};
 use super::pool::Pool;
-use super::queue::Queue;
-use crate::ticket::Choice;
-use crate::value::{Name, Span, TicketId, Time};
+use super::step_queue::{Entry, Position, Rank, StepQueue, Tier};
+use super::tuning::*;
+use crate::ticket::{Assignment, Choice};
+use crate::value::{Span, TicketId, Time};
 use crate::workflow::Interval;
 
-/// The part of the slot time that yielded work always gets.
-const YIELDED_PART: f64 = 0.02;
-/// Yielded work goes ahead only of a ticket that keeps this part of its time to spare.
-const RESERVE: f64 = 0.2;
-/// A task near its deadline is given this part of the time left, since engines overrun a little.
-const BUDGET_OF_TIME_LEFT: f64 = 0.85;
-/// How many entries one call moves aside. When a vast backlog expires at once, later calls do the rest.
-const MOST_DEMOTIONS: usize = 8_192;
-const WANTED: (usize, usize) = (16, 1_024);
+/// How many entries one call moves to the late tier. When a vast backlog expires at once, later calls do the rest.
+const MAX_DEMOTIONS: usize = 8_192;
+/// How many tickets are asked for at once, and how many turns of one ticket are compared.
+const MAX_LOOK_AHEAD: usize = 1_024;
 
-/// An entry as it was before some of its runs were picked.
-struct Picked {
-    workflow: Name,
-    lane: LaneKey,
-    tier: Tier,
-    place: Place,
-    entry: Entry,
+/// What should go out now.
+#[derive(Debug, Default)]
+pub struct Assigned {
+    pub assignments: Vec<Assignment>,
+    /// Tickets that are next in line, but cannot go out until they are loaded.
+    pub wanted: Vec<TicketId>,
 }
 
 impl Pool {
@@ -43,11 +35,11 @@ impl Pool {
     /// When a run could next go out, unless that takes new work or the end of an attempt.
     pub fn next_dispatch(&self, engines: &Engines, now: Time) -> Option<Time> {
         let ready_at = self.queue.ready_at(now)?;
-        let free_at = |engine| self.probe(engine, now).map(|probe| probe.at).or_else(|| engine.free_at(now));
+        let free_at = |engine| self.probe(engine, now).map(|(at, _)| at).or_else(|| engine.free_at(now));
         Some(engines.of(&self.name).filter_map(free_at).min()?.max(ready_at))
     }
 
-    /// Assigns up to `quota` runs, and leaves the books as they were. Returns whether that was all it could do.
+    /// Assigns up to `quota` runs, and leaves them queued. Returns whether that was all it could do.
     pub fn dispatch(
         &mut self,
         engines: &mut Engines,
@@ -56,7 +48,7 @@ impl Pool {
         loaded: &dyn Fn(TicketId) -> bool,
         assigned: &mut Assigned,
     ) -> bool {
-        self.queue.open_gates(now);
+        self.queue.open_due(now);
         if self.send_probe(engines, now, loaded, assigned) {
             return false;
         }
@@ -64,33 +56,31 @@ impl Pool {
         if want == 0 {
             return true;
         }
-        self.review_if_due(engines, now);
-        let (mut picks, mut runs, mut demotions) = (Vec::new(), Vec::new(), MOST_DEMOTIONS);
+        self.rebalance_if_due(engines, now);
+        let (mut taken, mut winners, mut demotions) = (Vec::new(), Vec::new(), MAX_DEMOTIONS);
         let mut is_done = want <= quota;
-        while runs.len() < want.min(quota) {
-            let Some((rank, workflow)) = self.next(now, &mut demotions) else {
+        while winners.len() < want.min(quota) {
+            let Some(rank) = self.next(now, &mut demotions) else {
                 is_done = true;
                 break;
             };
             if !loaded(rank.ticket) {
-                let upcoming = self.upcoming((2 * want).clamp(WANTED.0, WANTED.1), now, &mut demotions);
                 // Most urgent first, because a read of large tickets stops early.
-                assigned.wanted.extend(upcoming.into_iter().filter(|&ticket| !loaded(ticket)));
+                let upcoming = self.upcoming((2 * want).clamp(WINDOW, MAX_LOOK_AHEAD)).filter(|&id| id != rank.ticket);
+                assigned.wanted.extend([rank.ticket].into_iter().chain(upcoming).filter(|&ticket| !loaded(ticket)));
                 is_done = false;
                 break;
             }
-            let Some((picked, run)) = self.pick(workflow, rank, now) else { break };
-            runs.push(run);
+            winners.push(self.award(rank, now));
             // Nothing is chosen after the last run, so that one need not leave the queue.
-            if runs.len() < want.min(quota) {
-                self.take_out(&picked, now);
-                picks.push(picked);
+            if winners.len() < want.min(quota) {
+                taken.extend(self.queue.edit(rank.queue(), now, |queue| take_run(queue, rank, now)).flatten());
             }
         }
-        for picked in picks.into_iter().rev() {
-            self.put_back(&picked, 1, now);
+        for (rank, tier, entry) in taken.into_iter().rev() {
+            self.queue.edit(rank.queue(), now, |queue| queue.put(tier, rank.position(), entry));
         }
-        place(&runs, engines.of(&self.name), &mut self.records, now, &mut assigned.assignments);
+        place(&winners, engines.of(&self.name), &mut self.stats, now, &mut assigned.assignments);
         is_done
     }
 
@@ -103,135 +93,173 @@ impl Pool {
         assigned: &mut Assigned,
     ) -> bool {
         let due = |engine: &Engine| {
-            Some((self.probe(engine, now).filter(|probe| probe.at <= now)?, engine.spec.name.clone()))
+            self.probe(engine, now).filter(|&(at, _)| at <= now).map(|(_, rank)| (rank, engine.spec.name.clone()))
         };
-        let Some((probe, engine)) = engines.of(&self.name).find_map(due) else { return false };
-        if !loaded(probe.rank.ticket) {
-            assigned.wanted.push(probe.rank.ticket);
-        } else if let Some(((_, run), engine)) =
-            self.pick(probe.workflow, probe.rank, now).zip(engines.named_mut(&engine))
-        {
-            engine.books.health.end_rest();
-            assigned.assignments.push(run.assign(engine, Choice::Trial, &mut self.records));
+        let Some((rank, engine)) = engines.of(&self.name).find_map(due) else { return false };
+        if !loaded(rank.ticket) {
+            assigned.wanted.push(rank.ticket);
+        } else if let Some(engine) = engines.named_mut(&engine) {
+            engine.state.health.end_cooldown();
+            assigned.assignments.push(self.award(rank, now).assign(engine, Choice::Trial, &mut self.stats));
         }
         true
     }
 
-    /// The next ticket, and those that are likely to follow.
-    fn upcoming(&mut self, count: usize, now: Time, demotions: &mut usize) -> Vec<TicketId> {
-        let mut picks = Vec::new();
-        while let Some((rank, workflow)) = self.next(now, demotions).filter(|_| picks.len() < count) {
-            let (lane, place) = (rank.lane(), rank.place());
-            let Some((tier, entry)) = self.queue.edit(&workflow, lane, now, |lane| lane.take(place)).flatten() else {
-                break;
-            };
-            picks.push(Picked { workflow, lane, tier, place, entry });
-        }
-        picks.iter().for_each(|picked| self.put_back(picked, 0, now));
-        picks.iter().map(|picked| picked.place.ticket).collect()
+    /// When an engine whose failures may not be its own fault is next probed, and with which entry.
+    ///
+    /// The head of the queue may be just what fails, and would keep a sound engine cooling down for ever. So a probe is
+    /// made with the task that has gone longest without failing there, and with a ticket that has not failed.
+    fn probe(&self, engine: &Engine, now: Time) -> Option<(Time, Rank)> {
+        let health = Some(&engine.state.health).filter(|health| health.is_in_doubt())?;
+        let queues = self.queue.steps.values().filter(|queue| self.newer_dispatch(queue).is_none());
+        let heads = queues.filter_map(|queue| Some((queue, queue.indexed.heads.into_iter().flatten().next()?)));
+        let (queue, head) =
+            heads.min_by_key(|&(queue, head)| (health.failed_ago(&queue.task).map(|ago| !ago), head))?;
+        let positions = Tier::ALL.into_iter().flat_map(|tier| queue.tier(tier).keys());
+        let fresh = positions.take(MAX_LOOK_AHEAD).find(|position| !health.suspects(position.ticket));
+        let at =
+            if health.wakes_for(&queue.task) { engine.free_but_for_cooldown_at(now) } else { engine.free_at(now) }?;
+        Some((at, fresh.map_or(head, |&position| queue.rank(position))))
+    }
+
+    /// The tickets that are likely to go next.
+    fn upcoming(&self, count: usize) -> impl Iterator<Item = TicketId> {
+        let owed = self.queue.owed().filter_map(|(_, queue)| queue.indexed.heads.into_iter().flatten().next());
+        let in_order = Tier::ALL.into_iter().flat_map(|tier| self.queue.in_order(tier));
+        in_order.take(count).chain(owed.take(count)).map(|rank| rank.ticket)
+    }
+
+    /// Intervals hold over all versions, and another version's queue may have had a slot since this one did.
+    fn newer_dispatch(&self, queue: &StepQueue) -> Option<Time> {
+        let stats = (queue.interval != Interval::default()).then(|| self.stats.get(&queue.task))??;
+        stats.last_dispatch.filter(|&at| Some(at) > queue.last_dispatch)
     }
 
     /// The entry whose turn it is.
-    fn next(&mut self, now: Time, demotions: &mut usize) -> Option<(Rank, Name)> {
+    fn next(&mut self, now: Time, demotions: &mut usize) -> Option<Rank> {
         loop {
-            let (rank, workflow) = self.owed_a_slot(now).or_else(|| self.first_in_line(now, demotions))?;
-            let lane = self.queue.lane(&workflow, rank.lane())?;
-            if lane.interval == Interval::default() {
-                return Some((rank, workflow));
-            }
-            // Intervals hold over all versions, and another version's lane may have gone since.
-            let latest = self.records.get(&lane.task).and_then(|record| record.last_dispatch);
-            if latest <= lane.last_dispatch {
-                return Some((rank, workflow));
-            }
-            self.queue.edit(&workflow, rank.lane(), now, |lane| lane.last_dispatch = latest);
-        }
-    }
-
-    fn owed_a_slot(&self, now: Time) -> Option<(Rank, Name)> {
-        let (workflow, key) = self.queue.owed(now)?;
-        let [timely, yielded] = self.queue.lane(&workflow, key)?.filed.heads;
-        Some((timely.or(yielded)?, workflow))
-    }
-
-    fn first_in_line(&mut self, now: Time, demotions: &mut usize) -> Option<(Rank, Name)> {
-        let owned = |(rank, workflow): (Rank, &Name)| (rank, workflow.clone());
-        loop {
-            let yielded = self.queue.head(Class::Yielded);
-            // On one slot, no order of a ticket's tasks ends it sooner than another.
-            let head = if self.review.slots > 1.0 { Queue::longest_at_head } else { Queue::head };
-            let Some(timely) = head(&self.queue, Class::WithinShare).or_else(|| head(&self.queue, Class::BeyondShare))
-            else {
-                return yielded.map(owned);
-            };
-            let (lane, entry) = self.entry(timely, Tier::Timely)?;
-            if *demotions > 0 && lane.is_hopeless(entry, now) {
+            let rank = self.choose(now)?;
+            let (queue, tier, entry) = self.entry(rank);
+            if let Some(at) = self.newer_dispatch(queue) {
+                self.queue.edit(rank.queue(), now, |queue| queue.last_dispatch = Some(at));
+            } else if tier != Tier::Late
+                && *demotions > 0
+                && queue.chance(rank.position(), entry, now) < T(22, HOPELESS)
+            {
                 *demotions -= 1;
-                let (rank, workflow) = owned(timely);
-                self.queue.edit(&workflow, rank.lane(), now, |lane| lane.move_to(Tier::Yielded, rank.place()));
-                continue;
+                self.queue.edit(rank.queue(), now, |queue| queue.put(Tier::Late, rank.position(), entry));
+            } else {
+                return Some(rank);
             }
-            let goes_first = |&yielded: &(Rank, &Name)| {
-                let Some((late, _)) = self.entry(yielded, Tier::Yielded) else { return false };
-                let reserve = timely.0.place().allowed().times(RESERVE) + lane.hold.full + late.hold.full;
-                let is_harmless = !self.review.is_stretched && timely.0.due - now - lane.hold.full > reserve;
-                self.owed_to_yielded > Span::ZERO || (yielded.0 < timely.0 && is_harmless)
-            };
-            return Some(owned(yielded.filter(goes_first).unwrap_or(timely)));
         }
     }
 
-    fn entry(&self, (rank, workflow): (Rank, &Name), tier: Tier) -> Option<(&Lane, Entry)> {
-        let lane = self.queue.lane(workflow, rank.lane())?;
-        Some((lane, *lane.tier(tier).first_key_value()?.1))
+    fn choose(&self, now: Time) -> Option<Rank> {
+        if let Some((_, queue)) = self.queue.owed().next().filter(|&(at, _)| at <= now) {
+            let tier = Tier::ALL.into_iter().find(|&tier| !queue.tier(tier).is_empty())?;
+            return self.best(queue.tier(tier).keys().map(|&position| queue.rank(position)), now);
+        }
+        let late = self.queue.head(Tier::Late);
+        let Some((tier, head)) =
+            [Tier::Kept, Tier::Shed].into_iter().find_map(|tier| Some((tier, self.queue.head(tier)?)))
+        else {
+            return late;
+        };
+        if late.is_some_and(|late| self.owed_to_late > 0.0 || (late < head && self.is_harmless(late, head, now))) {
+            return late;
+        }
+        match self.balance.is_tight {
+            true => self.best(self.queue.in_order(tier), now),
+            false => self.longest_path_first(tier, head),
+        }
+    }
+
+    /// Whether the most urgent ticket that can be on time can afford to let a late one go first.
+    fn is_harmless(&self, late: Rank, head: Rank, now: Time) -> bool {
+        let (queue, _, entry) = self.entry(head);
+        let delay = self.entry(late).0.service.full + self.balance.plan.kept.at((head.due, head.ticket));
+        let slack = (head.due - now).secs_f64() - queue.service.full;
+        let has_room = !self.balance.is_tight && self.balance.demand <= T(26, SPARE_LOAD) * self.balance.slots;
+        has_room && slack - delay > (1.0 - T(28, SLACK_USED)) * f64::from(entry.allowed)
+    }
+
+    /// The entry with the highest priority among the first of `ranks`. None overtakes one that does not yield.
+    fn best(&self, ranks: impl Iterator<Item = Rank>, now: Time) -> Option<Rank> {
+        let patience = (T(20, PATIENCE) * self.balance.service_time).max(1e-6);
+        let mut best = None;
+        for rank in ranks.take(T(29, WINDOW as f64) as usize) {
+            let (queue, _, entry) = self.entry(rank);
+            let chance = queue.chance(rank.position(), entry, now);
+            // A hopeless one is given back at once, to be moved out of the window.
+            if !entry.yields || chance < T(22, HOPELESS) {
+                return best.filter(|_| !entry.yields).map_or(Some(rank), |(_, best)| Some(best));
+            }
+            let slack = ((rank.due - now).secs_f64() - queue.service.least).max(0.0);
+            let priority = (queue.is_protected && T(8, 1.0) > 0.0, queue.worth(entry, chance) - slack / patience);
+            if best.is_none_or(|(highest, _)| priority > highest) {
+                best = Some((priority, rank));
+            }
+        }
+        best.map(|(_, rank)| rank)
+    }
+
+    /// Where one ticket has several turns in a row, taking the longest path first ends it sooner. A task's own deadline
+    /// is a promise about that task, so it is not passed over.
+    fn longest_path_first(&self, tier: Tier, head: Rank) -> Option<Rank> {
+        // On one slot, no order of a ticket's tasks ends it sooner than another.
+        if self.balance.slots <= 1.0 || !self.queue.next_head_is_of(tier, head.ticket) {
+            return Some(head);
+        }
+        let is_its_turn = |rank: &Rank| rank.ticket == head.ticket && !self.queue.steps[&rank.queue()].has_deadline;
+        let turns = self.queue.in_order(tier).take(MAX_LOOK_AHEAD / 8).take_while(is_its_turn);
+        turns.min_by_key(|rank| rank.latest_start()).or(Some(head))
+    }
+
+    fn entry(&self, rank: Rank) -> (&StepQueue, Tier, Entry) {
+        let queue = &self.queue.steps[&rank.queue()];
+        let (tier, entry) = queue.find(rank.position()).expect("a rank names a queued entry");
+        (queue, tier, entry)
     }
 
     /// Gives a slot to the next run of an entry.
-    fn pick(&mut self, workflow: Name, rank: Rank, now: Time) -> Option<(Picked, Run)> {
-        let (key, place) = (rank.lane(), rank.place());
-        let others_wait = self.queue.head(Class::Yielded).is_some();
-        let lane = self.queue.lane(&workflow, key)?;
-        let (tier, entry) = Tier::BOTH.into_iter().find_map(|tier| Some((tier, *lane.tier(tier).get(&place)?)))?;
-        if lane.interval != Interval::default() {
-            self.records.entry(lane.task.clone()).or_default().last_dispatch = Some(now);
+    fn award(&mut self, rank: Rank, now: Time) -> Winner {
+        let (queue, tier, entry) = self.entry(rank);
+        let winner = Winner::new(queue, rank.ticket, entry, budget_ms(queue, rank.position(), entry, now));
+        let (service_time, has_interval) = (queue.service.full.max(1e-3), queue.interval != Interval::default());
+        if queue.reserved_every.is_some() {
+            self.queue.edit(rank.queue(), now, |queue| queue.use_reservation(now));
         }
-        let run = Run::new(lane, place.ticket, entry, budget_ms(lane, place, entry, now));
-        let hold = lane.hold.full.max(Span::from_millis(1));
-        self.owed_to_yielded = match tier {
-            Tier::Timely if others_wait => self.owed_to_yielded + hold.times(YIELDED_PART),
-            Tier::Timely => self.owed_to_yielded.min(Span::ZERO),
-            Tier::Yielded => self.owed_to_yielded.max(Span::ZERO) - hold,
+        let stats = self.stats.entry(winner.task.clone()).or_default();
+        if has_interval {
+            stats.last_dispatch = Some(now);
+        }
+        if tier == Tier::Late {
+            self.owed_to_late = self.owed_to_late.max(0.0) - service_time;
+            return winner;
+        }
+        let waited = f64::from(entry.allowed) - (rank.due - now).secs_f64();
+        stats.queue_time.add(waited.clamp(0.0, service_time * T(9, 1.0)));
+        self.owed_to_late = match self.queue.head(Tier::Late) {
+            Some(_) => self.owed_to_late + T(25, LATE_SHARE) * service_time,
+            None => -service_time,
         };
-        Some((Picked { workflow, lane: key, tier, place, entry }, run))
-    }
-
-    /// Makes the books look as if the picked run had gone out.
-    fn take_out(&mut self, &Picked { ref workflow, lane, tier, place, mut entry }: &Picked, now: Time) {
-        self.queue.edit(workflow, lane, now, |lane| {
-            entry.runs -= 1;
-            match entry.runs {
-                0 => _ = lane.take(place),
-                _ => lane.put(tier, place, entry),
-            }
-            lane.running += 1;
-            lane.last_dispatch = Some(now);
-        });
-    }
-
-    fn put_back(&mut self, picked: &Picked, running: u32, now: Time) {
-        self.queue.edit(&picked.workflow, picked.lane, now, |lane| {
-            lane.put(picked.tier, picked.place, picked.entry);
-            lane.running -= running;
-        });
+        winner
     }
 }
 
-fn budget_ms(lane: &Lane, place: Place, entry: Entry, now: Time) -> Option<i64> {
-    let bounds = lane.duration?;
-    let mut budget = lane.tension.budget.unwrap_or(bounds.max);
-    let left = place.due - now;
-    if (lane.has_deadline || entry.deadline != Time::MAX) && left < budget.times(BUDGET_OF_TIME_LEFT.recip()) {
-        budget = left.times(BUDGET_OF_TIME_LEFT).max(bounds.min);
+/// Makes the queue look as if a run had gone out, and returns the entry as it was.
+fn take_run(queue: &mut StepQueue, rank: Rank, now: Time) -> Option<(Rank, Tier, Entry)> {
+    let (tier, entry) = queue.take(rank.position())?;
+    if entry.runs > 1 {
+        queue.put(tier, rank.position(), Entry { runs: entry.runs - 1, ..entry });
     }
-    Some(budget.millis())
+    queue.last_dispatch = Some(now);
+    Some((rank, tier, entry))
+}
+
+fn budget_ms(queue: &StepQueue, position: Position, entry: Entry, now: Time) -> Option<i64> {
+    let bounds = queue.duration?;
+    let is_timed = queue.has_deadline || entry.to_deadline.is_finite();
+    let time_left = if is_timed { (position.due - now).times(BUDGET_OF_TIME_LEFT) } else { bounds.max };
+    Some(queue.tension.budget.unwrap_or(bounds.max).min(time_left).max(bounds.min).millis())
 }

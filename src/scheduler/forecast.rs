@@ -1,150 +1,193 @@
-//! When a ticket will finish, from its remaining path and the queues ahead of it.
+//! When a ticket will finish and how likely it is to be on time, from its remaining path and the queues ahead of it.
+//!
+//! The chance is that its waits and its path fit in the time left, times the chance that no pool on its way sheds it.
 
-use smallvec::SmallVec;
-
-use super::Scheduler;
-use super::lane::{Lane, Place, Tier};
-use super::outage::GRACE;
-use super::outlook::Position;
-use super::record::{Estimate, TaskKey};
-use super::waits::{Turn, Waits};
-use crate::ticket::{Forecast, FrontierTask, Progress};
-use crate::value::{Span, TicketId, Time};
+use super::estimate::Estimate;
+use super::paths::TaskPath;
+use super::plan::{Plan, grade};
+use super::shedding::turn;
+use super::state::Scheduler;
+use super::step_queue::{Position, StepQueue, Tier};
+use super::tuning::*;
+use crate::ticket::{Delay, Forecast, FrontierTask, Progress};
+use crate::value::{Name, Span, Time};
 use crate::workflow::{Kind, WhenLate};
 
-/// The time until a ticket ends, or part of it.
-#[derive(Clone, Copy, Default)]
-struct Remaining {
+/// The rest of a ticket's way, from one of its current tasks or through one later pool.
+struct Leg {
     time: Estimate,
-    /// Its pool is down, or it has been given up: it gets no slot until something changes.
-    is_stuck: bool,
-}
-
-impl Remaining {
-    fn max(self, other: Self) -> Self {
-        Self { time: self.time.max(other.time), is_stuck: self.is_stuck || other.is_stuck }
-    }
+    /// The chance that it gets its slots at all while it can still be on time.
+    served: f64,
+    /// What holds it up most, and for how many seconds.
+    delay: Option<(Delay, f64)>,
+    lacks_engine: bool,
 }
 
 impl Scheduler {
-    /// `finish_at` takes the longest branches at the current budgets. The ticket is at risk when even
-    /// the shortest path that is still possible ends after its deadline.
     pub fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast {
-        let outlook = self.outlook(progress.version, now);
-        let positions: SmallVec<[_; 2]> = progress.frontier.iter().map(|front| outlook.of(front.step)).collect();
-        let later_pools = outlook.later_pools(&positions);
+        let estimates = self.paths(progress.version, now);
+        let paths: Vec<_> = progress.frontier.iter().map(|task| estimates.of(task.step)).collect();
+        let later_pools = estimates.later_pools(progress.frontier.iter().map(|task| task.step));
 
-        let mut remaining = Remaining::default();
-        for (front, position) in progress.frontier.iter().zip(&positions) {
-            remaining = remaining.max(self.remaining_from(progress, front, position, now));
+        let (mut time, mut served, mut lacks_engine, mut delays) = (None::<Estimate>, 1.0_f64, false, Vec::new());
+        let shared = paths.iter().map(|path| path.after.variance).fold(f64::INFINITY, f64::min);
+        for (task, path) in progress.frontier.iter().zip(&paths) {
+            let leg = self.leg(progress, task, path, now);
+            time = Some(time.map_or(leg.time, |time| time.later(leg.time, shared)));
+            served = served.min(leg.served);
+            lacks_engine |= leg.lacks_engine;
+            let wait = path
+                .longest_wait
+                .map(|(task, seconds)| (Delay::Wait(progress.version.workflow[task].id.clone()), seconds));
+            delays.extend(leg.delay.into_iter().chain(wait));
         }
-        let last_due = progress.frontier.iter().zip(&positions).map(|(front, at)| front.due + at.after.full).max();
-        for pool in later_pools {
-            let turn = (progress.deadline.or(last_due).unwrap_or(now), progress.ticket);
-            let time = self.waits(&pool, now).map(|waits| wait(waits, progress, turn, now)).unwrap_or_default();
-            remaining.time = remaining.time.max(time);
+        let mut time: Estimate = time.unwrap_or_default();
+        let end = progress.frontier.iter().zip(&paths).map(|(task, path)| task.due + path.longest_after).max();
+        let mut later_served = 1.0_f64;
+        for (pool, work_left) in later_pools {
+            let Some(plan) = self.plan(&pool, now) else { continue };
+            let wait = remaining(plan, plan.kept.at((progress.deadline.or(end).unwrap_or(now), progress.ticket)), now);
+            let admitted = admission(plan, progress, work_left, false);
+            delays.push((Delay::Pool(pool), wait.full + (1.0 - admitted) * plan.drain_time));
+            later_served = later_served.min(admitted.powf(T(10, 1.0)));
+            time = time.later(wait, 0.0);
         }
 
-        let Remaining { time, is_stuck } = remaining;
-        let at_risk = progress.deadline.is_some_and(|deadline| is_stuck || now + time.least > deadline);
-        let finish_at = now + time.full.max(time.least);
+        let fits = |deadline: Time| time.chance_within((deadline - now).secs_f64());
+        let mut chance = progress.deadline.map_or(1.0, |deadline| served * later_served * fits(deadline));
+        // A warning stands until the ticket is clearly out of danger, or it would come and go with every task that ends.
+        if progress.was_at_risk && chance < 0.6 {
+            chance = chance.min(0.49);
+        }
+        let at_risk = chance < 0.5;
         let overdue = progress.deadline.filter(|_| at_risk).map(|deadline| deadline + Span::from_micros(1));
-        Forecast { finish_at: finish_at.max(overdue.unwrap_or(finish_at)), at_risk }
+        let why = delays.into_iter().filter(|&(_, seconds)| seconds > 0.0).max_by(|(_, a), (_, b)| a.total_cmp(b));
+        Forecast {
+            finish_at: overdue.unwrap_or(now).max(now + Span::from_secs_f64(time.full.max(time.least))),
+            at_risk,
+            chance: Some((chance * 100.0).floor() / 100.0),
+            why: why.map(|(delay, _)| delay),
+            lacks_engine,
+        }
     }
 
-    fn remaining_from(
+    fn leg(&mut self, progress: &Progress, task: &FrontierTask, path: &TaskPath, now: Time) -> Leg {
+        let workflow = &progress.version.workflow;
+        let held_back = task.not_before.map_or(0.0, |at| (at - now).secs_f64().max(0.0));
+        let own = match (task.running_since, &workflow[task.step.task].kind) {
+            (Some(since), _) => path.own.after((now - since).secs_f64()),
+            (None, Kind::Sleep(_)) if task.not_before.is_some() => Estimate::exactly(held_back),
+            (None, _) => Estimate::exactly(held_back) + path.own,
+        };
+        let Some((_, pool)) = task.step.route(workflow) else {
+            let delay = Some((Delay::Wait(workflow[task.step.task].id.clone()), own.full));
+            return Leg { time: own + path.after, served: 1.0, delay, lacks_engine: false };
+        };
+
+        let position = Position { due: task.due, ticket: progress.ticket };
+        let (mut wait, mut served) = self.queue_wait(progress, task, pool, path, now);
+        let slots: f64 = self.engines.usable(pool).map(|engine| f64::from(engine.spec.slots)).sum();
+        let time = if task.queued > 0 {
+            let cooldown = self.engines.usable(pool).map(|engine| engine.available_at() - now).min();
+            let interval = self
+                .step_queue(progress, task, pool)
+                .map_or(0.0, |queue| interval_wait(queue, position, task.queued, now));
+            wait = wait
+                .later(Estimate::exactly(held_back.max(interval).max(cooldown.unwrap_or_default().secs_f64())), 0.0);
+            wait + path.own.times((f64::from(task.queued) / slots.max(1.0)).ceil())
+        } else if path.visit_path > 0.0 {
+            own.later(wait.times(T(11, 1.0)), 0.0)
+        } else {
+            wait = Estimate::default();
+            own
+        };
+        let lacks_engine = task.queued > 0 && self.engines.usable(pool).next().is_none();
+        let mut cost = wait.full + (1.0 - served) * time.full;
+        if self.is_held_up(progress, task, pool, now) || (lacks_engine && !progress.is_stored) {
+            (served, cost) = (0.0, f64::INFINITY);
+        }
+        Leg { time: time + path.after, served, delay: Some((Delay::Pool(pool.clone()), cost)), lacks_engine }
+    }
+
+    /// How long a step waits for other tickets, and the chance that it is not shed.
+    fn queue_wait(
         &mut self,
         progress: &Progress,
-        front: &FrontierTask,
-        position: &Position,
+        task: &FrontierTask,
+        pool: &Name,
+        path: &TaskPath,
         now: Time,
-    ) -> Remaining {
-        let workflow = &progress.version.workflow;
-        let held_back = Estimate::exactly(front.not_before.map_or(Span::ZERO, |at| (at - now).max(Span::ZERO)));
-        let is_asleep = matches!(workflow[front.step.task].kind, Kind::Sleep(_)) && front.not_before.is_some();
-        let elapsed = Estimate::exactly(front.running_since.map_or(Span::ZERO, |since| since - now));
-        let running = if is_asleep { held_back } else { (held_back + position.own + elapsed).max(Estimate::default()) };
-        let unhindered = Remaining { time: running + position.after, is_stuck: false };
-        let Some((task, pool)) = TaskKey::routed(workflow, front.step) else { return unhindered };
-
-        let has_visit_left = position.visit_path.full > Span::ZERO;
-        let ticket = if has_visit_left { TicketId::default() } else { progress.ticket };
-        let turn = (front.due + position.visit_path.full, ticket);
-        let waited = self.waits(pool, now).map(|waits| wait(waits, progress, turn, now)).unwrap_or_default();
-        let is_held_up = self.is_held_up(progress, front, pool, now);
-        if front.queued == 0 {
-            let time = if has_visit_left { waited + position.after } else { Estimate::default() };
-            return unhindered.max(Remaining { time, is_stuck: is_held_up });
-        }
-
-        let usable = || self.engines.usable(pool);
-        let awake = usable().map(|engine| (engine.rests_until() - now).max(Span::ZERO)).min();
-        let slots = usable().map(|engine| f64::from(engine.spec.slots)).sum::<f64>().max(1.0);
-        let start = self.start_of_queued(progress, front, &task, pool, now);
-        let time = start.time.max(held_back).max(waited + Estimate::exactly(awake.unwrap_or_default()));
-        let own = position.own.times((f64::from(front.queued) / slots).ceil());
-        Remaining { time: time + own + position.after, is_stuck: start.is_stuck || is_held_up }
+    ) -> (Estimate, f64) {
+        self.plan(pool, now);
+        let position = Position { due: task.due, ticket: progress.ticket };
+        let turn = turn(position, path.visit_path);
+        let found = self.step_queue(progress, task, pool).and_then(|queue| queue.find(position));
+        let Some(plan) = self.plan(pool, now) else { return (Estimate::default(), 1.0) };
+        // What is not kept gets only the slots that new tickets leave free.
+        let spare = (1.0 - plan.load()).max(T(12, 0.25));
+        let is_weighed = |allowed: f32| plan.made_at.is_some_and(|at| (task.due - at).secs_f64() <= allowed.into());
+        let (seconds, served) = match found {
+            Some((Tier::Late, _)) => (plan.drain_time / spare, 1.0),
+            Some((Tier::Shed, _)) => ((plan.kept.longest() + plan.shed.at(turn)) / spare, 1.0),
+            Some((Tier::Kept, entry)) if is_weighed(entry.allowed) => {
+                (plan.kept.at(turn), admission(plan, progress, path.work_left, true))
+            }
+            _ if task.queued == 0 => (plan.kept.at(turn), 1.0),
+            _ => (plan.kept.at(turn), admission(plan, progress, path.work_left, path.continues_visit)),
+        };
+        let is_kept = !matches!(found, Some((Tier::Late | Tier::Shed, _)));
+        (remaining(plan, seconds * if is_kept && plan.is_shedding { T(14, 0.7) } else { 1.0 }, now), served)
     }
 
     /// Whether a step waits in a pool that is down, or is only out as a probe.
-    fn is_held_up(&self, progress: &Progress, front: &FrontierTask, pool: &str, now: Time) -> bool {
+    fn is_held_up(&self, progress: &Progress, task: &FrontierTask, pool: &str, now: Time) -> bool {
         let Some(since) = self.outage(pool, now) else { return false };
         let created_at = progress.ticket.issued_at();
         // The warning must not come too late for a short deadline.
         let grace = progress.deadline.map_or(GRACE, |deadline| GRACE.min((deadline - created_at).times(0.25)));
-        now - created_at >= grace && (front.queued > 0 || front.running_since.is_some_and(|started| started >= since))
+        let is_settled = !progress.is_stored || now - created_at >= grace;
+        is_settled && (task.queued > 0 || task.running_since.is_some_and(|started| started >= since))
     }
 
-    /// How long a queued step is held up by its interval, or by having yielded.
-    fn start_of_queued(
-        &self,
-        progress: &Progress,
-        front: &FrontierTask,
-        task: &TaskKey,
-        pool: &str,
-        now: Time,
-    ) -> Remaining {
-        let place = Place { due: front.due, ticket: progress.ticket };
-        let (waits, has_yielded, gated) = match self.pools.owned.get(pool) {
-            Some(owned) => {
-                let lane = owned.queue.lane(&task.workflow, (progress.version.id, front.step));
-                let has_yielded = lane.is_some_and(|lane| lane.tier(Tier::Yielded).contains_key(&place));
-                (&owned.review.waits, has_yielded, lane.map(|lane| gated(lane, place, front.queued, now)))
-            }
-            None => {
-                let Some(heard) = self.pools.heard.get(pool) else { return Remaining::default() };
-                // Only the owner knows which tickets it has given up. Any that may yield could be one.
-                let may_yield = progress.deadline.is_some() && progress.when_late != WhenLate::KeepPlace;
-                let gives_up = self.pools.shortfall(pool, &task.workflow) > 0.0;
-                (&heard.waits, may_yield && gives_up, None)
-            }
-        };
-        let gated = Remaining { time: Estimate::exactly(gated.unwrap_or_default()), is_stuck: false };
-        let Some(flow) = waits.flows.get(&task.workflow).filter(|_| has_yielded) else { return gated };
-        let time = Estimate::exactly(Span::from_secs_f64(flow.timely.longest() + flow.yielded));
-        gated.max(Remaining { time, is_stuck: flow.shortfall > 0.0 })
+    fn step_queue(&self, progress: &Progress, task: &FrontierTask, pool: &str) -> Option<&StepQueue> {
+        self.owned.get(pool)?.queue.steps.get(&(progress.version.id, task.step))
     }
 
-    fn waits(&mut self, pool: &str, now: Time) -> Option<&Waits> {
-        match self.pools.owned.get_mut(pool) {
-            Some(owned) => {
-                owned.review_if_due(&self.engines, now);
-                Some(&owned.review.waits)
-            }
-            None => Some(&self.pools.heard.get(pool)?.waits),
-        }
+    fn plan(&mut self, pool: &str, now: Time) -> Option<&Plan> {
+        let Some(owned) = self.owned.get_mut(pool) else { return Some(&self.remote.get(pool)?.plan) };
+        owned.rebalance_if_due(&self.engines, now);
+        Some(&owned.balance.plan)
     }
 }
 
-fn wait(waits: &Waits, progress: &Progress, turn: Turn, now: Time) -> Estimate {
-    let seconds = waits.curve(&progress.version.workflow.name).map_or(0.0, |curve| curve.wait(turn));
-    let least = (waits.since.unwrap_or(now) + Span::from_secs_f64(seconds) - now).max(Span::ZERO);
-    Estimate { full: least.times(waits.slowdown.max(1.0)), least }
+/// What is left of a planned wait. The more that is ahead, the more its luck evens out.
+fn remaining(plan: &Plan, seconds: f64, now: Time) -> Estimate {
+    let least = (seconds - plan.made_at.map_or(0.0, |at| (now - at).secs_f64())).max(0.0);
+    Estimate { full: least * plan.slowdown.max(1.0), least, variance: (T(15, 0.3) * least).powi(2) }
 }
 
-/// How long `interval.min` keeps the last of an entry's runs waiting.
-fn gated(lane: &Lane, place: Place, runs: u32, now: Time) -> Span {
-    let Some(interval) = lane.interval.min else { return Span::ZERO };
-    let turns = lane.runs_before(place) + f64::from(runs.saturating_sub(1));
-    lane.gate(now).map_or(Span::ZERO, |gate| gate - now) + interval.times(turns)
+/// The chance that a pool does not shed a ticket. What outranks it takes its slots first, and its equals share the rest.
+/// One that `is_kept` already comes before its equals.
+fn admission(plan: &Plan, progress: &Progress, work_left: f64, is_kept: bool) -> f64 {
+    let is_safe = progress.when_late == WhenLate::KeepPlace || plan.protected.contains(&progress.version.workflow.name);
+    if is_safe || (!plan.is_shedding && T(30, 1.0) > 0.0 && plan.load() < T(31, 9.0)) {
+        return 1.0;
+    }
+    let (above, equal) = plan.rivals(grade(progress.value.get(), work_left));
+    // Loads are measured over few tickets, and come in bursts.
+    let blur = T(17, 0.2);
+    let rivals = if is_kept { T(13, 0.3) * equal } else { equal };
+    ((T(32, 1.0) - above + blur) / (rivals + 2.0 * blur)).clamp(T(33, 0.1), 1.0)
+}
+
+/// How many seconds `interval.min` keeps the last of an entry's runs waiting.
+fn interval_wait(queue: &StepQueue, position: Position, runs: u32, now: Time) -> f64 {
+    const MAX_COUNTED: usize = 1_024;
+    let Some(interval) = queue.interval.min else { return 0.0 };
+    let (kept, total) = (queue.tier(Tier::Kept), queue.runs(Tier::Kept));
+    let ahead = kept.range(..position).take(MAX_COUNTED).map(|(_, entry)| u64::from(entry.runs));
+    // Far back in the queue, it is taken to be the last.
+    let ahead = if ahead.clone().count() < MAX_COUNTED { ahead.sum() } else { total };
+    let opens_in = queue.opens_at(now).map_or(0.0, |at| (at - now).secs_f64());
+    opens_in + interval.secs_f64() * (ahead + u64::from(runs) - 1) as f64
 }

@@ -1,38 +1,25 @@
 //! Whether an engine works, judged by how its attempts end.
 //!
-//! An engine *rests* when it cannot be reached, or lets several different tickets down in a row. Each rest is twice
+//! An engine *cools down* when it cannot be reached, or lets several different tickets down in a row. Each cooldown is twice
 //! as long as the last, and is followed by *probes*, one attempt at a time, until it takes one.
 //!
 //! Failures alone do not tell a broken engine from a broken task or ticket. So probes are made with other work, and
 //! once the engine takes that, what failed before is *excused*: the same error there no longer counts against it,
 //! for as long as it keeps taking work.
 //!
-//! Rests begin at once, to spare the engine. *Trouble* is what people are told of, and waits until a blip is ruled out.
+//! Cooldowns begin at once, to spare the engine. *Trouble* is what people are told of, and waits until a blip is ruled out.
 //! Trouble with too few tickets to blame the engine *lapses* once they have stopped coming back.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::record::TaskKey;
+use super::stats::TaskKey;
+use super::tuning::*;
 use crate::ticket::Ending;
 use crate::value::{Name, Rfc3339, Span, TicketId, Time};
 
-/// How many failures in a row it takes to blame the engine.
-const STREAK: usize = 3;
-const FIRST_REST: Span = Span::from_millis(250);
-const LONGEST_REST: Span = Span::from_secs(5);
-/// Failures that are all over within this time are a blip.
-const BLIP: Span = Span::from_millis(1_500);
-/// How long excuses hold after the engine last took a ticket. An outage can give the same error as a broken task.
-const EXCUSES_HOLD: Span = Span::from_secs(60);
-/// The books do not tell a ticket that backs off from one that has failed for good. It is taken not to come back
-/// after this many times its longest pause so far, which allows for doubling and jitter, and within these bounds.
-const LAPSE_PAUSES: f64 = 4.0;
-const LAPSE: (Span, Span) = (Span::from_secs(2), Span::from_secs(90));
 /// How many tasks or tickets are remembered as having failed, and as being excused.
 const REMEMBERED: usize = 64;
-/// Once this many different tasks have failed, no other is tried until the rest is over.
-const CONCLUSIVE_TASKS: usize = 8;
 
 /// Why an engine is taken not to work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -46,7 +33,7 @@ pub struct Trouble {
 }
 
 /// An attempt that an engine did not take, or did not finish.
-pub struct Failure<'a> {
+pub struct FailedAttempt<'a> {
     pub task: &'a TaskKey,
     pub ticket: TicketId,
     pub started_at: Time,
@@ -68,8 +55,8 @@ struct Streak {
     tasks: Recent<TaskKey>,
     tickets: Recent<TicketId>,
     last_ending: Option<Ending>,
-    rests: u32,
-    rest_until: Time,
+    cooldowns: u32,
+    cooldown_until: Time,
     failures: usize,
     trouble: Option<Trouble>,
     /// From when `trouble` is more than a blip.
@@ -120,16 +107,16 @@ impl<T: PartialEq> Recent<T> {
 impl Health {
     /// As a pool's last owner left it. An engine in trouble is probed at once.
     pub fn inherited(trouble: Option<Trouble>) -> Self {
-        let (troubled_at, rests) = (trouble.as_ref().map(|trouble| trouble.since.0), trouble.is_some().into());
-        Self { streak: Streak { trouble, troubled_at, rests, ..Streak::default() }, ..Self::default() }
+        let (troubled_at, cooldowns) = (trouble.as_ref().map(|trouble| trouble.since.0), trouble.is_some().into());
+        Self { streak: Streak { trouble, troubled_at, cooldowns, ..Streak::default() }, ..Self::default() }
     }
 
-    pub fn rest_until(&self) -> Time {
-        self.streak.rest_until
+    pub fn cooldown_until(&self) -> Time {
+        self.streak.cooldown_until
     }
 
     pub fn is_recovering(&self) -> bool {
-        self.streak.rests > 0
+        self.streak.cooldowns > 0
     }
 
     /// From when it counts as being in trouble, unless it takes a ticket first.
@@ -142,7 +129,7 @@ impl Health {
         let streak = &self.streak;
         let may_be_the_work = matches!(streak.last_ending, Some(Ending::Failed | Ending::Busy { retry_after: None }));
         let idle_since = streak.idle_since.filter(|_| may_be_the_work && !self.is_recovering())?;
-        Some(idle_since + streak.longest_pause.times(LAPSE_PAUSES).clamp(LAPSE.0, LAPSE.1))
+        Some(idle_since + streak.longest_pause.times(4.0).clamp(GRACE, MAX_LAPSE))
     }
 
     fn has_lapsed(&self, now: Time) -> bool {
@@ -177,7 +164,7 @@ impl Health {
         self.streak.tickets.0.len()
     }
 
-    /// Whether it has had to rest for failures that may be the fault of the work.
+    /// Whether it has had to cool down for failures that may be the fault of the work.
     pub fn is_in_doubt(&self) -> bool {
         self.is_recovering() && self.streak.last_ending.is_some_and(|ending| ending != Ending::Unreachable)
     }
@@ -187,7 +174,7 @@ impl Health {
         self.streak.tasks.age(task)
     }
 
-    /// Whether a probe with this task is worth ending a rest for.
+    /// Whether a probe with this task is worth ending a cooldown for.
     pub fn wakes_for(&self, task: &TaskKey) -> bool {
         self.streak.tasks.0.len() < CONCLUSIVE_TASKS && self.failed_ago(task).is_none()
     }
@@ -197,8 +184,8 @@ impl Health {
         self.streak.last_ending == Some(Ending::Failed) && self.streak.tickets.age(&ticket).is_some()
     }
 
-    pub fn end_rest(&mut self) {
-        self.streak.rest_until = Time::default();
+    pub fn end_cooldown(&mut self) {
+        self.streak.cooldown_until = Time::default();
     }
 
     pub fn worked(&mut self, task: &TaskKey, ticket: TicketId, now: Time) {
@@ -209,8 +196,8 @@ impl Health {
     }
 
     /// `is_working` says that it has other attempts open, so a refusal may only mean that it is full.
-    pub fn failed(&mut self, failure: &Failure, is_working: bool, now: Time) {
-        let &Failure { task, ticket, ending, ref error, .. } = failure;
+    pub fn failed(&mut self, failure: &FailedAttempt, is_working: bool, now: Time) {
+        let &FailedAttempt { task, ticket, ending, ref error, .. } = failure;
         if self.has_lapsed(now) && self.streak.tickets.age(&ticket).is_none() {
             self.streak = Streak::default();
         }
@@ -220,25 +207,27 @@ impl Health {
         let is_excused = is_known && now - self.worked_at <= EXCUSES_HOLD;
         match ending {
             Ending::Busy { retry_after: Some(wait) } if wait > Span::ZERO => {}
-            Ending::Unreachable => self.rest(now),
+            Ending::Unreachable => self.cool_down(now),
             _ if is_excused && !self.is_recovering() => return,
             _ => {
                 // The same one or two tickets, failing over and over, say nothing new.
-                let is_news = self.streak.tickets.age(&ticket).is_none_or(|age| age >= STREAK - 1);
+                let is_new = self.streak.tickets.age(&ticket).is_none_or(|age| age >= STREAK - 1);
                 self.streak.tasks.add(task.clone(), error.clone());
                 self.streak.tickets.add(ticket, error.clone());
-                if is_news && self.tickets_let_down() >= STREAK {
-                    self.rest(now);
+                if is_new && self.tickets_let_down() >= STREAK {
+                    self.cool_down(now);
                 }
             }
         }
         self.streak.last_ending = Some(ending);
-        if !(is_working && matches!(ending, Ending::Busy { .. })) {
+        // A slow task that fails now and then may do so thrice in a row, on an engine that has worked since it began.
+        let has_worked_since = ending == Ending::Failed && failure.started_at < self.worked_at;
+        if !(has_worked_since || (is_working && matches!(ending, Ending::Busy { .. }))) {
             self.count_towards_trouble(failure, now);
         }
     }
 
-    fn count_towards_trouble(&mut self, failure: &Failure, now: Time) {
+    fn count_towards_trouble(&mut self, failure: &FailedAttempt, now: Time) {
         let streak = &mut self.streak;
         let first = Rfc3339(failure.started_at.max(self.worked_at));
         let since = streak.trouble.as_ref().map_or(first, |trouble| trouble.since);
@@ -246,20 +235,21 @@ impl Health {
         streak.failures += 1;
         let troubled_at = match failure.ending {
             _ if streak.failures >= STREAK && now - since.0 > BLIP => now,
-            Ending::Busy { retry_after: Some(wait) } if wait > LONGEST_REST.times(2.0) => now + BLIP,
+            Ending::Busy { retry_after: Some(wait) } if wait > MAX_COOLDOWN.times(2.0) => now + BLIP,
             // With long backoffs, no further attempt may come to settle it.
-            _ if streak.failures >= STREAK => since.0 + LONGEST_REST,
+            _ if streak.failures >= STREAK => since.0 + MAX_COOLDOWN,
             _ => return,
         };
         streak.troubled_at = Some(streak.troubled_at.map_or(troubled_at, |at| at.min(troubled_at)));
     }
 
-    fn rest(&mut self, now: Time) {
+    fn cool_down(&mut self, now: Time) {
         let streak = &mut self.streak;
-        // The attempts that were open when a rest began do not prolong it.
-        if now >= streak.rest_until {
-            streak.rest_until = now + FIRST_REST.times(f64::from(1 << streak.rests.min(8))).min(LONGEST_REST);
-            streak.rests = streak.rests.saturating_add(1);
+        // The attempts that were open when a cooldown began do not prolong it.
+        if now >= streak.cooldown_until {
+            streak.cooldown_until =
+                now + FIRST_COOLDOWN.times(f64::from(1 << streak.cooldowns.min(8))).min(MAX_COOLDOWN);
+            streak.cooldowns = streak.cooldowns.saturating_add(1);
         }
     }
 }

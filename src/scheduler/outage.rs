@@ -9,19 +9,14 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use serde::{Deserialize, Serialize};
 
-use super::Scheduler;
-use super::engines::Engines;
-use super::lane::{Place, Tier};
-use super::pool::{Booking, Pool};
-use super::queue::LaneAddress;
-use crate::ticket::{Ending, WorkState};
+use super::queue::Queue;
+use super::step_queue::{Position, QueueKey, Tier};
+use super::tuning::GRACE;
+use crate::ticket::{Ending, WorkChange, WorkState};
 use crate::value::{Span, TicketId, Time};
 
-/// How long a pool may be without an engine, and a new ticket in a pool that is down, before that is cause for alarm.
-/// An engine may be about to register, or to take the ticket as its probe.
-pub const GRACE: Span = Span::from_secs(2);
 /// How many tickets that are backing off or paused are remembered. Others are marked when they are queued again.
-const MOST_ABSENT: usize = 8_192;
+const MAX_ABSENT: usize = 8_192;
 const REPORTED_ABSENT: usize = 1_024;
 
 /// What a pool's next owner has to know of its outages.
@@ -38,15 +33,15 @@ pub struct OutageReport {
 
 #[derive(Default)]
 pub struct Outages {
-    unserved_since: Option<Time>,
+    pub unserved_since: Option<Time>,
     /// When the last sweep began.
     swept_at: Time,
     /// Whether the pool was down then. None if stored forecasts may say either.
-    was_down: Option<bool>,
-    /// The lanes that the sweep has yet to finish, and how far it has come in each.
-    unswept: BTreeMap<LaneAddress, Option<Place>>,
+    pub was_down: Option<bool>,
+    /// The step queues that the sweep has yet to finish, and how far it has come in each.
+    unswept: BTreeMap<QueueKey, Option<Position>>,
     marked: BTreeSet<TicketId>,
-    /// Tickets that have left the books, and are likely to come back.
+    /// Tickets that have left the pool, and are likely to come back.
     absent: BTreeSet<TicketId>,
 }
 
@@ -84,14 +79,13 @@ impl Outages {
     }
 
     /// Marks the ticket of a change, if its stored forecast may not fit the state of the pool.
-    pub fn note(&mut self, booking: &Booking) {
-        let (change, is_down) = (booking.change, self.was_down == Some(true));
+    pub fn note(&mut self, key: QueueKey, change: &WorkChange) {
+        let is_down = self.was_down == Some(true);
         let (ticket, leaves) = (change.ticket, change.new.is_none());
         let is_stale = match change.work().map(|work| &work.state) {
             Some(WorkState::Queued(queued)) if queued.deadline.is_some() => {
-                let lane = || (booking.version.workflow.name.clone(), (booking.version.id, booking.step));
-                let is_unswept = !self.unswept.is_empty()
-                    && self.unswept.get(&lane()).is_some_and(|&done| done < Some(Place { due: queued.due, ticket }));
+                let is_unswept =
+                    self.unswept.get(&key).is_some_and(|&done| done < Some(Position { due: queued.due, ticket }));
                 let may_have_missed_sweep = !leaves && queued.avoid.is_some() && ticket.issued_at() < self.swept_at;
                 is_down || is_unswept || may_have_missed_sweep
             }
@@ -107,117 +101,48 @@ impl Outages {
             None if !leaves => _ = self.absent.remove(&ticket),
             _ => {}
         }
-        if self.absent.len() > MOST_ABSENT {
+        if self.absent.len() > MAX_ABSENT {
             self.absent.pop_first();
         }
     }
-}
 
-impl Pool {
-    /// From when it counts as down, unless an engine works before then.
-    pub fn down_at(&self, engines: &Engines, now: Time) -> Option<Time> {
-        match self.outages.unserved_since {
-            Some(since) => Some(since + GRACE),
-            None => latest(engines.usable(&self.name).map(|engine| engine.books.health.troubled_at(now))),
-        }
-    }
-
-    /// Since when no engine has worked.
-    pub fn down_since(&self, engines: &Engines, now: Time) -> Option<Time> {
-        let troubles = engines.usable(&self.name).map(|engine| Some(engine.books.health.trouble(now)?.since.0));
-        self.outages.unserved_since.or_else(|| latest(troubles))
-    }
-
-    /// When it will next have gone down or come back, as things stand.
-    pub fn next_watch(&self, engines: &Engines, now: Time) -> Option<Time> {
-        let down_at = self.down_at(engines, now);
-        let is_down = down_at.is_some_and(|at| at <= now);
-        if self.outages.was_down != Some(is_down) {
-            return Some(now);
-        }
-        let lapses = engines.usable(&self.name).filter_map(|engine| engine.books.health.lapses_at());
-        if is_down { lapses.min() } else { down_at }
-    }
-
-    /// Starts a sweep if it has gone down or come back.
-    pub fn watch_for_outage(&mut self, engines: &Engines, now: Time) {
-        let is_down = self.down_at(engines, now).is_some_and(|at| at <= now);
-        if self.outages.was_down.replace(is_down) == Some(is_down) {
+    /// Starts a sweep if the pool has gone down or come back.
+    pub fn set_down(&mut self, is_down: bool, queue: &Queue, running: impl Iterator<Item = TicketId>, now: Time) {
+        if self.was_down.replace(is_down) == Some(is_down) {
             return;
         }
-        let running: Vec<_> = self.open_attempts().map(|(ticket, _)| ticket).collect();
-        let lanes = self.queue.lanes().filter(|lane| !lane.is_empty());
-        let outages = &mut self.outages;
-        outages.swept_at = now;
-        outages.unswept = lanes.map(|lane| ((lane.task.workflow.clone(), lane.key), None)).collect();
-        outages.marked.extend(running.iter().chain(&outages.absent));
+        self.swept_at = now;
+        self.unswept = queue.steps.values().filter(|queue| !queue.is_empty()).map(|queue| (queue.key, None)).collect();
+        self.marked.extend(running.chain(self.absent.iter().copied()));
         if !is_down {
-            outages.absent.clear();
+            self.absent.clear();
         }
     }
 
-    /// Goes on through the queue by at most this many entries.
-    fn sweep(&mut self, mut most: usize) {
-        let Outages { unswept, marked, .. } = &mut self.outages;
-        while let Some(mut cursor) = unswept.first_entry().filter(|_| most > 0) {
-            let ((workflow, key), rest) = (cursor.key(), (cursor.get().map_or(Unbounded, Excluded), Unbounded));
-            // Entries move between the tiers, so one cursor serves both.
-            let tiers = self.queue.lane(workflow, *key).into_iter().flat_map(|lane| Tier::BOTH.map(|t| lane.tier(t)));
-            let mut entries: Vec<_> = tiers.flat_map(|tier| tier.range(rest).take(most)).collect();
-            entries.sort_unstable_by_key(|(place, _)| **place);
-            entries.truncate(most);
-            let with_deadline = entries.iter().filter(|(_, entry)| entry.deadline != Time::MAX);
-            marked.extend(with_deadline.map(|(place, _)| place.ticket));
-            match entries.get(most - 1) {
+    /// Goes on with the sweep, and takes up to `most` tickets whose grace is over.
+    pub fn take_stale(&mut self, queue: &Queue, most: usize, now: Time) -> Vec<TicketId> {
+        let mut left = most;
+        while let Some(mut cursor) = self.unswept.first_entry().filter(|_| left > 0) {
+            let rest = (cursor.get().map_or(Unbounded, Excluded), Unbounded);
+            // Entries move between the tiers, so one cursor serves them all.
+            let tiers =
+                queue.steps.get(cursor.key()).into_iter().flat_map(|queue| Tier::ALL.map(|tier| queue.tier(tier)));
+            let mut entries: Vec<_> = tiers.flat_map(|tier| tier.range(rest).take(left)).collect();
+            entries.sort_unstable_by_key(|(position, _)| **position);
+            entries.truncate(left);
+            let with_deadline = entries.iter().filter(|(_, entry)| entry.to_deadline.is_finite());
+            self.marked.extend(with_deadline.map(|(position, _)| position.ticket));
+            match entries.get(left - 1) {
                 Some((last, _)) => _ = cursor.insert(Some(**last)),
                 None => _ = cursor.remove(),
             }
-            most -= entries.len().max(1);
+            left -= entries.len().max(1);
         }
+        self.marked.extract_if(..TicketId::first_at(now - GRACE + Span::from_millis(1)), |_| true).take(most).collect()
     }
 }
 
 /// The latest of some times, if there are any and none is missing.
 pub fn latest(mut times: impl Iterator<Item = Option<Time>>) -> Option<Time> {
     times.try_fold(None, |latest, time| Some(latest.max(Some(time?))))?
-}
-
-impl Scheduler {
-    /// Whether [`Self::take_stale_forecasts`] has anything to do, as of the last [`Self::assign`].
-    pub fn has_stale_forecasts(&self) -> bool {
-        self.stale_times().any(|at| at <= self.now)
-    }
-
-    /// Up to `most` tickets that have to be forecast again, because an owned pool is down or has come back.
-    /// Some may have finished since, and there may be more even if none is given.
-    pub fn take_stale_forecasts(&mut self, most: usize) -> Vec<TicketId> {
-        let mut tickets = Vec::new();
-        self.unsettled.retain(|name| {
-            let Some(pool) = self.pools.owned.get_mut(name) else { return false };
-            pool.sweep(most - tickets.len());
-            let marked = &mut pool.outages.marked;
-            while tickets.len() < most && marked.first().is_some_and(|id| id.issued_at() + GRACE <= self.now) {
-                tickets.extend(marked.pop_first());
-            }
-            pool.outages.next_stale().is_some()
-        });
-        tickets
-    }
-
-    pub(super) fn stale_times(&self) -> impl Iterator<Item = Time> {
-        self.unsettled.iter().filter_map(|name| self.pools.owned.get(name)?.outages.next_stale())
-    }
-
-    /// Since when a pool has been down, if that is more than a blip.
-    pub(super) fn outage(&self, pool: &str, now: Time) -> Option<Time> {
-        match self.pools.owned.get(pool) {
-            Some(owned) => {
-                owned.down_at(&self.engines, now).filter(|&at| at <= now).and(owned.down_since(&self.engines, now))
-            }
-            None => {
-                let since = self.pools.heard.get(pool)?.down_since(&self.engines)?;
-                (self.engines.usable(pool).next().is_some() || since + GRACE <= now).then_some(since)
-            }
-        }
-    }
 }

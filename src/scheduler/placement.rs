@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::engines::Engine;
-use super::lane::{Entry, Lane, LaneKey};
-use super::record::{Record, Records, TaskKey};
+use super::stats::{StatsByTask, TaskKey, TaskStats};
+use super::step_queue::{Entry, QueueKey, StepQueue};
 use crate::ticket::{Assignment, Choice};
 use crate::value::{Span, TicketId, Time};
 
@@ -12,28 +12,28 @@ use crate::value::{Span, TicketId, Time};
 type Few<T> = SmallVec<[T; 2]>;
 
 /// A run that has won a slot.
-pub struct Run {
+pub struct Winner {
     ticket: TicketId,
-    lane: LaneKey,
-    task: TaskKey,
+    queue: QueueKey,
+    pub task: TaskKey,
     entry: Entry,
     earliest_start: Span,
     slack: Span,
     budget_ms: Option<i64>,
 }
 
-impl Run {
-    pub fn new(lane: &Lane, ticket: TicketId, entry: Entry, budget_ms: Option<i64>) -> Self {
-        let (earliest_start, slack) = (lane.position.earliest_start, lane.position.slack);
-        Self { ticket, lane: lane.key, task: lane.task.clone(), entry, earliest_start, slack, budget_ms }
+impl Winner {
+    pub fn new(queue: &StepQueue, ticket: TicketId, entry: Entry, budget_ms: Option<i64>) -> Self {
+        let (earliest_start, slack) = (queue.path.earliest_start, queue.path.slack);
+        Self { ticket, queue: queue.key, task: queue.task.clone(), entry, earliest_start, slack, budget_ms }
     }
 
-    /// Gives it to an engine, and counts that in its task's record.
-    pub fn assign(&self, engine: &Engine, choice: Choice, records: &mut Records) -> Assignment {
-        let (engine, record) = (engine.spec.name.clone(), records.entry(self.task.clone()).or_default());
-        record.dispatches += 1;
-        record.engines.entry(engine.clone()).or_default().last_tried = record.dispatches;
-        let (version, step) = self.lane;
+    /// Gives it to an engine, and counts that in its task's stats.
+    pub fn assign(&self, engine: &Engine, choice: Choice, stats: &mut StatsByTask) -> Assignment {
+        let (engine, stats) = (engine.spec.name.clone(), stats.entry(self.task.clone()).or_default());
+        stats.dispatches += 1;
+        stats.engines.entry(engine.clone()).or_default().last_tried = stats.dispatches;
+        let (version, step) = self.queue;
         Assignment { ticket: self.ticket, version, step, engine, budget_ms: self.budget_ms, choice }
     }
 }
@@ -51,9 +51,9 @@ struct Candidate<'a> {
 
 /// Gives each run an engine. There must be as many free slots as runs.
 pub fn place<'a>(
-    runs: &[Run],
+    runs: &[Winner],
     engines: impl Iterator<Item = &'a Engine>,
-    records: &mut Records,
+    stats: &mut StatsByTask,
     now: Time,
     assignments: &mut Vec<Assignment>,
 ) {
@@ -66,29 +66,29 @@ pub fn place<'a>(
     let mut placed = Few::from_elem(None, runs.len());
     let mut candidates = Few::new();
     for (turn, run) in turns {
-        let record = records.entry(run.task.clone()).or_default();
+        let known = stats.entry(run.task.clone()).or_default();
         candidates.clear();
-        candidates.extend(engines.iter().enumerate().map(|(index, &books)| candidate(index, books, record, now)));
+        candidates.extend(engines.iter().enumerate().map(|(index, &engine)| candidate(index, engine, known, now)));
         let Some((chosen, choice)) = choose(run, &mut candidates, now) else { break };
         engines[chosen.index].1 += 1;
-        placed[turn] = Some(run.assign(chosen.engine, choice, records));
+        placed[turn] = Some(run.assign(chosen.engine, choice, stats));
     }
     assignments.extend(placed.into_iter().flatten());
 }
 
-fn candidate<'a>(index: usize, (engine, taken): (&'a Engine, u32), record: &Record, now: Time) -> Candidate<'a> {
-    let known = record.engines.get(&engine.spec.name);
+fn candidate<'a>(index: usize, (engine, taken): (&'a Engine, u32), stats: &TaskStats, now: Time) -> Candidate<'a> {
+    let known = stats.engines.get(&engine.spec.name);
     Candidate {
         index,
         engine,
         is_free: engine.free(now) > taken,
         load: engine.load(now) + f64::from(taken) / f64::from(engine.spec.slots.max(1)),
         cost: known.map_or(f64::INFINITY, |known| known.cost()),
-        needs_trial: engine.is_recovering() || known.is_none_or(|known| known.is_stale(record.dispatches)),
+        needs_trial: engine.is_recovering() || known.is_none_or(|known| known.is_stale(stats.dispatches)),
     }
 }
 
-fn choose<'a>(run: &Run, candidates: &mut Few<Candidate<'a>>, now: Time) -> Option<(Candidate<'a>, Choice)> {
+fn choose<'a>(run: &Winner, candidates: &mut Few<Candidate<'a>>, now: Time) -> Option<(Candidate<'a>, Choice)> {
     let by_cost = |a: &Candidate, b: &Candidate| a.cost.total_cmp(&b.cost).then(a.load.total_cmp(&b.load));
     let by_load = |a: &Candidate, b: &Candidate| a.load.total_cmp(&b.load).then(a.cost.total_cmp(&b.cost));
     let fastest_of_all = candidates.iter().copied().min_by(by_cost)?;

@@ -1,76 +1,52 @@
-//! An owned pool's books, and how changes are entered into them.
+//! The state of a pool that this replica owns, and how changes of work are entered into it.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::engines::Engines;
-use super::lane::{Entry, Lane, Place, Tier};
-use super::outage::Outages;
-use super::outlook::Position;
+use super::outage::{Outages, latest};
+use super::paths::TaskPath;
 use super::queue::Queue;
-use super::record::{Record, Records, TaskKey};
-use super::review::Review;
+use super::rebalance::Balance;
+use super::stats::{StatsByTask, TaskKey, TaskStats};
+use super::step_queue::{Entry, Position, QueueKey, StepQueue, Tier};
+use super::tuning::*;
 use crate::ticket::{Open, Queued, Step, WorkChange, WorkState};
-use crate::value::{Name, Span, TicketId, Time, VersionId};
+use crate::value::{Name, TicketId, Time, VersionId};
 use crate::workflow::Version;
 
-/// Past this many records, the half that was dispatched longest ago is forgotten.
-const RECORDS: usize = 65_536;
+/// Past this many tasks, what was learned of the half that was dispatched longest ago is forgotten.
+pub const MAX_TASK_STATS: usize = 65_536;
 
+#[derive(Default)]
 pub struct Pool {
     pub name: Name,
     pub queue: Queue,
-    pub records: Records,
-    pub review: Review,
+    pub stats: StatsByTask,
+    pub balance: Balance,
     pub outages: Outages,
-    /// The slot time that yielded work has been promised and not yet had.
-    pub owed_to_yielded: Span,
-    pub stirred: bool,
+    /// The slot-seconds that late work has earned and not yet had.
+    pub owed_to_late: f64,
+    /// Whether something has happened since it was last asked to dispatch.
+    pub is_dirty: bool,
+    /// When it has to be asked again even if nothing does.
     pub alarm: Option<Time>,
-    /// A migration files an attempt under its new version before or after it leaves the old one.
-    attempts: FxHashMap<(TicketId, u32, VersionId), (Open, Step)>,
+    /// A migration enters an attempt under its new version before or after it leaves the old one.
+    pub attempts: FxHashMap<(TicketId, u32, VersionId), (Open, Step)>,
 }
 
-/// A change, with what it takes to find or open its lane.
-pub struct Booking<'a> {
+/// A change of work, with what it takes to find or open its step queue.
+pub struct Update<'a> {
     pub version: &'a Version,
     pub step: Step,
-    pub position: Position,
+    pub path: TaskPath,
     pub change: &'a WorkChange,
     /// False for what is only being restored.
-    pub is_news: bool,
-}
-
-impl Booking<'_> {
-    fn task(&self) -> TaskKey {
-        let workflow = &self.version.workflow;
-        // After a migration, an open attempt may belong to a task that no engine runs any more.
-        let name = self.step.route(workflow).map_or(&workflow[self.step.task].id, |(name, _)| name);
-        TaskKey { workflow: workflow.name.clone(), task: name.clone() }
-    }
+    pub is_new: bool,
 }
 
 impl Pool {
-    pub fn new(name: Name, records: Records, outages: Outages, now: Time) -> Self {
-        Self {
-            name,
-            queue: Queue::default(),
-            records,
-            review: Review::pending(now),
-            outages,
-            owed_to_yielded: Span::ZERO,
-            stirred: false,
-            alarm: None,
-            attempts: FxHashMap::default(),
-        }
-    }
-
     pub fn open_attempts(&self) -> impl ExactSizeIterator<Item = (TicketId, &Open)> {
         self.attempts.iter().map(|(&(ticket, ..), (open, _))| (ticket, open))
-    }
-
-    /// Gives its name, unless it has been stirred since its last turn.
-    pub fn stir(&mut self) -> Option<Name> {
-        (!std::mem::replace(&mut self.stirred, true)).then(|| self.name.clone())
     }
 
     pub fn is_idle(&self) -> bool {
@@ -79,133 +55,162 @@ impl Pool {
 
     pub fn engines_changed(&mut self, engines: &Engines, now: Time) {
         self.outages.set_served(engines.usable(&self.name).next().is_some(), now);
-        self.records.values_mut().for_each(|record| record.engines.retain(|name, _| engines.exists(name)));
-        self.review.expire();
+        self.stats.values_mut().for_each(|stats| stats.engines.retain(|name, _| engines.exists(name)));
+        self.balance.expire();
+    }
+
+    pub fn rebalance_if_due(&mut self, engines: &Engines, now: Time) {
+        let (slots, is_idle) = (engines.capacity(&self.name, now), self.is_idle());
+        if self.balance.is_due(slots, now) {
+            self.balance.renew(&mut self.queue, &self.stats, slots, is_idle, now);
+        }
     }
 
     /// Enters a change. If it frees a slot in another pool, returns that pool.
-    pub fn book(&mut self, booking: &Booking, engines: &mut Engines, now: Time) -> Option<Name> {
-        self.review.count_change(self.is_idle(), now);
-        if booking.is_news {
-            self.outages.note(booking);
+    pub fn apply(&mut self, update: &Update, engines: &mut Engines, now: Time) -> Option<Name> {
+        self.balance.count_change(self.is_idle(), now);
+        if update.is_new {
+            self.outages.note((update.version.id, update.step), update.change);
         }
-        let WorkChange { old, new, .. } = booking.change;
+        let WorkChange { old, new, .. } = update.change;
+        let queued = |state| if let &WorkState::Queued(ref queued) = state { Some(queued) } else { None };
         match (old.as_ref().map(|work| &work.state), new.as_ref().map(|work| &work.state)) {
-            (_, Some(WorkState::Open(open))) => self.open(booking, open.clone(), engines, now),
-            (Some(WorkState::Open(open)), _) => return self.close(booking, open, engines, now),
-            (Some(WorkState::Queued(old)), Some(WorkState::Queued(new))) => {
-                self.requeue(booking, Some(old), Some(new), now);
-            }
-            (Some(WorkState::Queued(old)), None) => self.requeue(booking, Some(old), None, now),
-            (None, Some(WorkState::Queued(new))) => self.requeue(booking, None, Some(new), now),
-            (None, None) => {}
+            (_, Some(WorkState::Open(open))) => self.open(update, open.clone(), engines, now),
+            (Some(WorkState::Open(open)), _) => return self.close(update, open, engines, now),
+            (old, new) => self.requeue(update, old.and_then(queued), new.and_then(queued), now),
         }
         None
     }
 
     /// Leaves the engines' counts to the caller.
     pub fn forget(&mut self, tickets: &FxHashSet<TicketId>, now: Time) {
-        let attempts = self.attempts.extract_if(|(ticket, ..), _| tickets.contains(ticket));
-        let running: Vec<_> = attempts.map(|((.., version), (_, step))| (version, step)).collect();
-        let mut affected = Vec::new();
-        for lane in self.queue.lanes() {
-            let places = Tier::BOTH.into_iter().flat_map(|tier| lane.tier(tier).keys().copied());
-            let places: Vec<_> = places.filter(|place| tickets.contains(&place.ticket)).collect();
-            let attempts = running.iter().filter(|key| **key == lane.key).count() as u32;
-            if attempts > 0 || !places.is_empty() {
-                affected.push((lane.task.workflow.clone(), lane.key, places, attempts));
-            }
+        for ((.., version), (_, step)) in self.attempts.extract_if(|(ticket, ..), _| tickets.contains(ticket)) {
+            self.queue.edit((version, step), now, |queue| queue.running -= 1);
         }
-        for (workflow, key, places, attempts) in affected {
-            self.queue.edit(&workflow, key, now, |lane| {
-                places.into_iter().for_each(|place| _ = lane.take(place));
-                lane.running -= attempts;
-            });
+        for queue in self.queue.steps.values_mut() {
+            let positions = Tier::ALL.into_iter().flat_map(|tier| queue.tier(tier).keys().copied());
+            let positions: Vec<_> = positions.filter(|position| tickets.contains(&position.ticket)).collect();
+            positions.into_iter().for_each(|position| _ = queue.take(position));
         }
+        self.queue.reindex(now);
     }
 
-    fn open_lane(&mut self, booking: &Booking, now: Time) {
-        let task = booking.task();
-        let mut lane = Lane::new(booking.version, booking.step, task.clone(), booking.position, now);
-        self.forget_old_records();
-        let record = self.records.entry(task).or_default();
-        record.duration_ms = lane.duration.map(|bounds| (bounds.min.millis(), bounds.max.millis()));
-        record.elasticity = lane.elasticity;
-        record.is_rate_limited = lane.interval.min.is_some();
-        lane.last_dispatch = record.last_dispatch;
-        lane.believe(Some(record), now);
-        self.queue.add(lane);
+    /// Opens the step queue if there is none.
+    fn edit(&mut self, update: &Update, now: Time, edit: impl FnOnce(&mut StepQueue, &mut StatsByTask)) {
+        let key: QueueKey = (update.version.id, update.step);
+        self.queue.steps.entry(key).or_insert_with(|| {
+            let mut queue = StepQueue::new(update.version, update.step, update.path, now);
+            forget_old_stats(&mut self.stats);
+            let stats = self.stats.entry(queue.task.clone()).or_default();
+            stats.duration_ms = queue.duration.map(|bounds| (bounds.min.millis(), bounds.max.millis()));
+            stats.elasticity = queue.elasticity;
+            stats.is_rate_limited = queue.interval.min.is_some();
+            queue.last_dispatch = stats.last_dispatch;
+            queue.refresh(Some(stats), now);
+            queue
+        });
+        self.queue.edit(key, now, |queue| {
+            queue.path = update.path;
+            edit(queue, &mut self.stats);
+        });
     }
 
-    fn forget_old_records(&mut self) {
-        if self.records.len() >= RECORDS {
-            let age = |key: &TaskKey, record: &Record| (record.is_rate_limited, record.last_dispatch, key.clone());
-            let mut ages: Vec<_> = self.records.iter().map(|(key, record)| age(key, record)).collect();
-            let (oldest, ..) = ages.select_nth_unstable(RECORDS / 2);
-            oldest.iter().for_each(|(.., key)| _ = self.records.remove(key));
-        }
-    }
-
-    fn edit(&mut self, booking: &Booking, now: Time, edit: impl Fn(&mut Lane, &mut Records)) {
-        let (workflow, key) = (&booking.version.workflow.name, (booking.version.id, booking.step));
-        let edit = |lane: &mut Lane, records: &mut Records| {
-            lane.position = booking.position;
-            edit(lane, records);
-        };
-        if self.queue.edit(workflow, key, now, |lane| edit(lane, &mut self.records)).is_none() {
-            self.open_lane(booking, now);
-            self.queue.edit(workflow, key, now, |lane| edit(lane, &mut self.records));
-        }
-    }
-
-    fn requeue(&mut self, booking: &Booking, old: Option<&Queued>, new: Option<&Queued>, now: Time) {
-        let place = |queued: &Queued| Place { due: queued.due, ticket: booking.change.ticket };
-        self.edit(booking, now, |lane, _| {
-            let before = old.into_iter().chain(new).filter_map(|queued| lane.take(place(queued))).last();
+    fn requeue(&mut self, update: &Update, old: Option<&Queued>, new: Option<&Queued>, now: Time) {
+        let position = |queued: &Queued| Position { due: queued.due, ticket: update.change.ticket };
+        self.edit(update, now, |queue, _| {
+            let before = old.into_iter().chain(new).filter_map(|queued| queue.take(position(queued))).last();
             let Some(new) = new else { return };
-            let entry = Entry::new(new);
-            let stays_back = before.is_some_and(|(tier, old)| tier == Tier::Yielded && old.deadline == entry.deadline);
-            let is_hopeless = lane.is_hopeless(entry, now);
-            lane.put(if is_hopeless || stays_back { Tier::Yielded } else { Tier::Timely }, place(new), entry);
-            let arrived = entry.runs.saturating_sub(before.map_or(0, |(_, old)| old.runs));
-            if booking.is_news && arrived > 0 && !is_hopeless {
-                lane.arrivals.add(arrived.into(), place(new).allowed(), lane.hold.full, now);
+            let mut entry = Entry::new(new, now);
+            let mut tier =
+                if queue.chance(position(new), entry, now) < T(22, HOPELESS) { Tier::Late } else { Tier::Kept };
+            // When one of its items goes out, the others keep their standing.
+            if let Some((was_in, was)) =
+                before.filter(|_| old.is_some_and(|old| (old.due, old.value) == (new.due, new.value)))
+            {
+                (tier, entry.allowed) = (tier.max(was_in.min(Tier::Shed)), was.allowed);
+            }
+            queue.put(tier, position(new), entry);
+            let arrived = entry.runs.saturating_sub(before.map_or(0, |(_, was)| was.runs));
+            if update.is_new && arrived > 0 && tier != Tier::Late && !entry.is_retry() {
+                queue.arrivals.add(arrived.into(), entry.allowed.into(), entry.value.into(), queue.service.full, now);
             }
         });
     }
 
-    fn open(&mut self, booking: &Booking, open: Open, engines: &mut Engines, now: Time) {
-        let (started_at, is_accepted) = (open.started_at, open.sender.is_none());
+    fn open(&mut self, update: &Update, open: Open, engines: &mut Engines, now: Time) {
+        let (ticket, started_at, is_accepted) = (update.change.ticket, open.started_at, open.sender.is_none());
         let engine = engines.named_mut(&open.engine);
-        match self.attempts.insert((booking.change.ticket, open.serial, booking.version.id), (open, booking.step)) {
+        match self.attempts.insert((ticket, open.serial, update.version.id), (open, update.step)) {
             Some((before, _)) if is_accepted && before.sender.is_some() => {
-                engine.into_iter().for_each(|engine| engine.took(&booking.task(), booking.change.ticket, now))
+                let task = TaskKey::of(&update.version.workflow, update.step);
+                engine.into_iter().for_each(|engine| engine.took(&task, ticket, now));
             }
             Some(_) => {}
             None => {
                 engine.into_iter().for_each(|engine| engine.open(started_at));
-                self.edit(booking, now, |lane, records| {
-                    lane.running += 1;
-                    lane.last_dispatch = lane.last_dispatch.max(Some(started_at));
-                    if let Some(record) = records.get_mut(&lane.task) {
-                        record.last_dispatch = record.last_dispatch.max(lane.last_dispatch);
+                self.edit(update, now, |queue, stats| {
+                    queue.running += 1;
+                    queue.last_dispatch = queue.last_dispatch.max(Some(started_at));
+                    if let Some(stats) = stats.get_mut(&queue.task) {
+                        stats.last_dispatch = stats.last_dispatch.max(queue.last_dispatch);
                     }
                 });
             }
         }
     }
 
-    fn close(&mut self, booking: &Booking, open: &Open, engines: &mut Engines, now: Time) -> Option<Name> {
-        let WorkChange { ticket, ending, .. } = *booking.change;
-        let (open, _) = self.attempts.remove(&(ticket, open.serial, booking.version.id))?;
-        self.edit(booking, now, |lane, records| {
-            lane.running = lane.running.saturating_sub(1);
+    fn close(&mut self, update: &Update, open: &Open, engines: &mut Engines, now: Time) -> Option<Name> {
+        let WorkChange { ticket, ending, .. } = *update.change;
+        let (open, _) = self.attempts.remove(&(ticket, open.serial, update.version.id))?;
+        let engine = engines.named_mut(&open.engine);
+        let is_typical = engine.as_ref().is_some_and(|engine| engine.state.health.tickets_let_down() < STREAK);
+        self.edit(update, now, |queue, stats| {
+            queue.running -= 1;
             if let Some(ending) = ending {
-                records.entry(lane.task.clone()).or_default().learn(&open, ending, now);
+                stats.entry(queue.task.clone()).or_default().learn(&open, ending, is_typical, now);
             }
         });
-        let engine = engines.named_mut(&open.engine)?;
-        engine.close(&booking.task(), ticket, &open, ending, now);
+        let engine = engine?;
+        engine.close(&TaskKey::of(&update.version.workflow, update.step), ticket, &open, ending, now);
         (engine.spec.pool != self.name).then(|| engine.spec.pool.clone())
+    }
+
+    /// From when it counts as down, unless an engine works before then.
+    pub fn down_at(&self, engines: &Engines, now: Time) -> Option<Time> {
+        match self.outages.unserved_since {
+            Some(since) => Some(since + GRACE),
+            None => latest(engines.usable(&self.name).map(|engine| engine.state.health.troubled_at(now))),
+        }
+    }
+
+    /// Since when no engine has worked.
+    pub fn down_since(&self, engines: &Engines, now: Time) -> Option<Time> {
+        let troubles = engines.usable(&self.name).map(|engine| Some(engine.state.health.trouble(now)?.since.0));
+        self.outages.unserved_since.or_else(|| latest(troubles))
+    }
+
+    /// When it will next have gone down or come back, as things stand.
+    pub fn next_outage_change(&self, engines: &Engines, now: Time) -> Option<Time> {
+        let down_at = self.down_at(engines, now);
+        let is_down = down_at.is_some_and(|at| at <= now);
+        if self.outages.was_down != Some(is_down) {
+            return Some(now);
+        }
+        let lapses = engines.usable(&self.name).filter_map(|engine| engine.state.health.lapses_at());
+        if is_down { lapses.min() } else { down_at }
+    }
+
+    pub fn watch_for_outage(&mut self, engines: &Engines, now: Time) {
+        let is_down = self.down_at(engines, now).is_some_and(|at| at <= now);
+        self.outages.set_down(is_down, &self.queue, self.attempts.keys().map(|&(ticket, ..)| ticket), now);
+    }
+}
+
+fn forget_old_stats(stats: &mut StatsByTask) {
+    if stats.len() >= MAX_TASK_STATS {
+        let age = |(key, stats): (&TaskKey, &TaskStats)| (stats.is_rate_limited, stats.last_dispatch, key.clone());
+        let mut ages: Vec<_> = stats.iter().map(age).collect();
+        let (oldest, ..) = ages.select_nth_unstable(MAX_TASK_STATS / 2);
+        oldest.iter().for_each(|(.., key)| _ = stats.remove(key));
     }
 }

@@ -1,47 +1,51 @@
-//! A pool's queue: its flows, with their heads indexed so that the next entry is one look-up away.
+//! A pool's queue: its step queues, with their heads indexed so that the next entry is one look-up away.
+//!
+//! A step queue can be closed, or owed a slot, at a cost that does not depend on how many entries it holds.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+use std::ops::Bound::{Excluded, Unbounded};
 
 use rustc_hash::FxHashMap;
 
-use super::flow::{Class, Flow};
-use super::lane::{Filing, Lane, LaneKey, Rank};
-use super::sorted::Sorted;
-use crate::value::{Name, Time};
+use super::step_queue::{Indexed, QueueKey, Rank, StepQueue, Tier};
+use crate::value::{TicketId, Time};
 
-/// Lanes and flows change only through [`Queue::edit`] or before [`Queue::refile_all`], which keep the index true.
+/// Step queues change only through [`Queue::edit`] or before [`Queue::reindex`], which keep the index true.
 #[derive(Default)]
 pub struct Queue {
-    pub flows: FxHashMap<Name, Flow>,
+    pub steps: FxHashMap<QueueKey, StepQueue>,
     index: Index,
 }
 
-/// A lane, by its workflow and its key.
-pub type LaneAddress = (Name, LaneKey);
-
 #[derive(Default)]
 struct Index {
-    /// The first entry of each flow, by class.
-    heads: [Sorted<Rank, Name>; 3],
-    gates: Sorted<(Time, LaneKey), Name>,
-    owed: Sorted<(Time, LaneKey), Name>,
+    heads: [BTreeSet<Rank>; 3],
+    closed: BTreeSet<(Time, QueueKey)>,
+    owed: BTreeSet<(Time, QueueKey)>,
     entries: usize,
     runs: u64,
 }
 
 impl Index {
-    fn refile_lane(&mut self, workflow: &Name, key: LaneKey, old: &Filing, new: &Filing) {
-        let timer = |at: Option<Time>| at.map(|at| (at, key));
-        self.gates.rekey(timer(old.gate), timer(new.gate), workflow);
-        self.owed.rekey(timer(old.owed), timer(new.owed), workflow);
+    fn update(&mut self, queue: &mut StepQueue, now: Time) {
+        let new = queue.to_index(now);
+        let old = std::mem::replace(&mut queue.indexed, new);
+        for tier in Tier::ALL.map(|tier| tier as usize) {
+            replace(&mut self.heads[tier], old.heads[tier], new.heads[tier]);
+        }
+        let timer = |at: Option<Time>| at.map(|at| (at, queue.key));
+        replace(&mut self.closed, timer(old.opens_at), timer(new.opens_at));
+        replace(&mut self.owed, timer(old.owed_at), timer(new.owed_at));
         self.entries = self.entries - old.entries + new.entries;
         self.runs = self.runs - old.runs + new.runs;
     }
+}
 
-    fn refile_flow(&mut self, workflow: &Name, flow: &mut Flow) {
-        let new = flow.heads();
-        for (class, heads) in self.heads.iter_mut().enumerate() {
-            heads.rekey(flow.filed[class], new[class], workflow);
-        }
-        flow.filed = new;
+fn replace<T: Ord>(set: &mut BTreeSet<T>, old: Option<T>, new: Option<T>) {
+    if old != new {
+        old.map(|old| set.remove(&old));
+        set.extend(new);
     }
 }
 
@@ -54,89 +58,59 @@ impl Queue {
         self.index.runs
     }
 
-    pub fn lanes(&self) -> impl Iterator<Item = &Lane> {
-        self.flows.values().flat_map(|flow| flow.lanes.values())
-    }
-
-    pub fn lane(&self, workflow: &str, key: LaneKey) -> Option<&Lane> {
-        self.flows.get(workflow)?.lanes.get(&key)
-    }
-
-    /// Adds a lane, which must be empty.
-    pub fn add(&mut self, lane: Lane) {
-        self.flows.entry(lane.task.workflow.clone()).or_default().lanes.insert(lane.key, lane);
-    }
-
-    pub fn edit<R>(
-        &mut self,
-        workflow: &Name,
-        key: LaneKey,
-        now: Time,
-        edit: impl FnOnce(&mut Lane) -> R,
-    ) -> Option<R> {
-        let flow = self.flows.get_mut(workflow)?;
-        flow.settle(now);
-        let lane = flow.lanes.get_mut(&key)?;
-        let result = edit(lane);
-        let new = lane.filing(now);
-        let old = std::mem::replace(&mut lane.filed, new);
-        flow.refile(&old, &new);
-        self.index.refile_lane(workflow, key, &old, &new);
-        self.index.refile_flow(workflow, flow);
+    pub fn edit<R>(&mut self, key: QueueKey, now: Time, edit: impl FnOnce(&mut StepQueue) -> R) -> Option<R> {
+        let queue = self.steps.get_mut(&key)?;
+        let result = edit(queue);
+        self.index.update(queue, now);
         Some(result)
     }
 
-    /// Indexes whatever a review has changed, and drops the lanes and flows that have fallen out of use.
-    pub fn refile_all(&mut self, now: Time) {
-        let mut moved = Vec::new();
-        for (workflow, flow) in &mut self.flows {
-            flow.lanes.retain(|&key, lane| {
-                if lane.filing(now) != lane.filed {
-                    moved.push((workflow.clone(), key));
-                }
-                !lane.is_disused(now)
-            });
-            flow.lanes.shrink_to(4 * flow.lanes.len());
-            flow.settle(now);
-            self.index.refile_flow(workflow, flow);
-        }
-        self.flows.retain(|_, flow| !flow.lanes.is_empty());
-        for (workflow, key) in moved {
-            self.edit(&workflow, key, now, |_| ());
-        }
+    /// Indexes whatever a rebalance has changed, and drops the step queues that have fallen out of use.
+    pub fn reindex(&mut self, now: Time) {
+        self.steps.values_mut().for_each(|queue| self.index.update(queue, now));
+        self.steps.retain(|_, queue| queue.indexed != Indexed::default() || !queue.is_disused(now));
+        self.steps.shrink_to(4 * self.steps.len());
     }
 
-    pub fn head(&self, class: Class) -> Option<(Rank, &Name)> {
-        self.index.heads[class as usize].first()
+    pub fn head(&self, tier: Tier) -> Option<Rank> {
+        self.index.heads[tier as usize].first().copied()
     }
 
-    /// The head of a class, or a longer task of the same ticket that no other ticket comes before.
-    pub fn longest_at_head(&self, class: Class) -> Option<(Rank, &Name)> {
-        let (head, workflow) = self.head(class)?;
-        let rival = || self.index.heads[class as usize].keys().nth(1);
-        Some((self.flows.get(workflow)?.longest_path_first(head, rival), workflow))
+    /// Whether the second step queue in order also has this ticket at its head.
+    pub fn next_head_is_of(&self, tier: Tier, ticket: TicketId) -> bool {
+        self.index.heads[tier as usize].iter().nth(1).is_some_and(|rank| rank.ticket == ticket)
+    }
+
+    /// The entries of a tier that may go out, in order. It merges the step queues only as far as it is read.
+    pub fn in_order(&self, tier: Tier) -> impl Iterator<Item = Rank> {
+        let mut heads = self.index.heads[tier as usize].iter().copied().peekable();
+        let (mut followers, mut last) = (BinaryHeap::new(), None::<Rank>);
+        std::iter::from_fn(move || {
+            if let Some((rank, queue)) = last.map(|rank| (rank, &self.steps[&rank.queue()])) {
+                let next = queue.tier(tier).range((Excluded(rank.position()), Unbounded)).next();
+                followers.extend(next.map(|(&position, _)| Reverse(queue.rank(position))));
+            }
+            let head = heads.next_if(|head| followers.peek().is_none_or(|Reverse(follower)| head < follower));
+            last = head.or_else(|| followers.pop().map(|Reverse(follower)| follower));
+            last
+        })
     }
 
     /// When an entry may go out, if any ever may.
     pub fn ready_at(&self, now: Time) -> Option<Time> {
-        let has_head = Class::ALL.into_iter().any(|class| self.head(class).is_some());
-        if has_head { Some(now) } else { self.index.gates.first().map(|((gate, _), _)| gate) }
+        let has_head = self.index.heads.iter().any(|heads| !heads.is_empty());
+        if has_head { Some(now) } else { self.index.closed.first().map(|&(at, _)| at) }
     }
 
-    /// Lets the lanes whose `interval.min` has passed compete again.
-    pub fn open_gates(&mut self, now: Time) {
-        while let Some((workflow, key)) = expired(&self.index.gates, now) {
-            self.edit(&workflow, key, now, |_| ());
+    /// Lets the step queues whose `interval.min` has passed compete again.
+    pub fn open_due(&mut self, now: Time) {
+        while let Some(&(_, key)) = self.index.closed.first().filter(|(at, _)| *at <= now) {
+            self.edit(key, now, |_| ());
         }
     }
 
-    /// The lane whose `interval.max` ran out first.
-    pub fn owed(&self, now: Time) -> Option<LaneAddress> {
-        expired(&self.index.owed, now)
+    /// The step queues that will be owed a slot, each with the time, soonest first.
+    pub fn owed(&self) -> impl Iterator<Item = (Time, &StepQueue)> {
+        self.index.owed.iter().map(|(at, key)| (*at, &self.steps[key]))
     }
-}
-
-fn expired(timers: &Sorted<(Time, LaneKey), Name>, now: Time) -> Option<LaneAddress> {
-    let ((at, key), workflow) = timers.first()?;
-    (at <= now).then(|| (workflow.clone(), key))
 }

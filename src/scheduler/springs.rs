@@ -1,7 +1,6 @@
 //! Elastic compression (Buttazzo), in one sweep (Sudvarg, Gill and Baruah), and the shares built on it.
 
-/// The part of a pool that rigid work can keep.
-const RIGID_PART: f64 = 0.9;
+use super::tuning::RIGID_PART;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Spring {
@@ -39,6 +38,20 @@ pub struct Claim {
     pub elastic: f64,
     /// The sum of each elastic load times its elasticity.
     pub elasticity: f64,
+}
+
+impl Claim {
+    /// From the load and the elasticity of each of its springs.
+    pub fn of(springs: impl Iterator<Item = (f64, f64)>) -> Self {
+        springs.fold(Self::default(), |claim, (load, elasticity)| match elasticity > 0.0 {
+            true => Self { elastic: claim.elastic + load, elasticity: claim.elasticity + load * elasticity, ..claim },
+            false => Self { rigid: claim.rigid + load, ..claim },
+        })
+    }
+
+    pub fn demand(&self) -> f64 {
+        self.rigid + self.elastic
+    }
 }
 
 /// What it is granted.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::export::{self, Row};
 use super::file::{ReadFile, ScenarioFile, Source, Spread};
-use crate::value::{Json, Span, Time};
+use crate::value::{Json, Span, TicketValue, Time};
 use crate::workflow::Workflow;
 
 const MAX_TICKETS: usize = 10_000_000;
@@ -19,6 +19,7 @@ pub struct Arrival {
     /// An index into the scenario's workflows.
     pub workflow: usize,
     pub allowed: Option<Span>,
+    pub value: TicketValue,
     pub data: Option<Json>,
 }
 
@@ -79,7 +80,8 @@ fn tickets(
             false => min,
         });
         let allowed = allowed.or(drawn).or(workflows[workflow].deadline);
-        Arrival { at, workflow, allowed, data: rng.choice(&samples).cloned() }
+        let value = source.value.unwrap_or(workflows[workflow].value);
+        Arrival { at, workflow, allowed, value, data: rng.choice(&samples).cloned() }
     };
     Ok(times.into_iter().map(ticket).collect())
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::value::{Name, Span};
+use crate::value::{Name, Span, TicketValue};
 
 /// Reads a file that the scenario names.
 pub type ReadFile<'a> = &'a dyn Fn(&str) -> anyhow::Result<Vec<u8>>;
@@ -44,6 +44,8 @@ pub struct EngineModel {
     /// The most by which a time varies either way, as a part of it.
     #[serde(default = "usual_jitter")]
     pub jitter: f64,
+    /// How often its slots are set to its pool's `slots_needed`.
+    pub autoscale: Option<Span>,
     #[serde(default)]
     pub changes: Vec<EngineChange>,
 }
@@ -61,6 +63,11 @@ pub struct EngineChange {
 pub struct TaskModel {
     /// Its time with a full budget, or until its signal comes.
     pub takes: Option<Span>,
+    /// Makes that time log-normal with this sigma and the same mean, in place of the engine's `jitter`.
+    pub spread: Option<f64>,
+    /// The share of attempts that take their full time and fail.
+    #[serde(default)]
+    pub fails: f64,
     /// Each run answers with one of these, at random.
     #[serde(default)]
     pub outputs: Vec<Value>,
@@ -81,6 +88,8 @@ pub struct Source {
     pub lasting: Option<Span>,
     /// One duration, or `{min, max}` for a log-uniform spread.
     pub deadline: Option<Value>,
+    /// The workflow's `value` if absent.
+    pub value: Option<TicketValue>,
     /// Each ticket gets one of these, at random.
     #[serde(default)]
     pub data: Vec<Value>,

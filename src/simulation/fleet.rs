@@ -84,6 +84,10 @@ impl Fleet {
         self.count_slots(now);
     }
 
+    pub fn engines(&self) -> &[EngineModel] {
+        &self.engines
+    }
+
     pub fn specs(&self) -> Vec<EngineSpec> {
         let spec = |engine: &EngineModel| EngineSpec {
             name: engine.name.clone(),
@@ -113,7 +117,7 @@ impl Fleet {
         let budget = budget_ms.zip(task.full_budget_ms).and_then(|(given, full)| ratio(given as f64, full as f64));
         self.budgets = budget.map_or(self.budgets, |budget| (self.budgets.0 + budget, self.budgets.1 + 1.0));
         let hurry = budget.filter(|_| engine.honours_budgets).unwrap_or(1.0);
-        Some((pool, task.takes.times(hurry * engine.slowdown * (1.0 + engine.jitter * (2.0 * rng.f64() - 1.0)))))
+        Some((pool, task.draw(engine.jitter, rng).times(hurry * engine.slowdown)))
     }
 
     pub fn end(&mut self, pool: usize, now: Span) {

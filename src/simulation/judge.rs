@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Policy;
 use super::arrivals::Arrival;
-use super::outcome::{Outcome, PoolOutcome, TIMELINE_STEPS, Tally, Warnings, WorkflowOutcome};
+use super::outcome::*;
 use super::scenario::Scenario;
 use crate::ticket::{FailureCode, Status, Ticket};
 use crate::value::{Span, TicketId};
@@ -12,8 +12,9 @@ use crate::value::{Span, TicketId};
 /// Times count from the start of the run.
 pub struct Judge<'a> {
     arrivals: &'a [Arrival],
-    /// Each unfinished ticket's place among the arrivals, and when it was first at risk.
-    live: FxHashMap<TicketId, (usize, Option<Span>)>,
+    live: FxHashMap<TicketId, Unfinished>,
+    value_on_time: f64,
+    lateness: Vec<Span>,
     workflows: Vec<Tally>,
     timeline: Vec<Tally>,
     warnings: Warnings,
@@ -23,11 +24,23 @@ pub struct Judge<'a> {
     pub ended: Span,
 }
 
+#[derive(Clone, Copy)]
+struct Unfinished {
+    /// Its place among the arrivals.
+    arrival: usize,
+    /// When it was first at risk.
+    flagged_at: Option<Span>,
+    chance_at_creation: Option<f64>,
+    chance_at_half_time: Option<f64>,
+}
+
 impl<'a> Judge<'a> {
     pub fn new(scenario: &Scenario, arrivals: &'a [Arrival]) -> Self {
         let mut judge = Self {
             arrivals,
             live: FxHashMap::default(),
+            value_on_time: 0.0,
+            lateness: Vec::new(),
             workflows: vec![Tally::default(); scenario.workflows.len()],
             timeline: vec![Tally::default(); TIMELINE_STEPS],
             warnings: Warnings::default(),
@@ -40,12 +53,19 @@ impl<'a> Judge<'a> {
         judge
     }
 
-    pub fn admit(&mut self, ticket: TicketId, arrival: usize) {
-        self.live.insert(ticket, (arrival, None));
+    pub fn admit(&mut self, ticket: &Ticket, arrival: usize) {
+        let chance_at_creation = ticket.header().forecast.as_ref().and_then(|forecast| forecast.chance);
+        let unfinished = Unfinished { arrival, flagged_at: None, chance_at_creation, chance_at_half_time: None };
+        self.live.insert(ticket.id(), unfinished);
     }
 
-    pub fn is_live(&self, ticket: TicketId) -> bool {
-        self.live.contains_key(&ticket)
+    pub fn note_half_time(&mut self, ticket: TicketId, chance: Option<f64>) {
+        self.live.entry(ticket).and_modify(|unfinished| unfinished.chance_at_half_time = chance);
+    }
+
+    /// None once the ticket has finished.
+    pub fn arrival_of(&self, ticket: TicketId) -> Option<&'a Arrival> {
+        Some(&self.arrivals[self.live.get(&ticket)?.arrival])
     }
 
     pub fn unfinished(&self) -> usize {
@@ -59,25 +79,26 @@ impl<'a> Judge<'a> {
 
     /// Takes in a ticket as it was committed. Child tickets are judged only through their parents.
     pub fn see(&mut self, ticket: &Ticket, now: Span) {
-        let head = ticket.header();
-        let is_at_risk = head.forecast.is_some_and(|forecast| forecast.at_risk);
-        if !is_at_risk && !head.status.is_finished() {
+        let header = ticket.header();
+        let is_at_risk = header.forecast.as_ref().is_some_and(|forecast| forecast.at_risk);
+        if !is_at_risk && !header.status.is_finished() {
             return;
         }
-        let Some((index, flagged)) = self.live.get_mut(&ticket.id()) else { return };
-        *flagged = flagged.or(is_at_risk.then_some(now));
-        if !head.status.is_finished() {
+        let Some(unfinished) = self.live.get_mut(&ticket.id()) else { return };
+        unfinished.flagged_at = unfinished.flagged_at.or(is_at_risk.then_some(now));
+        if !header.status.is_finished() {
             return;
         }
-        let (arrival, flagged) = (&self.arrivals[*index], *flagged);
+        let Unfinished { arrival, flagged_at: flagged, chance_at_creation, chance_at_half_time } = *unfinished;
+        let arrival = &self.arrivals[arrival];
         self.live.remove(&ticket.id());
         self.ended = now;
-        let failure = head.error.as_ref().filter(|failure| failure.code != FailureCode::DeadlineMissed);
-        if let Some(failure) = failure.filter(|_| head.status == Status::Failed) {
-            self.fail(|| format!("{}: {}", head.workflow, failure.message));
+        let failure = header.error.as_ref().filter(|failure| failure.code != FailureCode::DeadlineMissed);
+        if let Some(failure) = failure.filter(|_| header.status == Status::Failed) {
+            self.fail(|| format!("{}: {}", header.workflow, failure.message));
         }
         let is_in_time = arrival.allowed.is_none_or(|allowed| now <= arrival.at + allowed);
-        let is_on_time = head.status == Status::Completed && is_in_time;
+        let is_on_time = header.status == Status::Completed && is_in_time;
         let is_late = !is_on_time && (!is_in_time || failure.is_none());
         let half_way = arrival.at + arrival.allowed.unwrap_or_default().times(0.5);
         self.count(arrival, |tally| tally.on_time += u64::from(is_on_time));
@@ -85,7 +106,22 @@ impl<'a> Judge<'a> {
         self.warnings.flagged += u64::from(flagged.is_some());
         self.warnings.flagged_but_on_time += u64::from(flagged.is_some() && is_on_time);
         self.warnings.late += u64::from(is_late);
-        self.warnings.late_flagged_by_half += u64::from(is_late && flagged.is_some_and(|at| at <= half_way));
+        let is_flagged_by_half = flagged.is_some_and(|at| at <= half_way);
+        self.warnings.flagged_by_half += u64::from(is_flagged_by_half);
+        self.warnings.late_flagged_by_half += u64::from(is_late && is_flagged_by_half);
+        if is_on_time {
+            self.value_on_time += arrival.value.get();
+        } else if header.status == Status::Completed {
+            self.lateness.extend(arrival.allowed.map(|allowed| now - (arrival.at + allowed)));
+        }
+        let Warnings { chance_at_creation: first, chance_at_half_time: second, .. } = &mut self.warnings;
+        for (tenths, chance) in [(first, chance_at_creation), (second, chance_at_half_time)] {
+            let Some(chance) = chance.filter(|_| arrival.allowed.is_some()) else { continue };
+            let tenth = &mut tenths[((chance * 10.0 + 1e-9) as usize).min(9)];
+            tenth.tally.tickets += 1;
+            tenth.tally.on_time += u64::from(is_on_time);
+            tenth.expected += chance;
+        }
     }
 
     fn count(&mut self, arrival: &Arrival, add: impl Fn(&mut Tally)) {
@@ -95,15 +131,19 @@ impl<'a> Judge<'a> {
         add(&mut self.workflows[arrival.workflow]);
     }
 
-    pub fn outcome(self, scenario: &Scenario, policy: Policy, usage: Usage) -> Outcome {
+    pub fn outcome(mut self, scenario: &Scenario, policy: Policy, usage: Usage) -> Outcome {
         let on_time = self.workflows.iter().map(|tally| tally.on_time).sum();
         let total = Tally { tickets: self.arrivals.len() as u64, on_time };
         let names = scenario.workflows.iter().map(|modelled| modelled.workflow.name.clone());
         let workflows = names.zip(self.workflows).map(|(name, tally)| WorkflowOutcome { name, tally });
+        self.lateness.sort_unstable();
+        let late_by = |share: f64| self.lateness[(share * self.lateness.len() as f64) as usize].millis();
         Outcome {
             policy,
             total,
             on_time_share: total.share().unwrap_or_default(),
+            value_on_time_share: self.value_on_time / self.arrivals.iter().map(|one| one.value.get()).sum::<f64>(),
+            lateness: (!self.lateness.is_empty()).then(|| Lateness { median_ms: late_by(0.5), p99_ms: late_by(0.99) }),
             tasks: usage.tasks,
             failed: self.failed,
             first_failure: self.first_failure,

@@ -20,7 +20,7 @@ mod table;
 mod tests;
 
 pub use file::ReadFile;
-pub use outcome::{Outcome, PoolOutcome, Tally, Warnings, WorkflowOutcome};
+pub use outcome::{Lateness, Outcome, PoolOutcome, Tally, Tenth, Warnings, WorkflowOutcome};
 pub use policy::Policy;
 pub use scenario::{Scenario, check_target};
 pub use sizing::{PoolSize, Sizing};

@@ -15,6 +15,10 @@ pub struct Outcome {
     pub total: Tally,
     /// The share of tickets that completed by their deadline.
     pub on_time_share: f64,
+    /// The same, with each ticket weighted by its value.
+    pub value_on_time_share: f64,
+    /// Of the tickets that completed late. None if none did.
+    pub lateness: Option<Lateness>,
     pub tasks: u64,
     /// Tickets that failed for another reason than their deadline, and the first such reason.
     pub failed: u64,
@@ -43,7 +47,23 @@ impl Tally {
     }
 }
 
-/// How well `at_risk` foretold lateness.
+/// How long after their deadlines tickets completed.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Lateness {
+    pub median_ms: i64,
+    pub p99_ms: i64,
+}
+
+/// The tickets whose `chance` was in one tenth of its range.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Tenth {
+    #[serde(flatten)]
+    pub tally: Tally,
+    /// The sum of their chances, which is how many were expected to be on time.
+    pub expected: f64,
+}
+
+/// How well forecasts foretold lateness.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Warnings {
     /// Tickets that were at risk at any time, and those of them that were on time after all.
@@ -52,6 +72,11 @@ pub struct Warnings {
     /// Tickets that ended late, and those of them that were flagged by half their time.
     pub late: u64,
     pub late_flagged_by_half: u64,
+    /// All that were flagged by half their time.
+    pub flagged_by_half: u64,
+    pub chance_at_creation: [Tenth; 10],
+    /// Of the tickets that were unfinished then.
+    pub chance_at_half_time: [Tenth; 10],
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -2,24 +2,31 @@
 //!
 //! All run on the real scheduler. For the simple ones, deadlines are moved decades away, where nothing is
 //! ever urgent and the scheduler is plain EDF; each policy is then a way to order those false deadlines.
+//! Each keeps its late tickets, and serves them last in the order of their true deadlines.
 
 use serde::Serialize;
 
 use super::arrivals::Arrival;
-use crate::value::Span;
-use crate::workflow::{Definition, WhenLate};
+use crate::value::{Span, TicketValue};
+use crate::workflow::Definition;
 
+/// Far longer than any run. It keeps the levels of priority apart.
 const DECADE: Span = Span::from_secs(3_653 * 86_400);
-const LEVELS: f64 = 5.0;
+const TIME_LEVELS: f64 = 5.0;
+/// Of more different values than this, the lowest count alike.
+const VALUE_LEVELS: usize = 32;
+/// Added to the deadline of a late ticket, it puts that behind all levels.
+pub(super) const LAST: Span = Span::from_secs(200 * 3_653 * 86_400);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Policy {
     Hooke,
-    /// Tasks go out in the order in which they became ready.
+    /// The oldest ticket first.
     Fifo,
-    /// Five levels by the time allowed. A ticket is dropped at its deadline.
+    /// By value, and then in five levels by the time allowed.
     Priority,
+    /// It counts a ticket as late as soon as its remaining path is too long.
     Edf,
 }
 
@@ -31,7 +38,7 @@ impl Policy {
             Self::Hooke => "Hooke",
             Self::Fifo => "FIFO",
             Self::Priority => "priority",
-            Self::Edf => "plain EDF",
+            Self::Edf => "EDF",
         }
     }
 
@@ -40,49 +47,48 @@ impl Policy {
         for task in &mut definition.tasks {
             task.deadline = match self {
                 Self::Hooke => task.deadline,
-                Self::Fifo => Some(DECADE),
-                Self::Priority => None,
+                Self::Fifo | Self::Priority => None,
                 Self::Edf => task.deadline.map(|own| own + DECADE),
             };
-            if self == Self::Priority {
-                task.undo = None;
-            }
         }
         definition
     }
 
-    /// Whether a ticket is cancelled at its true deadline, which the scheduler does not see.
-    pub(super) fn drops_expired(self, when_late: WhenLate) -> bool {
-        self == Self::Priority || (self != Self::Hooke && when_late == WhenLate::Fail)
-    }
-
     /// The time that the scheduler is told a ticket is allowed.
-    pub(super) fn allowed(self, allowed: Option<Span>, levels: &Levels) -> Option<Span> {
+    pub(super) fn allowed(self, arrival: &Arrival, levels: &Levels) -> Option<Span> {
+        let allowed = arrival.allowed;
         match self {
             Self::Hooke => allowed,
-            Self::Fifo => Some(DECADE + DECADE),
-            Self::Priority => Some(DECADE.times(1.0 + levels.of(allowed))),
+            Self::Fifo => Some(DECADE),
+            Self::Priority => Some(DECADE.times(1.0 + levels.of(arrival))),
             Self::Edf => Some(DECADE + allowed.unwrap_or(Span::from_secs(3_600))),
         }
     }
 }
 
-/// The range of the times allowed, cut into equal ratios.
+/// The values, and the range of the times allowed cut into equal ratios.
 pub(super) struct Levels {
     shortest: f64,
     longest: f64,
+    /// The highest first.
+    values: Vec<TicketValue>,
 }
 
 impl Levels {
     pub fn new(arrivals: &[Arrival]) -> Self {
         let allowed = || arrivals.iter().filter_map(|arrival| arrival.allowed);
-        Self { shortest: logarithm(allowed().min()), longest: logarithm(allowed().max()) }
+        let mut values: Vec<_> = arrivals.iter().map(|arrival| arrival.value).collect();
+        values.sort_unstable_by(|a, b| b.get().total_cmp(&a.get()));
+        values.dedup();
+        Self { shortest: logarithm(allowed().min()), longest: logarithm(allowed().max()), values }
     }
 
     /// Counts from 0, the most urgent.
-    fn of(&self, allowed: Option<Span>) -> f64 {
+    fn of(&self, &Arrival { allowed, value, .. }: &Arrival) -> f64 {
         let part = (logarithm(allowed) - self.shortest) / (self.longest - self.shortest).max(f64::EPSILON);
-        if allowed.is_some() { (part * LEVELS).floor().min(LEVELS - 1.0) } else { LEVELS }
+        let by_time = if allowed.is_some() { (part * TIME_LEVELS).floor().min(TIME_LEVELS - 1.0) } else { TIME_LEVELS };
+        let by_value = self.values.partition_point(|&higher| higher > value).min(VALUE_LEVELS - 1);
+        by_value as f64 * (TIME_LEVELS + 1.0) + by_time
     }
 }
 

@@ -7,19 +7,19 @@ use fastrand::Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::arrivals::Arrival;
-use super::file::EngineChange;
+use super::file::{EngineChange, EngineModel};
 use super::fleet::Fleet;
 use super::judge::Judge;
 use super::outcome::Outcome;
-use super::policy::{Levels, Policy};
-use super::scenario::{Behaviour, Modelled, Scenario};
+use super::policy::{LAST, Levels, Policy};
+use super::scenario::{Behaviour, MAX_SLOTS, Modelled, Scenario};
 use crate::catalog::{Catalog, Published};
 use crate::round::{
     Command, CommandResult, CommitOutcome, LeftOut, MessageRow, ReadResults, StateMachine, WakeReason, Write,
 };
-use crate::ticket::{Action, Caller, Dispatch, NewTicket, Reply, Ticket};
+use crate::ticket::{Action, Caller, Dispatch, FrontierTask, NewTicket, Patch, Reply, Ticket};
 use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, Time, VersionId, When};
-use crate::workflow::{Version, Workflow};
+use crate::workflow::{Version, WhenLate, Workflow};
 
 /// The virtual clock starts in 2001.
 const EPOCH: Time = Time::from_micros(1_000_000_000_000_000);
@@ -42,7 +42,10 @@ pub struct Trial<'a> {
 enum Event {
     Reply(AttemptId, Reply, usize),
     Signal(TicketId, Name, Json),
+    /// A rival policy looks whether the ticket is late.
     Expire(TicketId),
+    HalfTime(TicketId),
+    Autoscale(usize),
     Change(usize, EngineChange),
 }
 
@@ -115,6 +118,9 @@ impl<'a> Run<'a> {
         for ((at, engine, _), change) in run.fleet.changes() {
             run.plan(at, Event::Change(engine, change));
         }
+        for engine in (0..scenario.engines.len()).filter(|&engine| scenario.engines[engine].autoscale.is_some()) {
+            run.plan(now, Event::Autoscale(engine));
+        }
         run
     }
 
@@ -153,9 +159,8 @@ impl<'a> Run<'a> {
             let request = NewTicket {
                 workflow: scenario.workflows[arrival.workflow].workflow.name.clone(),
                 data: arrival.data.clone(),
-                deadline: policy
-                    .allowed(arrival.allowed, &self.levels)
-                    .map(|allowed| When::At(EPOCH + self.now + allowed)),
+                deadline: policy.allowed(arrival, &self.levels).map(|allowed| When::At(EPOCH + self.now + allowed)),
+                value: Some(arrival.value),
                 ..NewTicket::default()
             };
             self.machine
@@ -179,13 +184,58 @@ impl<'a> Run<'a> {
                 self.signalled.remove(&(ticket, name.clone()));
                 Some(act(ticket, Action::Signal { name, body, idempotency_key: None }))
             }
-            Event::Expire(ticket) => self.judge.is_live(ticket).then(|| act(ticket, Action::Cancel)),
+            Event::Expire(ticket) => self.expire(ticket).map(|action| act(ticket, action)),
+            Event::HalfTime(id) => {
+                let ticket = self.machine.ticket(id)?.clone();
+                let forecast = self.machine.live_status(&ticket, EPOCH + self.now).forecast?;
+                self.judge.note_half_time(id, forecast.chance);
+                None
+            }
+            Event::Autoscale(engine) => {
+                let EngineModel { pool, autoscale, .. } = self.fleet.engines()[engine].clone();
+                self.plan(self.now + autoscale?, event);
+                let needed = self.machine.scheduler.pool(&pool, EPOCH + self.now).slots_needed;
+                let slots = Some(needed.min(MAX_SLOTS.into()) as u32);
+                self.command_for(Event::Change(engine, EngineChange { at: self.now, slots, slowdown: None }))
+            }
             Event::Change(engine, change) => {
                 self.fleet.change(engine, change, self.now);
                 self.machine.scheduler.set_engines(self.fleet.specs(), EPOCH + self.now);
                 None
             }
         }
+    }
+
+    /// What a rival does with a ticket, whose true deadline the scheduler does not see, once it counts as late.
+    fn expire(&mut self, id: TicketId) -> Option<Action> {
+        let (arrival, ticket) = (self.judge.arrival_of(id)?, self.machine.ticket(id)?.clone());
+        let deadline = arrival.at + arrival.allowed?;
+        let is_late_at = deadline + Span::from_micros(1) - self.path_left(&ticket);
+        if self.now < is_late_at {
+            self.plan(is_late_at, Event::Expire(id));
+            return None;
+        }
+        match ticket.header().when_late {
+            WhenLate::Yield => Some(Action::Patch(Patch {
+                deadline: Some(Some(When::At(EPOCH + LAST + deadline))),
+                ..Patch::default()
+            })),
+            WhenLate::Fail => Some(Action::Cancel),
+            WhenLate::KeepPlace => None,
+        }
+    }
+
+    /// The time that a ticket needs if it never waits again, as far as the policy looks ahead.
+    fn path_left(&self, ticket: &Ticket) -> Span {
+        if self.trial.policy != Policy::Edf || ticket.header().when_late != WhenLate::Yield {
+            return Span::ZERO;
+        }
+        let paths = &self.trial.scenario.workflows[ticket.version().id.0 as usize].paths;
+        let left = |task: FrontierTask| match task.queued {
+            0 => paths.after(task.step.task),
+            _ => paths.length() - paths.latest_start(task.step.task),
+        };
+        ticket.progress(EPOCH + self.now).frontier.into_iter().map(left).max().unwrap_or_default()
     }
 
     fn round(&mut self) {
@@ -210,10 +260,15 @@ impl<'a> Run<'a> {
         let arrival = &self.trial.arrivals[index];
         let made = answer.inspect_err(|refusal| self.judge.fail(|| refusal.to_string()));
         for ticket in made.into_iter().flatten().filter_map(|touched| touched.ticket) {
-            self.judge.admit(ticket.id(), index);
-            let drops = self.trial.policy.drops_expired(ticket.header().when_late);
-            if let Some(allowed) = arrival.allowed.filter(|_| drops) {
-                self.plan(arrival.at + allowed + Span::from_micros(1), Event::Expire(ticket.id()));
+            self.judge.admit(&ticket, index);
+            match (self.trial.policy, arrival.allowed) {
+                (_, None) => {}
+                (Policy::Hooke, Some(allowed)) => {
+                    self.plan(arrival.at + allowed.times(0.5), Event::HalfTime(ticket.id()))
+                }
+                (_, Some(allowed)) => {
+                    self.plan(arrival.at + allowed - self.path_left(&ticket), Event::Expire(ticket.id()))
+                }
             }
         }
     }
@@ -235,8 +290,8 @@ impl<'a> Run<'a> {
         self.judge.see(&ticket, self.now);
         for (name, signal) in ticket.awaiting().filter_map(|name| modelled.signals.get_key_value(name)) {
             if self.signalled.insert((id, name.clone())) {
-                let body = self.output(signal);
-                self.plan(self.now + signal.takes, Event::Signal(id, name.clone(), body));
+                let (body, takes) = (self.output(signal), signal.draw(0.0, &mut self.rng));
+                self.plan(self.now + takes, Event::Signal(id, name.clone(), body));
             }
         }
     }
@@ -260,7 +315,13 @@ impl<'a> Run<'a> {
     fn dispatch(&mut self, Dispatch { engine, timeout, job, .. }: &Dispatch, modelled: &Modelled) -> Option<()> {
         let task = modelled.tasks.get(&job.task)?;
         let (pool, takes) = self.fleet.start(engine, task, job.budget_ms, self.now, &mut self.rng)?;
-        let reply = if takes > *timeout { Reply::TimedOut } else { Reply::Succeeded(self.output(task)) };
+        let reply = if takes > *timeout {
+            Reply::TimedOut
+        } else if task.fails > 0.0 && self.rng.f64() < task.fails {
+            Reply::Failed { status: Some(500), message: "it was drawn to fail".into() }
+        } else {
+            Reply::Succeeded(self.output(task))
+        };
         let at = self.now + takes.min(*timeout) + self.trial.scenario.overhead;
         self.plan(at, Event::Reply(job.attempt_id, reply, pool));
         Some(())

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use fastrand::Rng;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::arrivals::{Arrival, arrivals};
 use super::file::{EngineModel, ReadFile, ScenarioFile};
 use crate::value::{Json, Name, Span, check_name};
-use crate::workflow::{Definition, Format, Kind, ParseError, Task, Workflow, call_cycle};
+use crate::workflow::{Definition, Format, Kind, ParseError, Paths, Task, Workflow, call_cycle};
 
 pub const MAX_SLOTS: u32 = 1_000_000;
 
@@ -29,14 +30,32 @@ pub struct Modelled {
     /// By the name that each is dispatched under.
     pub tasks: FxHashMap<Name, Behaviour>,
     pub signals: FxHashMap<Name, Behaviour>,
+    /// By the true mean times.
+    pub paths: Paths,
 }
 
 #[derive(Clone, Default)]
 pub struct Behaviour {
     pub takes: Span,
+    pub spread: Option<f64>,
+    pub fails: f64,
     /// The declared `duration.max`.
     pub full_budget_ms: Option<i64>,
     pub outputs: Vec<Json>,
+}
+
+impl Behaviour {
+    /// One time that it takes: log-normal if it has a `spread`, and else within `jitter` of the mean either way.
+    pub fn draw(&self, jitter: f64, rng: &mut Rng) -> Span {
+        self.takes.times(match self.spread {
+            Some(sigma) => {
+                // Box and Muller's transform.
+                let normal = (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos();
+                (sigma * normal - sigma * sigma / 2.0).exp()
+            }
+            None => 1.0 + jitter * (2.0 * rng.f64() - 1.0),
+        })
+    }
 }
 
 impl Scenario {
@@ -111,7 +130,11 @@ fn model(definition: Definition, file: &ScenarioFile) -> Result<Modelled> {
             tasks.entry(undo.task.clone()).or_insert(undoing);
         }
     }
-    Ok(Modelled { definition, workflow, tasks, signals })
+    let paths = Paths::new(&workflow, |task| {
+        let task = &workflow[task];
+        tasks.get(&task.id).map_or(task.planned_duration(), |it| it.takes.times((1.0 - it.fails).max(0.01).recip()))
+    });
+    Ok(Modelled { definition, workflow, tasks, signals, paths })
 }
 
 fn behaviour(workflow: &Workflow, task: &Task, name: &str, file: &ScenarioFile) -> Result<Behaviour> {
@@ -121,7 +144,10 @@ fn behaviour(workflow: &Workflow, task: &Task, name: &str, file: &ScenarioFile) 
         bail!("task {name:?} declares no duration; say how long it takes, as in `tasks: {{{name}: {{takes: 2s}}}}`");
     };
     let outputs = model.iter().flat_map(|model| &model.outputs).map(Json::of).collect();
-    Ok(Behaviour { takes, full_budget_ms: declared.map(Span::millis), outputs })
+    let (spread, fails) = model.map_or((None, 0.0), |model| (model.spread, model.fails));
+    ensure!(spread.is_none_or(|sigma| (0.0..=5.0).contains(&sigma)), "the spread of task {name:?} must be from 0 to 5");
+    ensure!((0.0..=1.0).contains(&fails), "`fails` of task {name:?} must be a share from 0 to 1");
+    Ok(Behaviour { takes, spread, fails, full_budget_ms: declared.map(Span::millis), outputs })
 }
 
 fn check_workflows(workflows: &[Modelled], file: &ScenarioFile) -> Result<()> {
@@ -162,6 +188,7 @@ fn check_engines(engines: &[EngineModel]) -> Result<()> {
         ensure!(names.insert(name), "engine {name:?} is listed twice");
         ensure!(engine.most_slots() <= MAX_SLOTS, "engine {name:?} has more than the limit of {MAX_SLOTS} slots");
         ensure!((0.0..=1.0).contains(&engine.jitter), "the jitter of engine {name:?} must be from 0 to 1");
+        ensure!(engine.autoscale != Some(Span::ZERO), "engine {name:?} must autoscale at an interval above 0");
         let mut slowdowns = engine.changes.iter().filter_map(|change| change.slowdown).chain([engine.slowdown]);
         ensure!(slowdowns.all(|by| by > 0.0 && by.is_finite()), "the slowdown of engine {name:?} must be above 0");
     }

@@ -58,6 +58,12 @@ impl Study {
         for (index, workflow) in first.workflows.iter().enumerate().filter(|_| first.workflows.len() > 1) {
             rows.push(row(&format!("  {}", workflow.name), &|outcome| percent(outcome.workflows[index].tally.share())));
         }
+        if self.policies.iter().any(|outcome| (outcome.value_on_time_share - outcome.on_time_share).abs() > 1e-9) {
+            rows.push(row("value on time", &|outcome| percent(Some(outcome.value_on_time_share))));
+        }
+        let late_by = |millis: Option<i64>| millis.map_or("-".into(), |millis| roughly(millis).to_string());
+        rows.push(row("late by, median", &|outcome| late_by(outcome.lateness.map(|late| late.median_ms))));
+        rows.push(row("late by, 99%", &|outcome| late_by(outcome.lateness.map(|late| late.p99_ms))));
         rows.push(row("mean budget", &|outcome| percent(outcome.mean_budget)));
         rows.push(row("utilisation", &|outcome| percent(Some(outcome.utilisation))));
         for (index, pool) in first.pools.iter().enumerate().filter(|_| first.pools.len() > 1) {

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::model::*;
 use super::state::{Blob, Part, PayloadKey, Ticket};
-use crate::value::{Json, Name, Rfc3339, TicketId, Time};
+use crate::value::{Json, Name, Rfc3339, TicketId, TicketValue, Time};
 use crate::workflow::{TaskIndex, Version};
 
 /// A ticket without its tasks.
@@ -26,6 +26,7 @@ pub struct Summary {
     pub labels: BTreeMap<String, String>,
     pub created_at: Rfc3339,
     pub deadline: Option<Rfc3339>,
+    pub value: TicketValue,
     pub finished_at: Option<Rfc3339>,
     pub late: bool,
     /// The end events that fired. Lists and webhooks give them once the ticket has finished.
@@ -41,12 +42,20 @@ pub struct Summary {
 }
 
 /// When the ticket is expected to finish, or when it did.
-#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = Forecast)]
 pub struct ForecastView {
-    pub finish_at: Rfc3339,
-    /// Whether it is unfinished and likely to miss its deadline.
+    /// Null while it waits in a pool that has no engine.
+    #[schema(required)]
+    pub finish_at: Option<Rfc3339>,
+    /// The probability that it is on time. Once that is settled, 0 or 1.
+    #[schema(minimum = 0, maximum = 1)]
+    pub chance: f64,
+    /// Whether it is unfinished and its `chance` is below one half.
     pub at_risk: bool,
+    /// The pool or wait that costs it the most time. Null if none costs any.
+    #[schema(required)]
+    pub why: Option<Delay>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -124,10 +133,14 @@ impl Summary {
     /// With the stored forecast.
     pub fn new(id: TicketId, header: Header, data: Json, now: Time) -> Self {
         let late = header.is_late(now);
-        let forecast = header.forecast.unwrap_or_default();
+        let at_risk = header.is_at_risk() || (late && header.finished_at.is_none());
+        let Forecast { finish_at, chance, why, lacks_engine, .. } = header.forecast.unwrap_or_default();
+        let is_lost = late || matches!(header.status, Status::Undoing | Status::Failed | Status::Cancelled);
         let forecast = ForecastView {
-            finish_at: Rfc3339(header.finished_at.unwrap_or(forecast.finish_at.max(now))),
-            at_risk: header.is_at_risk() || (late && header.finished_at.is_none()),
+            finish_at: header.finished_at.or((!lacks_engine).then_some(finish_at.max(now))).map(Rfc3339),
+            chance: if is_lost { 0.0 } else { chance.unwrap_or(u8::from(!at_risk).into()) },
+            at_risk,
+            why,
         };
         Self {
             id,
@@ -140,6 +153,7 @@ impl Summary {
             created_at: Rfc3339(header.created_at),
             deadline: header.deadline.map(Rfc3339),
             finished_at: header.finished_at.map(Rfc3339),
+            value: header.value,
             late,
             outcome: header.outcome,
             error: header.error,
@@ -190,7 +204,7 @@ impl Ticket {
 
     /// With the forecast of this moment, and the end events that have fired so far.
     pub fn live_summary(&self, live_status: &LiveStatus) -> Summary {
-        let forecast = live_status.forecast.or(self.header().forecast);
+        let forecast = live_status.forecast.as_ref().or(self.header().forecast.as_ref()).cloned();
         let header = Header { forecast, outcome: self.outcome(), ..self.header().clone() };
         let summary = Summary::new(self.id(), header, self.data().clone(), live_status.now);
         Summary { quarantined: live_status.quarantined.clone(), ..summary }

@@ -6,9 +6,11 @@ mod json;
 pub mod limits;
 mod name;
 mod time;
+mod worth;
 
 pub use excerpt::excerpt;
 pub use id::{AttemptId, ReplicaId, TicketId, TicketIds, VersionId};
 pub use json::{Json, JsonError};
 pub use name::{Name, check_name};
 pub use time::{Rfc3339, Span, Time, When};
+pub use worth::TicketValue;

@@ -8,7 +8,7 @@ use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
 use super::{DataSchema, Expression};
-use crate::value::{Name, Span, VersionId};
+use crate::value::{Name, Span, TicketValue, VersionId};
 
 /// A published workflow.
 #[derive(Debug)]
@@ -24,6 +24,7 @@ pub struct Version {
 pub struct Workflow {
     pub name: Name,
     pub deadline: Option<Span>,
+    pub value: TicketValue,
     pub when_late: WhenLate,
     pub on_failure: OnFailure,
     pub data_schema: Option<DataSchema>,

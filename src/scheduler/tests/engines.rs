@@ -109,9 +109,9 @@ fn an_unreachable_engine_rests_ever_longer_and_is_probed() {
         let sent = bench.dispatch().len();
         bench.end(Ending::Unreachable);
         assert_eq!(bench.propose(), []);
-        let rest = bench.scheduler.next_wake().unwrap() - bench.now;
-        rounds.push((sent, rest.millis()));
-        bench.pass(rest);
+        let cool_down = bench.scheduler.next_wake().unwrap() - bench.now;
+        rounds.push((sent, cool_down.millis()));
+        bench.pass(cool_down);
     }
     assert_eq!(rounds, [(4, 250), (1, 500), (1, 1_000), (1, 2_000), (1, 4_000), (1, 5_000), (1, 5_000)]);
     assert_eq!([(); 2].map(|()| bench.serve(ms(5)).len()), [1, 4]);

@@ -7,7 +7,7 @@ use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
 use super::{Failure, Forecast, Trace, is_default};
-use crate::value::{Name, Span, TicketId, Time, VersionId};
+use crate::value::{Name, Span, TicketId, TicketValue, Time, VersionId};
 use crate::workflow::WhenLate;
 
 /// A ticket with no deadline is ordered as if it had this long.
@@ -63,6 +63,8 @@ pub struct Header {
     pub deadline: Option<Time>,
     pub finished_at: Option<Time>,
     #[serde(skip_serializing_if = "is_default")]
+    pub value: TicketValue,
+    #[serde(skip_serializing_if = "is_default")]
     pub when_late: WhenLate,
     #[serde(skip_serializing_if = "is_default")]
     pub late: bool,
@@ -98,7 +100,7 @@ impl Header {
     }
 
     pub fn is_at_risk(&self) -> bool {
-        let forecast_at_risk = self.forecast.is_some_and(|forecast| forecast.at_risk);
+        let forecast_at_risk = self.forecast.as_ref().is_some_and(|forecast| forecast.at_risk);
         Self::counts_as_at_risk(self.finished_at.is_some(), self.late, forecast_at_risk)
     }
 

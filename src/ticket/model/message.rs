@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Failure, FailureCode, NewTicket, Parent, Trace};
-use crate::value::{Json, Name, TicketId, Time, When};
+use crate::value::{Json, Name, TicketId, TicketValue, Time, When};
 
 #[derive(Clone, Debug)]
 pub struct Message {
@@ -39,6 +39,8 @@ pub struct Start {
     pub workflow: Name,
     pub data: Json,
     pub deadline: Option<Time>,
+    #[serde(default, skip_serializing_if = "TicketValue::is_default")]
+    pub value: TicketValue,
     pub trace: Trace,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trace_state: Option<Name>,
@@ -53,6 +55,7 @@ pub enum ChildCommand {
     Retry,
     Undo,
     Deadline(Option<Time>),
+    Value(TicketValue),
 }
 
 /// A child has finished.
@@ -72,6 +75,7 @@ impl Start {
             workflow: self.workflow.clone(),
             data: Some(self.data.clone()),
             deadline: self.deadline.map(When::At),
+            value: Some(self.value),
             ..NewTicket::default()
         };
         let actor = self.parent.ticket.to_string().into();

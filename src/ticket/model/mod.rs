@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod failure;
+mod forecast;
 mod header;
 mod history;
 mod message;
@@ -14,6 +15,7 @@ mod work;
 
 pub use dispatch::*;
 pub use failure::*;
+pub use forecast::*;
 pub use header::*;
 pub use history::*;
 pub use message::*;

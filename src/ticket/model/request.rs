@@ -8,7 +8,7 @@ use serde_with::rust::double_option;
 use utoipa::ToSchema;
 
 use super::{Status, Trace};
-use crate::value::{Json, JsonError, Name, TicketId, VersionId, When, check_name, limits};
+use crate::value::{Json, JsonError, Name, TicketId, TicketValue, VersionId, When, check_name, limits};
 use crate::workflow::{Version, Violation, WhenLate, Workflow};
 
 /// Who asks.
@@ -34,6 +34,8 @@ pub struct NewTicket {
     /// A duration from now, or an RFC 3339 time. The workflow's `deadline` if absent.
     #[schema(value_type = Option<String>, example = "4h")]
     pub deadline: Option<When>,
+    /// The workflow's `value` if absent.
+    pub value: Option<TicketValue>,
     /// The workflow's `when_late` if absent.
     pub when_late: Option<WhenLate>,
     /// Unique within the workflow. The same request again returns the same ticket.
@@ -61,6 +63,9 @@ pub struct Patch {
     #[schema(value_type = Option<String>, example = "30m")]
     #[serde(default, with = "double_option")]
     pub deadline: Option<Option<When>>,
+    /// Null for the workflow's. Children that are under way get it too.
+    #[serde(default, with = "double_option")]
+    pub value: Option<Option<TicketValue>>,
     /// Merged into the labels; one set to null goes.
     #[serde(default, with = "double_option")]
     pub labels: Option<Option<BTreeMap<String, Option<String>>>>,
@@ -156,6 +161,10 @@ impl NewTicket {
     fn digest(&self) -> String {
         let mut digest = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
         digest.update(Json::of(&(self.version, self.deadline, self.when_late, &self.labels)).text().as_bytes());
+        // Only if it is given, so that requests from before there were values keep their fingerprints.
+        if let Some(value) = self.value {
+            digest.update(format!("value {} ", value.get()).as_bytes());
+        }
         if let Some(data) = &self.data {
             data.canonical(&mut |piece| digest.update(piece.as_bytes()));
         }

@@ -1,12 +1,10 @@
 //! What tickets tell the scheduler: the runs that wait for a slot, and those that hold one.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::value::{Name, ReplicaId, Span, TicketId, Time, VersionId};
-use crate::workflow::{Kind, TaskIndex, Version, WhenLate, Workflow};
+use crate::value::{Name, ReplicaId, Span, TicketId, TicketValue, Time, VersionId};
+use crate::workflow::{Kind, TaskIndex, WhenLate, Workflow};
 
 /// A task, or its compensation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -101,6 +99,8 @@ pub struct Queued {
     /// The ticket's deadline. Without one it is never late.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Time>,
+    #[serde(default, skip_serializing_if = "TicketValue::is_default")]
+    pub value: TicketValue,
     pub when_late: WhenLate,
     /// How many runs wait: more than one for `for_each`.
     pub runs: u32,
@@ -194,33 +194,4 @@ pub enum WaitingFor {
     NoFreeSlot,
     Interval,
     Backoff,
-}
-
-/// Where an unfinished ticket stands: all that a forecast needs.
-#[derive(Clone, Debug)]
-pub struct Progress<'a> {
-    pub ticket: TicketId,
-    pub version: &'a Arc<Version>,
-    pub deadline: Option<Time>,
-    pub when_late: WhenLate,
-    /// The tasks that are ready or running, or that will be as soon as the ticket is resumed.
-    pub frontier: Vec<FrontierTask>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct FrontierTask {
-    pub step: Step,
-    pub due: Time,
-    /// Runs that have yet to go out.
-    pub queued: u32,
-    /// When the latest open attempt, or the wait for a signal or a child, began.
-    pub running_since: Option<Time>,
-    /// When a sleep or a backoff ends.
-    pub not_before: Option<Time>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Forecast {
-    pub finish_at: Time,
-    pub at_risk: bool,
 }

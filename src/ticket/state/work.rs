@@ -118,7 +118,14 @@ impl Ticket {
         let next = waiting_again.and_then(|items| self.runs.get(&RunId::new(step, *items.first()?)));
         // The scheduler tries another engine than the one on which the next run last failed.
         let avoid = next.and_then(|run| run.engine.clone());
-        (runs > 0).then(|| Queued { due: state.due.unwrap_or(self.header.due()), deadline, when_late, runs, avoid })
+        (runs > 0).then(|| Queued {
+            due: state.due.unwrap_or(self.header.due()),
+            deadline,
+            value: self.header.value,
+            when_late,
+            runs,
+            avoid,
+        })
     }
 }
 

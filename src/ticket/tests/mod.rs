@@ -48,8 +48,14 @@ impl Planner for Declared {
     fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast {
         let left = progress.frontier.iter().map(|frontier| self.time_after(progress.version, frontier.step.task, now));
         let finish_at = now + left.max().unwrap_or_default();
-        Forecast { finish_at, at_risk: progress.deadline.is_some_and(|deadline| finish_at > deadline) }
+        Forecast {
+            finish_at,
+            at_risk: progress.deadline.is_some_and(|deadline| finish_at > deadline),
+            ..Forecast::default()
+        }
     }
+
+    fn observe(&mut self, _: &Arc<Version>, _: TaskIndex, _: &TaskState) {}
 }
 
 impl World {

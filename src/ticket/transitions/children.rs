@@ -40,6 +40,7 @@ impl Ticket {
             workflow: workflow.clone(),
             data,
             deadline: self.task(id.step.task).deadline,
+            value: self.header().value,
             trace: Trace::of_ticket(self.id(), self.header().trace),
             trace_state: self.header().trace_state.clone(),
         })
@@ -135,6 +136,7 @@ impl Ticket {
             ChildCommand::Cancel => Action::Cancel,
             ChildCommand::Retry => Action::Retry,
             ChildCommand::Undo => Action::Undo,
+            ChildCommand::Value(value) => Action::Patch(Patch { value: Some(Some(value)), ..Patch::default() }),
             ChildCommand::Deadline(at) => Action::Patch(Patch { deadline: Some(at.map(When::At)), ..Patch::default() }),
         };
         let refused = self.act(&action, &parent.ticket.to_string().into(), cx).is_err();

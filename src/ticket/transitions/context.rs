@@ -31,6 +31,8 @@ pub trait Planner {
     /// How long the rest of the workflow takes once this task has finished.
     fn time_after(&mut self, version: &Arc<Version>, task: TaskIndex, now: Time) -> Span;
     fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast;
+    /// Tells it of a task that has just settled, so that it can learn how long waits take and which way branches go.
+    fn observe(&mut self, version: &Arc<Version>, task: TaskIndex, state: &TaskState);
 }
 
 /// How much a transition may still do.

@@ -235,6 +235,7 @@ impl Ticket {
             }
             self.edit_task(task, |state| state.exit = Some(exit));
         }
+        cx.planner.observe(&version, task, self.task(task));
         if let Some(event) = failing_end {
             self.fail(self.failing_end(event), cx);
         }

@@ -14,7 +14,7 @@ impl Ticket {
     /// Makes the stored forecast again, if it has come to say the wrong thing about the deadline.
     pub fn correct_forecast(&mut self, cx: &mut Context) {
         if !self.status().is_finished() && !self.header().late {
-            let at_risk = cx.planner.forecast(&self.progress(cx.now), cx.now).at_risk;
+            let at_risk = cx.planner.forecast(&Progress { is_stored: true, ..self.progress(cx.now) }, cx.now).at_risk;
             if at_risk != self.header().is_at_risk() {
                 self.reforecast(cx);
                 self.finish_transition(cx);
@@ -24,32 +24,35 @@ impl Ticket {
 
     /// Stores a new forecast, and plans the next.
     pub(super) fn reforecast(&mut self, cx: &mut Context) {
-        let progress = self.progress(cx.now);
+        let progress = Progress { is_stored: true, ..self.progress(cx.now) };
         let forecast = cx.planner.forecast(&progress, cx.now);
         // A ticket in a queue moves up with it, and does not stand still until its task is overdue.
         let moves = |frontier: &&FrontierTask| {
             frontier.queued > 0 && frontier.not_before.is_none() && self.status() == Status::Running
         };
         let moves_until = progress.frontier.iter().filter(moves).map(|frontier| frontier.due).min();
-        self.set_forecast(Forecast { at_risk: forecast.at_risk || self.header().late, ..forecast }, cx.now);
+        let Forecast { finish_at, at_risk, .. } = forecast;
+        let lacks_engine = forecast.lacks_engine && at_risk;
+        self.set_forecast(Forecast { at_risk: at_risk || self.header().late, lacks_engine, ..forecast }, cx.now);
         let (created_at, deadline) = (self.header().created_at, self.header().running_deadline());
         self.edit_header().reforecast_at = deadline.and_then(|deadline| {
             let allowed = deadline - created_at;
             // When it would turn at risk by standing still, but not so soon that forecasts pile up.
-            let turning = (deadline - (forecast.finish_at - cx.now)).max(cx.now + allowed.times(0.05));
+            let turning = (deadline - (finish_at - cx.now)).max(cx.now + allowed.times(0.05));
             let turning = moves_until
                 .map_or(turning, |until| until.min(created_at + allowed.times(LAST_REFORECAST_SHARE)).max(turning));
             // At round times, so that tickets are forecast several to a commit, but never in a crowd.
             let within = allowed.times(0.1).min(Span::from_secs(1));
             let regular =
                 REFORECAST_SHARES.iter().map(|&share| (created_at + allowed.times(share)).rounded_down(within));
-            regular.chain((!forecast.at_risk).then_some(turning)).filter(|&at| cx.now < at && at < deadline).min()
+            regular.chain((!at_risk).then_some(turning)).filter(|&at| cx.now < at && at < deadline).min()
         });
     }
 
     pub(super) fn set_forecast(&mut self, forecast: Forecast, now: Time) {
+        let at_risk = forecast.at_risk;
         let before = self.edit_header().forecast.replace(forecast);
-        if forecast.at_risk && !before.is_some_and(|before| before.at_risk) {
+        if at_risk && !before.is_some_and(|before| before.at_risk) {
             self.record(HistoryKind::AtRisk, now);
         }
     }
@@ -63,7 +66,10 @@ impl Ticket {
             ticket: self.id(),
             version: self.version(),
             deadline: self.header().running_deadline().map(|deadline| deadline + stopped),
+            value: self.header().value,
             when_late: self.header().when_late,
+            was_at_risk: self.header().is_at_risk(),
+            is_stored: false,
             frontier: tasks.map(|&task| self.frontier_task(Step { task, undo }, stopped)).collect(),
         }
     }

@@ -19,6 +19,7 @@ impl Ticket {
             labels: request.labels.clone().unwrap_or_default(),
             created_at: cx.now,
             deadline: asked.or(workflow.deadline.map(|allowed| cx.now + allowed)),
+            value: request.value.unwrap_or(workflow.value),
             when_late: request.when_late.unwrap_or(workflow.when_late),
             reforecast_at: Some(cx.now),
             parent,

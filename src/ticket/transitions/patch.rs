@@ -1,4 +1,4 @@
-//! Changes a ticket's data, deadline and labels.
+//! Changes a ticket's data, deadline, value and labels.
 
 use super::context::Context;
 use crate::ticket::model::*;
@@ -7,7 +7,7 @@ use crate::value::{Json, Name, Time};
 
 impl Ticket {
     pub(super) fn patch(&mut self, patch: &Patch, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
-        if patch.data.is_some() || patch.deadline.is_some() {
+        if patch.data.is_some() || patch.deadline.is_some() || patch.value.is_some() {
             self.check_can_move_forward("so only its labels can change")?;
         }
         let data =
@@ -41,6 +41,13 @@ impl Ticket {
         if let Some(deadline) = deadline.filter(|&deadline| deadline != self.header().deadline) {
             self.move_deadline(deadline, cx);
             changed.push(deadline.map_or("no deadline".into(), |deadline| format!("deadline {deadline}")));
+        }
+        let value = patch.value.map(|value| value.unwrap_or(self.version().workflow.value));
+        if let Some(value) = value.filter(|&value| value != self.header().value) {
+            self.edit_header().value = value;
+            self.command_children(ChildCommand::Value(value));
+            self.replan(cx);
+            changed.push(format!("value {}", value.get()));
         }
         if !changed.is_empty() {
             self.record_by(HistoryKind::Patched, actor, cx.now).detail = Some(changed.join(", "));

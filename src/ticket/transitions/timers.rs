@@ -121,7 +121,7 @@ impl Ticket {
         if !self.header().late {
             let header = self.edit_header();
             (header.late, header.reforecast_at) = (true, None);
-            if let Some(forecast) = header.forecast {
+            if let Some(forecast) = header.forecast.clone() {
                 self.set_forecast(Forecast { at_risk: true, ..forecast }, now);
             }
             self.record(HistoryKind::Late, now);

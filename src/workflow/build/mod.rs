@@ -38,6 +38,7 @@ pub(super) fn build(definition: &Definition, data_schema: Option<DataSchema>) ->
     let mut workflow = Workflow {
         name: definition.name.as_str().into(),
         deadline: definition.deadline,
+        value: definition.value.unwrap_or_default(),
         when_late: definition.when_late.unwrap_or_default(),
         on_failure: definition.on_failure.unwrap_or_default(),
         data_schema,

@@ -8,7 +8,7 @@ use serde::de::value::{Error as ChoiceError, StrDeserializer};
 
 use super::Format;
 use super::document::Document;
-use crate::value::{Json, Span, excerpt};
+use crate::value::{Json, Span, TicketValue, excerpt};
 use crate::workflow::violation::{ViolationReport, nearest, pointer_step, quote};
 
 /// After a fault in one of these, the graph that was read is not the one that was meant, so its rules are not checked.
@@ -153,6 +153,10 @@ impl<'a> Cursor<'a> {
             Document::Number(number) => number.as_f64(),
             _ => self.expected("a number"),
         }
+    }
+
+    pub fn ticket_value(&self) -> Option<TicketValue> {
+        self.number()?.try_into().ok().or_else(|| self.expected("a number above 0, from 1e-18 to 1e18"))
     }
 
     pub fn count(&self) -> Option<u32> {

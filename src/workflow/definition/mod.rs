@@ -16,7 +16,7 @@ use serde_with::skip_serializing_none;
 use utoipa::{PartialSchema, ToSchema};
 
 use super::{Interval, Join, OnFailure, Violation, WhenLate};
-use crate::value::{Json, Span};
+use crate::value::{Json, Span, TicketValue};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -45,6 +45,8 @@ pub struct Definition {
     pub description: Option<String>,
     /// The default deadline of its tickets, from their creation.
     pub deadline: Option<Span>,
+    /// The default value of its tickets. The default is 1.
+    pub value: Option<TicketValue>,
     /// What becomes of a ticket that cannot meet its deadline. The default is `yield`.
     pub when_late: Option<WhenLate>,
     /// What follows when a ticket fails. The default is `hold`.

@@ -38,6 +38,7 @@ fn definition(cursor: &Cursor<'_>) -> Option<Definition> {
             name: fields.required("name", |it| it.text()).unwrap_or_default(),
             description: fields.optional("description", |it| it.text()),
             deadline: fields.optional("deadline", |it| it.span()),
+            value: fields.optional("value", |it| it.ticket_value()),
             when_late: fields.optional("when_late", |it| it.choice()),
             on_failure: fields.optional("on_failure", |it| it.choice()),
             data_schema: fields.optional("data_schema", |it| it.schema()),

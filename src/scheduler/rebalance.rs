@@ -1,0 +1,250 @@
+//! A rebalance looks at a whole pool: it measures demand, shortens budgets, reserves shares and sheds what cannot fit.
+//!
+//! It waits until enough changes, or enough time, have paid for the last one, so its cost per task is constant.
+
+use std::collections::BTreeMap;
+
+use super::plan::{Plan, WaitCurve, grade};
+use super::queue::Queue;
+use super::shedding::{Job, shed};
+use super::springs::{Claim, Spring, compress, share_out};
+use super::stats::StatsByTask;
+use super::step_queue::{StepQueue, Tier};
+use super::tuning::*;
+use crate::value::{Name, Span, TicketId, Time};
+
+/// How many queued entries are weighed one by one.
+const MAX_JOBS: usize = 8_192;
+
+#[derive(Debug, Default)]
+pub struct Balance {
+    pub plan: Plan,
+    /// Even the shortest budgets leave no room for all that is asked, late work included.
+    pub is_overloaded: bool,
+    /// Some ticket may be late, so slots go by priority and not by deadline alone.
+    pub is_tight: bool,
+    /// The slots that all would keep busy with full budgets, at the pace that their deadlines require.
+    pub demand: f64,
+    /// The healthy slots that it planned for.
+    pub slots: f64,
+    /// The mean seconds for which a task holds a slot, and the least that any does.
+    pub service_time: f64,
+    shortest_service_time: f64,
+    /// About how many entries it looked at.
+    cost: usize,
+    changes: usize,
+    changed_at: Time,
+    /// Whether the pool has stood idle for so long that its past arrivals say nothing.
+    has_gone_cold: bool,
+}
+
+impl Balance {
+    pub fn expire(&mut self) {
+        self.plan.made_at = None;
+    }
+
+    pub fn count_change(&mut self, was_idle: bool, now: Time) {
+        self.has_gone_cold |= was_idle && self.is_long_quiet(now);
+        self.changes += 1;
+        self.changed_at = now;
+    }
+
+    fn is_long_quiet(&self, now: Time) -> bool {
+        (now - self.changed_at).secs_f64() > (FEW_TASKS * self.shortest_service_time).max(1.0)
+    }
+
+    pub fn is_due(&self, slots: f64, now: Time) -> bool {
+        // In one service time, every slot could have run a task.
+        let service_times = 1.0 + self.cost as f64 / (FEW_TASKS * self.slots.max(1.0));
+        self.changes as f64 >= self.cost as f64 * T(5, 0.25) + self.slots.min(256.0) / 2.0
+            || self.is_older_than(self.shortest_service_time.max(0.005) * service_times, now)
+            || (self.slots > 0.0) != (slots > 0.0)
+    }
+
+    /// However short `seconds` is, rebalancing takes no more than a hundredth of the time.
+    pub fn is_older_than(&self, seconds: f64, now: Time) -> bool {
+        self.plan.made_at.is_none_or(|at| (now - at).secs_f64() > seconds.max(50e-6 * self.cost as f64))
+    }
+
+    pub fn renew(&mut self, queue: &mut Queue, stats: &StatsByTask, slots: f64, is_idle: bool, now: Time) {
+        let is_cold = self.has_gone_cold || (is_idle && self.is_long_quiet(now));
+        let entries = queue.entries();
+        let mut queues: Vec<_> = queue.steps.values_mut().collect();
+        queues.sort_unstable_by(|a, b| (&a.task.workflow, a.key).cmp(&(&b.task.workflow, b.key)));
+        for queue in &mut queues {
+            queue.refresh(stats.get(&queue.task), now);
+            queue.arrivals.age(is_cold, now);
+        }
+
+        let mut jobs = measure(&mut queues, now);
+        let (fits, slowdown) = shorten_budgets(&mut queues, stats, TARGET_LOAD * slots);
+        let protected = reserve_shares(&mut queues, slots);
+        let usable = slots.max(1.0);
+        let inflow = inflow(&queues, usable);
+        let load = inflow.values().sum();
+        let is_tight = shed(&mut jobs, &queues, usable, load, now);
+        for job in jobs.iter().filter(|job| job.belongs_in != job.was_in) {
+            queues[job.queue].put(job.belongs_in, job.position, job.entry);
+        }
+
+        jobs.sort_unstable_by_key(|job| job.turn(queues[job.queue]));
+        let [kept, shed] = [Tier::Kept, Tier::Shed].map(|tier| wait_curve(&jobs, tier, &queues, usable));
+        let late_work: f64 = queues.iter().map(|queue| late_work(queue) * queue.least_part()).sum();
+        let drain_time = kept.longest() + shed.longest() + late_work / usable;
+        let is_shedding = !shed.0.is_empty();
+        let demand: f64 = queues.iter().map(|queue| queue.tension.demand).sum();
+        let service_times =
+            || queues.iter().map(|queue| (queue.tension.demand, queue.service.full)).filter(|&(_, time)| time > 0.0);
+        *self = Self {
+            plan: Plan { kept, shed, drain_time, slowdown, inflow, is_shedding, protected, made_at: Some(now) },
+            is_overloaded: !fits,
+            is_tight,
+            demand,
+            slots,
+            service_time: demand / service_times().map(|(demand, time)| demand / time).sum::<f64>().max(1e-12),
+            shortest_service_time: service_times().map(|(_, time)| time).reduce(f64::min).unwrap_or_default(),
+            cost: 4 * queues.len() + jobs.len() + entries / 32,
+            changed_at: self.changed_at,
+            ..Self::default()
+        };
+        queue.reindex(now);
+    }
+}
+
+fn by_workflow<'a, 'q>(queues: &'a mut [&'q mut StepQueue]) -> impl Iterator<Item = &'a mut [&'q mut StepQueue]> {
+    queues.chunk_by_mut(|a, b| a.task.workflow == b.task.workflow)
+}
+
+/// Sets each queue's demand: the greater of what arrives and of the pace that its backlog needs. Returns the backlog.
+fn measure(queues: &mut [&mut StepQueue], now: Time) -> Vec<Job> {
+    let depth = (MAX_JOBS / queues.iter().filter(|queue| !queue.is_empty()).count().max(1)).max(4);
+    let (mut jobs, mut index) = (Vec::new(), 0);
+    for workflow in by_workflow(queues) {
+        let (mut visits, mut unlimited) = (Vec::new(), 0.0_f64);
+        for queue in workflow.iter_mut() {
+            let first = jobs.len();
+            Job::sample(index, queue, Tier::Kept, depth, &mut jobs);
+            Job::sample(index, queue, Tier::Shed, depth, &mut jobs);
+            index += 1;
+            let backlog = || jobs[first..].iter().map(|job| (time_to_do(job, queue, now), job));
+            let own_work = |job: &Job| job.work.full - job.entries * queue.path.visit_work.full;
+            let arriving: f64 = queue.arrivals.rates().map(|(_, rate)| rate * queue.service.full).sum::<f64>();
+            let timely = arriving.max(pace(backlog().map(|(time, job)| (time, own_work(job))).collect()));
+            if queue.interval.min.is_none() {
+                visits.extend(backlog().map(|(time, job)| (time, job.work.full)));
+                unlimited += timely;
+            }
+            queue.tension.timely = timely;
+        }
+        // The backlog also brings the work of later tasks, which their queues have yet to see.
+        let scale = if unlimited > 0.0 { (pace(visits) / unlimited).max(1.0) } else { 1.0 };
+        for queue in workflow {
+            let newest_late = queue.tier(Tier::Late).values().next_back();
+            let catch_up =
+                newest_late.map_or(0.0, |entry| f64::from(entry.allowed)).max(FEW_TASKS * queue.service.full);
+            let limit = queue.interval.min.map_or(f64::INFINITY, |min| queue.service.full / min.secs_f64().max(1e-6));
+            queue.tension.timely = (queue.tension.timely * scale).min(limit);
+            queue.tension.demand = (queue.tension.timely + late_work(queue) / catch_up.max(1e-3)).min(limit);
+        }
+    }
+    jobs
+}
+
+/// The seconds in which the rest of a job's visit should be done. It counts from when the task became ready, however
+/// old its ticket is.
+fn time_to_do(job: &Job, queue: &StepQueue, now: Time) -> f64 {
+    let slack = (job.position.due - now).secs_f64() - queue.service.full;
+    let paced = queue.service.full + queue.path.visit_path + T(28, SLACK_USED) * slack.max(0.0);
+    paced.max(CATCH_UP * f64::from(job.entry.allowed)).max(1e-3)
+}
+
+/// The fewest slots that get each piece of work done in its time.
+fn pace(mut backlog: Vec<(f64, f64)>) -> f64 {
+    backlog.sort_unstable_by(|(a, _), (b, _)| a.total_cmp(b));
+    let (mut total, mut slots) = (0.0, 0.0_f64);
+    for (time, work) in backlog {
+        total += work;
+        slots = slots.max(total / time);
+    }
+    slots
+}
+
+fn late_work(queue: &StepQueue) -> f64 {
+    queue.service.full * queue.runs(Tier::Late) as f64
+        + queue.path.visit_work.full * queue.tier(Tier::Late).len() as f64
+}
+
+/// Returns whether that is enough, and how much slower than the shortest the budgets leave the work.
+fn shorten_budgets(queues: &mut [&mut StepQueue], stats: &StatsByTask, capacity: f64) -> (bool, f64) {
+    let spring = |queue: &&mut StepQueue| {
+        let demand = queue.tension.demand;
+        Spring { load: demand, minimum: demand * queue.least_part(), elasticity: demand * queue.elasticity }
+    };
+    let mut springs: Vec<_> = queues.iter().map(spring).collect();
+    let fits = compress(&mut springs, capacity);
+    for (queue, spring) in queues.iter_mut().zip(&springs) {
+        let part = if spring.load < queue.tension.demand { spring.load / queue.tension.demand } else { 1.0 };
+        queue.tension.load = spring.load;
+        queue.tension.service_time = queue.service.full * part;
+        queue.tension.budget = queue.duration.and_then(|bounds| Some(stats.get(&queue.task)?.budget_for(bounds, part)));
+    }
+    let least: f64 = springs.iter().map(|spring| spring.minimum).sum();
+    (fits, if least > 0.0 { springs.iter().map(|spring| spring.load).sum::<f64>() / least } else { 1.0 })
+}
+
+/// If even the work that can be on time does not fit, reserves slots for each workflow. Returns the protected ones.
+fn reserve_shares(queues: &mut [&mut StepQueue], slots: f64) -> std::collections::BTreeSet<Name> {
+    let least = |queue: &StepQueue| queue.tension.timely * queue.least_part();
+    let claim =
+        |workflow: &mut [&mut StepQueue]| Claim::of(workflow.iter().map(|queue| (least(queue), queue.elasticity)));
+    let claims: Vec<_> = by_workflow(queues).map(claim).collect();
+    let is_stretched = slots > 0.0 && claims.iter().map(Claim::demand).sum::<f64>() > TARGET_LOAD * slots;
+    let mut protected = std::collections::BTreeSet::new();
+    for ((workflow, claim), grant) in by_workflow(queues).zip(&claims).zip(share_out(&claims, slots)) {
+        let is_protected =
+            is_stretched && claims.len() > 1 && (grant.slots >= 0.999 * claim.demand() || claim.elastic == 0.0);
+        let reserved = if is_protected {
+            grant.entitlement.min(T(27, HEADROOM) * claim.demand())
+        } else {
+            grant.slots * T(6, 0.5)
+        };
+        let load: f64 = workflow.iter().map(|queue| queue.tension.load).sum();
+        for queue in workflow.iter_mut() {
+            let own = reserved * least(queue) / claim.demand();
+            let every = Span::from_secs_f64(queue.tension.service_time / own);
+            queue.reserved_every = (is_stretched && claims.len() > 1 && own > 0.0).then_some(every);
+            queue.is_protected = is_protected && grant.slots >= 0.999 * claim.demand();
+            if is_stretched && grant.slots < load {
+                queue.tension.load *= grant.slots / load;
+            }
+        }
+        protected.extend(workflow.first().filter(|queue| queue.is_protected).map(|queue| queue.task.workflow.clone()));
+    }
+    protected
+}
+
+/// See [`Plan::inflow`]. Whole visits count as they begin, since those that are shed never get to their later tasks.
+fn inflow(queues: &[&mut StepQueue], slots: f64) -> BTreeMap<i32, f64> {
+    let mut inflow = BTreeMap::new();
+    for queue in queues.iter().filter(|queue| queue.interval.min.is_none() && !queue.path.continues_visit) {
+        let work = (queue.service.full + queue.path.visit_work.full) * queue.least_part();
+        for (value, rate) in queue.arrivals.rates() {
+            let grade = if queue.is_protected { i32::MAX } else { grade(value, queue.path.work_left) };
+            *inflow.entry(grade).or_default() += rate * work / slots;
+        }
+    }
+    inflow
+}
+
+/// `jobs` are in the order of their turns.
+fn wait_curve(jobs: &[Job], tier: Tier, queues: &[&mut StepQueue], slots: f64) -> WaitCurve {
+    let (mut wait, mut points) = (0.0, Vec::new());
+    for job in jobs.iter().filter(|job| job.belongs_in == tier && queues[job.queue].interval.min.is_none()) {
+        let own = job.least_work(queues[job.queue]) / slots;
+        wait += own;
+        // A ticket does not wait for itself.
+        points.push((job.turn(queues[job.queue]), wait - own / job.entries));
+    }
+    let after_all = points.last().map(|&((end, _), _)| ((end, TicketId(i64::MAX)), wait));
+    WaitCurve(points.into_iter().chain(after_all).collect())
+}
