@@ -42,8 +42,7 @@ impl Stream {
 
 impl Arrivals {
     pub fn add(&mut self, runs: u32, allowed: f64, value: f64, service_time: f64, now: Time) {
-        let seconds_allowed =
-            (SLACK_USED * allowed.max(FEW_TASKS * T(18, 0.5) * service_time)).max(1e-3).log2().ceil().exp2();
+        let seconds_allowed = (SLACK_USED * allowed.max(MIN_MEMORY * service_time)).max(1e-3).log2().ceil().exp2();
         let is_alike =
             |stream: &Stream| stream.seconds_allowed == seconds_allowed && (0.7..1.4).contains(&(value / stream.value));
         let index = self.streams.iter().position(is_alike);

@@ -142,10 +142,7 @@ impl Pool {
             let (queue, tier, entry) = self.entry(rank);
             if let Some(at) = self.newer_dispatch(queue) {
                 self.queue.edit(rank.queue(), now, |queue| queue.last_dispatch = Some(at));
-            } else if tier != Tier::Late
-                && *demotions > 0
-                && queue.chance(rank.position(), entry, now) < T(22, HOPELESS)
-            {
+            } else if tier != Tier::Late && *demotions > 0 && queue.chance(rank.position(), entry, now) < HOPELESS {
                 *demotions -= 1;
                 self.queue.edit(rank.queue(), now, |queue| queue.put(Tier::Late, rank.position(), entry));
             } else {
@@ -179,23 +176,23 @@ impl Pool {
         let (queue, _, entry) = self.entry(head);
         let delay = self.entry(late).0.service.full + self.balance.plan.kept.at((head.due, head.ticket));
         let slack = (head.due - now).secs_f64() - queue.service.full;
-        let has_room = !self.balance.is_tight && self.balance.demand <= T(26, SPARE_LOAD) * self.balance.slots;
-        has_room && slack - delay > (1.0 - T(28, SLACK_USED)) * f64::from(entry.allowed)
+        let has_room = !self.balance.is_tight && self.balance.demand <= SPARE_LOAD * self.balance.plan.slots;
+        has_room && slack - delay > (1.0 - SLACK_USED) * f64::from(entry.allowed)
     }
 
     /// The entry with the highest priority among the first of `ranks`. None overtakes one that does not yield.
     fn best(&self, ranks: impl Iterator<Item = Rank>, now: Time) -> Option<Rank> {
-        let patience = (T(20, PATIENCE) * self.balance.service_time).max(1e-6);
+        let patience = (PATIENCE * self.balance.service_time).max(1e-6);
         let mut best = None;
-        for rank in ranks.take(T(29, WINDOW as f64) as usize) {
+        for rank in ranks.take(WINDOW) {
             let (queue, _, entry) = self.entry(rank);
             let chance = queue.chance(rank.position(), entry, now);
             // A hopeless one is given back at once, to be moved out of the window.
-            if !entry.yields || chance < T(22, HOPELESS) {
+            if !entry.yields || chance < HOPELESS {
                 return best.filter(|_| !entry.yields).map_or(Some(rank), |(_, best)| Some(best));
             }
             let slack = ((rank.due - now).secs_f64() - queue.service.least).max(0.0);
-            let priority = (queue.is_protected && T(8, 1.0) > 0.0, queue.worth(entry, chance) - slack / patience);
+            let priority = queue.worth(entry, chance) - slack / patience;
             if best.is_none_or(|(highest, _)| priority > highest) {
                 best = Some((priority, rank));
             }
@@ -207,7 +204,7 @@ impl Pool {
     /// is a promise about that task, so it is not passed over.
     fn longest_path_first(&self, tier: Tier, head: Rank) -> Option<Rank> {
         // On one slot, no order of a ticket's tasks ends it sooner than another.
-        if self.balance.slots <= 1.0 || !self.queue.next_head_is_of(tier, head.ticket) {
+        if self.balance.plan.slots <= 1.0 || !self.queue.next_head_is_of(tier, head.ticket) {
             return Some(head);
         }
         let is_its_turn = |rank: &Rank| rank.ticket == head.ticket && !self.queue.steps[&rank.queue()].has_deadline;
@@ -238,9 +235,9 @@ impl Pool {
             return winner;
         }
         let waited = f64::from(entry.allowed) - (rank.due - now).secs_f64();
-        stats.queue_time.add(waited.clamp(0.0, service_time * T(9, 1.0)));
+        stats.queue_time.add(waited.clamp(0.0, service_time));
         self.owed_to_late = match self.queue.head(Tier::Late) {
-            Some(_) => self.owed_to_late + T(25, LATE_SHARE) * service_time,
+            Some(_) => self.owed_to_late + LATE_SHARE * service_time,
             None => -service_time,
         };
         winner

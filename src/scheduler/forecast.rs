@@ -46,17 +46,17 @@ impl Scheduler {
         let mut later_served = 1.0_f64;
         for (pool, work_left) in later_pools {
             let Some(plan) = self.plan(&pool, now) else { continue };
-            let wait = remaining(plan, plan.kept.at((progress.deadline.or(end).unwrap_or(now), progress.ticket)), now);
-            let admitted = admission(plan, progress, work_left, false);
+            let admitted = admission(plan, progress, work_left, true);
+            let wait = plan.kept.at((progress.deadline.or(end).unwrap_or(now), progress.ticket));
+            let wait = remaining(plan, wait * admitted, now);
             delays.push((Delay::Pool(pool), wait.full + (1.0 - admitted) * plan.drain_time));
-            later_served = later_served.min(admitted.powf(T(10, 1.0)));
+            later_served = later_served.min(admitted);
             time = time.later(wait, 0.0);
         }
 
         let fits = |deadline: Time| time.chance_within((deadline - now).secs_f64());
         let mut chance = progress.deadline.map_or(1.0, |deadline| served * later_served * fits(deadline));
-        // A warning stands until the ticket is clearly out of danger, or it would come and go with every task that ends.
-        if progress.was_at_risk && chance < 0.6 {
+        if progress.was_at_risk && chance < ALL_CLEAR {
             chance = chance.min(0.49);
         }
         let at_risk = chance < 0.5;
@@ -96,7 +96,7 @@ impl Scheduler {
                 .later(Estimate::exactly(held_back.max(interval).max(cooldown.unwrap_or_default().secs_f64())), 0.0);
             wait + path.own.times((f64::from(task.queued) / slots.max(1.0)).ceil())
         } else if path.visit_path > 0.0 {
-            own.later(wait.times(T(11, 1.0)), 0.0)
+            own.later(wait, 0.0)
         } else {
             wait = Estimate::default();
             own
@@ -123,8 +123,8 @@ impl Scheduler {
         let turn = turn(position, path.visit_path);
         let found = self.step_queue(progress, task, pool).and_then(|queue| queue.find(position));
         let Some(plan) = self.plan(pool, now) else { return (Estimate::default(), 1.0) };
-        // What is not kept gets only the slots that new tickets leave free.
-        let spare = (1.0 - plan.load()).max(T(12, 0.25));
+        // What is not kept gets only the slots that new tickets leave free, or at worst has its turn in a lull.
+        let spare = (1.0 - plan.load()).max(0.5);
         let is_weighed = |allowed: f32| plan.made_at.is_some_and(|at| (task.due - at).secs_f64() <= allowed.into());
         let (seconds, served) = match found {
             Some((Tier::Late, _)) => (plan.drain_time / spare, 1.0),
@@ -135,8 +135,7 @@ impl Scheduler {
             _ if task.queued == 0 => (plan.kept.at(turn), 1.0),
             _ => (plan.kept.at(turn), admission(plan, progress, path.work_left, path.continues_visit)),
         };
-        let is_kept = !matches!(found, Some((Tier::Late | Tier::Shed, _)));
-        (remaining(plan, seconds * if is_kept && plan.is_shedding { T(14, 0.7) } else { 1.0 }, now), served)
+        (remaining(plan, seconds, now), served)
     }
 
     /// Whether a step waits in a pool that is down, or is only out as a probe.
@@ -160,24 +159,24 @@ impl Scheduler {
     }
 }
 
-/// What is left of a planned wait. The more that is ahead, the more its luck evens out.
+/// What is left of a planned wait.
 fn remaining(plan: &Plan, seconds: f64, now: Time) -> Estimate {
     let least = (seconds - plan.made_at.map_or(0.0, |at| (now - at).secs_f64())).max(0.0);
-    Estimate { full: least * plan.slowdown.max(1.0), least, variance: (T(15, 0.3) * least).powi(2) }
+    Estimate { full: least * plan.slowdown.max(1.0), least, variance: (WAIT_SPREAD * least).powi(2) }
 }
 
 /// The chance that a pool does not shed a ticket. What outranks it takes its slots first, and its equals share the rest.
 /// One that `is_kept` already comes before its equals.
 fn admission(plan: &Plan, progress: &Progress, work_left: f64, is_kept: bool) -> f64 {
-    let is_safe = progress.when_late == WhenLate::KeepPlace || plan.protected.contains(&progress.version.workflow.name);
-    if is_safe || (!plan.is_shedding && T(30, 1.0) > 0.0 && plan.load() < T(31, 9.0)) {
+    if progress.when_late == WhenLate::KeepPlace || !plan.is_shedding {
         return 1.0;
     }
     let (above, equal) = plan.rivals(grade(progress.value.get(), work_left));
-    // Loads are measured over few tickets, and come in bursts.
-    let blur = T(17, 0.2);
-    let rivals = if is_kept { T(13, 0.3) * equal } else { equal };
-    ((T(32, 1.0) - above + blur) / (rivals + 2.0 * blur)).clamp(T(33, 0.1), 1.0)
+    let rivals = if is_kept { RIVALS_OF_KEPT * equal } else { equal };
+    // Loads come in bursts, so even an outranked ticket may find a lull.
+    let noise = LOAD_SPREAD / plan.slots.max(1.0).sqrt();
+    let reserved = plan.reserved.get(&progress.version.workflow.name).copied().unwrap_or_default();
+    ((1.0 - above + noise) / (rivals + 2.0 * noise)).max(reserved).clamp((SAFETY * noise).min(0.4), 1.0)
 }
 
 /// How many seconds `interval.min` keeps the last of an entry's runs waiting.

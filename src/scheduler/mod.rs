@@ -12,6 +12,7 @@
 //! `docs/scheduling.md` explains the method.
 
 mod arrivals;
+mod demand;
 mod dispatch;
 mod engines;
 mod estimate;

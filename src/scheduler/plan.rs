@@ -1,13 +1,12 @@
 //! What the last rebalance of a pool found. Forecasts go by it, on every replica.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::tuning::*;
 use crate::value::{Name, TicketId, Time};
 
-/// How many points of a curve, and how many protected workflows, other replicas are told.
+/// How many points of a curve, and how many workflows' reservations, other replicas are told.
 const REPORTED_POINTS: usize = 16;
 const REPORTED_WORKFLOWS: usize = 256;
 
@@ -24,8 +23,10 @@ pub struct Plan {
     /// What keeps arriving, as shares of the slots with the shortest budgets, by the [`grade`] of its worth.
     pub inflow: BTreeMap<i32, f64>,
     pub is_shedding: bool,
-    /// The workflows whose tickets are not shed for another's.
-    pub protected: BTreeSet<Name>,
+    /// The healthy slots that it is for.
+    pub slots: f64,
+    /// The part of each workflow's demand for which slots are reserved.
+    pub reserved: BTreeMap<Name, f64>,
     /// What has passed since has been waited. Reports leave it out, or none would be like the last.
     #[serde(skip)]
     pub made_at: Option<Time>,
@@ -43,21 +44,19 @@ impl Plan {
 
     /// The load that outranks a ticket of this grade, and the load that is its equal.
     pub fn rivals(&self, grade: i32) -> (f64, f64) {
-        let near = T(16, 1.0) as i32;
-        (
-            self.inflow.range(grade + near + 1..).map(|(_, load)| load).sum(),
-            self.inflow.range(grade - near..=grade + near).map(|(_, load)| load).sum(),
-        )
+        let above = self.inflow.range(grade + 2..).map(|(_, load)| load).sum();
+        (above, self.inflow.range(grade - 1..=grade + 1).map(|(_, load)| load).sum())
     }
 
     /// Small enough to tell other replicas.
     pub fn abridged(&self) -> Self {
-        let protected = self.protected.iter().take(REPORTED_WORKFLOWS).cloned().collect();
+        let reserved =
+            self.reserved.iter().take(REPORTED_WORKFLOWS).map(|(name, part)| (name.clone(), *part)).collect();
         Self {
             kept: self.kept.thinned(),
             shed: self.shed.thinned(),
             inflow: self.inflow.clone(),
-            protected,
+            reserved,
             made_at: None,
             ..*self
         }

@@ -121,8 +121,7 @@ impl Pool {
             let before = old.into_iter().chain(new).filter_map(|queued| queue.take(position(queued))).last();
             let Some(new) = new else { return };
             let mut entry = Entry::new(new, now);
-            let mut tier =
-                if queue.chance(position(new), entry, now) < T(22, HOPELESS) { Tier::Late } else { Tier::Kept };
+            let mut tier = if queue.chance(position(new), entry, now) < HOPELESS { Tier::Late } else { Tier::Kept };
             // When one of its items goes out, the others keep their standing.
             if let Some((was_in, was)) =
                 before.filter(|_| old.is_some_and(|old| (old.due, old.value) == (new.due, new.value)))

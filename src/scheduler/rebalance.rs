@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use super::demand::{by_workflow, late_work, measure, slots_to_keep_up};
 use super::plan::{Plan, WaitCurve, grade};
 use super::queue::Queue;
 use super::shedding::{Job, shed};
@@ -12,9 +13,6 @@ use super::stats::StatsByTask;
 use super::step_queue::{StepQueue, Tier};
 use super::tuning::*;
 use crate::value::{Name, Span, TicketId, Time};
-
-/// How many queued entries are weighed one by one.
-const MAX_JOBS: usize = 8_192;
 
 #[derive(Debug, Default)]
 pub struct Balance {
@@ -25,8 +23,8 @@ pub struct Balance {
     pub is_tight: bool,
     /// The slots that all would keep busy with full budgets, at the pace that their deadlines require.
     pub demand: f64,
-    /// The healthy slots that it planned for.
-    pub slots: f64,
+    /// That, or more if a backlog has to be cleared while work keeps arriving.
+    pub slots_needed: f64,
     /// The mean seconds for which a task holds a slot, and the least that any does.
     pub service_time: f64,
     shortest_service_time: f64,
@@ -55,10 +53,10 @@ impl Balance {
 
     pub fn is_due(&self, slots: f64, now: Time) -> bool {
         // In one service time, every slot could have run a task.
-        let service_times = 1.0 + self.cost as f64 / (FEW_TASKS * self.slots.max(1.0));
-        self.changes as f64 >= self.cost as f64 * T(5, 0.25) + self.slots.min(256.0) / 2.0
+        let service_times = 1.0 + self.cost as f64 / (FEW_TASKS * self.plan.slots.max(1.0));
+        self.changes as f64 >= self.cost as f64 / 4.0 + self.plan.slots.min(256.0) / 2.0
             || self.is_older_than(self.shortest_service_time.max(0.005) * service_times, now)
-            || (self.slots > 0.0) != (slots > 0.0)
+            || (self.plan.slots > 0.0) != (slots > 0.0)
     }
 
     /// However short `seconds` is, rebalancing takes no more than a hundredth of the time.
@@ -77,8 +75,9 @@ impl Balance {
         }
 
         let mut jobs = measure(&mut queues, now);
+        let slots_needed = slots_to_keep_up(&jobs, &queues, now);
         let (fits, slowdown) = shorten_budgets(&mut queues, stats, TARGET_LOAD * slots);
-        let protected = reserve_shares(&mut queues, slots);
+        let reserved = reserve_shares(&mut queues, slots);
         let usable = slots.max(1.0);
         let inflow = inflow(&queues, usable);
         let load = inflow.values().sum();
@@ -96,11 +95,11 @@ impl Balance {
         let service_times =
             || queues.iter().map(|queue| (queue.tension.demand, queue.service.full)).filter(|&(_, time)| time > 0.0);
         *self = Self {
-            plan: Plan { kept, shed, drain_time, slowdown, inflow, is_shedding, protected, made_at: Some(now) },
+            plan: Plan { kept, shed, drain_time, slowdown, inflow, is_shedding, slots, reserved, made_at: Some(now) },
             is_overloaded: !fits,
             is_tight,
             demand,
-            slots,
+            slots_needed: demand.max(slots_needed),
             service_time: demand / service_times().map(|(demand, time)| demand / time).sum::<f64>().max(1e-12),
             shortest_service_time: service_times().map(|(_, time)| time).reduce(f64::min).unwrap_or_default(),
             cost: 4 * queues.len() + jobs.len() + entries / 32,
@@ -109,69 +108,6 @@ impl Balance {
         };
         queue.reindex(now);
     }
-}
-
-fn by_workflow<'a, 'q>(queues: &'a mut [&'q mut StepQueue]) -> impl Iterator<Item = &'a mut [&'q mut StepQueue]> {
-    queues.chunk_by_mut(|a, b| a.task.workflow == b.task.workflow)
-}
-
-/// Sets each queue's demand: the greater of what arrives and of the pace that its backlog needs. Returns the backlog.
-fn measure(queues: &mut [&mut StepQueue], now: Time) -> Vec<Job> {
-    let depth = (MAX_JOBS / queues.iter().filter(|queue| !queue.is_empty()).count().max(1)).max(4);
-    let (mut jobs, mut index) = (Vec::new(), 0);
-    for workflow in by_workflow(queues) {
-        let (mut visits, mut unlimited) = (Vec::new(), 0.0_f64);
-        for queue in workflow.iter_mut() {
-            let first = jobs.len();
-            Job::sample(index, queue, Tier::Kept, depth, &mut jobs);
-            Job::sample(index, queue, Tier::Shed, depth, &mut jobs);
-            index += 1;
-            let backlog = || jobs[first..].iter().map(|job| (time_to_do(job, queue, now), job));
-            let own_work = |job: &Job| job.work.full - job.entries * queue.path.visit_work.full;
-            let arriving: f64 = queue.arrivals.rates().map(|(_, rate)| rate * queue.service.full).sum::<f64>();
-            let timely = arriving.max(pace(backlog().map(|(time, job)| (time, own_work(job))).collect()));
-            if queue.interval.min.is_none() {
-                visits.extend(backlog().map(|(time, job)| (time, job.work.full)));
-                unlimited += timely;
-            }
-            queue.tension.timely = timely;
-        }
-        // The backlog also brings the work of later tasks, which their queues have yet to see.
-        let scale = if unlimited > 0.0 { (pace(visits) / unlimited).max(1.0) } else { 1.0 };
-        for queue in workflow {
-            let newest_late = queue.tier(Tier::Late).values().next_back();
-            let catch_up =
-                newest_late.map_or(0.0, |entry| f64::from(entry.allowed)).max(FEW_TASKS * queue.service.full);
-            let limit = queue.interval.min.map_or(f64::INFINITY, |min| queue.service.full / min.secs_f64().max(1e-6));
-            queue.tension.timely = (queue.tension.timely * scale).min(limit);
-            queue.tension.demand = (queue.tension.timely + late_work(queue) / catch_up.max(1e-3)).min(limit);
-        }
-    }
-    jobs
-}
-
-/// The seconds in which the rest of a job's visit should be done. It counts from when the task became ready, however
-/// old its ticket is.
-fn time_to_do(job: &Job, queue: &StepQueue, now: Time) -> f64 {
-    let slack = (job.position.due - now).secs_f64() - queue.service.full;
-    let paced = queue.service.full + queue.path.visit_path + T(28, SLACK_USED) * slack.max(0.0);
-    paced.max(CATCH_UP * f64::from(job.entry.allowed)).max(1e-3)
-}
-
-/// The fewest slots that get each piece of work done in its time.
-fn pace(mut backlog: Vec<(f64, f64)>) -> f64 {
-    backlog.sort_unstable_by(|(a, _), (b, _)| a.total_cmp(b));
-    let (mut total, mut slots) = (0.0, 0.0_f64);
-    for (time, work) in backlog {
-        total += work;
-        slots = slots.max(total / time);
-    }
-    slots
-}
-
-fn late_work(queue: &StepQueue) -> f64 {
-    queue.service.full * queue.runs(Tier::Late) as f64
-        + queue.path.visit_work.full * queue.tier(Tier::Late).len() as f64
 }
 
 /// Returns whether that is enough, and how much slower than the shortest the budgets leave the work.
@@ -192,35 +128,37 @@ fn shorten_budgets(queues: &mut [&mut StepQueue], stats: &StatsByTask, capacity:
     (fits, if least > 0.0 { springs.iter().map(|spring| spring.load).sum::<f64>() / least } else { 1.0 })
 }
 
-/// If even the work that can be on time does not fit, reserves slots for each workflow. Returns the protected ones.
-fn reserve_shares(queues: &mut [&mut StepQueue], slots: f64) -> std::collections::BTreeSet<Name> {
+/// If even the work that can be on time does not fit, reserves slots for each workflow. Returns [`Plan::reserved`].
+fn reserve_shares(queues: &mut [&mut StepQueue], slots: f64) -> BTreeMap<Name, f64> {
     let least = |queue: &StepQueue| queue.tension.timely * queue.least_part();
     let claim =
         |workflow: &mut [&mut StepQueue]| Claim::of(workflow.iter().map(|queue| (least(queue), queue.elasticity)));
     let claims: Vec<_> = by_workflow(queues).map(claim).collect();
-    let is_stretched = slots > 0.0 && claims.iter().map(Claim::demand).sum::<f64>() > TARGET_LOAD * slots;
-    let mut protected = std::collections::BTreeSet::new();
+    let (total, greatest) =
+        claims.iter().map(Claim::demand).fold((0.0, 0.0), |(sum, max), one| (sum + one, one.max(max)));
+    let mut parts = BTreeMap::new();
+    queues.iter_mut().for_each(|queue| (queue.reserved_every, queue.is_protected) = (None, false));
+    if slots <= 0.0 || total <= TARGET_LOAD * slots {
+        return parts;
+    }
     for ((workflow, claim), grant) in by_workflow(queues).zip(&claims).zip(share_out(&claims, slots)) {
-        let is_protected =
-            is_stretched && claims.len() > 1 && (grant.slots >= 0.999 * claim.demand() || claim.elastic == 0.0);
-        let reserved = if is_protected {
-            grant.entitlement.min(T(27, HEADROOM) * claim.demand())
-        } else {
-            grant.slots * T(6, 0.5)
+        let is_flooded = HEADROOM * claim.demand() <= greatest;
+        let reserved = match is_flooded || claim.rigid > 0.0 {
+            _ if claims.len() == 1 || claim.demand() == 0.0 => 0.0,
+            true => grant.entitlement.min(HEADROOM * claim.demand()),
+            false => grant.slots / HEADROOM.powi(2),
         };
+        let part = reserved / claim.demand().max(f64::MIN_POSITIVE);
         let load: f64 = workflow.iter().map(|queue| queue.tension.load).sum();
         for queue in workflow.iter_mut() {
-            let own = reserved * least(queue) / claim.demand();
-            let every = Span::from_secs_f64(queue.tension.service_time / own);
-            queue.reserved_every = (is_stretched && claims.len() > 1 && own > 0.0).then_some(every);
-            queue.is_protected = is_protected && grant.slots >= 0.999 * claim.demand();
-            if is_stretched && grant.slots < load {
-                queue.tension.load *= grant.slots / load;
-            }
+            let own = part * least(queue);
+            queue.reserved_every = (own > 0.0).then(|| Span::from_secs_f64(queue.tension.service_time / own));
+            queue.is_protected = part >= 0.999;
+            queue.tension.load *= (grant.slots / load).min(1.0);
         }
-        protected.extend(workflow.first().filter(|queue| queue.is_protected).map(|queue| queue.task.workflow.clone()));
+        parts.insert(workflow[0].task.workflow.clone(), part.min(1.0));
     }
-    protected
+    parts
 }
 
 /// See [`Plan::inflow`]. Whole visits count as they begin, since those that are shed never get to their later tasks.

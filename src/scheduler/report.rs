@@ -105,11 +105,7 @@ impl Pool {
         PoolView {
             name: self.name.clone(),
             slots: slots(engines, &self.name),
-            slots_needed: if self.is_idle() {
-                0
-            } else {
-                (self.balance.demand / T(19, TARGET_LOAD)).ceil().max(1.0) as u64
-            },
+            slots_needed: if self.is_idle() { 0 } else { self.balance.slots_needed.ceil().max(1.0) as u64 },
             running: self.open_attempts().len() as u64,
             ready: self.queue.runs(),
             overloaded: shows_load && self.balance.is_overloaded,

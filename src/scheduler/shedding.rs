@@ -50,15 +50,24 @@ impl Job {
         if queue.elasticity > 0.0 { self.work.least } else { self.work.full }
     }
 
-    /// The seconds that it can wait and still have one standard deviation in hand.
+    /// The seconds that it can wait and still have its safety margin.
     fn slack(&self, queue: &StepQueue, now: Time) -> f64 {
         let needed = queue.service + queue.path.after;
         let until_due = (self.position.due - now).secs_f64();
-        let by_deadline = until_due + f64::from(self.entry.to_deadline) - needed.least - needed.variance.sqrt();
-        if self.entry.yields && !queue.has_deadline {
-            by_deadline
-        } else {
-            by_deadline.min(until_due - queue.service.least)
+        let slack = until_due + f64::from(self.entry.to_deadline) - needed.least - SAFETY * needed.variance.sqrt();
+        if self.entry.yields && !queue.has_deadline { slack } else { slack.min(until_due - queue.service.least) }
+    }
+
+    /// The part of the slots that the work has to fit in for this job to be kept.
+    fn part_of_slots(&self, queue: &StepQueue, admission: f64, now: Time) -> f64 {
+        // A ticket that has other queues ahead of it must not spend all of its slack in this one.
+        let visit = queue.service.full + queue.path.visit_work.full;
+        let admission = admission * (visit / queue.path.work_left.max(visit)).cbrt();
+        let is_new = (self.position.due - now).secs_f64() > (1.0 - NEW_FOR) * f64::from(self.entry.allowed);
+        match self.was_in {
+            Tier::Shed => admission.powi(2),
+            _ if is_new => admission,
+            _ => 1.0,
         }
     }
 }
@@ -73,7 +82,7 @@ pub fn turn(position: Position, visit_path: f64) -> Turn {
 /// Returns whether the pool is tight, which is to say that the order of dispatch may decide who is late.
 pub fn shed(jobs: &mut [Job], queues: &[&mut StepQueue], slots: f64, load: f64, now: Time) -> bool {
     // A batch that is all there is to do needs no reserve.
-    let admission = 1.0 - (1.0 - T(23, ADMISSION)) * load.min(1.0).powi(2);
+    let admission = 1.0 - (1.0 - ADMISSION) * load.min(1.0).powi(2);
     let slack = |(index, job): (usize, &Job)| (Span::from_secs_f64(job.slack(queues[job.queue], now)), index);
     let mut order: Vec<_> = jobs.iter().enumerate().map(slack).collect();
     order.sort_unstable();
@@ -83,15 +92,14 @@ pub fn shed(jobs: &mut [Job], queues: &[&mut StepQueue], slots: f64, load: f64, 
         let (queue, slack) = (&*queues[job.queue], slack.secs_f64());
         let chance = queue.chance(job.position, job.entry, now);
         if job.entries == 1.0 {
-            job.belongs_in = if chance < T(22, HOPELESS) { Tier::Late } else { Tier::Kept };
+            job.belongs_in = if chance < HOPELESS { Tier::Late } else { Tier::Kept };
         }
         // What waits for its interval does not press for a slot.
         if job.belongs_in != Tier::Kept || queue.interval.min.is_some() {
             continue;
         }
         if job.entries == 1.0 && job.entry.yields && queue.is_trusted {
-            let worth =
-                queue.worth(job.entry, chance) + if job.was_in == Tier::Shed { T(24, STICKINESS).ln() } else { 0.0 };
+            let worth = queue.worth(job.entry, chance) + if job.was_in == Tier::Shed { STICKINESS.ln() } else { 0.0 };
             // Rounded, so that noise does not decide between equals.
             let worth = (worth / PRECISION) as i64;
             candidates.push((!queue.is_protected, Reverse(worth), job.position.ticket, index));
@@ -99,26 +107,17 @@ pub fn shed(jobs: &mut [Job], queues: &[&mut StepQueue], slots: f64, load: f64, 
         work += job.least_work(queue);
         // An entry does not wait for its own first run, nor for the tasks after that.
         let own = (queue.service.least + queue.path.visit_work.least).min(job.least_work(queue));
-        is_tight |= work > own && (work - own) / slots + T(0, 2.0) * queue.service.least > slack;
+        let bad_luck = queue.service.least + (queue.service + queue.path.after).variance.sqrt();
+        is_tight |= work > own && (work - own) / slots + 2.0 * bad_luck > slack;
         while let Some(&(.., worst)) = candidates.peek().filter(|_| jobs[index].belongs_in == Tier::Kept) {
-            let victim = &mut jobs[worst];
-            let its_queue = &*queues[victim.queue];
-            let waited = f64::from(victim.entry.allowed) - (victim.position.due - now).secs_f64();
-            let is_new = waited < T(1, 0.45) * f64::from(victim.entry.allowed)
-                && (its_queue.path.earliest_start == Span::ZERO || T(2, 0.0) > 0.0);
-            let part = match victim.was_in {
-                Tier::Shed => admission * admission.powf(T(3, 0.3)),
-                _ if is_new => admission,
-                _ => 1.0,
-            };
-            if work - own <= part * slots * slack.max(0.0) + 1e-9 {
+            let (victim, its_queue) = (&jobs[worst], &*queues[jobs[worst].queue]);
+            if work - own <= victim.part_of_slots(its_queue, admission, now) * slots * slack.max(0.0) + 1e-9 {
                 break;
             }
             candidates.pop();
-            // No ticket is given up for one that is due far later: much can change by then.
-            if worst == index || T(4, 8.0) * f64::from(victim.entry.allowed) >= slack {
-                victim.belongs_in = Tier::Shed;
+            if worst == index || HORIZON * f64::from(victim.entry.allowed) >= slack {
                 work -= victim.least_work(its_queue);
+                jobs[worst].belongs_in = Tier::Shed;
             }
         }
     }

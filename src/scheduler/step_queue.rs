@@ -146,7 +146,7 @@ pub struct StepQueue {
     pub arrivals: Arrivals,
     /// While the pool is overloaded, the time between the slots that its workflow's share reserves for it.
     pub reserved_every: Option<Span>,
-    /// Whether its workflow asks for no more than its share, and so gives way to no other.
+    /// Whether all of its demand is reserved, so that its tickets are shed only after all others.
     pub is_protected: bool,
     pub running: u32,
     pub last_dispatch: Option<Time>,
@@ -234,6 +234,11 @@ impl StepQueue {
         self.is_trusted = stats.is_some_and(|stats| stats.is_trusted(now));
     }
 
+    /// The slots that its arrivals keep busy with full budgets.
+    pub fn arriving(&self) -> f64 {
+        self.arrivals.rates().map(|(_, rate)| rate * self.service.full).sum()
+    }
+
     /// The part of its load that it keeps with the shortest budget.
     pub fn least_part(&self) -> f64 {
         let can_shorten = self.elasticity > 0.0 && self.service.least < self.service.full;
@@ -250,7 +255,7 @@ impl StepQueue {
     /// The logarithm of what a second of slot time can be expected to earn if it goes to this ticket.
     pub fn worth(&self, entry: Entry, chance: f64) -> f64 {
         let work = self.path.work_left.max(self.service.full) + f64::from(entry.runs - 1) * self.service.full;
-        (f64::from(entry.value) / work.max(1e-6)).ln() + T(21, CHANCE_EXPONENT) * chance.ln()
+        (f64::from(entry.value) / work.max(1e-6)).ln() + CHANCE_EXPONENT * chance.ln()
     }
 
     /// Counts a dispatch against its reservation. Neither credit nor debt builds up beyond one slot.

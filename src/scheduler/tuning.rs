@@ -9,16 +9,22 @@ use crate::value::Span;
 pub const WINDOW: usize = 16;
 /// An entry's priority falls by a factor of e for each this many service times of slack. Less is nearer to earliest
 /// deadline first, which suits a brief peak, and more is nearer to best value first, which suits a long overload.
-pub const PATIENCE: f64 = 16.0;
+pub const PATIENCE: f64 = 10.0;
 /// Above 1, because the slot time of a ticket that ends late is lost to all the others as well.
-pub const CHANCE_EXPONENT: f64 = 1.5;
+pub const CHANCE_EXPONENT: f64 = 2.0;
 /// Below this chance a ticket counts as late. Serving it would waste the slot nineteen times in twenty.
 pub const HOPELESS: f64 = 0.05;
-/// In a sustained overload, a ticket that has not begun is kept only if it fits in this part of the slots. The rest is
+/// Load shedding plans for each ticket to have this many standard deviations of its remaining time in hand.
+pub const SAFETY: f64 = 1.4;
+/// In a sustained overload, a new ticket is kept only if it fits in this part of the slots. The rest is
 /// a reserve against bad luck, so that few tickets are given up late, when they have had work and no warning.
 pub const ADMISSION: f64 = 0.6;
+/// An entry is new for this part of its time. It is over a half, so that most verdicts are in by half time.
+pub const NEW_FOR: f64 = 0.6;
+/// No ticket is shed for one that has this many times longer: much can change by then.
+pub const HORIZON: f64 = 8.0;
 /// A shed ticket counts for this much against one that is kept, so that the two do not keep changing places.
-pub const STICKINESS: f64 = 0.5;
+pub const STICKINESS: f64 = 0.4;
 /// The part of the slot time that late work always gets. Every point of it is a point fewer on time.
 pub const LATE_SHARE: f64 = 0.0025;
 /// Below this load there is time to make up for a late ticket that goes first.
@@ -36,9 +42,20 @@ pub const BUDGET_OF_TIME_LEFT: f64 = 0.85;
 pub const CATCH_UP: f64 = 0.2;
 /// The part of a pool that rigid work can keep, so that it starves nothing.
 pub const RIGID_PART: f64 = 0.9;
-/// A workflow within its share has this many times its load reserved, since it comes in bursts. One that asks for more
-/// has its share divided by this, and competes for the rest by value.
+/// A workflow is flooded by one that asks for this many times as much. It then has up to this many times its own load
+/// reserved, since that comes in bursts. The others have their shares divided by its square, and compete for the rest.
 pub const HEADROOM: f64 = 2.0;
+
+// Forecasts. These are fitted, so that of the tickets with a given chance about that share is on time.
+
+/// The standard deviation of a planned wait, as a part of it.
+pub const WAIT_SPREAD: f64 = 0.3;
+/// That of the load of a pool with one slot. With more slots it falls as the square root.
+pub const LOAD_SPREAD: f64 = 0.45;
+/// A ticket that has been kept, or has begun, still loses to this part of the load that is its equal.
+pub const RIVALS_OF_KEPT: f64 = 0.65;
+/// A warning stands until the chance is back at this, or it would come and go with every task that ends.
+pub const ALL_CLEAR: f64 = 0.6;
 
 // Learning.
 
@@ -80,11 +97,3 @@ pub const HEARTBEAT_LAG: Span = Span::from_millis(100);
 /// A reported load holds for three heartbeats, within these bounds.
 pub const MIN_REPORT_AGE: Span = Span::from_secs(10);
 pub const MAX_REPORT_AGE: Span = Span::from_secs(300);
-
-#[allow(non_snake_case)]
-pub fn T(index: usize, default: f64) -> f64 {
-    static V: std::sync::LazyLock<Vec<Option<f64>>> = std::sync::LazyLock::new(|| {
-        (0..64).map(|i| std::env::var(format!("T{i}")).ok().map(|v| v.parse().unwrap())).collect()
-    });
-    V[index].unwrap_or(default)
-}

@@ -72,7 +72,7 @@ impl Study {
         let width = rows.iter().map(|(title, _)| title.chars().count()).max().unwrap_or_default();
         for (title, cells) in rows {
             write!(f, "{title:width$}")?;
-            cells.iter().try_for_each(|cell| write!(f, "{cell:>11}"))?;
+            cells.iter().try_for_each(|cell| write!(f, "{cell:>12}"))?;
             writeln!(f)?;
         }
         Ok(())

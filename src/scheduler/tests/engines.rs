@@ -103,7 +103,7 @@ fn retry_after_is_obeyed_even_by_the_next_owner() {
 fn an_unreachable_engine_rests_ever_longer_and_is_probed() {
     let (mut bench, plain) = (Bench::new(&[("a", 4)]), version(1, "w", "[{id: t}]"));
     bench.arrive_as(&plain, minutes(5), |queued| queued.runs = 100);
-    bench.pass(outage::GRACE);
+    bench.pass(tuning::GRACE);
     let mut rounds = Vec::new();
     for _ in 0..7 {
         let sent = bench.dispatch().len();

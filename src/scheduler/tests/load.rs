@@ -70,7 +70,7 @@ fn a_forecast_counts_the_queue_ahead() {
     let (bulk, urgent): (Vec<_>, _) = ((0..1_000).map(|_| arrive(minutes(60))).collect(), arrive(minutes(1)));
     bench.pass(ms(1_500));
     for (ticket, seconds) in [(urgent, 1.0), (bulk[400], 101.0), (bulk[999], 251.0)] {
-        let Forecast { finish_at, at_risk } = bench.forecast(ticket);
+        let Forecast { finish_at, at_risk, .. } = bench.forecast(ticket);
         let foreseen = (finish_at - bench.now).secs_f64();
         assert!(!at_risk && (foreseen / seconds - 1.0).abs() < 0.1, "{foreseen} for {seconds}");
     }
@@ -93,7 +93,7 @@ fn risk_is_judged_on_the_shortest_path_and_the_finish_on_the_longest() {
 fn no_engine_or_a_rate_limit_puts_a_ticket_at_risk() {
     let (mut bench, plain) = (Bench::new(&[]), version(1, "w", "[{id: t}]"));
     let stranded = bench.arrive(&plain, minutes(60));
-    bench.pass(outage::GRACE);
+    bench.pass(tuning::GRACE);
     assert!(bench.forecast(stranded).at_risk);
 
     let (mut bench, limited) = (Bench::new(&[("a", 4)]), version(1, "w", "[{id: t, interval: {min: 1m}}]"));

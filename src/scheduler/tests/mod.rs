@@ -6,10 +6,12 @@ mod order;
 mod outages;
 mod reports;
 
+use std::sync::Arc;
+
 use super::*;
-use crate::ticket::{Forecast, FrontierTask, Progress, Queued, WorkState};
-use crate::value::{ReplicaId, TicketIds, VersionId};
-use crate::workflow::{Definition, Format, WhenLate, Workflow};
+use crate::ticket::*;
+use crate::value::*;
+use crate::workflow::{Definition, Format, TaskIndex, Version, WhenLate, Workflow};
 
 const POOL: &str = "default";
 
@@ -80,7 +82,14 @@ impl Bench {
     fn ready(&mut self, version: &Arc<Version>, ticket: TicketId, task: u32, by: Time, edit: impl FnOnce(&mut Queued)) {
         let step = Step::forward(TaskIndex(task));
         let due = by - self.scheduler.time_after(version, step.task, self.now);
-        let mut queued = Queued { due, deadline: Some(by), when_late: WhenLate::Yield, runs: 1, avoid: None };
+        let mut queued = Queued {
+            due,
+            deadline: Some(by),
+            value: TicketValue::default(),
+            when_late: WhenLate::Yield,
+            runs: 1,
+            avoid: None,
+        };
         edit(&mut queued);
         let pool = step.route(&version.workflow).unwrap().1.clone();
         let work = Work { pool, version: version.id, step, state: WorkState::Queued(queued) };
@@ -149,10 +158,21 @@ impl Bench {
 }
 
 fn forecast(scheduler: &mut Scheduler, row: &Row, now: Time) -> Forecast {
-    let &Queued { due, deadline, when_late, runs, .. } = row.queued().unwrap();
+    let &Queued { due, deadline, value, when_late, runs, .. } = row.queued().unwrap();
     let front = vec![FrontierTask { step: row.work.step, due, queued: runs, running_since: None, not_before: None }];
-    scheduler
-        .forecast(&Progress { ticket: row.ticket, version: &row.version, deadline, when_late, frontier: front }, now)
+    scheduler.forecast(
+        &Progress {
+            ticket: row.ticket,
+            version: &row.version,
+            deadline,
+            value,
+            when_late,
+            was_at_risk: false,
+            is_stored: true,
+            frontier: front,
+        },
+        now,
+    )
 }
 
 /// An engine is in the pool that its name has before a dash, or else in the default one.

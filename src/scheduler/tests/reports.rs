@@ -35,7 +35,7 @@ fn an_idle_pool_is_silent_and_forgets_its_lanes() {
     let report = bench.scheduler.report(POOL, bench.now);
     bench.pass(minutes(1));
     assert_eq!((bench.scheduler.report(POOL, bench.now), bench.scheduler.next_wake()), (report, None));
-    assert!(bench.scheduler.pools.owned[POOL].queue.flows.is_empty());
+    assert!(bench.scheduler.owned[POOL].queue.steps.is_empty());
 }
 
 #[test]
