@@ -49,6 +49,8 @@ fn measure_pool(mut pool: PoolView) {
     let label = [("pool", pool.name.to_string())];
     let overloaded = u8::from(pool.overloaded);
     gauge!(description: "The slots of a pool's engines.", "hooke_pool_slots", &label).set(pool.slots as f64);
+    gauge!(description: "The fewest slots with which a pool's deadlines hold.", "hooke_pool_slots_needed", &label)
+        .set(pool.slots_needed as f64);
     gauge!(description: "Open attempts.", "hooke_pool_running", &label).set(pool.running as f64);
     gauge!(description: "Runs that wait for a slot.", "hooke_pool_ready", &label).set(pool.ready as f64);
     gauge!(description: "Whether even the shortest budgets do not fit.", "hooke_pool_overloaded", &label)

@@ -4,13 +4,14 @@ use std::fmt;
 use std::iter::from_fn;
 use std::pin::pin;
 
+use axum::Json;
 use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use serde::de::{Error, IgnoredAny, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -20,8 +21,8 @@ use super::response::JSON;
 use super::{Api, Client, Code, Problem, Result, Viewer};
 use crate::bodies::{Reservation, guarded};
 use crate::runtime::{Committed, LiveTicket};
-use crate::ticket::{Caller, NewTicket, TicketView, trace_state};
-use crate::value::{Span, TicketId, limits};
+use crate::ticket::{Caller, ForecastView, NewTicket, Summary, TicketView, trace_state};
+use crate::value::{Rfc3339, Span, TicketId, limits};
 
 pub fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new().routes(routes!(create_ticket)).routes(routes!(create_tickets)).routes(routes!(get_ticket))
@@ -50,6 +51,34 @@ impl Wait {
         }
         Ok(self.wait)
     }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct CreateOptions {
+    /// Hold the answer until the ticket finishes or this time is up, at most `5m`. A dry run does not wait.
+    #[param(value_type = Option<String>, example = "10s")]
+    wait: Option<Span>,
+    /// Make every check and store nothing. The answer is a quote.
+    dry_run: Option<bool>,
+}
+
+/// The deadline and forecast that a ticket would have if it were made now.
+#[derive(Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Quote {
+    #[schema(required)]
+    deadline: Option<Rfc3339>,
+    forecast: ForecastView,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it only describes an answer in the OpenAPI document")]
+enum TicketOrQuote {
+    Ticket(Box<TicketView>),
+    Quote(Quote),
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -156,17 +185,31 @@ fn caller(by: &Client, headers: &HeaderMap) -> Caller {
 /// Create a ticket
 ///
 /// With a `key`, the request can be repeated safely. `traceparent` and `tracestate` are passed on to the engines.
-#[utoipa::path(post, path = "/v1/tickets", tag = "tickets", security(("key" = ["client"])), params(Wait),
+///
+/// With `dry_run`, it is refused as it would be otherwise. If it has made a ticket before, the quote is that ticket's.
+#[utoipa::path(post, path = "/v1/tickets", tag = "tickets", security(("key" = ["client"])), params(CreateOptions),
     request_body(content = NewTicket, example = json!({"workflow": "refund", "data": {"amount": 120}, "deadline": "4h"})),
     responses((status = 201, description = "The ticket was made.", body = TicketView,
                headers(("Location" = String, description = "The ticket's path."))),
-              (status = 200, description = "The same request has made this ticket before.", body = TicketView),
+              (status = 200, description = "The ticket that the same request has made before, or a dry run's quote.",
+               body = TicketOrQuote),
               (status = 404, description = "The workflow or its version does not exist."),
               (status = 409, description = "A different request has used this `key`.")))]
-async fn create_ticket(api: Api, by: Client, Query(wait): Query<Wait>, request: Request) -> Result<Response> {
-    let wait = wait.checked()?;
+async fn create_ticket(
+    api: Api,
+    by: Client,
+    Query(options): Query<CreateOptions>,
+    request: Request,
+) -> Result<Response> {
+    let wait = Wait { wait: options.wait }.checked()?;
     let caller = caller(&by, request.headers());
     let (new, reservation) = api.new_ticket_bodies.object(request.into_body(), Limit::TICKET).await?;
+    if options.dry_run == Some(true) {
+        // Boxed, so that every creation does not carry this state.
+        let live = with_reservation(reservation, Box::pin(api.runtime.quote(new, caller)).as_mut()).await?;
+        let Summary { deadline, forecast, .. } = live.summary();
+        return Ok(Json(Quote { deadline, forecast }).into_response());
+    }
     let committed = with_reservation(reservation, pin!(api.runtime.create(new, caller, wait))).await?;
     let location = format!("/v1/tickets/{}", committed.id);
     let status = if committed.changed { StatusCode::CREATED } else { StatusCode::OK };

@@ -164,7 +164,7 @@ pub fn deadline_status(ticket: &Summary) -> (Tone, &'static str) {
 
 /// The time between its finish, real or forecast, and its deadline.
 pub fn margin(ticket: &Summary) -> Option<String> {
-    let margin = ticket.deadline?.0 - ticket.forecast.finish_at.0;
+    let margin = ticket.deadline?.0 - ticket.forecast.finish_at?.0;
     let side = if margin < Span::ZERO { "over" } else { "to spare" };
     (margin.millis() != 0 && deadline_status(ticket).0 != Tone::Idle).then(|| format!("{} {side}", text::span(margin)))
 }

@@ -89,12 +89,13 @@ pub fn table(pools: &[PoolView]) -> Markup {
                 td { (parts::pool_link(&pool.name)) }
                 td { (badge(tone, state)) }
                 td { (in_use(if tone == Tone::Good { Tone::Busy } else { tone }, pool.running, pool.slots)) }
+                td { (text::number(pool.slots_needed)) }
                 td { (format!("{:.1}", demand(pool))) }
                 td { (text::number(pool.ready)) }
             }
         }
     };
-    parts::table(&["Pool", "State", "Slots in use", "Demand", "Queued"], rows)
+    parts::table(&["Pool", "State", "Slots in use", "Needed", "Demand", "Queued"], rows)
 }
 
 fn in_use(tone: Tone, running: u64, slots: u64) -> Markup {
@@ -129,6 +130,7 @@ pub async fn show(session: Session, name: Result<Path<String>>) -> PageResult {
         (outage::notice(&pool, session.now))
         div #figures.tiles {
             (tile("Slots in use", Tone::Busy, text::number(pool.running), format!("of {}", text::number(pool.slots))))
+            (tile("Slots needed", Tone::Idle, text::number(pool.slots_needed), "for its deadlines to hold"))
             (tile("Demand", tone, format!("{:.1}", demand(&pool)), "slots, with full budgets"))
             (tile("Granted", Tone::Idle, format!("{granted:.1}"), "slots, with the current budgets"))
             (tile("Queued", Tone::Idle, text::number(pool.ready), "runs that wait for a slot"))

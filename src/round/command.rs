@@ -16,6 +16,11 @@ pub enum Command {
         requests: Vec<NewTicket>,
         caller: Caller,
     },
+    /// Answers as a creation would, and stores nothing.
+    Quote {
+        request: Box<NewTicket>,
+        caller: Caller,
+    },
     Act {
         ticket: TicketId,
         action: Action,
@@ -57,10 +62,19 @@ impl Command {
     /// The one ticket that it changes, unless it makes new ones.
     pub fn ticket(&self) -> Option<TicketId> {
         match self {
-            Self::Create { .. } => None,
+            Self::Create { .. } | Self::Quote { .. } => None,
             Self::Act { ticket, .. } | Self::Wake(ticket, _) => Some(*ticket),
             Self::Callback(attempt, _) | Self::Reply(attempt, _) | Self::Lost(attempt, _) => Some(attempt.ticket),
             Self::Message(_, message) => Some(message.recipient),
+        }
+    }
+
+    /// The tickets that it asks to have made or quoted.
+    pub(super) fn new_tickets(&self) -> &[NewTicket] {
+        match self {
+            Self::Create { requests, .. } => requests,
+            Self::Quote { request, .. } => std::slice::from_ref(request),
+            _ => &[],
         }
     }
 
@@ -68,15 +82,11 @@ impl Command {
     pub fn estimated_bytes(&self) -> usize {
         const PER_TICKET: usize = 2_000;
         match self {
-            Self::Create { requests, .. } => {
+            Self::Create { .. } | Self::Quote { .. } => {
                 // Each label is a row and an index entry.
-                let labels =
-                    requests.iter().flat_map(|request| &request.labels).map(|labels| PER_TICKET / 8 * labels.len());
-                requests
-                    .iter()
-                    .map(|request| PER_TICKET + request.data.as_ref().map_or(0, Json::bytes))
-                    .chain(labels)
-                    .sum()
+                let labels = |new: &NewTicket| new.labels.as_ref().map_or(0, |labels| PER_TICKET / 8 * labels.len());
+                let bytes = |new: &NewTicket| PER_TICKET + labels(new) + new.data.as_ref().map_or(0, Json::bytes);
+                self.new_tickets().iter().map(bytes).sum()
             }
             Self::Act { action: Action::Signal { body: payload, .. }, .. }
             | Self::Act { action: Action::Patch(Patch { data: Some(Some(payload)), .. }), .. }

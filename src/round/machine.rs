@@ -135,8 +135,9 @@ impl<T> StateMachine<T> {
 
     pub fn submit(&mut self, command: Command, waiter: Option<T>) {
         let group = match &command {
-            Command::Create { requests, .. } => {
-                FairnessGroup::Creations(requests.first().map(|request| request.workflow.clone()).unwrap_or_default())
+            Command::Create { .. } | Command::Quote { .. } => {
+                let first = command.new_tickets().first();
+                FairnessGroup::Creations(first.map(|request| request.workflow.clone()).unwrap_or_default())
             }
             Command::Message(row, _) => FairnessGroup::Messages(row.workflow.clone()),
             Command::Wake(..) => FairnessGroup::Ordinary,
@@ -186,7 +187,8 @@ impl<T> StateMachine<T> {
         let mut plan = ReadPlan::default();
         for Pending { command, .. } in &self.queues.selected {
             match command {
-                Command::Create { requests, .. } => {
+                Command::Create { .. } | Command::Quote { .. } => {
+                    let requests = command.new_tickets();
                     plan.versions.extend(requests.iter().flat_map(|request| self.version_for(request)));
                     let keys = requests.iter().filter_map(|new| Some((new.workflow.clone(), new.key.clone()?)));
                     plan.keys.extend(keys);

@@ -66,7 +66,7 @@ impl CommandClass {
     pub(super) fn of(command: &Command) -> Self {
         match command {
             Command::Act { .. } | Command::Callback(..) | Command::Reply(..) | Command::Lost(..) => Self::Commands,
-            Command::Create { .. } => Self::Creations,
+            Command::Create { .. } | Command::Quote { .. } => Self::Creations,
             Command::Message(..) => Self::Messages,
             Command::Wake(_, WakeReason::Interrupted) => Self::Continuations,
             Command::Wake(..) => Self::Timers,

@@ -26,3 +26,13 @@ pub enum RuntimeError {
     #[error(transparent)]
     Store(#[from] StoreError),
 }
+
+impl RuntimeError {
+    /// For a single request that was handled as a batch of one.
+    pub(super) fn without_batch_index(self) -> Self {
+        match self {
+            Self::Refused(Refusal::InBatch { refusal, .. }) => Self::Refused(*refusal),
+            other => other,
+        }
+    }
+}

@@ -73,10 +73,7 @@ impl Handle {
     pub async fn create(&self, request: NewTicket, caller: Caller, wait: Option<Span>) -> Result<Committed> {
         let answer_with = if wait.is_some() { AnswerWith::Finish } else { AnswerWith::Tickets };
         let created = self.create_all(vec![request], caller, answer_with).await;
-        let mut acknowledgement = created.map_err(|error| match error {
-            RuntimeError::Refused(Refusal::InBatch { refusal, .. }) => RuntimeError::Refused(*refusal),
-            other => other,
-        })?;
+        let mut acknowledgement = created.map_err(RuntimeError::without_batch_index)?;
         let mut made = acknowledgement.tickets.pop().expect("a creation answers with its ticket");
         match acknowledgement.watch.zip(wait) {
             // The ticket exists, so its creation is the answer if nothing later can be read.
@@ -87,6 +84,14 @@ impl Handle {
             None => {}
         }
         Ok(made)
+    }
+
+    /// The ticket that the request would make now, or has made before. Nothing is stored.
+    pub async fn quote(&self, request: NewTicket, caller: Caller) -> Result<LiveTicket> {
+        let mut checked = self.checked(vec![request]).await.map_err(RuntimeError::without_batch_index)?;
+        let command = Command::Quote { request: checked.pop().expect("the check keeps its request").into(), caller };
+        let mut acknowledgement = self.submit_creation(command, AnswerWith::Tickets).await?;
+        self.snapshot(acknowledgement.tickets.pop().expect("a quote answers with its ticket")).await
     }
 
     /// The ticket as its command left it, or as it is now.
@@ -112,7 +117,10 @@ impl Handle {
         caller: Caller,
         answer_with: AnswerWith,
     ) -> Result<Acknowledgement> {
-        let command = Command::Create { requests: self.checked(requests).await?, caller };
+        self.submit_creation(Command::Create { requests: self.checked(requests).await?, caller }, answer_with).await
+    }
+
+    async fn submit_creation(&self, command: Command, answer_with: AnswerWith) -> Result<Acknowledgement> {
         let bytes = u32::try_from(command.estimated_bytes()).unwrap_or(u32::MAX);
         let permit = self.0.creations.clone().try_acquire_many_owned(bytes).map_err(|_| RuntimeError::Overloaded)?;
         self.submit(command, answer_with, Some(permit)).await

@@ -1,5 +1,7 @@
 //! Arrival times from the CSV that a ticket system has exported.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use csv::{Reader, ReaderBuilder, StringRecord, Trim};
 use jiff::fmt::strtime;
@@ -7,7 +9,7 @@ use jiff::tz::Offset;
 use jiff::{Timestamp, civil};
 
 use super::file::Export;
-use crate::value::{Span, Time, excerpt};
+use crate::value::{Span, Time, When, excerpt};
 
 /// How far down the header may be, below titles and notes.
 const TITLE_ROWS: usize = 20;
@@ -18,23 +20,55 @@ pub struct Row {
     pub allowed: Option<Span>,
 }
 
+/// The row of a ticket, or of one event in it.
+#[derive(Clone, Copy)]
+struct Event {
+    at: Time,
+    deadline: Option<When>,
+}
+
+/// Where the cells that matter are.
+struct Columns {
+    width: usize,
+    arrival: usize,
+    deadline: Option<usize>,
+    case: Option<usize>,
+}
+
+/// One for each ticket.
 pub fn rows(bytes: &[u8], export: &Export) -> Result<Vec<Row>> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
     let (mut reader, header) = below_header(&text, &export.arrival)?;
-    let arrival = column(&header, &export.arrival)?;
-    let deadline = export.deadline.as_deref().map(|name| column(&header, name)).transpose()?;
+    let optional = |name: &Option<String>| name.as_deref().map(|name| column(&header, name)).transpose();
+    let columns = Columns {
+        width: header.len(),
+        arrival: column(&header, &export.arrival)?,
+        deadline: optional(&export.deadline)?,
+        case: optional(&export.case)?,
+    };
     let mut clock = Clock { format: export.format.as_deref(), has_offsets: None };
-    let mut rows = Vec::new();
+    let (mut rows, mut cases) = (Vec::new(), BTreeMap::<String, Vec<Event>>::new());
     for record in reader.records() {
         let record = record?;
         if record.iter().all(str::is_empty) || record == header {
             continue;
         }
         let line = || format!("line {}", record.position().map_or(0, csv::Position::line));
-        rows.push(row(&record, header.len(), arrival, deadline, &mut clock).with_context(line)?);
+        match event(&record, &columns, &mut clock).with_context(line)? {
+            (Some(case), event) => cases.entry(case.to_owned()).or_default().push(event),
+            (None, event) => rows.extend(ticket(&[event])),
+        }
     }
+    rows.extend(cases.values().filter_map(|events| ticket(events)));
     ensure!(!rows.is_empty(), "there are no rows below the header");
     Ok(rows)
+}
+
+/// It arrives with its first event, and has the deadline of the first that has one. A duration counts from its arrival.
+fn ticket(events: &[Event]) -> Option<Row> {
+    let arrival = events.iter().map(|event| event.at).min()?;
+    let deadlines = events.iter().filter_map(|event| Some((event.at, event.deadline?.counted_from(arrival))));
+    Some(Row { arrival, allowed: deadlines.min().map(|(_, deadline)| deadline - arrival) })
 }
 
 /// The header is the first row that names the column, and the separator is the one under which it does.
@@ -65,16 +99,18 @@ fn column(header: &StringRecord, name: &str) -> Result<usize> {
     }
 }
 
-fn row(record: &StringRecord, width: usize, arrival: usize, deadline: Option<usize>, clock: &mut Clock) -> Result<Row> {
-    let fits = record.iter().skip(width).all(str::is_empty);
+/// With the name of its case, if the file has a column for that.
+fn event<'a>(record: &'a StringRecord, columns: &Columns, clock: &mut Clock) -> Result<(Option<&'a str>, Event)> {
+    let fits = record.iter().skip(columns.width).all(str::is_empty);
     ensure!(fits, "it has more cells than the header; quote the cells that hold the separator");
     let cell = |index| record.get(index).filter(|cell| !cell.is_empty());
-    let arrival = clock.read(cell(arrival).context("its arrival time is empty")?)?;
-    let allowed = deadline.and_then(cell).map(|text| match text.parse::<Span>() {
-        Ok(allowed) => Ok(allowed),
-        Err(_) => clock.read(text).map(|deadline| deadline - arrival),
+    let case = columns.case.map(|index| cell(index).context("its case is empty")).transpose()?;
+    let at = clock.read(cell(columns.arrival).context("its arrival time is empty")?)?;
+    let deadline = columns.deadline.and_then(cell).map(|text| match text.parse::<Span>() {
+        Ok(allowed) => Ok(When::In(allowed)),
+        Err(_) => clock.read(text).map(When::At),
     });
-    Ok(Row { arrival, allowed: allowed.transpose()? })
+    Ok((case, Event { at, deadline: deadline.transpose()? }))
 }
 
 /// Reads the times of one file. Only their differences matter, so they need no offset, if none has one.
@@ -114,9 +150,25 @@ mod tests {
 
     /// Each row's seconds after the first, and seconds allowed.
     fn read(bytes: impl AsRef<[u8]>, format: Option<&str>) -> Result<Vec<(i64, Option<i64>)>, String> {
-        let (deadline, format) = (Some("Due".into()), format.map(String::from));
-        let export = Export { file: String::new(), arrival: "Created".into(), deadline, format };
-        let rows = rows(bytes.as_ref(), &export).map_err(|error| format!("{error:#}"))?;
+        read_as(bytes, &Export { format: format.map(String::from), ..export() })
+    }
+
+    fn read_log(text: &str) -> Result<Vec<(i64, Option<i64>)>, String> {
+        read_as(text, &Export { case: Some("Case".into()), ..export() })
+    }
+
+    fn export() -> Export {
+        Export {
+            file: String::new(),
+            arrival: "Created".into(),
+            deadline: Some("Due".into()),
+            case: None,
+            format: None,
+        }
+    }
+
+    fn read_as(bytes: impl AsRef<[u8]>, export: &Export) -> Result<Vec<(i64, Option<i64>)>, String> {
+        let rows = rows(bytes.as_ref(), export).map_err(|error| format!("{error:#}"))?;
         let seconds = |span: Span| span.millis() / 1000;
         Ok(rows.iter().map(|row| (seconds(row.arrival - rows[0].arrival), row.allowed.map(seconds))).collect())
     }
@@ -143,6 +195,31 @@ mod tests {
         let days = "Created,Due\n01/02/2027 09:00,02/02/2027 09:00";
         assert_eq!(read(days, Some("%d/%m/%Y %H:%M")), Ok(vec![(0, Some(86_400))]));
         assert_eq!(read("Created,Due\n1800000000,1800000007", Some("%s")), Ok(vec![(0, Some(7))]));
+    }
+
+    #[test]
+    fn an_event_log_gives_one_ticket_for_each_case_in_any_order_of_rows() {
+        let mut events = [
+            "a,2027-01-31 09:00,",
+            "b,2027-01-31 09:01,",
+            "a,2027-01-31 09:02,2027-01-31 09:10",
+            "c,2027-01-31 09:03,",
+            "a,2027-01-31 09:04,2027-01-31 09:05",
+            "b,2027-01-31 09:05,1h",
+            "b,2027-01-31 09:05,2h",
+            "c,2027-01-31 09:06,",
+        ];
+        for seed in 0..20 {
+            let log = format!("Case,Created,Due\n{}", events.join("\n"));
+            assert_eq!(read_log(&log), Ok(vec![(0, Some(600)), (60, Some(3600)), (180, None)]), "{log}");
+            fastrand::Rng::with_seed(seed).shuffle(&mut events);
+        }
+    }
+
+    #[test]
+    fn every_event_needs_its_case() {
+        assert_eq!(read_log("Case,Created,Due\n,2027-01-31 09:00,"), Err("line 2: its case is empty".into()));
+        assert!(read_log("Created,Due\n2027-01-31 09:00,").unwrap_err().starts_with("there is no column \"Case\""));
     }
 
     #[test]

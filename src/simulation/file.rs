@@ -111,6 +111,8 @@ pub struct Export {
     pub arrival: String,
     /// The column of deadlines, as times or durations.
     pub deadline: Option<String>,
+    /// The column that names a case, in an event log that has several rows for each ticket.
+    pub case: Option<String>,
     /// A `strptime` format, for times that are not ISO 8601.
     pub format: Option<String>,
 }

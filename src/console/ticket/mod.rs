@@ -1,6 +1,7 @@
 //! One ticket: where it stands, why, and what can be done to it.
 
 mod actions;
+mod figures;
 mod history;
 mod timeline;
 mod why;
@@ -13,13 +14,13 @@ use serde::Deserialize;
 use self::actions::TicketForm;
 pub use self::why::why;
 use super::layout::{PageError, PageResult};
-use super::parts::{self, Tone, card, tile};
+use super::parts::{self, Tone, card};
 use super::session::Session;
 use super::{idempotency, outage, text};
 use crate::api::{Client, Code, FormQuery, Page, Paging, Path, Problem, Result};
 use crate::runtime::LiveTicket;
 use crate::ticket::{HistoryEntry, Status, Summary, TicketView};
-use crate::value::{TicketId, Time};
+use crate::value::TicketId;
 
 const SHOWN_DATA_BYTES: usize = 32 << 10;
 /// Of the pools that a ticket has work in, this many are looked at for an outage.
@@ -124,6 +125,7 @@ fn title(ticket: &Summary) -> Markup {
             p {
                 (parts::version_link(&ticket.workflow, ticket.version))
                 @if let Some(key) = &ticket.key { span.faint { " · key " } (key) }
+                @if !ticket.value.is_default() { span.faint { " · value " } (ticket.value.get()) }
                 @if let Some(parent) = ticket.parent { span.faint { " · called by " } (parts::ticket_link(parent)) }
                 " " (parts::labels(ticket.labels.iter()))
             }
@@ -141,7 +143,7 @@ fn body(live: &LiveTicket, view: &TicketView, history: &Page<HistoryEntry>, quer
     let tone = if ticket.status == Status::Failed || ticket.quarantined.is_some() { Tone::Bad } else { deadline_tone };
     html! {
         p #why.notice.(tone) { (why(live, view)) }
-        (tiles(ticket, live.live_status.now))
+        (figures::tiles(ticket, live.live_status.now))
         div #parts.columns.wide[parts::is_large(workflow)] {
             div.stack {
                 (timeline::card(live, view, query.all_tasks))
@@ -151,19 +153,6 @@ fn body(live: &LiveTicket, view: &TicketView, history: &Page<HistoryEntry>, quer
                 (graph)
                 (card("data", "Data", "", text::json(&ticket.data, SHOWN_DATA_BYTES)))
             }
-        }
-    }
-}
-
-fn tiles(ticket: &Summary, now: Time) -> Markup {
-    let moment = |name, time: Time| tile(name, Tone::Idle, text::relative(time, now), text::utc(time));
-    let (tone, label) = parts::deadline_status(ticket);
-    html! {
-        div #figures.tiles.small {
-            (moment("Created", ticket.created_at.0))
-            (moment(if ticket.finished_at.is_some() { "Finished" } else { "Forecast finish" }, ticket.forecast.finish_at.0))
-            @if let Some(deadline) = ticket.deadline { (moment("Deadline", deadline.0)) }
-            (tile("Standing", tone, label, parts::margin(ticket).unwrap_or_default()))
         }
     }
 }

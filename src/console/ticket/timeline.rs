@@ -50,8 +50,8 @@ struct Scale {
 impl Scale {
     fn of(ticket: &Summary, now: Time) -> Self {
         let start = ticket.created_at.0;
-        let finish = ticket.forecast.finish_at.0;
         let reached = ticket.finished_at.map_or(now, |finish| finish.0);
+        let finish = ticket.forecast.finish_at.map_or(reached, |finish| finish.0);
         let near = |deadline: &Time| *deadline - start <= (finish - start).times(MAX_STRETCH);
         let deadline = ticket.deadline.map(|deadline| deadline.0).filter(near);
         let end = deadline.map_or(finish, |deadline| {
@@ -97,7 +97,7 @@ pub fn card(live: &LiveTicket, view: &TicketView, all_tasks: bool) -> Markup {
         tasks.sort_by_key(|(_, state)| rank(state.status));
         tasks.truncate(SHOWN_TASKS);
     }
-    let forecast = ticket.finished_at.is_none().then_some(ticket.forecast.finish_at.0);
+    let forecast = ticket.forecast.finish_at.filter(|_| ticket.finished_at.is_none()).map(|finish| finish.0);
     let content = html! {
         div.lane.whole {
             strong { "The ticket" }
@@ -116,7 +116,7 @@ fn deadline_note(ticket: &Summary, scale: &Scale) -> Markup {
         @match (ticket.deadline, scale.deadline) {
             (_, Some(deadline)) => span.key.limit { "deadline at " (text::span((deadline - scale.start).max(Span::ZERO))) },
             (Some(deadline), None) => { "deadline at " (text::span(deadline.0 - scale.start)) ", off the scale →" }
-            (None, None) => (text::span(ticket.forecast.finish_at.0 - scale.start)),
+            (None, None) => (text::span(ticket.forecast.finish_at.map_or(scale.reached, |finish| finish.0) - scale.start)),
         }
     }
 }

@@ -30,7 +30,8 @@ pub fn why(live: &LiveTicket, view: &TicketView) -> Markup {
             Status::Failed => { "It failed" (cause) }
             Status::Cancelled => { "It was cancelled" (cause) }
             Status::Completed => {
-                "It completed in " (text::span(ticket.forecast.finish_at.0 - ticket.created_at.0))
+                "It completed"
+                @if let Some(finish) = ticket.finished_at { " in " (text::span(finish.0 - ticket.created_at.0)) }
                 @if !ticket.outcome.is_empty() { ", with the outcome " b { (ticket.outcome.join(", ")) } } "."
             }
         }

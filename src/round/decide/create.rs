@@ -1,6 +1,7 @@
-//! Making tickets: from requests, all or none, and from a parent's message.
+//! Making tickets: from requests, all or none, and from a parent's message. A quote makes one and drops it.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use smallvec::smallvec;
 
@@ -46,6 +47,18 @@ impl<T> Decider<'_, T> {
             Creation::Repeat(id) => Touched { id, ticket: None, changed: false },
         });
         Ok(Ok(made.collect()))
+    }
+
+    /// The ticket goes only into the answer: it is not cached or written, and its work is not reported.
+    pub(super) fn quote(&mut self, request: &NewTicket, caller: &Caller) -> Decision {
+        Ok(self.admit(request, &mut HashMap::new())?.map(|creation| match creation {
+            Creation::New(id, admitted) => {
+                let (mut cx, _) = self.machine.context(self.now, self.quota);
+                let ticket = cx.dry_run(|cx| Ticket::create(id, admitted, caller, None, cx));
+                smallvec![Touched { id, ticket: Some(Arc::new(ticket)), changed: false }]
+            }
+            Creation::Repeat(id) => smallvec![Touched { id, ticket: None, changed: false }],
+        }))
     }
 
     pub(super) fn create_child(&mut self, id: TicketId, start: &Start) -> Decision {

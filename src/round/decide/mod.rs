@@ -140,6 +140,7 @@ impl<T> Decider<'_, T> {
         }
         match command {
             Command::Create { requests, caller } => self.create(requests, caller),
+            Command::Quote { request, caller } => self.quote(request, caller),
             Command::Act { ticket, action, actor, dry_run } => {
                 self.prepare(*ticket, |ticket| ticket.prepare_to_act(action))?;
                 match dry_run {
@@ -244,7 +245,7 @@ impl<T> Decider<'_, T> {
         let mut tried = None;
         let result = self.try_transition(id, |ticket, cx| {
             let mut copy = ticket.clone();
-            copy.act(action, actor, cx)?;
+            cx.dry_run(|cx| copy.act(action, actor, cx))?;
             let changed = copy.unsealed_entries() > ticket.unsealed_entries();
             tried = Some(Touched { id, ticket: Some(Arc::new(copy)), changed });
             Ok(())

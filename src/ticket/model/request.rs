@@ -63,7 +63,7 @@ pub struct Patch {
     #[schema(value_type = Option<String>, example = "30m")]
     #[serde(default, with = "double_option")]
     pub deadline: Option<Option<When>>,
-    /// Null for the workflow's. Children that are under way get it too.
+    /// Null for the workflow's. Its children get it too.
     #[serde(default, with = "double_option")]
     pub value: Option<Option<TicketValue>>,
     /// Merged into the labels; one set to null goes.

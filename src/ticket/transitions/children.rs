@@ -79,6 +79,20 @@ impl Ticket {
         }
     }
 
+    /// Failed children get it too, since a retry may resume them.
+    pub(super) fn pass_value_down(&mut self) {
+        let command = ChildCommand::Value(self.header().value);
+        self.command_children(command);
+        let has_failed_child = |_: RunId, run: &Run| {
+            run.state == RunState::Failed && run.error.as_ref().is_some_and(|it| it.code == FailureCode::ChildFailed)
+        };
+        for id in self.runs_where(has_failed_child) {
+            if let Some(child) = self.run(id).child {
+                self.send_command(child, command);
+            }
+        }
+    }
+
     /// If the run has a child, sends it a command and waits for its next report.
     pub(super) fn ask_child(&mut self, id: RunId, command: ChildCommand) {
         if let Some(child) = self.run(id).child {

@@ -16,6 +16,7 @@
 mod attempts;
 mod children;
 mod context;
+mod dry_run;
 mod flow;
 mod forecast;
 mod input;

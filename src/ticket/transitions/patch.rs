@@ -45,7 +45,7 @@ impl Ticket {
         let value = patch.value.map(|value| value.unwrap_or(self.version().workflow.value));
         if let Some(value) = value.filter(|&value| value != self.header().value) {
             self.edit_header().value = value;
-            self.command_children(ChildCommand::Value(value));
+            self.pass_value_down();
             self.replan(cx);
             changed.push(format!("value {}", value.get()));
         }

@@ -9,7 +9,7 @@ use reqwest::Method;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Database, Endpoint, Service, chain, text};
+use crate::harness::{Database, Endpoint, Service, chain, text, until};
 
 #[tokio::test]
 async fn metrics_count_what_happened_and_cover_the_alerts() {
@@ -37,10 +37,37 @@ async fn metrics_count_what_happened_and_cover_the_alerts() {
     ] {
         assert!(metrics.lines().any(|found| found == line), "{line} is not in\n{metrics}");
     }
-    let words = include_str!("../../../deploy/alerts.yaml").split(|c: char| !c.is_alphanumeric() && c != '_');
+    let examples = concat!(include_str!("../../../deploy/alerts.yaml"), include_str!("../../../deploy/keda.yaml"));
+    let words = examples.split(|c: char| !c.is_alphanumeric() && c != '_');
     for name in words.filter(|word| word.starts_with("hooke_")) {
         assert!(metrics.lines().any(|line| line.split(['{', ' ']).next() == Some(name)), "no metric is named {name}");
     }
+}
+
+#[tokio::test]
+async fn every_replica_shows_the_slots_that_a_pool_with_no_engine_needs() {
+    let database = Database::start().await;
+    let replicas = [Service::replica(&database.url()).await, Service::replica(&database.url()).await];
+    let all_show = async |what: &str, holds: fn(u64) -> bool| {
+        for replica in &replicas {
+            let needed = async || {
+                let metrics = text(&replica.get("/metrics").await.expect(200));
+                metrics
+                    .lines()
+                    .find_map(|line| line.strip_prefix(r#"hooke_pool_slots_needed{pool="default"} "#)?.parse().ok())
+            };
+            until(what, async || needed().await.is_some_and(holds)).await;
+        }
+    };
+    replicas[0].publish(json!({"name": "w", "deadline": "1h", "tasks": [{"id": "a", "duration": "10m"}]})).await;
+    all_show("no slot is needed", |slots| slots == 0).await;
+
+    // Ten hours of work are due in one.
+    replicas[1].post("/v1/tickets/batch", json!({"tickets": vec![json!({"workflow": "w"}); 60]})).await.expect(201);
+    all_show("ten slots or more are needed", |slots| slots >= 10).await;
+
+    replicas[0].register("engine", &Endpoint::succeeding().await, 10).await;
+    all_show("no slot is needed any more", |slots| slots == 0).await;
 }
 
 /// Returns an OTLP collector's URL, and the spans that it has been sent.

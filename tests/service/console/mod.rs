@@ -83,6 +83,21 @@ async fn an_operator_finds_a_failed_ticket_retries_it_and_sees_it_finish() {
 }
 
 #[tokio::test]
+async fn a_ticket_with_no_engine_shows_its_value_and_chance_and_leads_to_the_slots_needed() {
+    let service = Service::start().await;
+    service.publish(chain("refund", &["pay"])).await;
+    let ticket = service.post("/v1/tickets", json!({"workflow": "refund", "deadline": "1h", "value": 20})).await;
+    let path = format!("/console/tickets/{}", text(&ticket.expect(201)["id"]));
+    let browser = signed_in(&service, ADMIN_KEY, &path).await;
+    browser.sees("#heading", "value 20").await;
+    for figure in ["until its pool has an engine", "0%", "waits longest in default"] {
+        browser.sees("#figures", figure).await;
+    }
+    browser.click("#figures a").await;
+    browser.sees("#figures", "for its deadlines to hold").await;
+}
+
+#[tokio::test]
 async fn a_viewer_cannot_retry_and_is_signed_out_once_its_key_is_deleted() {
     let service = Service::start().await;
     let (id, _engine) = failed_ticket(&service, json!({"workflow": "refund"})).await;

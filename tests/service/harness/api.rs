@@ -73,6 +73,10 @@ impl Api {
         self.try_send(Method::PUT, path, body).await.unwrap()
     }
 
+    pub async fn patch(&self, path: &str, body: Value) -> Answer {
+        self.try_send(Method::PATCH, path, body).await.unwrap()
+    }
+
     pub async fn delete(&self, path: &str) -> Answer {
         self.try_send(Method::DELETE, path, Value::Null).await.unwrap()
     }
