@@ -15,6 +15,8 @@ const CLASS_BYTES: usize = 4 << 20;
 /// Past this many waiting wakes, only groups that have few get more. The store keeps the rest.
 const MAX_WAKES: usize = 64_000;
 const FEW_WAKES: usize = 32;
+/// A wake that can only renew a forecast counts as this many. Rounds full of them would keep every slot waiting.
+const BOOKKEEPING_WEIGHT: usize = 12;
 
 /// In the order in which a round applies them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -191,16 +193,18 @@ impl<T> FairQueue<T> {
     fn select(&mut self, max_commands: usize, into: &mut Vec<Pending<T>>) {
         // Small enough that each group gets some sixteen turns in a full round.
         let turn_bytes = CLASS_BYTES / 16 / self.turns.len().max(1);
-        let (end, mut bytes) = (into.len() + max_commands, 0);
-        while into.len() < end && bytes < CLASS_BYTES {
+        let (mut commands_taken, mut bytes) = (0, 0);
+        while commands_taken < max_commands && bytes < CLASS_BYTES {
             let Some(group) = self.turns.pop_front() else { return };
             let commands = self.groups.get_mut(&group).expect("a group with a turn has commands");
             let turn_ends = bytes + turn_bytes;
-            while into.len() < end
+            while commands_taken < max_commands
                 && bytes <= turn_ends
                 && let Some(pending) = commands.pop_front()
             {
                 bytes += pending.command.estimated_bytes();
+                let is_bookkeeping = matches!(pending.command, Command::Wake(_, WakeReason::Bookkeeping));
+                commands_taken += if is_bookkeeping { BOOKKEEPING_WEIGHT } else { 1 };
                 self.len -= 1;
                 into.push(pending);
             }

@@ -66,7 +66,8 @@ impl Pool {
             };
             if !loaded(rank.ticket) {
                 // Most urgent first, because a read of large tickets stops early.
-                let upcoming = self.upcoming((2 * want).clamp(WINDOW, MAX_LOOK_AHEAD)).filter(|&id| id != rank.ticket);
+                let upcoming =
+                    self.upcoming((2 * want).clamp(2 * WINDOW, MAX_LOOK_AHEAD)).filter(|&id| id != rank.ticket);
                 assigned.wanted.extend([rank.ticket].into_iter().chain(upcoming).filter(|&ticket| !loaded(ticket)));
                 is_done = false;
                 break;

@@ -61,7 +61,7 @@ fn a_task_with_slack_leaves_the_fastest_engine_to_a_critical_one() {
 }
 
 #[test]
-fn an_engine_that_reports_more_load_than_the_books_show_is_passed_over() {
+fn an_engine_that_reports_more_load_than_it_was_sent_is_passed_over() {
     let (mut bench, plain) = learned("[{id: t}]");
     bench.pass(ms(500));
     bench.scheduler.heartbeat("fast", 3, bench.now);

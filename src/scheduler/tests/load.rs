@@ -77,16 +77,47 @@ fn a_forecast_counts_the_queue_ahead() {
 }
 
 #[test]
-fn risk_is_judged_on_the_shortest_path_and_the_finish_on_the_longest() {
-    let tasks = "[{id: t, duration: {min: 1s, max: 2s}, emits: [{event: hard, when: 'true'}, {event: easy, otherwise: true}]}, \
-                 {id: slow, awaits: [hard], sleep: 60s}, {id: quick, awaits: [easy], sleep: 3s}], \
+fn the_chance_follows_how_often_a_branch_is_taken_and_how_long_a_signal_takes() {
+    let tasks = "[{id: t, duration: 1s, emits: [{event: hard, when: 'true'}, {event: easy, otherwise: true}]}, \
+                 {id: slow, awaits: [hard], signal: {name: reply}}, {id: quick, awaits: [easy], sleep: 3s}], \
                  events: [{id: hard}, {id: easy}]";
-    let (mut bench, branching) = (Bench::new(&[("a", 4)]), version(1, "w", tasks));
-    for (allowed, at_risk) in [(4_500, false), (3_500, true)] {
-        let ticket = bench.arrive(&branching, ms(allowed));
-        let forecast = bench.forecast(ticket);
-        assert_eq!((forecast.at_risk, (forecast.finish_at - bench.now).millis() / 1_000), (at_risk, 62));
-    }
+    let branching = version(1, "w", tasks);
+    let forecast_after = |hard_in_ten: usize| {
+        let mut bench = Bench::new(&[("a", 4)]);
+        for seen in 0..200 {
+            let held = if seen % 10 < hard_in_ten { vec![0] } else { Vec::new() };
+            let state = TaskState { exit: Some(Exit::Success(held)), ..TaskState::default() };
+            bench.scheduler.observe(&branching, TaskIndex(0), &state);
+        }
+        let waited =
+            TaskState { ready_at: Some(bench.now), finished_at: Some(bench.now + minutes(1)), ..TaskState::default() };
+        bench.scheduler.observe(&branching, TaskIndex(1), &waited);
+        let ticket = bench.arrive(&branching, ms(30_000));
+        bench.forecast(ticket)
+    };
+    let (rare, usual) = (forecast_after(1), forecast_after(9));
+    assert!(!rare.at_risk && rare.chance > Some(0.85) && rare.chance < Some(0.99), "{rare:?}");
+    assert!(usual.at_risk && usual.chance < Some(0.15), "{usual:?}");
+    assert_eq!(usual.why, Some(Delay::Wait("slow".into())));
+}
+
+#[test]
+fn work_is_paced_from_when_it_became_ready_however_old_its_ticket() {
+    let (mut bench, elastic) = (Bench::new(&[("a", 8)]), version(1, "w", ELASTIC));
+    let tickets: Vec<_> = (0..400).map(|_| bench.ids.issue(bench.now)).collect();
+    bench.pass(minutes(600));
+    tickets.into_iter().for_each(|ticket| bench.ready(&elastic, ticket, 0, bench.now + ms(1_000), |_| ()));
+    assert!(bench.dispatch().iter().all(|assignment| assignment.budget_ms < Some(20)));
+}
+
+#[test]
+fn a_pool_needs_the_slots_that_its_batch_takes_and_one_at_least() {
+    let needed = |tasks: &str| {
+        let (mut bench, plain) = (Bench::new(&[]), version(1, "w", tasks));
+        (0..100).for_each(|_| _ = bench.arrive(&plain, ms(11_000)));
+        bench.scheduler.pool(POOL, bench.now).slots_needed
+    };
+    assert_eq!((needed("[{id: t, duration: 1s}]"), needed("[{id: t}]")), (13, 1));
 }
 
 #[test]

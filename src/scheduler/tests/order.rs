@@ -59,7 +59,7 @@ fn a_pool_stops_at_a_ticket_that_is_not_loaded() {
     let tickets: Vec<_> = (0..40).map(|_| bench.arrive(&plain, minutes(5))).collect();
     let assigned = bench.scheduler.assign(bench.now, 100, &|ticket| ticket == tickets[0] || ticket == tickets[2]);
     assert_eq!(assigned.assignments.iter().map(|one| one.ticket).collect::<Vec<_>>(), [tickets[0]]);
-    assert_eq!(assigned.wanted, [&tickets[1..2], &tickets[3..17]].concat());
+    assert_eq!(assigned.wanted, [&tickets[1..2], &tickets[3..33]].concat());
     assert_eq!(bench.drain(ms(1)), tickets);
 }
 
@@ -134,15 +134,29 @@ fn a_late_ticket_steps_back_only_if_it_yields_and_would_do_harm() {
 }
 
 #[test]
-fn late_tickets_keep_their_order_and_get_a_fiftieth_of_a_full_pool() {
+fn late_tickets_keep_their_order_and_get_a_small_share_of_a_full_pool() {
     let (mut bench, plain) = (Bench::new(&[("a", 1)]), version(1, "w", "[{id: t, duration: 10ms}]"));
     let late: Vec<_> = (0..30).map(|index| bench.arrive(&plain, ms(index - 100))).collect();
     let mut served = Vec::new();
-    for _ in 0..500 {
+    for _ in 0..2_100 {
         (0..2).for_each(|_| _ = bench.arrive(&plain, ms(200)));
         served.extend(bench.serve(ms(10)).iter().map(|one| one.ticket).filter(|ticket| late.contains(ticket)));
     }
-    // Ten, and those that went first before the pool had filled.
-    assert!((10..=16).contains(&served.len()), "{} of 500", served.len());
+    // One in 400, and those that went first before the pool had filled.
+    assert!((5..=10).contains(&served.len()), "{} of 2,100", served.len());
     assert_eq!(served, late[..served.len()]);
+}
+
+#[test]
+fn value_matters_only_when_something_has_to_be_late() {
+    let first_served = |allowed: i64| {
+        let (mut bench, plain) = (Bench::new(&[("a", 1)]), version(1, "w", "[{id: t}]"));
+        bench.arrive(&plain, minutes(1));
+        bench.serve(ms(100));
+        let urgent = bench.arrive(&plain, ms(allowed));
+        bench.arrive_as(&plain, ms(allowed + 10), |queued| queued.value = 20.0.try_into().unwrap());
+        bench.drain(ms(100))[0] == urgent
+    };
+    assert!(first_served(1_000));
+    assert!(!first_served(150));
 }

@@ -28,7 +28,7 @@ fn measurements_replace_declarations_and_outlive_their_owner() {
 }
 
 #[test]
-fn an_idle_pool_is_silent_and_forgets_its_lanes() {
+fn an_idle_pool_is_silent_and_forgets_its_queues() {
     let (mut bench, plain) = (Bench::new(&[("a", 4)]), version(1, "w", "[{id: t}]"));
     (0..50).for_each(|_| _ = bench.arrive(&plain, ms(500)));
     bench.drain(ms(20));

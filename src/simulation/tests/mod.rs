@@ -1,4 +1,5 @@
 mod outcomes;
+mod people;
 mod routes;
 mod studies;
 

@@ -26,10 +26,12 @@ fn a_study_agrees_with_arithmetic() {
 3 of 10 tickets on time (30.0%); 10 tasks in 10s.
 Of the 7 late tickets, 7 were flagged at_risk by half their time.
 
-                 Hooke       FIFO   priority  plain EDF
-on time          30.0%      30.0%      30.0%      30.0%
-mean budget     100.0%     100.0%     100.0%     100.0%
-utilisation     100.0%     100.0%     100.0%     100.0%
+                      Hooke        FIFO    priority         EDF
+on time               30.0%       30.0%       30.0%       30.0%
+late by, median    3s 500ms    3s 500ms    3s 500ms    3s 500ms
+late by, 99%       6s 500ms    6s 500ms    6s 500ms    6s 500ms
+mean budget          100.0%      100.0%      100.0%      100.0%
+utilisation          100.0%      100.0%      100.0%      100.0%
 
 The fewest slots for 99.0% on time (they get 100.0%):
   default: 4 (now 1)
@@ -99,6 +101,8 @@ fn a_faulty_scenario_is_refused_with_its_cause() {
         ("count: 10", "count: 0", "no ticket arrives"),
         ("count: 10", "csv: {file: none.csv, arrival: at}", "none.csv: cannot be read"),
         ("3500ms", "{min: 2s, max: 1s}", "no more than max"),
+        ("overhead: 0s", "tasks: {t: {fails: 25}}", "a share from 0 to 1"),
+        ("count: 10", "count: 10, value: 0", "must be above 0"),
         ("overhead: 0s", "target: 99", "such as 0.99"),
         ("overhead: 0s", "tasks: {typo: {takes: 1s}}", "no workflow has a task \"typo\""),
     ];
