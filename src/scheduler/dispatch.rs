@@ -10,7 +10,7 @@ use super::pool::Pool;
 use super::step_queue::{Entry, Position, Rank, StepQueue, Tier};
 use super::tuning::*;
 use crate::ticket::{Assignment, Choice};
-use crate::value::{Span, TicketId, Time};
+use crate::value::{TicketId, Time};
 use crate::workflow::Interval;
 
 /// How many entries one call moves to the late tier. When a vast backlog expires at once, later calls do the rest.

@@ -73,11 +73,10 @@ impl Pool {
             self.outages.note((update.version.id, update.step), update.change);
         }
         let WorkChange { old, new, .. } = update.change;
-        let queued = |state| if let &WorkState::Queued(ref queued) = state { Some(queued) } else { None };
         match (old.as_ref().map(|work| &work.state), new.as_ref().map(|work| &work.state)) {
             (_, Some(WorkState::Open(open))) => self.open(update, open.clone(), engines, now),
             (Some(WorkState::Open(open)), _) => return self.close(update, open, engines, now),
-            (old, new) => self.requeue(update, old.and_then(queued), new.and_then(queued), now),
+            (old, new) => self.requeue(update, old.and_then(WorkState::queued), new.and_then(WorkState::queued), now),
         }
         None
     }

@@ -10,7 +10,6 @@ use super::pool::Pool;
 use super::state::Scheduler;
 use super::stats::{TaskKey, TaskStats};
 use super::step_queue::{Tension, Tier};
-use super::tuning::*;
 use super::view::*;
 use crate::value::{Rfc3339, Time};
 

@@ -109,7 +109,7 @@ pub struct QueuedView {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PoolReport {
     pub(super) view: PoolView,
-    #[serde(default)]
+    #[serde(rename = "records")]
     pub(super) stats: Vec<(TaskKey, TaskStats)>,
     /// The engines that have asked not to be called until a time.
     pub(super) retry_after: Vec<(Name, Time)>,

@@ -38,7 +38,7 @@ struct Row {
 
 impl Row {
     fn queued(&self) -> Option<&Queued> {
-        if let WorkState::Queued(queued) = &self.work.state { Some(queued) } else { None }
+        self.work.state.queued()
     }
 
     fn open(&self) -> Option<&Open> {

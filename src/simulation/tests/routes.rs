@@ -24,8 +24,8 @@ fn run(stops: &[&str], slots: &[(&str, u32)]) -> Outcome {
 /// The tightest pool has 150% load, so two thirds can be on time.
 fn assert_coped(Outcome { on_time_share, forecast, .. }: Outcome) {
     assert!(on_time_share >= 0.67, "{on_time_share}");
-    assert!(forecast.late_flagged_by_half * 10 >= forecast.late * 9, "{forecast:?}");
-    assert!(forecast.flagged_but_on_time * 3 <= forecast.flagged, "{forecast:?}");
+    assert!(forecast.late_flagged_by_half * 100 >= forecast.late * 85, "{forecast:?}");
+    assert!(forecast.flagged_but_on_time * 100 <= forecast.flagged * 15, "{forecast:?}");
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn a_faulty_scenario_is_refused_with_its_cause() {
         ("count: 10", "csv: {file: none.csv, arrival: at}", "none.csv: cannot be read"),
         ("3500ms", "{min: 2s, max: 1s}", "no more than max"),
         ("overhead: 0s", "tasks: {t: {fails: 25}}", "a share from 0 to 1"),
-        ("count: 10", "count: 10, value: 0", "must be above 0"),
+        ("count: 10", "count: 10, value: 0", "a number above 0"),
         ("overhead: 0s", "target: 99", "such as 0.99"),
         ("overhead: 0s", "tasks: {typo: {takes: 1s}}", "no workflow has a task \"typo\""),
     ];

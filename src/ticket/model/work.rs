@@ -92,6 +92,12 @@ pub enum WorkState {
     Open(Open),
 }
 
+impl WorkState {
+    pub fn queued(&self) -> Option<&Queued> {
+        if let Self::Queued(queued) = self { Some(queued) } else { None }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Queued {
     /// The task's deadline, which orders the queue.
