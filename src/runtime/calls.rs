@@ -13,9 +13,9 @@ use tokio::task::spawn_blocking;
 use super::mailbox::DriverInput;
 use super::{Shared, holding};
 use crate::bodies::{FREE_BYTES, Reservation, guarded};
-use crate::catalog::{Catalog, Engine};
+use crate::catalog::Engine;
 use crate::outbound::{CallBody, CallbackAddress, EngineCall};
-use crate::round::{Command, Write};
+use crate::round::Command;
 use crate::ticket::{Dispatch, Reply};
 use crate::value::{AttemptId, Name, limits};
 
@@ -56,24 +56,8 @@ impl Dispatcher {
         attempts.iter().for_each(|attempt| drop(large_replies.remove(attempt)));
     }
 
-    /// Does all that follows from a write once it is committed.
-    pub fn act_on(self: &Arc<Self>, write: Write, catalog: &Catalog) {
-        let shared = &self.shared;
-        shared.meters.written(&write);
-        shared.config.spans.iter().for_each(|spans| spans.written(&write));
-        if write.webhooks.is_some() {
-            shared.webhooks_due.notify_one();
-        }
-        for dispatch in write.delta.dispatches {
-            self.send(catalog.engines.get(&dispatch.engine).cloned(), dispatch);
-        }
-        if write.ticket.status().is_finished() {
-            shared.watchers.finished(&write.ticket);
-        }
-    }
-
     /// Calls the engine on a task of its own, and puts the reply in the mailbox.
-    fn send(self: &Arc<Self>, engine: Option<Arc<Engine>>, mut dispatch: Dispatch) {
+    pub fn send(self: &Arc<Self>, engine: Option<Arc<Engine>>, mut dispatch: Dispatch) {
         let dispatcher = self.clone();
         let unsent = Unsent::of(self, &dispatch);
         tokio::spawn(async move {

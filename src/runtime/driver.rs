@@ -171,21 +171,33 @@ impl Driver {
         // Watches are armed before any ticket is announced as finished.
         let acknowledge = |(waiter, result): (Waiter, _)| (self.acknowledge(waiter.answer_with, result), waiter);
         let answers: Vec<_> = answers.into_iter().map(acknowledge).collect();
-        let finished = writes.iter().map(|write| &write.ticket).filter(|ticket| ticket.status().is_finished());
-        let finished: Vec<_> = finished.map(|ticket| ticket.id()).collect();
+        let (mut dispatches, mut finished) = (Vec::with_capacity(writes.len()), Vec::new());
+        for mut write in writes {
+            shared.meters.written(&write);
+            shared.config.spans.iter().for_each(|spans| spans.written(&write));
+            if write.webhooks.is_some() {
+                shared.webhooks_due.notify_one();
+            }
+            dispatches.append(&mut write.delta.dispatches);
+            finished.extend(Some(write.ticket).filter(|ticket| ticket.status().is_finished()));
+        }
         self.publish();
-        if !writes.is_empty() || !answers.is_empty() {
+        let finished_ids: Vec<_> = finished.iter().map(|ticket| ticket.id()).collect();
+        if !(dispatches.is_empty() && finished.is_empty() && answers.is_empty()) {
             // On one task, because each task that is woken from this thread costs a system call.
             let (dispatcher, catalog) = (self.dispatcher.clone(), self.replica.machine.catalog().clone());
             tokio::spawn(async move {
-                writes.into_iter().for_each(|write| dispatcher.act_on(write, &catalog));
+                for dispatch in dispatches {
+                    dispatcher.send(catalog.engines.get(&dispatch.engine).cloned(), dispatch);
+                }
+                finished.iter().for_each(|ticket| shared.watchers.finished(ticket));
                 answers.into_iter().for_each(|(acknowledgement, waiter)| _ = waiter.answer.send(acknowledgement));
             });
         }
         if let Some((Changed { work, leases }, from)) = self.replica.take_changed().zip(self.replica.id())
-            && (work || leases || !finished.is_empty() || !self.refreshes.is_empty())
+            && (work || leases || !finished_ids.is_empty() || !self.refreshes.is_empty())
         {
-            shared.notifications.try_send(Notification { from, leases, finished }).ok();
+            self.shared.notifications.try_send(Notification { from, leases, finished: finished_ids }).ok();
         }
         self.refreshes.drain(..).for_each(|done| done.send(()).unwrap_or_default());
     }
