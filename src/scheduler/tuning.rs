@@ -2,7 +2,7 @@
 
 use crate::value::Span;
 
-// When not everything fits. `docs/scheduling.md` has what varying these does to the share on time.
+// When not everything fits.
 
 /// A slot goes to the best of this many of the most urgent entries. Looking further gains nothing, because load
 /// shedding has already cleared the poor ones out of the way.
