@@ -172,7 +172,7 @@ fn admission(plan: &Plan, progress: &Progress, work_left: f64, is_kept: bool) ->
         return 1.0;
     }
     let (above, equal) = plan.rivals(grade(progress.value.get(), work_left));
-    let rivals = if is_kept { RIVALS_OF_KEPT * equal } else { equal };
+    let (above, rivals) = if is_kept { (BETTERS_OF_KEPT * above, RIVALS_OF_KEPT * equal) } else { (above, equal) };
     // Loads come in bursts, so even an outranked ticket may find a lull.
     let noise = LOAD_SPREAD / plan.slots.max(1.0).sqrt();
     let reserved = plan.reserved.get(&progress.version.workflow.name).copied().unwrap_or_default();

@@ -39,7 +39,7 @@ impl Moments {
     /// Returns the weight that the sample got.
     pub fn add(&mut self, sample: f64) -> f64 {
         let memory = self.variance / (PRECISION * self.mean).powi(2).max(f64::MIN_POSITIVE);
-        self.samples = (self.samples + 1.0).min(memory.clamp(MIN_MEMORY, MAX_MEMORY));
+        self.samples = (self.samples + 1.0).min(memory.clamp(MIN_MEMORY, FEW_TASKS * MIN_MEMORY));
         let (error, weight) = (sample - self.mean, self.samples.recip());
         self.mean += weight * error;
         self.variance = (1.0 - weight) * (self.variance + weight * error * error);

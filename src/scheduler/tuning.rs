@@ -53,7 +53,9 @@ pub const WAIT_SPREAD: f64 = 0.3;
 /// That of the load of a pool with one slot. With more slots it falls as the square root.
 pub const LOAD_SPREAD: f64 = 0.45;
 /// A ticket that has been kept, or has begun, still loses to this part of the load that is its equal.
-pub const RIVALS_OF_KEPT: f64 = 0.65;
+pub const RIVALS_OF_KEPT: f64 = 0.58;
+/// One that still waits has met more than the usual load of those that outrank it.
+pub const BETTERS_OF_KEPT: f64 = 1.19;
 /// A warning stands until the chance is back at this, or it would come and go with every task that ends.
 pub const ALL_CLEAR: f64 = 0.6;
 
@@ -61,10 +63,10 @@ pub const ALL_CLEAR: f64 = 0.6;
 
 /// Over fewer tasks than this, a rate is only noise. So is a time that has not been measured for this many of itself.
 pub const FEW_TASKS: f64 = 16.0;
-/// A mean remembers enough samples to be right within this part: few of a steady task, and many of an erratic one.
+/// A mean remembers enough samples to be right within this part: few of a steady task, and up to [`FEW_TASKS`] times
+/// as many of an erratic one.
 pub const PRECISION: f64 = 0.05;
 pub const MIN_MEMORY: f64 = 32.0;
-pub const MAX_MEMORY: f64 = 512.0;
 /// Engines are compared over few attempts, so that one that slows down soon loses its place.
 pub const ENGINE_MEMORY: u32 = 6;
 /// Keeps the relation between budget and time invertible for engines that ignore budgets.
