@@ -77,7 +77,9 @@ pub type Companion = fn(&ServeArgs, String) -> LocalBoxFuture<'_, Result<()>>;
 /// Serves until a signal comes or `companion` ends.
 pub fn run(args: &ServeArgs, companion: Option<Companion>) -> Result<()> {
     let telemetry = Telemetry::start(&args.telemetry)?;
-    let threads = tokio::runtime::Runtime::new()?;
+    // The driver has a thread of its own, and so takes one core.
+    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
+    let threads = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
     let served = threads.block_on(with_database(args, &telemetry, companion));
     // A graph that is still being drawn is not worth waiting for.
     threads.shutdown_background();

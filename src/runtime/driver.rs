@@ -16,7 +16,7 @@ use super::{LiveTicket, Shared};
 use crate::replica::{self, Changed, Interruption, Replica};
 use crate::round::{CommandResult, CommitOutcome, Effects, Round};
 use crate::store::{Lease, Notification, Session, Store, StoreError};
-use crate::ticket::Refusal;
+use crate::ticket::{LiveStatus, Refusal};
 use crate::value::Span;
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
@@ -220,8 +220,11 @@ impl Driver {
             if answer_with == AnswerWith::Finish && is_unfinished {
                 acknowledgement.watch = Some(self.shared.watchers.watch(touched.id));
             }
-            let snapshot =
-                ticket.map(|ticket| LiveTicket { live_status: self.replica.machine.live_status(&ticket, now), ticket });
+            let snapshot = ticket.map(|ticket| match answer_with {
+                // Its caller waits for a later state, and falls back on this one only if the database goes away.
+                AnswerWith::Finish => LiveTicket { live_status: LiveStatus { now, ..LiveStatus::default() }, ticket },
+                _ => LiveTicket { live_status: self.replica.machine.live_status(&ticket, now), ticket },
+            });
             acknowledgement.tickets.push(Committed { id: touched.id, changed: touched.changed, snapshot });
         }
         Ok(acknowledgement)
