@@ -166,7 +166,10 @@ impl Pool {
         if late.is_some_and(|late| self.owed_to_late > 0.0 || (late < head && self.is_harmless(late, head, now))) {
             return late;
         }
-        match self.balance.is_tight {
+        // A ticket is shed for those that are due at about the same time, and need not wait for a distant batch.
+        let is_far_ahead = |shed: &Rank| (shed.due - now).times(HORIZON) < head.due - now;
+        let tier = if self.queue.head(Tier::Shed).as_ref().is_some_and(is_far_ahead) { Tier::Shed } else { tier };
+        match self.balance.is_tight || tier == Tier::Shed {
             true => self.best(self.queue.in_order(tier), now),
             false => self.longest_path_first(tier, head),
         }
