@@ -1,5 +1,6 @@
 //! The rate at which work arrives, counted at the pace that its deadlines require.
 
+use super::estimate::Estimate;
 use super::tuning::*;
 use crate::value::Time;
 
@@ -41,8 +42,11 @@ impl Stream {
 }
 
 impl Arrivals {
-    pub fn add(&mut self, runs: u32, allowed: f64, value: f64, service_time: f64, now: Time) {
-        let seconds_allowed = (SLACK_USED * allowed.max(MIN_MEMORY * service_time)).max(1e-3).log2().ceil().exp2();
+    pub fn add(&mut self, runs: u32, allowed: f64, value: f64, service: Estimate, now: Time) {
+        // Budgets that can shrink have to follow a peak at once. Where none can, a steady figure is worth more.
+        let (service_time, tasks) =
+            (service.full, if service.least < service.full { FEW_TASKS / 2.0 } else { MIN_MEMORY });
+        let seconds_allowed = (SLACK_USED * allowed.max(tasks * service_time)).max(1e-3).log2().ceil().exp2();
         let is_alike =
             |stream: &Stream| stream.seconds_allowed == seconds_allowed && (0.7..1.4).contains(&(value / stream.value));
         let index = self.streams.iter().position(is_alike);

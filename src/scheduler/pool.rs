@@ -130,7 +130,7 @@ impl Pool {
             queue.put(tier, position(new), entry);
             let arrived = entry.runs.saturating_sub(before.map_or(0, |(_, was)| was.runs));
             if update.is_new && arrived > 0 && tier != Tier::Late && !entry.is_retry() {
-                queue.arrivals.add(arrived.into(), entry.allowed.into(), entry.value.into(), queue.service.full, now);
+                queue.arrivals.add(arrived.into(), entry.allowed.into(), entry.value.into(), queue.service, now);
             }
         });
     }

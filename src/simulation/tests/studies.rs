@@ -87,6 +87,13 @@ fn the_example_is_repeatable() {
 }
 
 #[test]
+fn budgets_follow_a_peak_that_barely_fits() {
+    let twice_the_slots = include_str!("../../../examples/simulation/helpdesk.yaml").replace("slots: 2", "slots: 4");
+    let outcome = load(&twice_the_slots).unwrap().run(Policy::Hooke, QUIET);
+    assert!(outcome.on_time_share > 0.995, "{:?}", outcome.total);
+}
+
+#[test]
 fn a_faulty_scenario_is_refused_with_its_cause() {
     let cases = [
         ("slots: 1", "slot: 1", "unknown field `slot`"),
