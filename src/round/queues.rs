@@ -16,7 +16,7 @@ const CLASS_BYTES: usize = 4 << 20;
 const MAX_WAKES: usize = 64_000;
 const FEW_WAKES: usize = 32;
 /// A wake that can only renew a forecast counts as this many. Rounds full of them would keep every slot waiting.
-const BOOKKEEPING_WEIGHT: usize = 12;
+const BOOKKEEPING_WEIGHT: usize = 20;
 
 /// In the order in which a round applies them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
