@@ -31,7 +31,10 @@ WORKFLOWS: list[dict[str, Any]] = [
     {"name": "queued", "tasks": [{"id": "a", "pool": "empty"}]},
     {"name": "approval", "tasks": [GO, {"id": "then", "after": ["go"], "signal": {"name": "then"}}]},
     {"name": "nap", "tasks": [{"id": "nap", "sleep": "5s"}, {"id": "pay", "after": ["nap"]}]},
-    {"name": "items", "tasks": [{"id": "pay", "for_each": "data.lines", "input": {"data": "item"}, "timeout": "876000h"}]},
+    {
+        "name": "items",
+        "tasks": [{"id": "pay", "for_each": "data.lines", "input": {"data": "item"}, "timeout": "876000h"}],
+    },
     {"name": "parent", "tasks": [{"id": "sub", "call": {"workflow": "order"}, "input": {"pay": "data.pay"}}]},
     {"name": "moving", "tasks": [BOOK, {**GO, "after": ["book"]}]},
     {"name": "moving", "tasks": [{"id": "other"}, GO]},
