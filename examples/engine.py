@@ -7,11 +7,12 @@ import os
 import time
 import traceback
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
 
 KEY = base64.b64decode(os.environ["ENGINE_SECRET"].removeprefix("whsec_"))
 
 
-def work(call: dict) -> object:
+def work(call: dict[str, Any]) -> object:
     return {"done": call["task"]}  # Your work goes here, on call["input"].
 
 
