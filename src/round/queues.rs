@@ -193,12 +193,14 @@ impl<T> FairQueue<T> {
     fn select(&mut self, max_commands: usize, into: &mut Vec<Pending<T>>) {
         // Small enough that each group gets some sixteen turns in a full round.
         let turn_bytes = CLASS_BYTES / 16 / self.turns.len().max(1);
+        let turn_commands = max_commands.div_ceil(self.turns.len().max(1));
         let (mut commands_taken, mut bytes) = (0, 0);
         while commands_taken < max_commands && bytes < CLASS_BYTES {
             let Some(group) = self.turns.pop_front() else { return };
             let commands = self.groups.get_mut(&group).expect("a group with a turn has commands");
             let turn_ends = bytes + turn_bytes;
-            while commands_taken < max_commands
+            let last_command = max_commands.min(commands_taken + turn_commands);
+            while commands_taken < last_command
                 && bytes <= turn_ends
                 && let Some(pending) = commands.pop_front()
             {

@@ -167,7 +167,10 @@ impl Pool {
             return late;
         }
         // A ticket is shed for those that are due at about the same time, and need not wait for a distant batch.
-        let is_far_ahead = |shed: &Rank| (shed.due - now).times(HORIZON) < head.due - now;
+        let is_far_ahead = |shed: &Rank| {
+            let (.., entry) = self.entry(*shed);
+            HORIZON * f64::from(entry.allowed + entry.to_deadline) < (head.due - now).secs_f64()
+        };
         let tier = if self.queue.head(Tier::Shed).as_ref().is_some_and(is_far_ahead) { Tier::Shed } else { tier };
         match self.balance.is_tight || tier == Tier::Shed {
             true => self.best(self.queue.in_order(tier), now),
