@@ -45,6 +45,8 @@ pub struct Engine {
     pub secret: Secret,
     /// The secret before the last rotation, and when it was replaced.
     pub previous_secret: Option<(Secret, Time)>,
+    /// Sent on each call. The names are in lower case.
+    pub headers: Vec<(Name, Secret)>,
     pub draining: bool,
 }
 
@@ -74,7 +76,7 @@ pub enum Topic {
     TaskLate,
 }
 
-/// A signing secret, `whsec_` and then base64. It does not print.
+/// A signing secret (`whsec_` and then base64), or the value of an engine's header. It does not print.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Secret(pub String);
 

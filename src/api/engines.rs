@@ -1,5 +1,7 @@
 //! Registering engines, and taking their heartbeats.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode};
@@ -41,6 +43,9 @@ struct Registration {
     pool: Option<String>,
     /// `whsec_` and then 24 to 64 bytes in base64. Without it, a new engine gets one made and a known one keeps its own.
     secret: Option<String>,
+    /// Sent on each call, and never shown. Without it, a known engine keeps its own; `{}` removes them.
+    #[schema(example = json!({"Authorization": "Bearer …"}))]
+    headers: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -75,7 +80,7 @@ struct Load {
 
 impl Engine {
     fn redacted(row: EngineRow, to: Role) -> Self {
-        let EngineSettings { url, pool, slots, secret: _ } = row.settings;
+        let EngineSettings { url, pool, slots, secret: _, headers: _ } = row.settings;
         let heartbeat = row.running.zip(row.heard_at).map(|(running, at)| Heartbeat { running, at: time(at) });
         let url = endpoint::redacted_url(&url, to);
         Self { name: row.name, url, pool, slots, draining: row.draining, heartbeat, secret: None }
@@ -91,11 +96,15 @@ impl Api {
         if !(1..=MAX_SLOTS).contains(&given.slots) {
             return Err(Problem::invalid("slots", format!("an engine has 1 to {MAX_SLOTS} slots")));
         }
+        let refuse_headers = |why| Problem::invalid("headers", why);
+        let headers = given.headers.as_ref().map(outbound::check_headers).transpose().map_err(refuse_headers)?;
         let mut change = self.store.change_catalog().await?;
         // A draining engine counts as gone, so the answer does not depend on whether it has been removed yet.
         let known = change.engine(&name).await?.filter(|engine| !engine.draining);
         let secret = endpoint::secret(given.secret.as_deref(), known.as_ref().map(|known| &known.settings.secret))?;
-        let settings = EngineSettings { url, pool, slots: given.slots, secret };
+        let headers = headers.or_else(|| Some(known.as_ref()?.settings.headers.clone())).unwrap_or_default();
+        outbound::check_one_authorization(&url, &headers).map_err(refuse_headers)?;
+        let settings = EngineSettings { url, pool, slots: given.slots, secret, headers };
         // Engines may register again and again; only a difference changes the catalog.
         if known.as_ref().is_none_or(|known| known.settings != settings) {
             change.put_engine(&name, &settings).await?;

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use url::{Host, Url};
 
-pub(super) const URL_BYTES: usize = 2048;
+const URL_BYTES: usize = 2048;
 /// EC2's metadata service, whose IPv6 address is outside the link-local range.
 const EC2_METADATA: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254);
 

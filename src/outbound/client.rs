@@ -1,4 +1,4 @@
-//! One signed POST, and the bounded reading of its answer.
+//! One signed request, and the bounded reading of its answer.
 
 use std::error::Error;
 use std::io;
@@ -9,17 +9,18 @@ use std::time::{Duration, UNIX_EPOCH};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER};
-use reqwest::{Body, RequestBuilder, Response};
+use reqwest::{Body, Method, RequestBuilder, Response};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-use super::address::{URL_BYTES, names_link_local};
+use super::address::names_link_local;
+use super::headers::HEADER_BYTES;
 use super::memory::ResponseMemory;
 use super::redaction::redact;
 use super::resolver::Resolver;
 use super::signature::sign;
 use crate::catalog::Secret;
-use crate::value::{Span, Time, excerpt, limits};
+use crate::value::{Name, Span, Time, excerpt, limits};
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Common servers close an idle connection after two seconds or more. Giving it up before they do
@@ -30,7 +31,7 @@ const MAX_IDLE_CONNECTIONS: usize = 256;
 /// How long a body is waited for once the status has said all that matters.
 const EXCERPT_TIMEOUT: Duration = Duration::from_millis(250);
 /// More is read than an error keeps, so that a token which straddles the cut is still recognised and redacted.
-const EXCERPT_BYTES: usize = limits::ERROR_BYTES + URL_BYTES;
+const EXCERPT_BYTES: usize = limits::ERROR_BYTES + HEADER_BYTES;
 /// So that one mistaken `Retry-After` does not stop all calls for days.
 const MAX_RETRY_AFTER: Span = Span::from_secs(3600);
 
@@ -41,7 +42,14 @@ pub struct HttpClient {
     pub(super) memory: Arc<ResponseMemory>,
 }
 
-/// A body, with the id and the time that its signature also covers.
+/// Whom a request is for, as it was registered.
+#[derive(Clone, Copy)]
+pub(super) struct Recipient<'a> {
+    pub url: &'a Url,
+    pub headers: &'a [(Name, Secret)],
+}
+
+/// A body, which may be empty, with the id and the time that its signature also covers.
 pub(super) struct SignedBody {
     pub id: String,
     pub at: Time,
@@ -85,9 +93,10 @@ impl HttpClient {
     }
 
     /// Sends `message`, and waits for the status and headers of the response.
-    pub(super) async fn post<'a>(
+    pub(super) async fn send<'a>(
         &self,
-        url: &Url,
+        method: Method,
+        Recipient { url, headers }: Recipient<'_>,
         secrets: impl Iterator<Item = &'a Secret>,
         message: SignedBody,
         add_headers: impl FnOnce(RequestBuilder) -> RequestBuilder,
@@ -102,15 +111,26 @@ impl HttpClient {
         }
         let timestamp = (message.at.micros() / 1_000_000).to_string();
         let signature = sign(secrets, &message.id, &timestamp, &message.body);
-        let request = (self.http.post(url.clone()))
-            .header(CONTENT_TYPE, const { HeaderValue::from_static("application/json") })
-            .header(CONTENT_LENGTH, message.body.len())
+        let has_body = !message.body.is_empty();
+        let mut request = self.http.request(method.clone(), url.clone());
+        for (name, value) in headers {
+            request = request.header(&**name, &value.0);
+        }
+        if has_body && !headers.iter().any(|(name, _)| **name == *CONTENT_TYPE.as_str()) {
+            request = request.header(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
+        }
+        if has_body || !matches!(method, Method::GET | Method::DELETE) {
+            request = request.header(CONTENT_LENGTH, message.body.len());
+        }
+        let request = request
             .header(const { HeaderName::from_static("webhook-id") }, message.id)
             .header(const { HeaderName::from_static("webhook-timestamp") }, timestamp)
             .header(const { HeaderName::from_static("webhook-signature") }, signature);
         let (body, taken) = track_sending(message.body);
         let outcome = timeout_at(deadline, add_headers(request).body(body).send()).await;
-        match (outcome, taken.load(Ordering::Acquire)) {
+        // Nothing takes an empty body, so such a request counts as sent unless it is known not to be.
+        let never_left = matches!(&outcome, Ok(Err(error)) if error.is_connect() || error.is_builder());
+        match (outcome, if has_body { taken.load(Ordering::Acquire) } else { !never_left }) {
             (Ok(Ok(response)), _) => Ok(response),
             (Ok(Err(error)), true) => Err(TransportError::Broken(root_cause(error))),
             (Ok(Err(error)), false) => Err(TransportError::NotSent(root_cause(error))),
@@ -158,8 +178,8 @@ pub(super) async fn read_excerpt(response: &mut Response, deadline: Instant) -> 
 }
 
 /// The status and the start of the body, for people.
-pub(super) fn describe(response: &Response, body: &[u8]) -> String {
-    let start = redact(&String::from_utf8_lossy(&body[..body.len().min(EXCERPT_BYTES)]), response.url());
+pub(super) fn describe(from: Recipient<'_>, response: &Response, body: &[u8]) -> String {
+    let start = redact(&String::from_utf8_lossy(&body[..body.len().min(EXCERPT_BYTES)]), from.url, from.headers);
     let status = response.status().as_u16();
     match excerpt(start.trim(), limits::ERROR_BYTES) {
         "" => format!("answered {status}"),

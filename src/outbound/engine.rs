@@ -2,16 +2,17 @@
 
 use bytes::Bytes;
 use reqwest::header::HeaderName;
-use reqwest::{RequestBuilder, Response};
+use reqwest::{Method, RequestBuilder, Response};
 use serde::Serialize;
 use tokio::time::Instant;
 use utoipa::ToSchema;
 
-use super::client::{HttpClient, SignedBody, TransportError, describe, read, read_excerpt, retry_after};
+use super::client::{HttpClient, Recipient, SignedBody, TransportError, describe, read, read_excerpt, retry_after};
+use super::route::Route;
 use crate::bodies::{FREE_BYTES, Reservation, without_bom};
 use crate::catalog::Engine;
 use crate::ticket::{Input, Job, JobTicket, Reply};
-use crate::value::{AttemptId, Json, Name, Rfc3339, Span, Time, limits};
+use crate::value::{AttemptId, Json, JsonError, Name, Rfc3339, Span, Time, limits};
 
 /// How long calls are also signed with the secret that a rotation replaced.
 const ROTATION_OVERLAP: Span = Span::from_secs(24 * 3600);
@@ -22,6 +23,8 @@ pub struct EngineCall {
     pub idempotency_key: String,
     pub traceparent: String,
     pub trace_state: Option<Name>,
+    /// For a task with a `request`.
+    pub route: Option<Route>,
     pub body: Bytes,
     /// For the whole exchange, from connecting to the answer's last byte.
     pub timeout: Span,
@@ -91,7 +94,11 @@ impl HttpClient {
     }
 
     async fn exchange(&self, engine: &Engine, call: EngineCall) -> Result<(Reply, Reservation), TransportError> {
-        let EngineCall { attempt, idempotency_key, traceparent, trace_state, body, timeout, now } = call;
+        let EngineCall { attempt, idempotency_key, traceparent, trace_state, route, body, timeout, now } = call;
+        let below = match route.as_ref().map(|route| route.below(&engine.url)).transpose() {
+            Ok(below) => below,
+            Err(message) => return Ok((Reply::Rejected { status: None, message }, Reservation::default())),
+        };
         let deadline = Instant::now() + timeout.to_std();
         let previous = engine.previous_secret.as_ref().filter(|(_, replaced)| now < *replaced + ROTATION_OVERLAP);
         let secrets = std::iter::once(&engine.secret).chain(previous.map(|(secret, _)| secret));
@@ -104,14 +111,19 @@ impl HttpClient {
                 .header(const { HeaderName::from_static("traceparent") }, traceparent)
         };
         let message = SignedBody { id: attempt.to_string(), at: now, body };
-        let mut response = self.post(&engine.url, secrets, message, headers, deadline).await?;
+        let to = Recipient { url: below.as_ref().unwrap_or(&engine.url), ..recipient(engine) };
+        let method = route.as_ref().map_or(Method::POST, |route| route.method.clone());
+        let mut response = self.send(method, to, secrets, message, headers, deadline).await?;
 
         let status = response.status().as_u16();
+        if route.is_some() && response.status().is_success() {
+            return self.read_output(engine, response, deadline, json_or_text).await;
+        }
         if matches!(status, 200 | 201 | 204) {
-            return self.read_output(engine, response, deadline).await;
+            return self.read_output(engine, response, deadline, Json::from_body).await;
         }
         let excerpt = read_excerpt(&mut response, deadline).await;
-        let message = || format!("the engine {}", describe(&response, &excerpt));
+        let message = || format!("the engine {}", describe(recipient(engine), &response, &excerpt));
         let reply = match status {
             202 => Reply::Accepted,
             429 | 503 => Reply::Busy { retry_after: retry_after(&response, now) },
@@ -126,13 +138,14 @@ impl HttpClient {
         engine: &Engine,
         mut response: Response,
         deadline: Instant,
+        parse: Parse,
     ) -> Result<(Reply, Reservation), TransportError> {
         let declared = response.content_length().map(|bytes| bytes.min(limits::PAYLOAD_BYTES as u64) as usize);
         let mut body = Vec::new();
         if declared.is_none_or(|bytes| bytes <= FREE_BYTES) {
             read(&mut response, &mut body, FREE_BYTES, deadline).await?;
             if body.len() <= FREE_BYTES {
-                return Ok((output(&body, &response), Reservation::default()));
+                return Ok((output(engine, &response, &body, parse), Reservation::default()));
             }
         }
         let began = Instant::now();
@@ -141,15 +154,32 @@ impl HttpClient {
         // The wait for memory is not the engine's fault, so it extends the deadline.
         read(&mut response, &mut body, limits::PAYLOAD_BYTES, deadline + began.elapsed()).await?;
         reservation.shrink_to(body.len());
-        let reply = output(&body, &response);
+        let reply = output(engine, &response, &body, parse);
         let is_kept = matches!(reply, Reply::Succeeded(_));
         Ok((reply, if is_kept { reservation } else { Reservation::default() }))
     }
 }
 
-fn output(body: &[u8], response: &Response) -> Reply {
+fn recipient(engine: &Engine) -> Recipient<'_> {
+    Recipient { url: &engine.url, headers: &engine.headers }
+}
+
+type Parse = fn(&[u8]) -> Result<Json, JsonError>;
+
+/// An outside API has done its work whatever it answers, so a body that is not JSON is kept as a string.
+fn json_or_text(body: &[u8]) -> Result<Json, JsonError> {
+    match Json::from_body(body) {
+        Err(JsonError::Malformed(_)) => {
+            let text = Json::of(&String::from_utf8_lossy(body));
+            text.check(limits::PAYLOAD_BYTES).map(|()| text)
+        }
+        json => json,
+    }
+}
+
+fn output(engine: &Engine, response: &Response, body: &[u8], parse: Parse) -> Reply {
     // What was read of a body past the limit is cut short, and must not pass by losing its byte order mark.
     let json = if body.len() > limits::PAYLOAD_BYTES { body } else { without_bom(body) };
-    let explain = |fault| format!("the output {fault}; the engine {}", describe(response, body));
-    Json::from_body(json).map_or_else(|fault| Reply::Unusable { message: explain(fault) }, Reply::Succeeded)
+    let explain = |fault| format!("the output {fault}; the engine {}", describe(recipient(engine), response, body));
+    parse(json).map_or_else(|fault| Reply::Unusable { message: explain(fault) }, Reply::Succeeded)
 }

@@ -6,9 +6,11 @@
 mod address;
 mod client;
 mod engine;
+mod headers;
 mod memory;
 mod redaction;
 mod resolver;
+mod route;
 mod signature;
 mod subscriber;
 #[cfg(test)]
@@ -17,6 +19,8 @@ mod tests;
 pub use address::check_url;
 pub use client::HttpClient;
 pub use engine::{CallBody, CallbackAddress, EngineCall};
+pub use headers::{check_headers, check_one_authorization};
 pub use redaction::HIDDEN;
+pub use route::Route;
 pub use signature::{check_secret, new_secret};
 pub use subscriber::Declined;

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use reqwest::Method;
 use tokio::time::Instant;
 
-use super::client::{HttpClient, SignedBody, describe, read_excerpt, retry_after};
+use super::client::{HttpClient, Recipient, SignedBody, describe, read_excerpt, retry_after};
 use crate::catalog::Subscription;
 use crate::value::{Span, Time};
 
@@ -29,12 +30,13 @@ impl HttpClient {
     ) -> Result<(), Declined> {
         let deadline = Instant::now() + Self::WEBHOOK_TIMEOUT;
         let message = SignedBody { id, at: now, body: body.into() };
-        let sent = self.post(&to.url, std::iter::once(&to.secret), message, std::convert::identity, deadline).await;
+        let (recipient, secrets) = (Recipient { url: &to.url, headers: &[] }, std::iter::once(&to.secret));
+        let sent = self.send(Method::POST, recipient, secrets, message, std::convert::identity, deadline).await;
         let mut response = sent.map_err(|error| Declined { cause: error.to_string(), retry_after: None })?;
         let excerpt = read_excerpt(&mut response, deadline).await;
         if response.status().is_success() {
             return Ok(());
         }
-        Err(Declined { cause: describe(&response, &excerpt), retry_after: retry_after(&response, now) })
+        Err(Declined { cause: describe(recipient, &response, &excerpt), retry_after: retry_after(&response, now) })
     }
 }

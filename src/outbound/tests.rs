@@ -29,7 +29,16 @@ enum Then {
 fn engine_at(address: std::net::SocketAddr) -> Engine {
     let url = check_url(&format!("http://user:hunter2@localhost:{}/?key=hunter2", address.port())).unwrap();
     let (name, pool) = ("engine".into(), "default".into());
-    Engine { name, url, pool, slots: 1, secret: new_secret(), previous_secret: None, draining: false }
+    Engine {
+        name,
+        url,
+        pool,
+        slots: 1,
+        secret: new_secret(),
+        previous_secret: None,
+        headers: Vec::new(),
+        draining: false,
+    }
 }
 
 /// An engine for one call, and the request that it got.
@@ -39,7 +48,7 @@ async fn engine(answer: impl AsRef<[u8]>, then: Then) -> (Engine, JoinHandle<Str
     let request = tokio::spawn(async move {
         let (mut stream, _) = listener.accept().await.unwrap();
         let mut request = Vec::new();
-        while !request.ends_with(b"{}") {
+        while !request.ends_with(if request.starts_with(b"GET") { b"\r\n\r\n" } else { b"{}" }) {
             request.push(stream.read_u8().await.unwrap());
         }
         stream.write_all(&answer).await.unwrap();
@@ -58,11 +67,29 @@ async fn call(engine: &Engine, timeout: Span) -> Reply {
 }
 
 async fn call_through(client: &HttpClient, engine: &Engine, timeout: Span) -> Reply {
+    client.call_engine(engine, engine_call(timeout)).await.0
+}
+
+/// A task's `request`, with no body.
+async fn get(engine: &Engine) -> Reply {
+    let route = Some(Route { method: reqwest::Method::GET, path: "/a%2Fb?q=1".into() });
+    let call = EngineCall { route, body: "".into(), ..engine_call(LONG_TIMEOUT) };
+    HttpClient::new().unwrap().call_engine(engine, call).await.0
+}
+
+fn engine_call(timeout: Span) -> EngineCall {
     let attempt = AttemptId { ticket: TicketId(1), serial: 2 };
     let (idempotency_key, traceparent) = ("key".into(), "trace".into());
-    let call =
-        EngineCall { attempt, idempotency_key, traceparent, trace_state: None, body: "{}".into(), timeout, now: NOW };
-    client.call_engine(engine, call).await.0
+    EngineCall {
+        attempt,
+        idempotency_key,
+        traceparent,
+        trace_state: None,
+        route: None,
+        body: "{}".into(),
+        timeout,
+        now: NOW,
+    }
 }
 
 async fn reply_to(answer: &str, then: Then) -> Reply {
@@ -87,6 +114,31 @@ async fn every_status_has_its_meaning() {
     for (answer, reply) in cases {
         assert_eq!(reply_to(answer, Then::HangUp).await, reply, "{answer}");
     }
+}
+
+#[tokio::test]
+async fn an_outside_api_succeeds_with_any_2xx_and_any_body() {
+    for (answer, output) in
+        [("202 \r\n\r\nqueued", "\"queued\""), ("207 \r\n\r\n[1.10]", "[1.10]"), ("205 \r\n\r\n", "null")]
+    {
+        let (engine, request) = engine(format!("HTTP/1.1 {answer}"), Then::HangUp).await;
+        assert_eq!(get(&engine).await, Reply::Succeeded(output.parse().unwrap()));
+        let request = request.await.unwrap();
+        assert!(request.starts_with("GET /a%2Fb?key=hunter2&q=1 ") && request.contains("idempotency-key: key\r"));
+        assert!(!request.contains("content-") && !request.contains("transfer-"), "{request}");
+    }
+    let reply = get(&engine("HTTP/1.1 200 \r\n\r\nx", Then::Flood).await.0).await;
+    assert!(matches!(&reply, Reply::Unusable { message } if message.contains("1 MiB")), "{reply:?}");
+}
+
+#[tokio::test]
+async fn a_request_with_no_body_is_an_attempt_once_it_has_left() {
+    let reply = get(&engine("", Then::HangUp).await.0).await;
+    assert!(matches!(reply, Reply::Failed { status: None, .. }), "{reply:?}");
+    let deaf = TcpSocket::new_v4().unwrap();
+    deaf.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let reply = get(&engine_at(deaf.local_addr().unwrap())).await;
+    assert_eq!(reply, Reply::Unreachable { message: "connection refused".into() });
 }
 
 #[tokio::test]

@@ -130,6 +130,15 @@ async fn call(
     let encode = move || serde_json::to_vec(&CallBody::new(job, callback)).expect("a call is plain JSON");
     let body = guarded(if is_huge { spawn_blocking(encode).await.ok()? } else { encode() }, unsent);
     let now = shared.now();
-    let call = EngineCall { attempt, idempotency_key, traceparent: trace.to_string(), trace_state, body, timeout, now };
+    let call = EngineCall {
+        attempt,
+        idempotency_key,
+        traceparent: trace.to_string(),
+        trace_state,
+        route: None,
+        body,
+        timeout,
+        now,
+    };
     Some(shared.client.call_engine(engine.as_deref()?, call).await)
 }

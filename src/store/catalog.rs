@@ -9,7 +9,7 @@ use crate::catalog::{Catalog, Engine, Published, Secret, Subscription, Topic};
 use crate::value::{Name, Time, VersionId};
 
 type WorkflowRecord = (String, i32, Vec<i32>);
-type EngineRecord = (String, String, String, i32, String, Option<String>, Option<i64>, bool);
+type EngineRecord = (String, String, String, i32, String, Option<String>, Option<i64>, Vec<String>, bool);
 type SubscriptionRecord = (String, String, Vec<String>, Option<String>, String);
 type CatalogRecord = (i64, Vec<WorkflowRecord>, Vec<EngineRecord>, Vec<SubscriptionRecord>);
 
@@ -18,7 +18,7 @@ const CATALOG: &str = "
     SELECT catalog_revision,
         ARRAY(SELECT (name, default_version, ARRAY(SELECT id FROM versions WHERE workflow = name ORDER BY number))
               FROM workflows),
-        ARRAY(SELECT (name, url, pool, slots, secret, previous_secret, rotated_at, draining) FROM engines),
+        ARRAY(SELECT (name, url, pool, slots, secret, previous_secret, rotated_at, headers, draining) FROM engines),
         ARRAY(SELECT (name, url, events, workflow, secret) FROM subscriptions)
     FROM installation";
 
@@ -37,9 +37,12 @@ pub(super) async fn read(connection: &mut PgConnection) -> Result<Catalog> {
     })
 }
 
-fn engine((name, url, pool, slots, secret, previous, rotated_at, draining): EngineRecord) -> Option<Engine> {
+fn engine((name, url, pool, slots, secret, previous, rotated_at, headers, draining): EngineRecord) -> Option<Engine> {
+    let header = |line: &String| line.split_once(": ").map(|(name, value)| (name.into(), Secret(value.into())));
+    let headers = headers.iter().map(header).collect::<Option<_>>().ok_or("a header has no value");
     Some(Engine {
         url: unless_damaged("engine", &name, url.parse())?,
+        headers: unless_damaged("engine", &name, headers)?,
         name: name.into(),
         pool: pool.into(),
         slots: slots.cast_unsigned(),

@@ -20,14 +20,16 @@ pub struct EngineSettings {
     pub pool: String,
     pub slots: i32,
     pub secret: String,
+    /// Lines of `name: value`.
+    pub headers: Vec<String>,
 }
 
-from_row!(EngineSettings { url, pool, slots, secret });
+from_row!(EngineSettings { url, pool, slots, secret, headers });
 
 macro_rules! select_engines {
     ($rest:literal) => {
         concat!(
-            "SELECT name, url, pool, slots, secret, draining, running, at AS heard_at
+            "SELECT name, url, pool, slots, secret, headers, draining, running, at AS heard_at
              FROM engines LEFT JOIN heartbeats ON engine = name ",
             $rest
         )
@@ -76,13 +78,15 @@ impl CatalogChange {
 
     /// Registers, updates or revives an engine. A secret that differs from the stored one is a rotation.
     pub async fn put_engine(&mut self, name: &str, settings: &EngineSettings) -> Result<()> {
-        let EngineSettings { url, pool, slots, secret } = settings;
+        let EngineSettings { url, pool, slots, secret, headers } = settings;
         self.name_pools(&[pool]).await?;
-        let sql = "INSERT INTO engines AS was (name, url, pool, slots, secret) VALUES ($1, $2, $3, $4, $5)
-                   ON CONFLICT (name) DO UPDATE SET url = $2, pool = $3, slots = $4, secret = $5, draining = false,
+        let sql = "INSERT INTO engines AS was (name, url, pool, slots, secret, headers) VALUES ($1, $2, $3, $4, $5, $6)
+                   ON CONFLICT (name) DO UPDATE
+                   SET url = $2, pool = $3, slots = $4, secret = $5, headers = $6, draining = false,
                        previous_secret = CASE was.secret WHEN $5 THEN was.previous_secret ELSE was.secret END,
                        rotated_at = CASE was.secret WHEN $5 THEN was.rotated_at ELSE now_micros() END";
-        sqlx::query(sql).bind(name).bind(url).bind(pool).bind(slots).bind(secret).execute(&mut *self.0).await?;
+        let query = sqlx::query(sql).bind(name).bind(url).bind(pool).bind(slots).bind(secret).bind(headers);
+        query.execute(&mut *self.0).await?;
         Ok(())
     }
 }

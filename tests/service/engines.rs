@@ -145,3 +145,29 @@ async fn a_deleted_engine_finishes_its_attempts_takes_no_more_and_goes() {
     until("the engine has gone", async || service.get("/v1/engines/engine").await.status == 404).await;
     assert_eq!(leaving.calls().len(), 1);
 }
+
+#[tokio::test]
+async fn headers_are_sent_kept_until_replaced_and_never_shown() {
+    let engine =
+        Endpoint::start(async |call| (StatusCode::FORBIDDEN, format!("{:?}", call.headers.get("x-key")))).await;
+    let service = Service::start().await;
+    service.publish(chain("flow", &["a"])).await;
+    let put = async |mut fields: Value| {
+        (fields["url"], fields["slots"]) = (json!(engine.url), json!(1));
+        service.put("/v1/engines/engine", fields).await
+    };
+    let mut shown = put(json!({"headers": {"X-Key": "hunter2"}})).await.expect(201).to_string();
+    shown += &put(json!({"headers": {"Idempotency-Key": "hunter2"}})).await.expect(422).to_string();
+    for fields in [json!({}), json!({"headers": {}})] {
+        shown += &put(fields).await.expect(200).to_string();
+        shown += &service.run("flow", json!({}), "failed").await.to_string();
+    }
+    assert_eq!((&*engine.calls()[0].line, engine.calls()[0].header("x-key")), ("POST /", "hunter2"));
+    assert_eq!(engine.calls()[1].headers.get("x-key"), None);
+    shown += &(service.get("/v1/engines").await.expect(200).to_string() + &service.log());
+    assert!(shown.contains("***") && !shown.contains("hunter2"), "{shown}");
+
+    let url = engine.url.replace("://", "://user:password@");
+    let both = json!({"url": url, "slots": 1, "headers": {"Authorization": "Bearer hunter2"}});
+    service.put("/v1/engines/engine", both).await.expect(422);
+}

@@ -292,8 +292,16 @@ impl Database for Connection {
         for pool in POOLS.map(Name::from) {
             let (url, secret) = ("http://localhost".parse().unwrap(), Secret(String::new()));
             let (name, slots) = (pool.clone(), SLOTS);
-            let engine =
-                Engine { name, url, pool: pool.clone(), slots, secret, previous_secret: None, draining: false };
+            let engine = Engine {
+                name,
+                url,
+                pool: pool.clone(),
+                slots,
+                secret,
+                previous_secret: None,
+                headers: Vec::new(),
+                draining: false,
+            };
             catalog.engines.insert(pool, engine.into());
         }
         Ok(catalog)

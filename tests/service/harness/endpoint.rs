@@ -6,7 +6,7 @@ use aws_lc_rs::hmac;
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::DefaultBodyLimit;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, Method, Uri};
 use axum::response::IntoResponse;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -25,7 +25,9 @@ pub struct Call {
     /// How many calls came before this one.
     pub index: usize,
     pub body: Value,
-    headers: HeaderMap,
+    /// The method and the target, such as `GET /a?b=c`.
+    pub line: String,
+    pub headers: HeaderMap,
     raw: Bytes,
 }
 
@@ -36,9 +38,10 @@ impl Endpoint {
     {
         let calls = Arc::new(Mutex::new(Vec::new()));
         let (seen, script) = (Arc::clone(&calls), Arc::new(script));
-        let handler = move |headers, raw: Bytes| {
+        let handler = move |method: Method, target: Uri, headers, raw: Bytes| {
             let mut seen = seen.lock().unwrap();
-            let call = Call { index: seen.len(), body: serde_json::from_slice(&raw).unwrap(), headers, raw };
+            let body = if raw.is_empty() { Value::Null } else { serde_json::from_slice(&raw).unwrap() };
+            let call = Call { index: seen.len(), body, line: format!("{method} {target}"), headers, raw };
             seen.push(call.clone());
             script(call)
         };
