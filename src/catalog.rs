@@ -16,6 +16,14 @@ pub struct Catalog {
     pub workflows: BTreeMap<Name, Published>,
     pub engines: BTreeMap<Name, Arc<Engine>>,
     pub subscriptions: Vec<Subscription>,
+    /// By pool.
+    pub staffing: BTreeMap<Name, Staffing>,
+}
+
+/// How a team of people is staffed. They are its pool's slots even while none of them is claiming.
+#[derive(Clone, Debug)]
+pub struct Staffing {
+    pub slots: u32,
 }
 
 #[derive(Debug)]

@@ -1,6 +1,7 @@
 //! Who is calling, and what they may do.
 //!
 //! An operation asks for a [`Viewer`], a [`Client`] or an [`Admin`], and only a key with that role yields one.
+//! A worker's key yields none of them, but a [`Claimant`] for each of its pools.
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
@@ -31,10 +32,50 @@ impl<const RANK: u8> Allowed<RANK> {
 impl Principal {
     pub fn allowed<const RANK: u8>(&self) -> Result<Allowed<RANK>> {
         if (self.role as u8) < RANK {
-            let needed = if RANK == Role::Admin as u8 { "admin" } else { "client or admin" };
+            let needed = ["viewer, client or admin", "client or admin", "admin"][usize::from(RANK) - 1];
             return Err(Problem::new(Code::Forbidden, format!("this needs a key with the role {needed}")));
         }
         Ok(Allowed(self.clone()))
+    }
+
+    /// A client may claim in any pool, since it can settle any task by hand as well.
+    pub fn claimant(&self, pool: &str) -> Result<Claimant> {
+        match self.role {
+            Role::Worker if !self.pools.iter().any(|own| own == pool) => Err(Problem::new(
+                Code::Forbidden,
+                format!("this key works only in these pools: {}", self.pools.join(", ")),
+            )),
+            Role::Viewer => {
+                Err(Problem::new(Code::Forbidden, "this needs a key with the role worker, client or admin"))
+            }
+            Role::Worker | Role::Client | Role::Admin => Ok(Claimant { name: self.name.clone(), pool: pool.into() }),
+        }
+    }
+}
+
+/// Proof that the caller may claim in one pool.
+#[derive(Clone, Debug)]
+pub struct Claimant {
+    name: Name,
+    pool: Name,
+}
+
+impl Claimant {
+    /// The key's name. Keys with the same name are one person, or one fleet.
+    pub fn name(&self) -> &Name {
+        &self.name
+    }
+
+    pub fn pool(&self) -> &Name {
+        &self.pool
+    }
+}
+
+impl FromRequestParts<Api> for Principal {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self> {
+        api.authenticate(bearer(&parts.headers)?).await
     }
 }
 
@@ -42,7 +83,7 @@ impl<const RANK: u8> FromRequestParts<Api> for Allowed<RANK> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self> {
-        api.authenticate(bearer(&parts.headers)?).await?.allowed()
+        Principal::from_request_parts(parts, api).await?.allowed()
     }
 }
 

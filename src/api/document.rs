@@ -29,8 +29,9 @@ const PATH: &str = "/openapi.json";
         (name = "engines", description = "HTTP endpoints that execute tasks."),
         (name = "workflows", description = "Immutable, numbered graphs of tasks and events."),
         (name = "tickets", description = "Business cases, each moving through one version of a workflow."),
-        (name = "attempts", description = "Callbacks from engines that answered a call with 202."),
-        (name = "pools", description = "The engines that can run the same tasks, and the load on them."),
+        (name = "attempts", description = "Callbacks from workers, and from engines that answered a call with 202."),
+        (name = "pools", description = "The engines and workers that can run the same tasks, and the load on them."),
+        (name = "workers", description = "Programs and people that pull their tasks."),
         (name = "subscriptions", description = "Signed, durable webhooks."),
         (name = "keys", description = "Who may do what."),
         (name = "operations", description = "Probes and metrics."),
@@ -40,7 +41,7 @@ const PATH: &str = "/openapi.json";
 struct Base;
 
 const BEARERS: [(&str, &str); 3] = [
-    ("key", "An API key. Each operation names the least role that it needs: `viewer`, `client` or `admin`."),
+    ("key", "An API key. Each operation names the least role that it needs: `worker`, `viewer`, `client` or `admin`."),
     ("attempt_token", "The `callback.token` that came with the attempt. It works for that attempt only."),
     ("engine_secret", "The engine's own secret."),
 ];

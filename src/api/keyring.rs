@@ -46,6 +46,8 @@ pub struct Principal {
     /// The key's name, which history shows as the actor.
     pub name: Name,
     pub role: Role,
+    /// Those in which a worker may claim.
+    pub pools: Arc<[Name]>,
 }
 
 pub struct Keyring {
@@ -81,14 +83,18 @@ impl Keyring {
     pub(super) async fn find(&self, store: &Store, key: &str) -> Result<Option<Principal>> {
         let hash = hash(key);
         if self.admin == Some(hash) {
-            return Ok(Some(Principal { name: "admin".into(), role: Role::Admin }));
+            return Ok(Some(Principal { name: "admin".into(), role: Role::Admin, pools: Arc::default() }));
         }
         if !self.stored_at_start.contains(&hash) && !self.is_signed(key) {
             return Ok(None);
         }
         let ask = async || {
             let row = with_db_timeout(store.key_with_hash(&hash)).await?;
-            Ok(row.map(|row| Principal { name: row.name.into(), role: row.role }))
+            Ok(row.map(|row| Principal {
+                name: row.name.into(),
+                role: row.role,
+                pools: row.pools.iter().map(Name::from).collect(),
+            }))
         };
         // Boxed, so that the future of every request does not carry a query's worth of state.
         self.lookup(hash).answer.get_or_init(|| Box::pin(ask())).await.clone()

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::body::Body;
 use axum::http::StatusCode;
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -14,6 +15,8 @@ use super::{Admin, Api, Page, Paging, Problem, Result};
 use crate::store::{KeyRow, Role, Store, StoreError, with_db_timeout};
 use crate::value::Rfc3339;
 
+const MAX_POOLS: usize = 100;
+
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct NewKey {
@@ -21,6 +24,22 @@ struct NewKey {
     #[schema(example = "helpdesk")]
     name: String,
     role: Role,
+    /// For the role `worker`, and no other: the pools in which it may claim.
+    pools: Option<Vec<String>>,
+}
+
+impl NewKey {
+    fn checked_pools(&self) -> Result<Vec<&str>> {
+        let pools: IndexSet<_> = self.pools.iter().flatten().map(String::as_str).collect();
+        pools.iter().try_for_each(|pool| check_name("pools", pool))?;
+        match (self.role, pools.len()) {
+            (Role::Worker, 1..=MAX_POOLS) | (Role::Viewer | Role::Client | Role::Admin, 0) => {
+                Ok(pools.into_iter().collect())
+            }
+            (Role::Worker, _) => Err(Problem::invalid("pools", format!("a worker's key names 1 to {MAX_POOLS} pools"))),
+            _ => Err(Problem::invalid("pools", "only a key with the role worker names pools")),
+        }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -28,6 +47,10 @@ pub(super) struct Key {
     id: String,
     name: String,
     role: Role,
+    /// The pools in which a worker may claim.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pools: Vec<String>,
     created_at: Rfc3339,
     /// The key itself. Only the answer that makes it shows it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,7 +59,14 @@ pub(super) struct Key {
 
 impl From<KeyRow> for Key {
     fn from(row: KeyRow) -> Self {
-        Self { id: row.id, name: row.name, role: row.role, created_at: time(row.created_at), key: None }
+        Self {
+            id: row.id,
+            name: row.name,
+            role: row.role,
+            pools: row.pools,
+            created_at: time(row.created_at),
+            key: None,
+        }
     }
 }
 
@@ -53,11 +83,11 @@ pub async fn make_first_admin_key(store: &Store, keyring: &Keyring) -> Result<Op
     request_body(content = NewKey, example = json!({"name": "helpdesk", "role": "client"})),
     responses((status = 201, description = "The key was made.", body = Key)))]
 pub async fn create_key(api: Api, by: Admin, body: Body) -> Result<Written<Key>> {
-    let (NewKey { name, role }, _) = api.bodies.object(body, Limit::SETTINGS).await?;
-    check_name("name", &name)?;
-    let key = api.keyring.new_key();
-    let row = with_db_timeout(api.store.add_key(&name, role, &hash(&key))).await?;
-    tracing::info!(by = %by.name(), id = row.id, name, ?role, "made a key");
+    let (new, _): (NewKey, _) = api.bodies.object(body, Limit::SETTINGS).await?;
+    check_name("name", &new.name)?;
+    let (key, pools) = (api.keyring.new_key(), new.checked_pools()?);
+    let row = with_db_timeout(api.store.add_key(&new.name, new.role, &pools, &hash(&key))).await?;
+    tracing::info!(by = %by.name(), id = row.id, name = row.name, role = ?row.role, ?pools, "made a key");
     Ok(Written { value: Key { key: Some(key), ..row.into() }, created: true })
 }
 

@@ -39,7 +39,7 @@ use axum::middleware::map_request_with_state;
 use utoipa::openapi::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-pub use auth::{Admin, Client, Viewer};
+pub use auth::{Admin, Claimant, Client, Viewer};
 pub use extract::{FormQuery, Path};
 pub use keyring::{Keyring, Principal, random_key};
 pub use keys::make_first_admin_key;
@@ -96,7 +96,7 @@ fn routes() -> OpenApiRouter<Api> {
         .routes(routes!(engines::report_load))
         .merge(attempts::routes())
         .routes(routes!(pools::list_pools))
-        .routes(routes!(pools::get_pool))
+        .routes(routes!(pools::get_pool, pools::put_pool))
         .routes(routes!(pools::list_pool_tickets))
         .routes(routes!(subscriptions::list_subscriptions))
         .routes(routes!(

@@ -1,11 +1,15 @@
-//! The load on pools.
+//! The load on pools, and their staffing.
 
 use std::collections::BTreeSet;
 
 use axum::Json;
+use axum::body::Body;
+use serde::Deserialize;
+use utoipa::ToSchema;
 
-use super::extract::{Path, Query};
-use super::{Api, Page, Paging, Problem, Result, Viewer};
+use super::body::Limit;
+use super::extract::{Path, Query, check_name};
+use super::{Admin, Api, Page, Paging, Problem, Result, Viewer};
 use crate::scheduler::PoolView;
 use crate::store::with_db_timeout;
 use crate::ticket::{Status, Summary, Ticket};
@@ -13,6 +17,15 @@ use crate::value::{Name, TicketId, Time};
 
 /// A page ends with the ticket that takes it past this size. Each is read whole, to see where it stands.
 const PAGE_BYTES: usize = 8 << 20;
+const MAX_STAFF: u32 = 100_000;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Staffing {
+    /// How many people work in it at a time. With 0, only those who are claiming count.
+    #[schema(maximum = 100_000)]
+    slots: u32,
+}
 
 impl Api {
     pub async fn pools(&self, _: &Viewer, paging: &Paging) -> Result<Page<PoolView>> {
@@ -75,7 +88,7 @@ fn pools_in_use(ticket: &Ticket, now: Time) -> BTreeSet<&Name> {
 
 /// List pools
 ///
-/// A pool exists once an engine or a version has named it.
+/// A pool exists once an engine, a version or a key has named it, or it has been staffed.
 #[utoipa::path(get, path = "/v1/pools", tag = "pools", security(("key" = ["viewer"])), params(Paging),
     responses((status = 200, description = "A page of pools, by name.", body = Page<PoolView>)))]
 pub async fn list_pools(api: Api, by: Viewer, Query(paging): Query<Paging>) -> Result<Json<Page<PoolView>>> {
@@ -88,6 +101,29 @@ pub async fn list_pools(api: Api, by: Viewer, Query(paging): Query<Paging>) -> R
     responses((status = 200, description = "Its slots, its queue and its springs.", body = PoolView)))]
 pub async fn get_pool(api: Api, by: Viewer, Path(name): Path<String>) -> Result<Json<PoolView>> {
     api.pool(&by, &name).await.map(Json)
+}
+
+/// Staff a pool
+///
+/// Forecasts then count on a team of this size, also while none of them is claiming. It limits nobody.
+#[utoipa::path(put, path = "/v1/pools/{name}", tag = "pools", security(("key" = ["admin"])),
+    params(("name" = String, Path, description = "The pool's name.", example = "default")),
+    request_body(content = Staffing, example = json!({"slots": 5})),
+    responses((status = 200, description = "The pool.", body = PoolView)))]
+pub async fn put_pool(api: Api, by: Admin, Path(name): Path<String>, body: Body) -> Result<Json<PoolView>> {
+    let (Staffing { slots }, _) = api.bodies.object(body, Limit::SETTINGS).await?;
+    check_name("name", &name)?;
+    if slots > MAX_STAFF {
+        return Err(Problem::invalid("slots", format!("the limit is {MAX_STAFF}")));
+    }
+    api.update_catalog(async {
+        let mut change = api.store.change_catalog().await?;
+        change.staff_pool(&name, slots).await?;
+        Ok(change.commit().await?)
+    })
+    .await?;
+    tracing::info!(by = %by.name(), pool = name, slots, "staffed a pool");
+    Ok(Json(api.pool_views(vec![name.into()]).await?.remove(0)))
 }
 
 /// List a pool's tickets

@@ -34,7 +34,7 @@ pub fn page(title: &str, path: &str, controls: Markup, content: Markup) -> Respo
     document(title, body)
 }
 
-pub fn account(Principal { name, role }: &Principal) -> Markup {
+pub fn account(Principal { name, role, .. }: &Principal) -> Markup {
     html! {
         form #who method="post" action="/console/sign-out" {
             span title=(name) { (name) } span.tag { (text::of(role)) } button.plain { "Sign out" }

@@ -197,7 +197,10 @@ impl Driver {
         if let Some((Changed { work, leases }, from)) = self.replica.take_changed().zip(self.replica.id())
             && (work || leases || !finished_ids.is_empty() || !self.refreshes.is_empty())
         {
-            self.shared.notifications.try_send(Notification { from, leases, finished: finished_ids }).ok();
+            self.shared
+                .notifications
+                .try_send(Notification { from, leases, finished: finished_ids, relayed_to: vec![] })
+                .ok();
         }
         self.refreshes.drain(..).for_each(|done| done.send(()).unwrap_or_default());
     }

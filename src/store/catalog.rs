@@ -5,13 +5,14 @@ use serde::de::IntoDeserializer;
 use sqlx::{PgConnection, Postgres, Transaction};
 
 use super::{Result, Store};
-use crate::catalog::{Catalog, Engine, Published, Secret, Subscription, Topic};
+use crate::catalog::{Catalog, Engine, Published, Secret, Staffing, Subscription, Topic};
 use crate::value::{Name, Time, VersionId};
 
 type WorkflowRecord = (String, i32, Vec<i32>);
 type EngineRecord = (String, String, String, i32, String, Option<String>, Option<i64>, Vec<String>, bool);
 type SubscriptionRecord = (String, String, Vec<String>, Option<String>, String);
-type CatalogRecord = (i64, Vec<WorkflowRecord>, Vec<EngineRecord>, Vec<SubscriptionRecord>);
+type StaffingRecord = (String, i32);
+type CatalogRecord = (i64, Vec<WorkflowRecord>, Vec<EngineRecord>, Vec<SubscriptionRecord>, Vec<StaffingRecord>);
 
 /// One statement, so that the parts agree with the revision.
 const CATALOG: &str = "
@@ -19,11 +20,12 @@ const CATALOG: &str = "
         ARRAY(SELECT (name, default_version, ARRAY(SELECT id FROM versions WHERE workflow = name ORDER BY number))
               FROM workflows),
         ARRAY(SELECT (name, url, pool, slots, secret, previous_secret, rotated_at, headers, draining) FROM engines),
-        ARRAY(SELECT (name, url, events, workflow, secret) FROM subscriptions)
+        ARRAY(SELECT (name, url, events, workflow, secret) FROM subscriptions),
+        ARRAY(SELECT (pool, slots) FROM staffing)
     FROM installation";
 
 pub(super) async fn read(connection: &mut PgConnection) -> Result<Catalog> {
-    let (revision, workflows, engines, subscriptions): CatalogRecord =
+    let (revision, workflows, engines, subscriptions, staffing): CatalogRecord =
         sqlx::query_as(CATALOG).fetch_one(connection).await?;
     let workflows = workflows.into_iter().map(|(name, default, versions)| {
         let versions = versions.into_iter().map(VersionId).collect();
@@ -34,6 +36,10 @@ pub(super) async fn read(connection: &mut PgConnection) -> Result<Catalog> {
         workflows: workflows.collect(),
         engines: engines.into_iter().filter_map(engine).map(|engine| (engine.name.clone(), engine.into())).collect(),
         subscriptions: subscriptions.into_iter().filter_map(subscription).collect(),
+        staffing: staffing
+            .into_iter()
+            .map(|(pool, slots)| (pool.into(), Staffing { slots: slots.cast_unsigned() }))
+            .collect(),
     })
 }
 

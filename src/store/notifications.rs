@@ -10,13 +10,16 @@ const CHANNEL: &str = "hooke";
 /// A payload has to stay under 8,000 bytes.
 const TICKETS_PER_PAYLOAD: usize = 400;
 
-/// Any notification, even an empty one, makes the other replicas poll.
+/// A notification makes the other replicas poll, even an empty one, unless it only tells of relayed rows.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Notification {
     pub from: ReplicaId,
     /// A replica has come or is going, or a pool is free.
     pub leases: bool,
     pub finished: Vec<TicketId>,
+    /// The replicas for which the table `relay` has new rows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub relayed_to: Vec<ReplicaId>,
 }
 
 impl Store {

@@ -13,7 +13,7 @@ const DRAINED: &str = "
 /// The tables that grow get fresh statistics each time that they double.
 const DUE_MAINTENANCE: &str = "
     SELECT format('VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) %s', queue)
-    FROM unnest('{work, inbox, messages, deliveries}'::regclass[]) AS queue
+    FROM unnest('{work, inbox, messages, deliveries, relay}'::regclass[]) AS queue
     WHERE pg_stat_get_dead_tuples(queue) > 20000 + pg_stat_get_live_tuples(queue) / 5
     UNION ALL
     SELECT format('ANALYZE (SKIP_LOCKED) %s', oid::regclass) FROM pg_class

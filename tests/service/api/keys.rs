@@ -4,13 +4,14 @@ use serde_json::{Value, json};
 use crate::harness::{Api, Endpoint, Service, chain, text, until};
 
 async fn make_key(service: &Service, role: &str) -> Value {
-    service.post("/v1/keys", json!({"name": format!("a-{role}"), "role": role})).await.expect(201)
+    let pools = (role == "worker").then_some(["default"]);
+    service.post("/v1/keys", json!({"name": format!("a-{role}"), "role": role, "pools": pools})).await.expect(201)
 }
 
 #[tokio::test]
 async fn every_operation_asks_for_the_role_that_the_document_names() {
     let service = Service::start().await;
-    let roles = ["viewer", "client", "admin"];
+    let roles = ["worker", "viewer", "client", "admin"];
     let mut callers = vec![Api::new(&service.url, "hk_unknown")];
     for role in roles {
         callers.push(Api::new(&service.url, &text(&make_key(&service, role).await["key"])));
@@ -22,15 +23,16 @@ async fn every_operation_asks_for_the_role_that_the_document_names() {
                 assert!(["/healthz", "/readyz"].contains(&path.as_str()), "{path} is open");
                 continue;
             };
-            let needed = security.iter().find_map(|way| roles.iter().position(|role| way["key"][0] == *role));
+            let named: Vec<_> = roles.iter().map(|role| security.iter().any(|way| way["key"][0] == *role)).collect();
+            // Each role but a worker's is part of those after it.
+            let allows = |role: usize| named[role] || named[..role].iter().skip(1).any(|&it| it);
+            let path = path.replace("pools/{name}", "pools/default");
             let path = path.replace("{id}", "0000000000000001").replace("{attempt}", "0000000000000001-1");
             for (rank, caller) in callers.iter().enumerate() {
                 let method: Method = method.to_uppercase().parse().unwrap();
                 let status = caller.try_send(method.clone(), &path, Value::Null).await.unwrap().status;
-                let wanted = match needed {
-                    Some(needed) if rank > 0 => (rank <= needed).then_some(403),
-                    _ => Some(401),
-                };
+                let wanted =
+                    if rank > 0 && named.contains(&true) { (!allows(rank - 1)).then_some(403) } else { Some(401) };
                 assert_eq!(
                     Some(status).filter(|status| [401, 403].contains(status)),
                     wanted,
