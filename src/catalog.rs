@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::calendar::Calendars;
 use crate::ticket::Refusal;
 use crate::value::{Name, Time, VersionId, excerpt, limits};
 
@@ -16,6 +17,7 @@ pub struct Catalog {
     pub workflows: BTreeMap<Name, Published>,
     pub engines: BTreeMap<Name, Arc<Engine>>,
     pub subscriptions: Vec<Subscription>,
+    pub calendars: Calendars,
     /// By pool.
     pub staffing: BTreeMap<Name, Staffing>,
 }

@@ -5,11 +5,15 @@
 
 pub mod value;
 
+pub mod calendar;
+
 pub mod workflow;
 
 pub mod ticket;
 
 pub mod catalog;
+
+pub mod schedule;
 
 pub mod scheduler;
 

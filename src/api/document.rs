@@ -32,6 +32,8 @@ const PATH: &str = "/openapi.json";
         (name = "attempts", description = "Callbacks from workers, and from engines that answered a call with 202."),
         (name = "pools", description = "The engines and workers that can run the same tasks, and the load on them."),
         (name = "workers", description = "Programs and people that pull their tasks."),
+        (name = "calendars", description = "The open hours that deadlines are counted in."),
+        (name = "schedules", description = "Tickets that are made at set times."),
         (name = "subscriptions", description = "Signed, durable webhooks."),
         (name = "keys", description = "Who may do what."),
         (name = "operations", description = "Probes and metrics."),

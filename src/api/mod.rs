@@ -8,6 +8,7 @@ mod actions;
 mod attempts;
 mod auth;
 mod body;
+mod calendars;
 mod calls;
 mod document;
 mod endpoint;
@@ -23,6 +24,7 @@ mod pools;
 mod problem;
 mod publishing;
 mod response;
+mod schedules;
 mod search;
 pub mod server;
 mod state;
@@ -40,12 +42,14 @@ use utoipa::openapi::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub use auth::{Admin, Claimant, Client, Viewer};
+pub use calendars::CalendarView;
 pub use extract::{FormQuery, Path};
 pub use keyring::{Keyring, Principal, random_key};
 pub use keys::make_first_admin_key;
 pub use migration::{TicketMigration, WorkflowMigration};
 pub use page::{Page, Paging};
 pub use problem::{Code, Problem, Result};
+pub use schedules::ScheduleView;
 pub use search::TicketFilter;
 pub use state::Api;
 pub use workflows::{VersionSummary, WorkflowVersion};
@@ -98,6 +102,8 @@ fn routes() -> OpenApiRouter<Api> {
         .routes(routes!(pools::list_pools))
         .routes(routes!(pools::get_pool, pools::put_pool))
         .routes(routes!(pools::list_pool_tickets))
+        .merge(calendars::routes())
+        .merge(schedules::routes())
         .routes(routes!(subscriptions::list_subscriptions))
         .routes(routes!(
             subscriptions::put_subscription,

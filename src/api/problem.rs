@@ -37,6 +37,7 @@ pub enum Code {
     NotAwaited,
     AttemptReplaced,
     Quarantined,
+    InUse,
     PastLimit,
     Invalid,
     InvalidData,
@@ -61,6 +62,7 @@ impl Code {
             | Self::MigrationRefused
             | Self::NotAwaited
             | Self::AttemptReplaced
+            | Self::InUse
             | Self::Quarantined => StatusCode::CONFLICT,
             Self::PastLimit => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Invalid | Self::InvalidData | Self::InvalidDefinition => StatusCode::UNPROCESSABLE_ENTITY,
@@ -122,6 +124,12 @@ impl Problem {
     fn at(mut self, field: &str) -> Self {
         self.0.field = Some(field.into());
         self
+    }
+
+    /// For a problem with an object that is the field `parent` of the request.
+    pub(super) fn within(self, parent: &str) -> Self {
+        let field = self.0.field.as_ref().map_or(parent.into(), |field| format!("{parent}.{field}"));
+        self.at(&field)
     }
 
     pub fn not_found(kind: &str, name: &str) -> Self {
@@ -255,8 +263,7 @@ impl From<Refusal> for Problem {
             }
             Refusal::InBatch { index, refusal } => {
                 let Details { code, field, .. } = *Self::from(*refusal).0;
-                let suffix = field.map(|field| format!(".{field}")).unwrap_or_default();
-                with(code).at(&format!("tickets[{index}]{suffix}"))
+                Self(Box::new(Details { field, ..*with(code).0 })).within(&format!("tickets[{index}]"))
             }
         }
     }

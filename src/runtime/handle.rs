@@ -111,7 +111,7 @@ impl Handle {
         Ok(self.create_all(requests, caller, AnswerWith::Tickets).await?.tickets)
     }
 
-    async fn create_all(
+    pub(super) async fn create_all(
         &self,
         requests: Vec<NewTicket>,
         caller: Caller,

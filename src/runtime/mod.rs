@@ -15,6 +15,7 @@ mod meters;
 mod notifications;
 mod permits;
 mod reads;
+mod schedules;
 mod shared;
 mod spans;
 mod watchers;
@@ -73,6 +74,7 @@ impl Runtime {
             catalog: watch::Sender::default(),
             creations: Arc::new(Semaphore::new(WAITING_CREATION_BYTES)),
             webhooks_due: Notify::new(),
+            schedules_changed: Notify::new(),
             has_open_calls: AtomicBool::new(false),
             connected: AtomicBool::new(false),
             progressed_at: AtomicI64::new(0),
@@ -92,6 +94,7 @@ impl Runtime {
         tokio::spawn(webhooks::deliver(shared.clone()));
         tokio::spawn(abort().run_until_cancelled_owned(notifications::poll_watched_tickets(shared.clone())));
         tokio::spawn(abort().run_until_cancelled_owned(janitor::run(store, shared.config.retention)));
+        tokio::spawn(abort().run_until_cancelled_owned(Handle(shared.clone()).fire_schedules()));
         Ok(Self { handle: Handle(shared), driver })
     }
 

@@ -44,6 +44,7 @@ pub(super) struct Shared {
     /// Bounds the bytes of the creations that wait for a round.
     pub creations: Arc<Semaphore>,
     pub webhooks_due: Notify,
+    pub schedules_changed: Notify,
     pub has_open_calls: AtomicBool,
     pub connected: AtomicBool,
     /// When the database last answered the driver, in microseconds.

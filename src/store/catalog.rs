@@ -5,6 +5,7 @@ use serde::de::IntoDeserializer;
 use sqlx::{PgConnection, Postgres, Transaction};
 
 use super::{Result, Store};
+use crate::calendar::Calendar;
 use crate::catalog::{Catalog, Engine, Published, Secret, Staffing, Subscription, Topic};
 use crate::value::{Name, Time, VersionId};
 
@@ -12,7 +13,9 @@ type WorkflowRecord = (String, i32, Vec<i32>);
 type EngineRecord = (String, String, String, i32, String, Option<String>, Option<i64>, Vec<String>, bool);
 type SubscriptionRecord = (String, String, Vec<String>, Option<String>, String);
 type StaffingRecord = (String, i32);
-type CatalogRecord = (i64, Vec<WorkflowRecord>, Vec<EngineRecord>, Vec<SubscriptionRecord>, Vec<StaffingRecord>);
+type CalendarRecord = (String, String, i32);
+type CatalogRecord =
+    (i64, Vec<WorkflowRecord>, Vec<EngineRecord>, Vec<SubscriptionRecord>, Vec<StaffingRecord>, Vec<CalendarRecord>);
 
 /// One statement, so that the parts agree with the revision.
 const CATALOG: &str = "
@@ -21,11 +24,12 @@ const CATALOG: &str = "
               FROM workflows),
         ARRAY(SELECT (name, url, pool, slots, secret, previous_secret, rotated_at, headers, draining) FROM engines),
         ARRAY(SELECT (name, url, events, workflow, secret) FROM subscriptions),
-        ARRAY(SELECT (pool, slots) FROM staffing)
+        ARRAY(SELECT (pool, slots) FROM staffing),
+        ARRAY(SELECT (name, definition, revision) FROM calendars)
     FROM installation";
 
 pub(super) async fn read(connection: &mut PgConnection) -> Result<Catalog> {
-    let (revision, workflows, engines, subscriptions, staffing): CatalogRecord =
+    let (revision, workflows, engines, subscriptions, staffing, calendars): CatalogRecord =
         sqlx::query_as(CATALOG).fetch_one(connection).await?;
     let workflows = workflows.into_iter().map(|(name, default, versions)| {
         let versions = versions.into_iter().map(VersionId).collect();
@@ -36,6 +40,7 @@ pub(super) async fn read(connection: &mut PgConnection) -> Result<Catalog> {
         workflows: workflows.collect(),
         engines: engines.into_iter().filter_map(engine).map(|engine| (engine.name.clone(), engine.into())).collect(),
         subscriptions: subscriptions.into_iter().filter_map(subscription).collect(),
+        calendars: calendars.into_iter().filter_map(calendar).collect(),
         staffing: staffing
             .into_iter()
             .map(|(pool, slots)| (pool.into(), Staffing { slots: slots.cast_unsigned() }))
@@ -67,6 +72,11 @@ fn subscription((name, url, events, workflow, secret): SubscriptionRecord) -> Op
         workflow: workflow.map(Name::from),
         secret: Secret(secret),
     })
+}
+
+fn calendar((name, definition, revision): CalendarRecord) -> Option<(Name, Calendar)> {
+    let definition = unless_damaged("calendar", &name, serde_json::from_str(&definition))?;
+    Some((name.into(), Calendar::new(definition, revision.cast_unsigned())))
 }
 
 /// A damaged row is left out, so that the rest of the catalog still serves. A `PUT` mends it.

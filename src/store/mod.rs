@@ -3,6 +3,7 @@
 //! Statements name the columns that they return: a prepared `SELECT *` fails once a later release adds a column.
 
 mod byte_cache;
+mod calendars;
 mod catalog;
 mod clock;
 mod commit;
@@ -18,6 +19,7 @@ pub mod private;
 mod relay;
 mod retention;
 mod rows;
+mod schedules;
 mod schema;
 mod search;
 mod session;
@@ -32,6 +34,7 @@ mod versions;
 mod workflows;
 
 pub use byte_cache::{ByteCache, byte_cache};
+pub use calendars::CalendarRow;
 pub use catalog::CatalogChange;
 pub use clock::Clock;
 pub use connections::Store;
@@ -39,6 +42,7 @@ pub use engines::{EngineRow, EngineSettings};
 pub use error::{DB_TIMEOUT, SchemaError, StoreError, with_db_timeout};
 pub use keys::{KeyRow, Role};
 pub use notifications::Notification;
+pub use schedules::{FiringOutcome, FiringRecord, ScheduleRow};
 pub use search::{ResultPage, TicketSearch};
 pub use session::{Lease, Session};
 pub use stats::{Count, Stats};

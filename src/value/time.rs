@@ -23,6 +23,8 @@ pub struct Time(i64);
 impl Time {
     pub const MIN: Self = Self(i64::MIN);
     pub const MAX: Self = Self(i64::MAX);
+    /// The last one that can be written, at the end of the year 9999.
+    pub const LAST: Self = Self(253_402_207_200_999_999);
 
     pub const fn from_micros(since_epoch: i64) -> Self {
         Self(since_epoch)
@@ -40,7 +42,7 @@ impl Time {
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown = self.0.clamp(0, Timestamp::MAX.as_microsecond());
+        let shown = self.0.clamp(0, Self::LAST.0);
         write!(f, "{:.6}", Timestamp::from_microsecond(shown).unwrap_or(Timestamp::MAX))
     }
 }

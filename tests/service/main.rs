@@ -15,6 +15,7 @@ mod quotes;
 mod released;
 mod replicas;
 mod retention;
+mod schedules;
 mod tickets;
 mod value;
 mod webhooks;
