@@ -7,6 +7,8 @@ pub mod value;
 
 pub mod calendar;
 
+pub mod report;
+
 pub mod workflow;
 
 pub mod ticket;

@@ -34,6 +34,7 @@ const PATH: &str = "/openapi.json";
         (name = "workers", description = "Programs and people that pull their tasks."),
         (name = "calendars", description = "The open hours that deadlines are counted in."),
         (name = "schedules", description = "Tickets that are made at set times."),
+        (name = "reports", description = "How deadlines were kept, and where the time went."),
         (name = "subscriptions", description = "Signed, durable webhooks."),
         (name = "keys", description = "Who may do what."),
         (name = "operations", description = "Probes and metrics."),

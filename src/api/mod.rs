@@ -23,12 +23,14 @@ mod page;
 mod pools;
 mod problem;
 mod publishing;
+mod reports;
 mod response;
 mod schedules;
 mod search;
 pub mod server;
 mod state;
 mod subscriptions;
+mod table;
 mod tickets;
 mod undeclared;
 mod workflows;
@@ -49,6 +51,7 @@ pub use keys::make_first_admin_key;
 pub use migration::{TicketMigration, WorkflowMigration};
 pub use page::{Page, Paging};
 pub use problem::{Code, Problem, Result};
+pub use reports::{SlaQuery, SlaRow, TimeQuery, TimeRow};
 pub use schedules::ScheduleView;
 pub use search::TicketFilter;
 pub use state::Api;
@@ -104,6 +107,7 @@ fn routes() -> OpenApiRouter<Api> {
         .routes(routes!(pools::list_pool_tickets))
         .merge(calendars::routes())
         .merge(schedules::routes())
+        .merge(reports::routes())
         .routes(routes!(subscriptions::list_subscriptions))
         .routes(routes!(
             subscriptions::put_subscription,

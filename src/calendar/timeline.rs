@@ -6,17 +6,13 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-
 use super::CalendarDefinition;
-use super::week::{DAY, WEEK, Week};
+use super::week::{DAY, Week};
 
 /// Dates, weekdays and so the rules for changing clocks repeat every 400 years.
 const CYCLE: i64 = 146_097 * DAY;
 /// Early in 2201, which is after every holiday. The table ends one cycle later, and that cycle stands for all others.
 const CYCLE_START: i64 = 84_400 * DAY;
-/// Before any holiday has begun in any zone, so the first period has open hours.
-const TABLE_START: i64 = -WEEK;
 
 #[derive(Debug)]
 pub(super) struct Timeline {
@@ -44,13 +40,11 @@ impl Timeline {
         let holidays: BTreeSet<i64> = definition.holidays.iter().map(|day| day.days_since_epoch()).collect();
         let midnights: BTreeSet<i64> = holidays.iter().flat_map(|day| [0, 1, 2].map(|n| (day + n) * DAY)).collect();
 
-        let (zone, first) = (&definition.zone.0, Timestamp::from_microsecond(TABLE_START).expect("it is in 1969"));
-        let changes = zone.following(first).map(|change| (change.timestamp().as_microsecond(), change.offset()));
-        let changes = changes.take_while(|&(at, _)| at < CYCLE_START + CYCLE);
-        let mut offsets = [(TABLE_START, zone.to_offset(first))].into_iter().chain(changes).peekable();
+        // They start before any holiday has begun in any zone, so the first period has open hours.
+        let offsets = definition.zone.offsets().map(|(since, offset)| (since.micros(), offset.micros()));
+        let mut offsets = offsets.take_while(|&(since, _)| since < CYCLE_START + CYCLE).peekable();
         while let Some((start, offset)) = offsets.next() {
             let end = offsets.peek().map_or(CYCLE_START + CYCLE, |&(at, _)| at);
-            let offset = i64::from(offset.seconds()) * 1_000_000;
             for local in [start + offset].iter().chain(midnights.range(start + offset + 1..end + offset)) {
                 let (start, day) = (local - offset, local.div_euclid(DAY));
                 let open_before = timeline.periods.last().map_or(0, |last| timeline.open_in(last, start));

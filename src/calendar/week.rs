@@ -2,10 +2,11 @@
 
 use super::definition::DAY_MINUTES;
 use super::{CalendarDefinition, Day};
+use crate::value::Span;
 
 const MINUTE: i64 = 60_000_000;
 pub(super) const DAY: i64 = DAY_MINUTES as i64 * MINUTE;
-pub(super) const WEEK: i64 = 7 * DAY;
+const WEEK: i64 = 7 * DAY;
 /// Weeks are counted from the epoch, so they start on its day.
 const FIRST_DAY: Day = Day::Thu;
 
@@ -22,6 +23,13 @@ struct Opening {
     end: i64,
     /// The open time of the week before it.
     open_before: i64,
+}
+
+impl CalendarDefinition {
+    /// The open time of a week without holidays or changes of clocks.
+    pub fn hours_a_week(&self) -> Span {
+        Span::from_micros(Week::new(self, true, true).open)
+    }
 }
 
 impl Week {

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use jiff::Timestamp;
-use jiff::civil::DateTime;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use utoipa::ToSchema;
 
-use crate::value::{Time, excerpt};
+use crate::value::{Span, Time, excerpt};
 
 /// The IANA name of a time zone.
 #[derive(Clone, Debug, PartialEq, SerializeDisplay, DeserializeFromStr, ToSchema)]
@@ -22,12 +22,22 @@ impl Zone {
         self.0.to_datetime(timestamp(time))
     }
 
-    /// The first moment of the day that `time` is in, and the first of the next day.
-    pub fn day_of(&self, time: Time) -> std::ops::Range<Time> {
-        let day = self.local(time).date();
-        let start = |day: jiff::civil::Date| self.0.to_timestamp(day.into());
-        let or = |start: Result<Timestamp, _>, otherwise| start.map_or(otherwise, time_of);
-        or(start(day), Time::MIN)..or(day.tomorrow().and_then(start), Time::MAX)
+    /// The first moment of a day, also if its midnight is skipped.
+    pub fn start_of(&self, day: Date) -> Time {
+        self.0.to_timestamp(day.into()).map_or(Time::LAST, time_of)
+    }
+
+    /// Such as `CET`, or `+04` where there is no name in use.
+    pub fn abbreviation(&self, time: Time) -> String {
+        self.0.to_offset_info(timestamp(time)).abbreviation().into()
+    }
+
+    /// Each offset from UTC with the time from which it holds, starting a week before 1970.
+    pub fn offsets(&self) -> impl Iterator<Item = (Time, Span)> {
+        let first = Timestamp::UNIX_EPOCH - SignedDuration::from_hours(7 * 24);
+        let changes = self.0.following(first).map(|change| (change.timestamp(), change.offset()));
+        let offsets = [(first, self.0.to_offset(first))].into_iter().chain(changes);
+        offsets.map(|(since, offset)| (time_of(since), Span::from_secs(offset.seconds().into())))
     }
 }
 

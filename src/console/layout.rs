@@ -7,11 +7,14 @@ use super::{parts, text};
 use crate::api::{Principal, Problem};
 
 pub const HOME: &str = "/console";
-const SECTIONS: [(&str, &str); 4] = [
+const SECTIONS: [(&str, &str); 7] = [
     ("Overview", HOME),
     ("Tickets", "/console/tickets"),
     ("Pools", "/console/pools"),
     ("Workflows", "/console/workflows"),
+    ("Calendars", "/console/calendars"),
+    ("Schedules", "/console/schedules"),
+    ("Reports", "/console/reports"),
 ];
 
 /// The navigation bar marks the section that `path` lies in, and ends with `controls`.

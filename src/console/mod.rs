@@ -3,6 +3,7 @@
 //! A session is an encrypted cookie, which any replica can read. A live page fetches
 //! itself again and merges the answer in (`assets/live.js`); all else works without script.
 
+mod calendars;
 mod idempotency;
 mod layout;
 mod migration;
@@ -10,6 +11,8 @@ mod outage;
 mod overview;
 mod parts;
 mod pools;
+mod reports;
+mod schedules;
 mod session;
 mod sign_in;
 mod spring;
@@ -62,6 +65,11 @@ pub fn router(api: Api, secret: &[u8]) -> Router {
         .route("/console/tickets/{id}", get(ticket::show).post(ticket::act))
         .route("/console/workflows", get(workflow::list))
         .route("/console/workflows/{name}", get(workflow::show).post(workflow::act))
+        .route("/console/calendars", get(calendars::list).post(calendars::add))
+        .route("/console/calendars/{name}", get(calendars::show).post(calendars::act))
+        .route("/console/schedules", get(schedules::list))
+        .route("/console/schedules/{name}", get(schedules::show).post(schedules::act))
+        .route("/console/reports", get(reports::show))
         .route("/console/console.css", asset("text/css; charset=utf-8", include_str!("assets/console.css")))
         .route("/console/live.js", asset("text/javascript; charset=utf-8", include_str!("assets/live.js")))
         .route("/console/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))

@@ -114,11 +114,7 @@ fn tiles(stats: &Stats) -> Markup {
         let tone = if count.at_least == 0 { Tone::Idle } else { tone };
         html! { a href={ "/console/tickets?" (query) } { (tile(name, tone, figure(count), note)) } }
     };
-    // Rounded down, so that 100% means all.
-    let (tone, share) = match (1000 * stats.on_time).checked_div(stats.completed) {
-        Some(share) => (if share < 950 { Tone::Warn } else { Tone::Good }, format!("{}%", share as f64 / 10.0)),
-        None => (Tone::Idle, "–".into()),
-    };
+    let (tone, share) = parts::share_on_time(stats.on_time, stats.completed);
     html! {
         div #figures.tiles {
             a href="/console/tickets?status=completed" {

@@ -39,6 +39,11 @@ pub fn link<'a>(path: &str, query: impl IntoIterator<Item = (&'a str, &'a str)>)
     if query.is_empty() { path.into() } else { format!("{path}?{query}") }
 }
 
+/// The path of something in a section, as a header can hold it.
+pub fn path(section: &str, name: &str) -> String {
+    format!("{section}/{}", form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>())
+}
+
 pub fn ticket_link(id: TicketId) -> Markup {
     html! { a.id href={ "/console/tickets/" (id) } { (id) } }
 }
@@ -96,6 +101,14 @@ pub fn badge(tone: Tone, text: impl Render) -> Markup {
 /// A share of the width, as SVG takes it. The security policy allows no `style` attributes.
 pub fn percent(part: f64, whole: f64) -> String {
     format!("{:.2}%", if whole > 0.0 { (100.0 * part / whole).clamp(0.0, 100.0) } else { 0.0 })
+}
+
+/// Rounded down, so that 100% means all.
+pub fn share_on_time(on_time: u64, completed: u64) -> (Tone, String) {
+    match (1000 * on_time).checked_div(completed) {
+        Some(share) => (if share < 950 { Tone::Warn } else { Tone::Good }, format!("{}%", share as f64 / 10.0)),
+        None => (Tone::Idle, "–".into()),
+    }
 }
 
 pub fn meter(tone: Tone, part: f64, whole: f64) -> Markup {

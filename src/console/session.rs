@@ -18,9 +18,12 @@ use super::idempotency::Outcomes;
 use super::layout::{self, PageError};
 use super::workflow::BulkReport;
 use crate::api::{Api, Code, Principal, Problem, Result, Viewer};
+use crate::calendar::Zone;
 use crate::value::{Span, Time};
 
 pub const COOKIE: &str = "hooke_session=";
+/// Set by `assets/live.js`.
+const ZONE_COOKIE: &str = "hooke_zone=";
 pub const LIFETIME: Span = Span::from_secs(12 * 3600);
 
 /// What all requests to the console share.
@@ -39,6 +42,8 @@ pub struct Session {
     pub principal: Principal,
     pub viewer: Viewer,
     pub now: Time,
+    /// The reader's, or UTC if their browser has not told it.
+    pub zone: Zone,
     path: String,
 }
 
@@ -54,7 +59,8 @@ impl FromRequestParts<Arc<Console>> for Session {
             other => other?,
         };
         let path = parts.uri.path().into();
-        Ok(Self { console: console.clone(), viewer: principal.allowed()?, principal, now: api.now(), api, path })
+        let zone = cookie(&parts.headers, ZONE_COOKIE, |name| name.parse().ok()).unwrap_or_default();
+        Ok(Self { console: console.clone(), viewer: principal.allowed()?, principal, now: api.now(), api, path, zone })
     }
 }
 
@@ -97,10 +103,15 @@ impl CookieCipher {
 
     /// The key of the session that the request belongs to.
     fn key(&self, headers: &HeaderMap, now: Time) -> Option<String> {
-        // Other sites on the host may have set cookies that are not ASCII.
-        let mut lines = headers.get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
-        lines.find_map(|line| line.split(';').find_map(|pair| self.decrypt(pair.trim().strip_prefix(COOKIE)?, now)))
+        cookie(headers, COOKIE, |sealed| self.decrypt(sealed, now))
     }
+}
+
+/// The first cookie that starts with `prefix` and can be read.
+fn cookie<T>(headers: &HeaderMap, prefix: &str, read: impl Fn(&str) -> Option<T>) -> Option<T> {
+    // Other sites on the host may have set cookies that are not ASCII.
+    let mut lines = headers.get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
+    lines.find_map(|line| line.split(';').find_map(|pair| read(pair.trim().strip_prefix(prefix)?)))
 }
 
 #[cfg(test)]

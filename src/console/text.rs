@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 use serde::{Serialize, Serializer};
 
+use crate::calendar::Zone;
 use crate::value::{Json, Span, Time, excerpt};
 
 /// One of the API's own words, such as `no_free_slot`, with spaces.
@@ -39,6 +40,21 @@ pub fn span(span: Span) -> String {
         _ => (hours / 24, "d", hours % 24, "h"),
     };
     if rest == 0 { format!("{whole} {unit}") } else { format!("{whole} {unit} {rest} {small}") }
+}
+
+/// The same without days, which would be ambiguous for open hours.
+pub fn hours(span: Span) -> String {
+    let minutes = span.millis().unsigned_abs() / 60_000;
+    match (minutes / 60, minutes % 60) {
+        (0, _) => self::span(span),
+        (hours, 0) => format!("{} h", number(hours)),
+        (hours, minutes) => format!("{} h {minutes} min", number(hours)),
+    }
+}
+
+/// With the day of the week, which is what matters about a deadline in office hours.
+pub fn local(time: Time, zone: &Zone) -> String {
+    format!("{} {}", zone.local(time).strftime("%a %-d %b %Y, %H:%M:%S"), zone.abbreviation(time))
 }
 
 pub fn millis(millis: i64) -> String {

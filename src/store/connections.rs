@@ -35,6 +35,8 @@ pub struct Store {
     /// The same for the driver alone: to renew its lease and to load versions, however busy the others are.
     pub(super) driver: PgPool,
     pub(super) versions: Arc<Versions>,
+    /// Reports take turns, so that together they use one connection and one core of the database.
+    pub(super) report_turn: Arc<tokio::sync::Mutex<()>>,
     pub clock: Arc<Clock>,
 }
 
@@ -49,6 +51,7 @@ impl Store {
             keyed: pool(options.clone(), 5, KEYED_SETTINGS),
             driver: pool(options, 2, KEYED_SETTINGS),
             versions: Versions::new().into(),
+            report_turn: Arc::default(),
             clock: Arc::default(),
         })
     }

@@ -26,18 +26,18 @@ pub struct VersionId(pub i32);
 #[schema(value_type = String, example = "331e2b7a4c1d8001")]
 pub struct TicketId(pub i64);
 
-/// The low bits of a ticket id, which hold the issuing replica's id modulo 2,048.
-const REPLICA_BITS: u32 = 11;
-
 impl TicketId {
+    /// The low bits, which hold the issuing replica's id modulo 2,048.
+    pub const REPLICA_BITS: u32 = 11;
+
     /// When the id was issued, give or take the microseconds that set a batch's ids apart.
     pub fn issued_at(self) -> Time {
-        Time::from_micros(self.0 >> REPLICA_BITS)
+        Time::from_micros(self.0 >> Self::REPLICA_BITS)
     }
 
     /// The least id that can be issued at or after `time`.
     pub fn first_at(time: Time) -> Self {
-        Self(time.micros().saturating_mul(1 << REPLICA_BITS))
+        Self(time.micros().saturating_mul(1 << Self::REPLICA_BITS))
     }
 }
 
@@ -72,7 +72,9 @@ impl TicketIds {
 
     pub fn issue(&mut self, now: Time) -> TicketId {
         self.last_micros = now.micros().max(self.last_micros + 1);
-        TicketId((self.last_micros << REPLICA_BITS) | (i64::from(self.replica.0) % (1 << REPLICA_BITS)))
+        TicketId(
+            (self.last_micros << TicketId::REPLICA_BITS) | (i64::from(self.replica.0) % (1 << TicketId::REPLICA_BITS)),
+        )
     }
 }
 

@@ -57,6 +57,9 @@ async function tick() {
 
 setTimeout(tick, MIN_PAUSE_MS);
 
+// Pages are made on the server, which shows times and counts days in this zone. The sign-in page sets it first.
+document.cookie = `hooke_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; Path=/console; Max-Age=86400; SameSite=Lax`;
+
 // The second half of a double click can land on what the first has opened or loaded, which nobody has read yet.
 addEventListener("click", (event) => {
   if (event.detail > 1 && event.target instanceof Element && event.target.closest("#actions :is(button, .backdrop)")) {
