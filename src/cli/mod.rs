@@ -7,6 +7,7 @@ mod health;
 mod serve;
 mod simulate;
 mod telemetry;
+mod work;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -22,6 +23,8 @@ enum Command {
     Serve(serve::ServeArgs),
     /// Run the service with sample workflows, engines and traffic that swings into overload
     Demo(serve::ServeArgs),
+    /// Make any program a worker: claim tasks from a pool, and run it for each
+    Work(work::WorkArgs),
     /// Check definitions as publishing would, with no server, and print their critical paths
     Check(check::CheckArgs),
     /// Run the real scheduler in virtual time: will these deadlines hold, and how many slots would it take?
@@ -45,6 +48,7 @@ fn execute(command: Command) -> Result<ExitCode> {
     match command {
         Command::Serve(args) => serve::run(&args, None)?,
         Command::Demo(args) => demo::run(args)?,
+        Command::Work(args) => work::run(args)?,
         Command::Check(args) => return check::run(args),
         Command::Simulate(args) => simulate::run(args)?,
         Command::Schema => write!(std::io::stdout(), "{}", crate::workflow::Definition::json_schema())?,

@@ -65,7 +65,7 @@ impl ServeArgs {
     }
 }
 
-fn public_url(text: &str) -> Result<Url> {
+pub(super) fn public_url(text: &str) -> Result<Url> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let plain = url.filter(|url| url.query().is_none() && url.fragment().is_none());
     plain.context("give a URL such as https://hooke.example.com, without a query")

@@ -117,7 +117,8 @@ impl HttpClient {
 
         let status = response.status().as_u16();
         if route.is_some() && response.status().is_success() {
-            return self.read_output(engine, response, deadline, json_or_text).await;
+            // An outside API has done its work whatever it answers.
+            return self.read_output(engine, response, deadline, Json::from_body_or_text).await;
         }
         if matches!(status, 200 | 201 | 204) {
             return self.read_output(engine, response, deadline, Json::from_body).await;
@@ -165,17 +166,6 @@ fn recipient(engine: &Engine) -> Recipient<'_> {
 }
 
 type Parse = fn(&[u8]) -> Result<Json, JsonError>;
-
-/// An outside API has done its work whatever it answers, so a body that is not JSON is kept as a string.
-fn json_or_text(body: &[u8]) -> Result<Json, JsonError> {
-    match Json::from_body(body) {
-        Err(JsonError::Malformed(_)) => {
-            let text = Json::of(&String::from_utf8_lossy(body));
-            text.check(limits::PAYLOAD_BYTES).map(|()| text)
-        }
-        json => json,
-    }
-}
 
 fn output(engine: &Engine, response: &Response, body: &[u8], parse: Parse) -> Reply {
     // What was read of a body past the limit is cut short, and must not pass by losing its byte order mark.

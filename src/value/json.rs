@@ -54,6 +54,17 @@ impl Json {
         json.check(limits::PAYLOAD_BYTES).map(|()| json)
     }
 
+    /// The same, but a body that is not JSON is taken as a string.
+    pub fn from_body_or_text(body: &[u8]) -> Result<Self, JsonError> {
+        match Self::from_body(body) {
+            Err(JsonError::Malformed(_)) => {
+                let text = Self::of(&String::from_utf8_lossy(body));
+                text.check(limits::PAYLOAD_BYTES).map(|()| text)
+            }
+            json => json,
+        }
+    }
+
     pub fn text(&self) -> &str {
         self.0.get()
     }
