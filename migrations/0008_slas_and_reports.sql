@@ -6,3 +6,6 @@ ALTER TABLE tickets
     -- Where a finished ticket's time went. `src/store/spent.rs` has the form.
     ADD COLUMN spent bytea;
 CREATE INDEX tickets_by_sla ON tickets (sla, id) WHERE sla IS NOT NULL;
+
+-- When a pool's team works.
+ALTER TABLE staffing ADD COLUMN calendar text REFERENCES calendars;

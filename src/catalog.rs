@@ -26,6 +26,8 @@ pub struct Catalog {
 #[derive(Clone, Debug)]
 pub struct Staffing {
     pub slots: u32,
+    /// When they work. Without one, always.
+    pub calendar: Option<Name>,
 }
 
 #[derive(Debug)]
@@ -36,6 +38,12 @@ pub struct Published {
 }
 
 impl Catalog {
+    /// The calendar of each pool that has one, by the name of the pool.
+    pub fn pool_calendars(&self) -> Calendars {
+        let calendar = |staffing: &Staffing| self.calendars.get(staffing.calendar.as_ref()?).cloned();
+        self.staffing.iter().filter_map(|(pool, staffing)| Some((pool.clone(), calendar(staffing)?))).collect()
+    }
+
     /// A workflow's version with this number, or else its default one.
     pub fn version(&self, workflow: &str, number: Option<u32>) -> Result<VersionId, Refusal> {
         let name = || Name::from(excerpt(workflow, limits::KEY_BYTES));

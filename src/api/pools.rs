@@ -25,6 +25,8 @@ struct Staffing {
     /// How many people work in it at a time. With 0, only those who are claiming count.
     #[schema(maximum = 100_000)]
     slots: u32,
+    /// When they work. The pool's queue and the forecasts of its tickets then count those hours only.
+    calendar: Option<String>,
 }
 
 impl Api {
@@ -47,7 +49,9 @@ impl Api {
     }
 
     async fn pool_views(&self, names: Vec<Name>) -> Result<Vec<PoolView>> {
+        let catalog = self.runtime.catalog();
         let link = |pool: PoolView| PoolView {
+            calendar: catalog.staffing.get(&pool.name).and_then(|staffing| staffing.calendar.clone()),
             held_up: pool.down.then(|| format!("/v1/pools/{}/tickets", pool.name)),
             ..pool
         };
@@ -111,14 +115,23 @@ pub async fn get_pool(api: Api, by: Viewer, Path(name): Path<String>) -> Result<
     request_body(content = Staffing, example = json!({"slots": 5})),
     responses((status = 200, description = "The pool.", body = PoolView)))]
 pub async fn put_pool(api: Api, by: Admin, Path(name): Path<String>, body: Body) -> Result<Json<PoolView>> {
-    let (Staffing { slots }, _) = api.bodies.object(body, Limit::SETTINGS).await?;
+    let (Staffing { slots, calendar }, _) = api.bodies.object(body, Limit::SETTINGS).await?;
     check_name("name", &name)?;
     if slots > MAX_STAFF {
         return Err(Problem::invalid("slots", format!("the limit is {MAX_STAFF}")));
     }
+    calendar.iter().try_for_each(|calendar| check_name("calendar", calendar))?;
+    if slots == 0 && calendar.is_some() {
+        return Err(Problem::invalid("calendar", "it tells when a team works, so `slots` must be above 0"));
+    }
     api.update_catalog(async {
         let mut change = api.store.change_catalog().await?;
-        change.staff_pool(&name, slots).await?;
+        if let Some(calendar) = &calendar
+            && change.calendar(calendar).await?.is_none()
+        {
+            return Err(Problem::invalid("calendar", format!("there is no calendar {calendar:?}")));
+        }
+        change.staff_pool(&name, slots, calendar.as_deref()).await?;
         Ok(change.commit().await?)
     })
     .await?;

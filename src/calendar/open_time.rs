@@ -62,7 +62,7 @@ impl Calendar {
     }
 
     pub fn is_open(&self, time: Time) -> bool {
-        self.next_open(time) == time
+        self.0.is_none() || self.between(time, time + Span::from_micros(1)) > Span::ZERO
     }
 
     fn total(&self, time: Time) -> Span {

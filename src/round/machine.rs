@@ -123,6 +123,7 @@ impl<T> StateMachine<T> {
             draining: engine.draining,
         });
         self.scheduler.set_engines(engines.collect(), now);
+        self.scheduler.set_calendars(catalog.calendars.clone(), catalog.pool_calendars());
         self.catalog = catalog;
     }
 

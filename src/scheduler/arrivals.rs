@@ -2,10 +2,12 @@
 
 use super::estimate::Estimate;
 use super::tuning::*;
+use crate::calendar::Calendar;
 use crate::value::Time;
 
 /// Each run is spread over the time that it is allowed, so a steady stream counts in full
-/// whatever its deadlines, and a bulk that is due in an hour hardly at all.
+/// whatever its deadlines, and a bulk that is due in an hour hardly at all. Only open hours count, so what arrives
+/// over night is a bulk at opening time.
 #[derive(Debug, Default)]
 pub struct Arrivals {
     /// One per power of two of the time allowed, and of the value.
@@ -26,8 +28,8 @@ struct Stream {
 }
 
 impl Stream {
-    fn age(&mut self, now: Time) {
-        let elapsed = (now - self.at).secs_f64();
+    fn age(&mut self, calendar: &Calendar, now: Time) {
+        let elapsed = calendar.between(self.at, now).secs_f64();
         if elapsed > 0.0 {
             self.paced *= (-elapsed / self.seconds_allowed).exp();
             self.recent *= (-elapsed / self.recent_seconds).exp();
@@ -42,7 +44,7 @@ impl Stream {
 }
 
 impl Arrivals {
-    pub fn add(&mut self, runs: u32, allowed: f64, value: f64, service: Estimate, now: Time) {
+    pub fn add(&mut self, runs: u32, allowed: f64, value: f64, service: Estimate, calendar: &Calendar, now: Time) {
         // Budgets that can shrink have to follow a peak at once. Where none can, a steady figure is worth more.
         let (service_time, tasks) =
             (service.full, if service.least < service.full { FEW_TASKS / 2.0 } else { MIN_MEMORY });
@@ -55,15 +57,15 @@ impl Arrivals {
             self.streams.len() - 1
         });
         let stream = &mut self.streams[index];
-        stream.age(now);
+        stream.age(calendar, now);
         stream.recent_seconds = (MIN_MEMORY * service_time).clamp(seconds_allowed / FEW_TASKS, seconds_allowed);
         stream.paced += f64::from(runs) / seconds_allowed;
         stream.recent += f64::from(runs) / stream.recent_seconds;
     }
 
     /// Brings the rates up to date, and forgets the streams that have all but ended, or all of them.
-    pub fn age(&mut self, forget_all: bool, now: Time) {
-        self.streams.iter_mut().for_each(|stream| stream.age(now));
+    pub fn age(&mut self, forget_all: bool, calendar: &Calendar, now: Time) {
+        self.streams.iter_mut().for_each(|stream| stream.age(calendar, now));
         self.streams.retain(|stream| !forget_all && stream.recent * stream.recent_seconds > PRECISION);
     }
 

@@ -59,7 +59,7 @@ pub fn slots_to_keep_up(jobs: &[Job], queues: &[&mut StepQueue], now: Time) -> f
 /// The seconds in which the rest of a job's visit should be done. It counts from when the task became ready, however
 /// old its ticket is.
 fn time_to_do(job: &Job, queue: &StepQueue, now: Time) -> f64 {
-    let slack = (job.position.due - now).secs_f64() - queue.service.full;
+    let slack = queue.seconds(now, job.position.due) - queue.service.full;
     let paced = queue.service.full + queue.path.visit_path + SLACK_USED * slack.max(0.0);
     paced.max(CATCH_UP * f64::from(job.entry.allowed)).max(1e-3)
 }

@@ -10,7 +10,7 @@ use super::pool::Pool;
 use super::step_queue::{Entry, Position, Rank, StepQueue, Tier};
 use super::tuning::*;
 use crate::ticket::{Assignment, Choice};
-use crate::value::{TicketId, Time};
+use crate::value::{Span, TicketId, Time};
 use crate::workflow::Interval;
 
 /// How many entries one call moves to the late tier. When a vast backlog expires at once, later calls do the rest.
@@ -158,6 +158,10 @@ impl Pool {
             return self.best(queue.tier(tier).keys().map(|&position| queue.rank(position)), now);
         }
         let late = self.queue.head(Tier::Late);
+        // What was shed for lack of open hours is just what someone who works outside them can save.
+        if !self.calendar.is_open(now) {
+            return [Tier::Kept, Tier::Shed].into_iter().filter_map(|tier| self.queue.head(tier)).min().or(late);
+        }
         let Some((tier, head)) =
             [Tier::Kept, Tier::Shed].into_iter().find_map(|tier| Some((tier, self.queue.head(tier)?)))
         else {
@@ -168,8 +172,8 @@ impl Pool {
         }
         // A ticket is shed for those that are due at about the same time, and need not wait for a distant batch.
         let is_far_ahead = |shed: &Rank| {
-            let (.., entry) = self.entry(*shed);
-            HORIZON * f64::from(entry.allowed + entry.to_deadline) < (head.due - now).secs_f64()
+            let (queue, _, entry) = self.entry(*shed);
+            HORIZON * f64::from(entry.allowed + entry.to_deadline) < queue.seconds(now, head.due)
         };
         let tier = if self.queue.head(Tier::Shed).as_ref().is_some_and(is_far_ahead) { Tier::Shed } else { tier };
         match self.balance.is_tight || tier == Tier::Shed {
@@ -182,7 +186,7 @@ impl Pool {
     fn is_harmless(&self, late: Rank, head: Rank, now: Time) -> bool {
         let (queue, _, entry) = self.entry(head);
         let delay = self.entry(late).0.service.full + self.balance.plan.kept.at((head.due, head.ticket));
-        let slack = (head.due - now).secs_f64() - queue.service.full;
+        let slack = queue.seconds(now, head.due) - queue.service.full;
         let has_room = !self.balance.is_tight && self.balance.demand <= SPARE_LOAD * self.balance.plan.slots;
         has_room && slack - delay > (1.0 - SLACK_USED) * f64::from(entry.allowed)
     }
@@ -198,7 +202,7 @@ impl Pool {
             if !entry.yields || chance < HOPELESS {
                 return best.filter(|_| !entry.yields).map_or(Some(rank), |(_, best)| Some(best));
             }
-            let slack = ((rank.due - now).secs_f64() - queue.service.least).max(0.0);
+            let slack = (queue.seconds(now, rank.due) - queue.service.least).max(0.0);
             let priority = queue.worth(entry, chance) - slack / patience;
             if best.is_none_or(|(highest, _)| priority > highest) {
                 best = Some((priority, rank));
@@ -241,7 +245,7 @@ impl Pool {
             self.owed_to_late = self.owed_to_late.max(0.0) - service_time;
             return winner;
         }
-        let waited = f64::from(entry.allowed) - (rank.due - now).secs_f64();
+        let waited = f64::from(entry.allowed) - self.calendar.between(now, rank.due).secs_f64();
         stats.queue_time.add(waited.clamp(0.0, service_time));
         self.owed_to_late = match self.queue.head(Tier::Late) {
             Some(_) => self.owed_to_late + LATE_SHARE * service_time,
@@ -264,6 +268,9 @@ fn take_run(queue: &mut StepQueue, rank: Rank, now: Time) -> Option<(Rank, Tier,
 fn budget_ms(queue: &StepQueue, position: Position, entry: Entry, now: Time) -> Option<i64> {
     let bounds = queue.duration?;
     let is_timed = queue.has_deadline || entry.to_deadline.is_finite();
-    let time_left = if is_timed { (position.due - now).times(BUDGET_OF_TIME_LEFT) } else { bounds.max };
+    let time_left = match is_timed {
+        true => Span::from_secs_f64(BUDGET_OF_TIME_LEFT * queue.seconds_to_work(now, position.due)),
+        false => bounds.max,
+    };
     Some(queue.tension.budget.unwrap_or(bounds.max).min(time_left).max(bounds.min).millis())
 }

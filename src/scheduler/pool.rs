@@ -10,8 +10,9 @@ use super::rebalance::Balance;
 use super::stats::{StatsByTask, TaskKey, TaskStats};
 use super::step_queue::{Entry, Position, QueueKey, StepQueue, Tier};
 use super::tuning::*;
+use crate::calendar::Calendar;
 use crate::ticket::{Open, Queued, Step, WorkChange, WorkState};
-use crate::value::{Name, TicketId, Time, VersionId};
+use crate::value::{Name, Span, TicketId, Time, VersionId};
 use crate::workflow::Version;
 
 /// Past this many tasks, what was learned of the half that was dispatched longest ago is forgotten.
@@ -20,6 +21,8 @@ pub const MAX_TASK_STATS: usize = 65_536;
 #[derive(Default)]
 pub struct Pool {
     pub name: Name,
+    /// When its team works.
+    pub calendar: Calendar,
     pub queue: Queue,
     pub stats: StatsByTask,
     pub balance: Balance,
@@ -59,16 +62,22 @@ impl Pool {
         self.balance.expire();
     }
 
+    pub fn set_calendar(&mut self, calendar: &Calendar) {
+        self.calendar = calendar.clone();
+        self.queue.steps.values_mut().for_each(|queue| queue.calendar = calendar.clone());
+        self.balance.expire();
+    }
+
     pub fn rebalance_if_due(&mut self, engines: &Engines, now: Time) {
         let (slots, is_idle) = (engines.capacity(&self.name, now), self.is_idle());
         if self.balance.is_due(slots, now) {
-            self.balance.renew(&mut self.queue, &self.stats, slots, is_idle, now);
+            self.balance.renew(&mut self.queue, &self.stats, slots, is_idle, &self.calendar, now);
         }
     }
 
     /// Enters a change. If it frees a slot in another pool, returns that pool.
     pub fn apply(&mut self, update: &Update, engines: &mut Engines, now: Time) -> Option<Name> {
-        self.balance.count_change(self.is_idle(), now);
+        self.balance.count_change(self.is_idle(), &self.calendar, now);
         if update.is_new {
             self.outages.note((update.version.id, update.step), update.change);
         }
@@ -98,7 +107,7 @@ impl Pool {
     fn edit(&mut self, update: &Update, now: Time, edit: impl FnOnce(&mut StepQueue, &mut StatsByTask)) {
         let key: QueueKey = (update.version.id, update.step);
         self.queue.steps.entry(key).or_insert_with(|| {
-            let mut queue = StepQueue::new(update.version, update.step, update.path, now);
+            let mut queue = StepQueue::new(update.version, update.step, update.path, self.calendar.clone(), now);
             forget_old_stats(&mut self.stats);
             let stats = self.stats.entry(queue.task.clone()).or_default();
             stats.duration_ms = queue.duration.map(|bounds| (bounds.min.millis(), bounds.max.millis()));
@@ -119,7 +128,7 @@ impl Pool {
         self.edit(update, now, |queue, _| {
             let before = old.into_iter().chain(new).filter_map(|queued| queue.take(position(queued))).last();
             let Some(new) = new else { return };
-            let mut entry = Entry::new(new, now);
+            let mut entry = Entry::new(new, queue, now);
             let mut tier = if queue.chance(position(new), entry, now) < HOPELESS { Tier::Late } else { Tier::Kept };
             // When one of its items goes out, the others keep their standing.
             if let Some((was_in, was)) =
@@ -130,7 +139,8 @@ impl Pool {
             queue.put(tier, position(new), entry);
             let arrived = entry.runs.saturating_sub(before.map_or(0, |(_, was)| was.runs));
             if update.is_new && arrived > 0 && tier != Tier::Late && !entry.is_retry() {
-                queue.arrivals.add(arrived.into(), entry.allowed.into(), entry.value.into(), queue.service, now);
+                let (allowed, value) = (entry.allowed.into(), entry.value.into());
+                queue.arrivals.add(arrived.into(), allowed, value, queue.service, &queue.calendar, now);
             }
         });
     }
@@ -165,7 +175,11 @@ impl Pool {
         self.edit(update, now, |queue, stats| {
             queue.running -= 1;
             if let Some(ending) = ending {
-                stats.entry(queue.task.clone()).or_default().learn(&open, ending, is_typical, now);
+                // A night on someone's desk is no work, unless the whole attempt was in that night.
+                let worked = Some(queue.calendar.between(open.started_at, now)).filter(|&worked| worked > Span::ZERO);
+                let attempt =
+                    Open { started_at: worked.map_or(open.started_at, |worked| now - worked), ..open.clone() };
+                stats.entry(queue.task.clone()).or_default().learn(&attempt, ending, is_typical, now);
             }
         });
         let engine = engine?;

@@ -12,6 +12,7 @@ use super::springs::{Claim, Spring, compress, share_out};
 use super::stats::StatsByTask;
 use super::step_queue::{StepQueue, Tier};
 use super::tuning::*;
+use crate::calendar::Calendar;
 use crate::value::{Name, Span, TicketId, Time};
 
 #[derive(Debug, Default)]
@@ -41,14 +42,14 @@ impl Balance {
         self.plan.made_at = None;
     }
 
-    pub fn count_change(&mut self, was_idle: bool, now: Time) {
-        self.has_gone_cold |= was_idle && self.is_long_quiet(now);
+    pub fn count_change(&mut self, was_idle: bool, calendar: &Calendar, now: Time) {
+        self.has_gone_cold |= was_idle && self.is_long_quiet(calendar, now);
         self.changes += 1;
         self.changed_at = now;
     }
 
-    fn is_long_quiet(&self, now: Time) -> bool {
-        (now - self.changed_at).secs_f64() > (FEW_TASKS * self.shortest_service_time).max(1.0)
+    fn is_long_quiet(&self, calendar: &Calendar, now: Time) -> bool {
+        calendar.between(self.changed_at, now).secs_f64() > (FEW_TASKS * self.shortest_service_time).max(1.0)
     }
 
     pub fn is_due(&self, slots: f64, now: Time) -> bool {
@@ -64,14 +65,22 @@ impl Balance {
         self.plan.made_at.is_none_or(|at| (now - at).secs_f64() > seconds.max(50e-6 * self.cost as f64))
     }
 
-    pub fn renew(&mut self, queue: &mut Queue, stats: &StatsByTask, slots: f64, is_idle: bool, now: Time) {
-        let is_cold = self.has_gone_cold || (is_idle && self.is_long_quiet(now));
+    pub fn renew(
+        &mut self,
+        queue: &mut Queue,
+        stats: &StatsByTask,
+        slots: f64,
+        is_idle: bool,
+        calendar: &Calendar,
+        now: Time,
+    ) {
+        let is_cold = self.has_gone_cold || (is_idle && self.is_long_quiet(calendar, now));
         let entries = queue.entries();
         let mut queues: Vec<_> = queue.steps.values_mut().collect();
         queues.sort_unstable_by(|a, b| (&a.task.workflow, a.key).cmp(&(&b.task.workflow, b.key)));
         for queue in &mut queues {
             queue.refresh(stats.get(&queue.task), now);
-            queue.arrivals.age(is_cold, now);
+            queue.arrivals.age(is_cold, calendar, now);
         }
 
         let mut jobs = measure(&mut queues, now);

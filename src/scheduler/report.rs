@@ -111,6 +111,7 @@ impl Pool {
             down: down_since.is_some(),
             down_since,
             held_up: None,
+            calendar: None,
             springs,
             engines: engines.of(&self.name).map(|engine| engine_view(engine, stats, now)).collect(),
             queue: self.first_entries(),

@@ -53,7 +53,7 @@ impl Job {
     /// The seconds that it can wait and still have its safety margin.
     fn slack(&self, queue: &StepQueue, now: Time) -> f64 {
         let needed = queue.service + queue.path.after;
-        let until_due = (self.position.due - now).secs_f64();
+        let until_due = queue.seconds(now, self.position.due);
         let slack = until_due + f64::from(self.entry.to_deadline) - needed.least - SAFETY * needed.variance.sqrt();
         if self.entry.yields && !queue.has_deadline { slack } else { slack.min(until_due - queue.service.least) }
     }
@@ -63,7 +63,7 @@ impl Job {
         // A ticket that has other queues ahead of it must not spend all of its slack in this one.
         let visit = queue.service.full + queue.path.visit_work.full;
         let admission = admission * (visit / queue.path.work_left.max(visit)).cbrt();
-        let is_new = (self.position.due - now).secs_f64() > (1.0 - NEW_FOR) * f64::from(self.entry.allowed);
+        let is_new = queue.seconds(now, self.position.due) > (1.0 - NEW_FOR) * f64::from(self.entry.allowed);
         match self.was_in {
             Tier::Shed => admission.powi(2),
             _ if is_new => admission,

@@ -14,6 +14,7 @@ use super::pool::{MAX_TASK_STATS, Pool, Update};
 use super::stats::{FlowStats, TaskKey, TaskStats};
 use super::tuning::GRACE;
 use super::view::{PoolReport, RemotePool};
+use crate::calendar::Calendars;
 use crate::ticket::{Assignment, Ending, Open, Phase, Step, TaskState, WaitingFor, Work, WorkChange};
 use crate::value::{Name, Span, TicketId, Time, VersionId};
 use crate::workflow::{Condition, Kind, TaskIndex, Version};
@@ -26,6 +27,9 @@ pub struct Scheduler {
     pub(super) engines: Engines,
     pub(super) owned: FxHashMap<Name, Pool>,
     pub(super) remote: FxHashMap<Name, RemotePool>,
+    pub(super) calendars: Calendars,
+    /// The calendar of each pool that has one, by the name of the pool.
+    pub(super) pool_calendars: Calendars,
     flows: FxHashMap<TaskKey, FlowStats>,
     paths: FxHashMap<VersionId, PathEstimates>,
     paths_swept_at: Time,
@@ -52,6 +56,12 @@ impl Scheduler {
         }
     }
 
+    /// Sets all calendars, and those of the pools by the pools' names.
+    pub fn set_calendars(&mut self, calendars: Calendars, of_pools: Calendars) {
+        self.owned.values_mut().for_each(|pool| pool.set_calendar(of_pools.named(Some(&pool.name))));
+        (self.calendars, self.pool_calendars) = (calendars, of_pools);
+    }
+
     /// Takes a pool over, with an empty queue and what its last report had learned.
     pub fn adopt(&mut self, pool: Name, report: Option<PoolReport>, now: Time) {
         self.release(&pool);
@@ -59,6 +69,7 @@ impl Scheduler {
         let outages = Outages::inherited(report.as_ref().map(|report| report.outages.clone()));
         let stats = report.map(|report| report.hand_over(&mut self.engines)).unwrap_or_default();
         let mut adopted = Pool { name: pool.clone(), stats, outages, ..Pool::default() };
+        adopted.set_calendar(self.pool_calendars.named(Some(&pool)));
         adopted.engines_changed(&self.engines, now);
         self.owned.insert(pool.clone(), adopted);
         self.mark_dirty(&pool, now);

@@ -11,6 +11,7 @@ use super::estimate::Estimate;
 use super::paths::TaskPath;
 use super::stats::{TaskKey, TaskStats};
 use super::tuning::*;
+use crate::calendar::Calendar;
 use crate::ticket::{Queued, Step};
 use crate::value::{Span, TicketId, Time, VersionId};
 use crate::workflow::{Bounds, Interval, Version, WhenLate};
@@ -49,7 +50,8 @@ impl Rank {
     }
 }
 
-/// What is kept of a [`Queued`]. With its position it takes 32 bytes, so times are seconds from when it is due.
+/// What is kept of a [`Queued`]. With its position it takes 32 bytes, so times are seconds from when it is due,
+/// in its pool's open hours.
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
     /// Until the ticket's deadline. Infinite if it has none.
@@ -65,10 +67,10 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(queued: &Queued, now: Time) -> Self {
+    pub fn new(queued: &Queued, queue: &StepQueue, now: Time) -> Self {
         Self {
-            to_deadline: queued.deadline.map_or(f32::INFINITY, |deadline| (deadline - queued.due).secs_f64() as f32),
-            allowed: (queued.due - now).secs_f64() as f32,
+            to_deadline: queued.deadline.map_or(f32::INFINITY, |deadline| queue.seconds(queued.due, deadline) as f32),
+            allowed: queue.seconds(now, queued.due) as f32,
             value: queued.value.get() as f32,
             runs: queued.runs.clamp(1, u16::MAX.into()) as u16,
             avoid: queued.avoid.as_deref().map_or(0, fingerprint),
@@ -133,6 +135,8 @@ pub struct Indexed {
 pub struct StepQueue {
     pub key: QueueKey,
     pub task: TaskKey,
+    /// Its pool's.
+    pub calendar: Calendar,
     pub duration: Option<Bounds>,
     pub interval: Interval,
     pub elasticity: f64,
@@ -160,11 +164,12 @@ pub struct StepQueue {
 }
 
 impl StepQueue {
-    pub fn new(version: &Version, step: Step, path: TaskPath, now: Time) -> Self {
+    pub fn new(version: &Version, step: Step, path: TaskPath, calendar: Calendar, now: Time) -> Self {
         let declared = Some(&version.workflow[step.task]).filter(|_| !step.undo);
         Self {
             key: (version.id, step),
             task: TaskKey::of(&version.workflow, step),
+            calendar,
             duration: declared.and_then(|task| task.duration),
             interval: declared.map(|task| task.interval).unwrap_or_default(),
             elasticity: version.workflow[step.task].elasticity,
@@ -187,6 +192,16 @@ impl StepQueue {
         }
     }
 
+    /// The time in which its pool works, which is all that counts for waits, rates and slack.
+    pub fn seconds(&self, from: Time, to: Time) -> f64 {
+        self.calendar.between(from, to).secs_f64()
+    }
+
+    /// The seconds until `due` for work that starts now. Whoever takes work outside open hours does it there and then.
+    pub fn seconds_to_work(&self, now: Time, due: Time) -> f64 {
+        if self.calendar.is_open(now) { self.seconds(now, due) } else { (due - now).secs_f64() }
+    }
+
     pub fn tier(&self, tier: Tier) -> &BTreeMap<Position, Entry> {
         &self.tiers[tier as usize]
     }
@@ -201,7 +216,7 @@ impl StepQueue {
 
     /// Whether it holds nothing, and too little arrives to be worth remembering.
     pub fn is_disused(&self, now: Time) -> bool {
-        let quiet_for = (now - self.last_dispatch.unwrap_or(self.opened_at)).secs_f64();
+        let quiet_for = self.seconds(self.last_dispatch.unwrap_or(self.opened_at), now);
         let is_quiet = quiet_for > (4.0 * FEW_TASKS * self.service.full).max(1.0);
         self.is_empty() && self.running == 0 && (is_quiet || self.arrivals.have_ended())
     }
@@ -231,7 +246,9 @@ impl StepQueue {
 
     pub fn refresh(&mut self, stats: Option<&TaskStats>, now: Time) {
         self.service = TaskStats::service_time(stats, self.duration);
-        self.is_trusted = stats.is_some_and(|stats| stats.is_trusted(now));
+        // What was true at closing time is as true in the morning.
+        let last = stats.and_then(|stats| stats.last_dispatch).unwrap_or(now);
+        self.is_trusted = stats.is_some_and(|stats| stats.is_trusted(last + self.calendar.between(last, now)));
     }
 
     /// The slots that its arrivals keep busy with full budgets.
@@ -248,7 +265,7 @@ impl StepQueue {
     /// The chance that the ticket is on time if it is served now.
     pub fn chance(&self, position: Position, entry: Entry, now: Time) -> f64 {
         let needed = if self.is_trusted { self.service + self.path.after } else { Estimate::default() };
-        let left = (position.due - now).secs_f64() + f64::from(entry.to_deadline);
+        let left = self.seconds_to_work(now, position.due) + f64::from(entry.to_deadline);
         if entry.yields { needed.chance_within(left) } else { 1.0 }
     }
 

@@ -18,6 +18,10 @@ pub struct PoolView {
     pub name: Name,
     /// The slots of its engines, without those that are draining.
     pub slots: u64,
+    /// The calendar by which its team works.
+    #[serde(default)]
+    #[schema(value_type = Option<String>)]
+    pub calendar: Option<Name>,
     /// The fewest slots with which its deadlines hold at full budgets. Above 0 whenever work waits.
     #[serde(default)]
     #[schema(required)]

@@ -43,8 +43,10 @@ impl CatalogChange {
 
     /// One thing that needs the calendar, in words. Any version does: tickets can be made on it or reopened.
     pub async fn calendar_user(&mut self, name: &str) -> Result<Option<String>> {
-        let sql = "SELECT format('version %s of the workflow %s', number, workflow) FROM versions
-                   WHERE $1 = ANY (calendars) ORDER BY id DESC LIMIT 1";
+        let sql = "SELECT 'the pool ' || pool FROM staffing WHERE calendar = $1
+                   UNION ALL
+                   SELECT format('version %s of the workflow %s', number, workflow) FROM versions
+                   WHERE $1 = ANY (calendars) LIMIT 1";
         Ok(sqlx::query_scalar(sql).bind(name).fetch_optional(&mut *self.0).await?)
     }
 

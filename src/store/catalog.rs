@@ -12,7 +12,7 @@ use crate::value::{Name, Time, VersionId};
 type WorkflowRecord = (String, i32, Vec<i32>);
 type EngineRecord = (String, String, String, i32, String, Option<String>, Option<i64>, Vec<String>, bool);
 type SubscriptionRecord = (String, String, Vec<String>, Option<String>, String);
-type StaffingRecord = (String, i32);
+type StaffingRecord = (String, i32, Option<String>);
 type CalendarRecord = (String, String, i32);
 type CatalogRecord =
     (i64, Vec<WorkflowRecord>, Vec<EngineRecord>, Vec<SubscriptionRecord>, Vec<StaffingRecord>, Vec<CalendarRecord>);
@@ -24,7 +24,7 @@ const CATALOG: &str = "
               FROM workflows),
         ARRAY(SELECT (name, url, pool, slots, secret, previous_secret, rotated_at, headers, draining) FROM engines),
         ARRAY(SELECT (name, url, events, workflow, secret) FROM subscriptions),
-        ARRAY(SELECT (pool, slots) FROM staffing),
+        ARRAY(SELECT (pool, slots, calendar) FROM staffing),
         ARRAY(SELECT (name, definition, revision) FROM calendars)
     FROM installation";
 
@@ -43,7 +43,9 @@ pub(super) async fn read(connection: &mut PgConnection) -> Result<Catalog> {
         calendars: calendars.into_iter().filter_map(calendar).collect(),
         staffing: staffing
             .into_iter()
-            .map(|(pool, slots)| (pool.into(), Staffing { slots: slots.cast_unsigned() }))
+            .map(|(pool, slots, calendar)| {
+                (pool.into(), Staffing { slots: slots.cast_unsigned(), calendar: calendar.map(Name::from) })
+            })
             .collect(),
     })
 }
