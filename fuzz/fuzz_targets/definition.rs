@@ -7,9 +7,9 @@
 
 #![no_main]
 
-use hooke::value::{Json, Span};
+use hooke::value::{Json, Span, Time};
 use hooke::workflow::definition::TaskDefinition;
-use hooke::workflow::{Condition, Definition, Drawing, Evaluator, Format, Plan, Scope, Workflow, draw};
+use hooke::workflow::{Condition, Definition, Drawing, Evaluator, Fact, Format, Plan, Scope, Workflow, draw};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(text) = str::from_utf8(bytes) {
@@ -73,12 +73,16 @@ impl Scope for Sample {
         self.data()
     }
 
-    fn output(&self, task: &str) -> Option<Json> {
+    fn now(&self) -> Time {
+        Time::default()
+    }
+
+    fn fact(&self, _: Fact, task: &str) -> Option<Json> {
         task.len().is_multiple_of(2).then(|| self.data())
     }
 
-    fn budget_ms(&self, _: &str) -> Option<i64> {
-        Some(40)
+    fn output(&self) -> Option<Json> {
+        None
     }
 
     fn item(&self) -> Option<(u32, Json)> {

@@ -2,19 +2,26 @@
 
 use axum::Json;
 use axum::body::Body;
-use axum::http::HeaderMap;
 use axum::response::Response;
 use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
 use super::body::Limit;
 use super::extract::{Path, check_name};
 use super::tickets::TicketPath;
 use super::workflows::WorkflowPath;
-use super::{Admin, Api, Client, Problem, Result};
+use super::{Admin, Api, Client, Result};
 use crate::runtime::{LiveTicket, RetryReport};
-use crate::ticket::{Action, Patch, TicketView};
-use crate::value::TicketId;
+use crate::ticket::{Action, Actor, Patch, TicketView};
+use crate::value::{Name, TicketId};
+
+/// The body of a command that takes nothing else.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Reason {
+    /// Why, for the ticket's history.
+    reason: Option<String>,
+}
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -22,39 +29,43 @@ struct Pause {
     /// Do not count the time paused, as when waiting on a customer: `resume` shifts deadlines and timers by it.
     #[serde(default)]
     stop_clock: bool,
+    /// Why, for the ticket's history.
+    reason: Option<String>,
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Path)]
-pub(super) struct SignalPath {
-    /// The ticket's id.
-    id: TicketId,
-    /// The signal's name.
-    #[param(example = "decision")]
-    name: String,
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Rewind {
+    /// A task that the ticket has reached.
+    #[schema(value_type = String)]
+    task: Name,
+    /// Why, for the ticket's history.
+    reason: Option<String>,
 }
 
 impl Api {
-    pub async fn act(&self, by: &Client, id: TicketId, action: Action) -> Result<LiveTicket> {
-        Ok(self.runtime.act(id, action, by.name().clone(), false).await?)
+    pub async fn act(&self, by: &Client, id: TicketId, action: Action, reason: Option<String>) -> Result<LiveTicket> {
+        Ok(self.runtime.act(id, action, Actor::new(by.name().clone(), reason)?, false).await?)
     }
 
     pub async fn retry_workflow(&self, by: &Admin, workflow: &str) -> Result<RetryReport> {
-        let report = self.runtime.retry_workflow(workflow, by.name().clone()).await?;
+        let report = self.runtime.retry_workflow(workflow, by.name().clone().into()).await?;
         tracing::info!(by = %by.name(), workflow, report.retried, report.refused, "retried a workflow's tickets");
         Ok(report)
     }
 }
 
-/// An action that takes no body.
+/// An action that takes nothing but a reason.
 macro_rules! plain_action {
     ($(#[doc = $doc:tt])* $handler:ident, $path:tt, $action:expr) => {
         $(#[doc = $doc])*
         #[utoipa::path(post, path = $path, tag = "tickets", security(("key" = ["client"])), params(TicketPath),
+            request_body(content = Option<Reason>, example = json!({"reason": "the customer asked for it"})),
             responses((status = 200, description = "The ticket, as changed.", body = TicketView),
                       (status = 409, description = "The ticket's `state` does not allow it.")))]
-        pub async fn $handler(api: Api, by: Client, Path(path): Path<TicketPath>) -> Result<Response> {
-            api.show(api.act(&by, path.id, $action).await?).await
+        pub async fn $handler(api: Api, by: Client, Path(path): Path<TicketPath>, body: Body) -> Result<Response> {
+            let Reason { reason } = api.bodies.optional(body, Limit::SETTINGS).await?;
+            api.show(api.act(&by, path.id, $action, reason).await?).await
         }
     };
 }
@@ -93,8 +104,8 @@ plain_action! {
     responses((status = 200, description = "The ticket, as changed.", body = TicketView),
               (status = 409, description = "The ticket's `state` does not allow it.")))]
 pub async fn pause_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, body: Body) -> Result<Response> {
-    let Pause { stop_clock } = api.bodies.optional(body, Limit::SETTINGS).await?;
-    api.show(api.act(&by, path.id, Action::Pause { stop_clock }).await?).await
+    let Pause { stop_clock, reason } = api.bodies.optional(body, Limit::SETTINGS).await?;
+    api.show(api.act(&by, path.id, Action::Pause { stop_clock }, reason).await?).await
 }
 
 /// Change a ticket's data, deadline or labels
@@ -106,31 +117,23 @@ pub async fn pause_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, bo
     responses((status = 200, description = "The ticket, as changed.", body = TicketView),
               (status = 409, description = "The ticket's `state` does not allow it.")))]
 pub async fn patch_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, body: Body) -> Result<Response> {
-    let (patch, _reservation) = api.bodies.object(body, Limit::TICKET).await?;
-    api.show(api.act(&by, path.id, Action::Patch(patch)).await?).await
+    let (mut patch, _reservation): (Patch, _) = api.bodies.object(body, Limit::TICKET).await?;
+    let reason = patch.reason.take();
+    api.show(api.act(&by, path.id, Action::Patch(patch), reason).await?).await
 }
 
-/// Send a signal
+/// Go back to a task
 ///
-/// The body becomes the output of the task that waits for it. A signal that comes early is kept for that task.
-#[utoipa::path(post, path = "/v1/tickets/{id}/signals/{name}", tag = "tickets", security(("key" = ["client"])),
-    params(SignalPath, ("Idempotency-Key" = Option<String>, Header, nullable = false,
-                        description = "A later signal to this ticket with the same key is dropped.")),
-    request_body(content = Option<Value>, description = "Any JSON, up to 1 MiB.", example = json!({"ok": true})),
+/// The task and all that have followed from it start a new pass, as by a `back_to`. This also reopens a completed
+/// ticket and resumes a failed one, but not one whose compensation has begun.
+#[utoipa::path(post, path = "/v1/tickets/{id}/rewind", tag = "tickets", security(("key" = ["client"])), params(TicketPath),
+    request_body(content = Rewind, example = json!({"task": "assess", "reason": "the customer has sent a receipt"})),
     responses((status = 200, description = "The ticket, as changed.", body = TicketView),
-              (status = 409, description = "The ticket has finished, or the task takes no early signals.")))]
-pub async fn signal_ticket(
-    api: Api,
-    by: Client,
-    Path(SignalPath { id, name }): Path<SignalPath>,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<Response> {
-    check_name("name", &name)?;
-    let key = headers.get("idempotency-key").map(|key| String::from_utf8(key.as_bytes().into())).transpose();
-    let idempotency_key = key.map_err(|_| Problem::invalid("Idempotency-Key", "it is not UTF-8"))?;
-    let (body, _reservation) = api.bodies.payload(body).await?;
-    api.show(api.act(&by, id, Action::Signal { name: name.into(), body, idempotency_key }).await?).await
+              (status = 409, description = "The task has not been reached, or the ticket's `state` does not allow it.")))]
+pub async fn rewind_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, body: Body) -> Result<Response> {
+    let (Rewind { task, reason }, _reservation) = api.bodies.object(body, Limit::SETTINGS).await?;
+    check_name("task", &task)?;
+    api.show(api.act(&by, path.id, Action::Rewind { task }, reason).await?).await
 }
 
 /// Retry a workflow's failed tickets

@@ -15,7 +15,7 @@ use super::tickets::TicketPath;
 use super::workflows::WorkflowPath;
 use super::{Admin, Api, Client, Result};
 use crate::runtime::{LiveTicket, MigrationReport};
-use crate::ticket::{Action, TicketView};
+use crate::ticket::{Action, Actor, TicketView};
 use crate::value::{Name, TicketId};
 
 #[derive(Deserialize, ToSchema)]
@@ -27,6 +27,8 @@ pub struct TicketMigration {
     /// From the old id of a task to its new one. Other tasks match by id.
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub rename: Option<BTreeMap<Name, Name>>,
+    /// Why, for the history of each ticket.
+    pub reason: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -41,6 +43,8 @@ pub struct WorkflowMigration {
     /// From the old id of a task to its new one. Other tasks match by id.
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub rename: Option<BTreeMap<Name, Name>>,
+    /// Why, for the history of each ticket.
+    pub reason: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -62,7 +66,7 @@ impl Api {
     ) -> Result<LiveTicket> {
         let workflow = self.runtime.ticket(id, None).await?.ticket.header().workflow.clone();
         let migration = self.runtime.migration(&workflow, to.version, to.rename.unwrap_or_default()).await?;
-        Ok(self.runtime.act(id, Action::Migrate(migration), by.name().clone(), dry_run).await?)
+        Ok(self.runtime.act(id, Action::Migrate(migration), Actor::new(by.name().clone(), to.reason)?, dry_run).await?)
     }
 
     pub async fn migrate_workflow(
@@ -73,7 +77,10 @@ impl Api {
         dry_run: bool,
     ) -> Result<MigrationReport> {
         let migration = self.runtime.migration(workflow, to.version, to.rename.unwrap_or_default()).await?;
-        let report = self.runtime.migrate_workflow(migration, to.from, by.name().clone(), dry_run).await?;
+        let report = self
+            .runtime
+            .migrate_workflow(migration, to.from, Actor::new(by.name().clone(), to.reason)?, dry_run)
+            .await?;
         let version = to.version;
         let MigrationReport { migrated, refused, .. } = report;
         tracing::info!(by = %by.name(), workflow, version, migrated, refused, dry_run, "migrated a workflow's tickets");

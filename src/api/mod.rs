@@ -28,6 +28,7 @@ mod response;
 mod schedules;
 mod search;
 pub mod server;
+mod signals;
 mod state;
 mod subscriptions;
 mod table;
@@ -94,7 +95,9 @@ fn routes() -> OpenApiRouter<Api> {
         .routes(routes!(actions::cancel_ticket))
         .routes(routes!(actions::retry_ticket))
         .routes(routes!(actions::undo_ticket))
-        .routes(routes!(actions::signal_ticket))
+        .routes(routes!(actions::rewind_ticket))
+        .routes(routes!(signals::signal_ticket))
+        .routes(routes!(signals::signal_by_key))
         .routes(routes!(actions::retry_workflow))
         .routes(routes!(migration::migrate_ticket))
         .routes(routes!(migration::migrate_workflow))

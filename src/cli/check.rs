@@ -78,8 +78,5 @@ fn summary(workflow: &Workflow) -> String {
     let plan = Plan::of(workflow);
     let length = Span::from_millis(plan.critical_path_ms);
     let summary = format!("{} is valid\n  critical path ({length}): {}", workflow.name, plan.critical_path.join(" → "));
-    match workflow.deadline {
-        Some(deadline) if deadline < length => format!("{summary}\n  warning: that is past its deadline of {deadline}"),
-        _ => summary,
-    }
+    plan.warnings.iter().fold(summary, |summary, warning| format!("{summary}\n  warning: {warning}"))
 }

@@ -34,7 +34,7 @@ pub struct EngineCall {
 /// What an engine is sent.
 #[derive(Serialize, ToSchema)]
 #[schema(as = EngineCall, examples(json!({
-    "attempt_id": "331e2b7a4c1d8001-1", "attempt": 1, "task": "assess",
+    "attempt_id": "331e2b7a4c1d8001-1", "attempt": 1, "task": "assess", "pass": 1,
     "ticket": {"id": "331e2b7a4c1d8001", "key": null, "workflow": "refund", "version": 1},
     "input": {"data": {"amount": 120}, "outputs": {}}, "budget_ms": 400, "deadline": "2027-01-02T10:00:00.000000Z",
     "callback": {"url": "http://127.0.0.1:8080/v1/attempts/331e2b7a4c1d8001-1", "token": "…"}})))]
@@ -46,10 +46,12 @@ pub struct CallBody {
     /// What to do: the task's id, or for a compensation the name in its `undo`.
     #[schema(value_type = String)]
     task: Name,
+    /// Counts from 1. A `back_to` or a `rewind` starts the next.
+    pass: u32,
     #[schema(inline)]
     ticket: JobTicket,
     /// What the task's `input` makes. By default `{data, outputs}`: the ticket's data, and the outputs of the tasks
-    /// directly before it. A compensation gets the original's `{input, output}`.
+    /// directly before it, with `errors` if one of those failed. A compensation gets the original's `{input, output}`.
     #[schema(value_type = Json)]
     input: Input,
     /// How long to take. It shrinks under load, and is null if the task has no `duration`.
@@ -73,8 +75,8 @@ pub struct CallbackAddress {
 
 impl CallBody {
     pub fn new(job: Job, callback: CallbackAddress) -> Self {
-        let Job { attempt_id, attempt, task, ticket, input, budget_ms, deadline } = job;
-        Self { attempt_id, attempt, task, ticket, input, budget_ms, deadline, callback }
+        let Job { attempt_id, attempt, task, pass, ticket, input, budget_ms, deadline } = job;
+        Self { attempt_id, attempt, task, pass, ticket, input, budget_ms, deadline, callback }
     }
 }
 

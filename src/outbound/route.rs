@@ -3,6 +3,8 @@
 use reqwest::Method;
 use url::Url;
 
+use crate::workflow::ApiRequest;
+
 /// Common servers refuse half of this.
 const MAX_URL_BYTES: usize = 16 << 10;
 
@@ -12,6 +14,13 @@ pub struct Route {
     pub method: Method,
     /// It starts with `/`, is percent-encoded, and may end in a query.
     pub path: String,
+}
+
+impl From<&ApiRequest> for Route {
+    fn from(request: &ApiRequest) -> Self {
+        let method = request.method.as_str().parse().expect("a template has one of HTTP's methods");
+        Self { method, path: request.path.clone() }
+    }
 }
 
 impl Route {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::ticket::{Action, Callback, Caller, Message, NewTicket, Patch, Refusal, Reply, StoredTicket, Ticket};
+use crate::ticket::{Action, Actor, Callback, Caller, Message, NewTicket, Patch, Refusal, Reply, StoredTicket, Ticket};
 use crate::value::{AttemptId, Json, Name, ReplicaId, TicketId, VersionId};
 use crate::workflow::Version;
 
@@ -24,7 +24,7 @@ pub enum Command {
     Act {
         ticket: TicketId,
         action: Action,
-        actor: Name,
+        actor: Actor,
         dry_run: bool,
     },
     Callback(AttemptId, Callback),

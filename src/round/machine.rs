@@ -142,7 +142,9 @@ impl<T> StateMachine<T> {
             }
             Command::Message(row, _) => FairnessGroup::Messages(row.workflow.clone()),
             Command::Wake(..) => FairnessGroup::Ordinary,
-            Command::Act { action: Action::Migrate(_) | Action::Patch(_), .. } => FairnessGroup::Slow,
+            Command::Act { action: Action::Migrate(_) | Action::Patch(_) | Action::Rewind { .. }, .. } => {
+                FairnessGroup::Slow
+            }
             _ if command.estimated_bytes() > LARGE_COMMAND_BYTES => FairnessGroup::Slow,
             _ if command.ticket().is_some_and(|id| self.cache.is_large(id)) => FairnessGroup::Slow,
             _ => FairnessGroup::Ordinary,
@@ -167,7 +169,12 @@ impl<T> StateMachine<T> {
     /// Whether the next round has something to do already.
     pub fn is_busy(&self) -> bool {
         let has_commands = !self.queues.is_empty() || !self.to_quarantine.is_empty();
-        has_commands || !self.blocking_tickets.is_empty() || self.more_to_assign || self.scheduler.has_stale_forecasts()
+        let has_permit_orders = self.scheduler.permits.as_ref().is_some_and(|permits| permits.has_orders());
+        has_commands
+            || has_permit_orders
+            || !self.blocking_tickets.is_empty()
+            || self.more_to_assign
+            || self.scheduler.has_stale_forecasts()
     }
 
     /// Picks the commands of the next round.
@@ -312,7 +319,9 @@ impl<T> StateMachine<T> {
         if !ticket.status().is_finished() {
             let forecast = || {
                 live_status.forecast = Some(self.scheduler.forecast(&ticket.progress(now), now));
-                let why = |(task, version, step)| (task, self.scheduler.waiting_for(version, step, now));
+                let why = |(task, pool, version, step): (_, &Name, _, _)| {
+                    (task, self.scheduler.waiting_for(pool, version, step, now))
+                };
                 live_status.waiting_for = ticket.queued_tasks().map(why).collect();
             };
             catch_panic(forecast).ok();

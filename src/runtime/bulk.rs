@@ -10,7 +10,7 @@ use super::mailbox::AnswerWith;
 use super::{Handle, Result, RuntimeError};
 use crate::round::Command;
 use crate::store::with_db_timeout;
-use crate::ticket::{Action, Migration, Refusal, Status};
+use crate::ticket::{Action, Actor, Migration, Refusal, Status};
 use crate::value::{Name, Span, TicketId};
 use crate::workflow::{Violation, ViolationCode};
 
@@ -51,7 +51,7 @@ impl Handle {
         &self,
         migration: Migration,
         from: Option<u32>,
-        actor: Name,
+        actor: Actor,
         dry_run: bool,
     ) -> Result<MigrationReport> {
         let (workflow, target) = (migration.target.workflow.name.clone(), migration.target.number);
@@ -82,7 +82,7 @@ impl Handle {
         Ok(report)
     }
 
-    pub async fn retry_workflow(&self, workflow: &str, actor: Name) -> Result<RetryReport> {
+    pub async fn retry_workflow(&self, workflow: &str, actor: Actor) -> Result<RetryReport> {
         self.version(workflow, None).await?;
         let retry = |ticket| Command::Act { ticket, action: Action::Retry, actor: actor.clone(), dry_run: false };
         let mut report = RetryReport::default();

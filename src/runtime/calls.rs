@@ -14,7 +14,7 @@ use super::mailbox::DriverInput;
 use super::{Shared, holding};
 use crate::bodies::{FREE_BYTES, Reservation, guarded};
 use crate::catalog::Engine;
-use crate::outbound::{CallBody, CallbackAddress, EngineCall};
+use crate::outbound::{CallBody, CallbackAddress, EngineCall, Route};
 use crate::round::Command;
 use crate::ticket::{Dispatch, Reply};
 use crate::value::{AttemptId, Name, limits};
@@ -122,23 +122,19 @@ async fn call(
     unsent: Option<Unsent>,
 ) -> Option<(Reply, Reservation)> {
     let idempotency_key = dispatch.idempotency_key();
-    let Dispatch { trace, trace_state, timeout, job, .. } = dispatch;
+    let Dispatch { trace, trace_state, timeout, request, job, .. } = dispatch;
     let attempt = job.attempt_id;
     let url = format!("{}/v1/attempts/{attempt}", shared.config.public_url.trim_end_matches('/'));
     let callback = CallbackAddress { url, token: shared.token(attempt) };
     let is_huge = job.input.bytes() > limits::PAYLOAD_BYTES;
-    let encode = move || serde_json::to_vec(&CallBody::new(job, callback)).expect("a call is plain JSON");
+    let route = request.as_deref().map(Route::from);
+    let encode = move || match request {
+        Some(request) => request.body.map_or_else(Vec::new, |body| body.text().into()),
+        None => serde_json::to_vec(&CallBody::new(job, callback)).expect("a call is plain JSON"),
+    };
     let body = guarded(if is_huge { spawn_blocking(encode).await.ok()? } else { encode() }, unsent);
     let now = shared.now();
-    let call = EngineCall {
-        attempt,
-        idempotency_key,
-        traceparent: trace.to_string(),
-        trace_state,
-        route: None,
-        body,
-        timeout,
-        now,
-    };
+    let call =
+        EngineCall { attempt, idempotency_key, traceparent: trace.to_string(), trace_state, route, body, timeout, now };
     Some(shared.client.call_engine(engine.as_deref()?, call).await)
 }

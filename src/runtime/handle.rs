@@ -16,7 +16,7 @@ use crate::catalog::Catalog;
 use crate::round::{Command, StateMachine, WakeReason};
 use crate::scheduler::PoolView;
 use crate::store::{DB_TIMEOUT, with_db_timeout};
-use crate::ticket::{Action, Callback, Caller, LiveStatus, NewTicket, Refusal, TicketView};
+use crate::ticket::{Action, Actor, Callback, Caller, LiveStatus, NewTicket, Refusal, TicketView};
 use crate::value::{AttemptId, Json, Name, Span, TicketId, Time, limits};
 use crate::workflow::Version;
 
@@ -204,7 +204,7 @@ impl Handle {
     }
 
     /// With `dry_run`, returns the ticket as it would be, and changes nothing.
-    pub async fn act(&self, ticket: TicketId, action: Action, actor: Name, dry_run: bool) -> Result<LiveTicket> {
+    pub async fn act(&self, ticket: TicketId, action: Action, actor: Actor, dry_run: bool) -> Result<LiveTicket> {
         let command = Command::Act { ticket, action, actor, dry_run };
         let mut acknowledgement = self.submit(command, AnswerWith::Tickets, None).await?;
         self.snapshot(acknowledgement.tickets.pop().expect("an action answers with its ticket")).await

@@ -23,6 +23,22 @@ impl Estimate {
         Self { full: self.full * count, least: self.least * count, variance: self.variance * count }
     }
 
+    /// That of repeating it this often on average, each time with the same chance of going round again.
+    pub fn repeated(self, count: f64) -> Self {
+        let mean = self.times(count);
+        Self { variance: mean.variance + count * (1.0 + count) * self.least.powi(2), ..mean }
+    }
+
+    /// That of what is left after a part at its start.
+    pub fn beyond(self, part: Self) -> Self {
+        let less = |whole: f64, part: f64| (whole - part).max(0.0);
+        Self {
+            full: less(self.full, part.full),
+            least: less(self.least, part.least),
+            variance: less(self.variance, part.variance),
+        }
+    }
+
     /// That of one of several ways, each taken with its probability. What is missing from 1 takes no time.
     pub fn one_of(ways: impl Iterator<Item = (f64, Self)> + Clone) -> Self {
         let total = ways.clone().map(|(probability, _)| probability).sum::<f64>().max(1.0);

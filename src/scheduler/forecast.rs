@@ -2,19 +2,24 @@
 //!
 //! The chance is that its waits and its path fit in the time left, times the chance that no pool on its way sheds it.
 
+use rustc_hash::FxHashMap;
+
 use super::estimate::Estimate;
-use super::paths::TaskPath;
+use super::paths::{PathEstimates, TaskPath};
 use super::plan::{Plan, grade};
 use super::shedding::turn;
 use super::state::Scheduler;
 use super::step_queue::{Position, StepQueue, Tier};
 use super::tuning::*;
-use crate::ticket::{Delay, Forecast, FrontierTask, Progress};
+use crate::ticket::{Delay, Forecast, FrontierTask, Progress, Step};
 use crate::value::{Name, Span, Time};
-use crate::workflow::{Kind, WhenLate};
+use crate::workflow::{Kind, WhenLate, Workflow};
 
-/// The rest of a ticket's way, from one of its current tasks or through one later pool.
-struct Leg {
+/// The rest of a ticket's way from one of its current tasks.
+struct Leg<'a> {
+    task: &'a FrontierTask,
+    path: TaskPath,
+    /// Until that task ends.
     time: Estimate,
     /// The chance that it gets its slots at all while it can still be on time.
     served: f64,
@@ -27,13 +32,18 @@ impl Scheduler {
     pub fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast {
         let estimates = self.paths(progress.version, now);
         let paths: Vec<_> = progress.frontier.iter().map(|task| estimates.of(task.step)).collect();
-        let later_pools = estimates.later_pools(progress.frontier.iter().map(|task| task.step));
+        let legs = progress.frontier.iter().zip(paths).map(|(task, path)| self.leg(progress, task, path, now));
+        let mut legs: Vec<_> = legs.collect();
+        let estimates = self.paths(progress.version, now);
+        drop_withdrawn(&mut legs, &progress.version.workflow, estimates);
+        let later_pools = estimates.later_pools(legs.iter().map(|leg| leg.task.step));
+        let end = legs.iter().map(|leg| leg.task.due + leg.path.longest_after).max();
 
         let (mut time, mut served, mut lacks_engine, mut delays) = (None::<Estimate>, 1.0_f64, false, Vec::new());
-        let shared = paths.iter().map(|path| path.after.variance).fold(f64::INFINITY, f64::min);
-        for (task, path) in progress.frontier.iter().zip(&paths) {
-            let leg = self.leg(progress, task, path, now);
-            time = Some(time.map_or(leg.time, |time| time.later(leg.time, shared)));
+        let shared = legs.iter().map(|leg| leg.path.after.variance).fold(f64::INFINITY, f64::min);
+        for leg in legs {
+            let (path, whole) = (leg.path, leg.time + leg.path.after);
+            time = Some(time.map_or(whole, |time| time.later(whole, shared)));
             served = served.min(leg.served);
             lacks_engine |= leg.lacks_engine;
             let wait = path
@@ -42,7 +52,6 @@ impl Scheduler {
             delays.extend(leg.delay.into_iter().chain(wait));
         }
         let mut time: Estimate = time.unwrap_or_default();
-        let end = progress.frontier.iter().zip(&paths).map(|(task, path)| task.due + path.longest_after).max();
         let mut later_served = 1.0_f64;
         for (pool, work_left) in later_pools {
             let Some(plan) = self.plan(&pool, now) else { continue };
@@ -71,7 +80,7 @@ impl Scheduler {
         }
     }
 
-    fn leg(&mut self, progress: &Progress, task: &FrontierTask, path: &TaskPath, now: Time) -> Leg {
+    fn leg<'a>(&mut self, progress: &Progress, task: &'a FrontierTask, path: TaskPath, now: Time) -> Leg<'a> {
         let workflow = &progress.version.workflow;
         let held_back = task.not_before.map_or(0.0, |at| (at - now).secs_f64().max(0.0));
         let own = match (task.running_since, &workflow[task.step.task].kind) {
@@ -79,13 +88,13 @@ impl Scheduler {
             (None, Kind::Sleep(_)) if task.not_before.is_some() => Estimate::exactly(held_back),
             (None, _) => Estimate::exactly(held_back) + path.own,
         };
-        let Some((_, pool)) = task.step.route(workflow) else {
+        let Some(pool) = &task.pool else {
             let delay = Some((Delay::Wait(workflow[task.step.task].id.clone()), own.full));
-            return Leg { time: own + path.after, served: 1.0, delay, lacks_engine: false };
+            return Leg { task, path, time: own, served: 1.0, delay, lacks_engine: false };
         };
 
         let position = Position { due: task.due, ticket: progress.ticket };
-        let (mut wait, mut served) = self.queue_wait(progress, task, pool, path, now);
+        let (mut wait, mut served) = self.queue_wait(progress, task, pool, &path, now);
         let slots: f64 = self.engines.usable(pool).map(|engine| f64::from(engine.spec.slots)).sum();
         let time = if task.queued > 0 {
             let cooldown = self.engines.usable(pool).map(|engine| engine.available_at() - now).min();
@@ -106,7 +115,18 @@ impl Scheduler {
         if self.is_held_up(progress, task, pool, now) || (lacks_engine && !progress.is_stored) {
             (served, cost) = (0.0, f64::INFINITY);
         }
-        Leg { time: time + path.after, served, delay: Some((Delay::Pool(pool.clone()), cost)), lacks_engine }
+        // Only the replica that grants permits knows how many wait. At least one run is ahead.
+        let turns = task.parked.as_ref().map_or(0.0, |permit| {
+            let permits = self.permits.as_ref();
+            permits.and_then(|it| it.turns_ahead(progress.version, task.step, progress.ticket, permit)).unwrap_or(1.0)
+        });
+        let for_permit = path.own.times(turns);
+        let delay = match for_permit.full > cost {
+            true => (Delay::Wait(workflow[task.step.task].id.clone()), for_permit.full),
+            false => (Delay::Pool(pool.clone()), cost),
+        };
+        let time = if turns > 0.0 { time.later(for_permit + path.own, 0.0) } else { time };
+        Leg { task, path, time, served, delay: Some(delay), lacks_engine }
     }
 
     /// How long a step waits for other tickets, and the chance that it is not shed.
@@ -156,6 +176,26 @@ impl Scheduler {
         let Some(owned) = self.owned.get_mut(pool) else { return Some(&self.remote.get(pool)?.plan) };
         owned.rebalance_if_due(&self.engines, now);
         Some(&owned.balance.plan)
+    }
+}
+
+/// Leaves out the tasks that their `until` is expected to withdraw before they end.
+fn drop_withdrawn(legs: &mut Vec<Leg>, workflow: &Workflow, estimates: &PathEstimates) {
+    if legs.iter().all(|leg| workflow[leg.task.step.task].until.is_empty()) {
+        return;
+    }
+    let end = |leg: &Leg| if leg.lacks_engine || leg.served == 0.0 { f64::INFINITY } else { leg.time.full };
+    let ends: FxHashMap<_, _> = legs.iter().map(|leg| (leg.task.step, end(leg))).collect();
+    // A task that is still ahead is taken to be as far behind its plan as the main line of work is.
+    let lags = legs.iter().filter(|leg| !leg.path.is_dropped).map(|leg| end(leg) - leg.path.earliest_end());
+    let lag = lags.max_by(f64::total_cmp).unwrap_or(f64::INFINITY);
+    let end_of = |step: Step| ends.get(&step).copied().unwrap_or_else(|| estimates.of(step).earliest_end() + lag);
+    let is_withdrawn = |leg: &Leg| {
+        let until = workflow[leg.task.step.task].until.iter();
+        !leg.task.step.undo && until.map(|&named| end_of(Step::forward(named))).any(|named_end| named_end < end(leg))
+    };
+    if !legs.iter().all(is_withdrawn) {
+        legs.retain(|leg| !is_withdrawn(leg));
     }
 }
 

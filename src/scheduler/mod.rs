@@ -20,6 +20,7 @@ mod forecast;
 mod health;
 mod outage;
 mod paths;
+mod permits;
 mod placement;
 mod plan;
 mod pool;

@@ -1,5 +1,6 @@
 //! What lies before and after each task of a version, by what has been learned so far.
 
+use std::collections::BTreeMap;
 use std::ops::Add;
 
 use super::estimate::Estimate;
@@ -7,7 +8,7 @@ use super::stats::{FlowStats, TaskStats};
 use super::tuning::PRECISION;
 use crate::ticket::Step;
 use crate::value::{Name, Span, Time};
-use crate::workflow::{Condition, Emit, Kind, Paths, Task, TaskIndex, Workflow};
+use crate::workflow::{Condition, Emit, Kind, Paths, Sleep, Task, TaskIndex, Workflow};
 
 /// Forecasts look at the queues of this many of a workflow's pools in advance.
 const MAX_POOLS_AHEAD: usize = u16::BITS as usize;
@@ -34,6 +35,8 @@ pub struct TaskPath {
     /// Whether it comes in the middle of a visit, which an earlier task has already accounted for.
     pub continues_visit: bool,
     pub earliest_start: Span,
+    /// Whether it is on a branch that is expected to be withdrawn.
+    pub is_dropped: bool,
     /// How long it can be put off without making the ticket longer. Zero for a critical task.
     pub slack: Span,
     /// The signal, sleep or call after it that takes longest, and its seconds.
@@ -44,8 +47,18 @@ pub struct TaskPath {
 
 /// What is known of one task.
 pub struct Knowledge<'a> {
+    /// The one that it is likeliest to run in.
+    pub pool: Option<&'a Name>,
     pub stats: Option<&'a TaskStats>,
     pub flow: Option<&'a FlowStats>,
+}
+
+/// What a task's returns are expected to add.
+#[derive(Clone, Copy, Default)]
+struct Rework {
+    time: Estimate,
+    /// In slot-seconds.
+    work: f64,
 }
 
 pub struct PathEstimates {
@@ -61,15 +74,19 @@ impl PathEstimates {
         let tasks = workflow.tasks.iter().zip(known).map(|(task, known)| known.path(task)).collect();
         let mut paths = Self { tasks, pools: Vec::new(), made_at: now, uses: 0 };
         let critical = Paths::new(workflow, |task| Span::from_secs_f64(paths[task].own.full));
+        let rework = paths.rework(workflow, &critical, known);
         for &task in workflow.order.iter().rev() {
+            let ahead = paths.look_ahead(workflow, &critical, task, known);
             paths.tasks[task.0 as usize] = TaskPath {
+                after: ahead.after + rework[task.0 as usize].time,
+                is_dropped: critical.is_dropped(task),
                 longest_after: critical.after(task),
                 earliest_start: critical.earliest_start(task),
                 slack: critical.latest_start(task) - critical.earliest_start(task),
-                ..paths.look_ahead(workflow, task, known)
+                ..ahead
             };
         }
-        paths.count_work_left(workflow, known);
+        paths.count_work_left(workflow, known, &rework);
         paths
     }
 
@@ -102,13 +119,16 @@ impl PathEstimates {
     }
 
     /// Completes a task's path from those of its successors.
-    fn look_ahead(&mut self, workflow: &Workflow, index: TaskIndex, known: &[Knowledge]) -> TaskPath {
+    fn look_ahead(&mut self, workflow: &Workflow, critical: &Paths, index: TaskIndex, known: &[Knowledge]) -> TaskPath {
         let (task, mut path) = (&workflow[index], self[index]);
         let mut branches = Vec::new();
         // Ways that run side by side mostly join again, and so share the variance of what follows them.
         let mut shared = f64::INFINITY;
         for emit in &task.emits {
-            let Some(next) = workflow[emit.event].awaiter else { continue };
+            let Some(next) = workflow[emit.event].awaiter.filter(|&next| critical.follows(workflow, index, next))
+            else {
+                continue;
+            };
             let (later, successor, runs) = (self[next], &workflow[next], known[next.0 as usize].runs());
             let probability = known[index.0 as usize].probability(workflow, task, emit);
             let queue_time = known[next.0 as usize].stats.map_or(0.0, |stats| stats.queue_time.mean);
@@ -122,16 +142,17 @@ impl PathEstimates {
 
             path.later_pools |= later.later_pools;
             let mut wait = None;
-            match &successor.kind {
-                Kind::Engine { .. } if successor.kind == task.kind && successor.interval.min.is_none() => {
+            let is_gated = successor.interval.min.is_some() || successor.limit.is_some();
+            match known[next.0 as usize].pool {
+                pool @ Some(_) if pool == known[index.0 as usize].pool && !is_gated => {
                     self.tasks[next.0 as usize].continues_visit = true;
                     path.visit_path = path.visit_path.max(later.own.full + later.visit_path);
                     // A join is divided between the events that it awaits, so that it counts once.
                     let part = probability / successor.awaits.len() as f64;
                     path.visit_work = path.visit_work + (later.own.times(runs) + later.visit_work).times(part);
                 }
-                Kind::Engine { pool } => path.later_pools |= self.bit_of(pool, next),
-                Kind::Signal { .. } | Kind::Sleep(_) | Kind::Call { .. } => wait = Some((next, later.own.full)),
+                Some(pool) => path.later_pools |= self.bit_of(pool, next),
+                None => wait = Some((next, later.own.full)),
             }
             let waits = [wait, later.longest_wait].into_iter().flatten();
             let waits = waits.map(|(task, seconds)| (task, probability * seconds)).chain(path.longest_wait);
@@ -141,11 +162,50 @@ impl PathEstimates {
         TaskPath { after: if branch.least > path.after.least { branch } else { path.after }, ..path }
     }
 
+    /// The slot-seconds of a task in one pass.
+    fn work(&self, task: TaskIndex, known: &[Knowledge]) -> f64 {
+        let known = &known[task.0 as usize];
+        if known.pool.is_some() { self[task].own.full * known.runs() } else { 0.0 }
+    }
+
+    /// A return repeats what lies between its target and its task, as often in a row as it has been taken.
+    fn rework(&self, workflow: &Workflow, critical: &Paths, known: &[Knowledge]) -> Vec<Rework> {
+        let mut rework = vec![Rework::default(); workflow.tasks.len()];
+        if workflow.tasks.iter().all(|task| task.returns.is_empty()) {
+            return rework;
+        }
+        // Up to the start of each task: the work, and the time along the longest way with its queues.
+        let mut before = rework.clone();
+        let through = |before: &[Rework], task: TaskIndex| {
+            let queue_time = known[task.0 as usize].stats.map_or(0.0, |stats| stats.queue_time.mean);
+            let Rework { time, work } = before[task.0 as usize];
+            Rework { time: time + Estimate::exactly(queue_time) + self[task].own, work: work + self.work(task, known) }
+        };
+        for &task in &workflow.order {
+            let longest = workflow[task].predecessors.iter().max_by_key(|&&earlier| critical.earliest_end(earlier));
+            before[task.0 as usize] = longest.map_or_else(Rework::default, |&earlier| through(&before, earlier));
+        }
+        for (task, definition) in workflow.indexed_tasks() {
+            let share =
+                |target: TaskIndex| known[task.0 as usize].flow?.returned.get(&workflow[target].id).map(|it| it.mean);
+            let targets: BTreeMap<_, _> = definition.returns.iter().map(|back| (back.target, back.at_most)).collect();
+            let goes_on = 1.0 - targets.keys().filter_map(|&target| share(target)).sum::<f64>();
+            let (end, Rework { time, work }) = (through(&before, task), &mut rework[task.0 as usize]);
+            for (target, at_most) in targets {
+                let count = (share(target).unwrap_or_default() / goes_on.max(1e-9)).min(at_most.into());
+                let start = before[target.0 as usize];
+                *time = *time + end.time.beyond(start.time).repeated(count);
+                *work += count * (end.work - start.work).max(0.0);
+            }
+        }
+        rework
+    }
+
     /// Counts for each task the work of all that can start no earlier. That is exact for chains and plain forks.
-    fn count_work_left(&mut self, workflow: &Workflow, known: &[Knowledge]) {
-        let work = |(task, definition): (TaskIndex, &Task)| {
-            let work = self[task].own.full * known[task.0 as usize].runs();
-            (self[task].earliest_start, task, if matches!(definition.kind, Kind::Engine { .. }) { work } else { 0.0 })
+    fn count_work_left(&mut self, workflow: &Workflow, known: &[Knowledge], rework: &[Rework]) {
+        let work = |(task, _): (TaskIndex, _)| {
+            let work = if self[task].is_dropped { 0.0 } else { self.work(task, known) + rework[task.0 as usize].work };
+            (self[task].earliest_start, task, work)
         };
         let mut by_start: Vec<_> = workflow.indexed_tasks().map(work).collect();
         by_start.sort_unstable_by_key(|&(start, ..)| start);
@@ -167,6 +227,13 @@ impl PathEstimates {
     }
 }
 
+impl TaskPath {
+    /// In seconds from the start of its ticket, if nothing waits.
+    pub fn earliest_end(&self) -> f64 {
+        self.earliest_start.secs_f64() + self.own.full
+    }
+}
+
 impl std::ops::Index<TaskIndex> for PathEstimates {
     type Output = TaskPath;
 
@@ -178,8 +245,8 @@ impl std::ops::Index<TaskIndex> for PathEstimates {
 impl Knowledge<'_> {
     fn path(&self, task: &Task) -> TaskPath {
         let own = match task.kind {
-            Kind::Sleep(span) => Some(Estimate::exactly(span.secs_f64())),
-            Kind::Signal { .. } | Kind::Call { .. } => self.flow.and_then(|flow| flow.wait.estimate()),
+            Kind::Sleep(Sleep::For(span)) => Some(Estimate::exactly(span.secs_f64())),
+            Kind::Signal { .. } | Kind::Sleep(_) | Kind::Call { .. } => self.flow.and_then(|flow| flow.wait.estimate()),
             Kind::Engine { .. } => None,
         };
         TaskPath {

@@ -10,20 +10,23 @@ use super::dispatch::Assigned;
 use super::engines::{EngineSpec, Engines};
 use super::outage::Outages;
 use super::paths::{Knowledge, PathEstimates};
+use super::permits::Permits;
 use super::pool::{MAX_TASK_STATS, Pool, Update};
 use super::stats::{FlowStats, TaskKey, TaskStats};
 use super::tuning::GRACE;
 use super::view::{PoolReport, RemotePool};
 use crate::calendar::Calendars;
-use crate::ticket::{Assignment, Ending, Open, Phase, Step, TaskState, WaitingFor, Work, WorkChange};
+use crate::ticket::{Assignment, Ending, Open, PERMITS_POOL, Step, TaskState, WaitingFor, Work, WorkChange};
 use crate::value::{Name, Span, TicketId, Time, VersionId};
-use crate::workflow::{Condition, Kind, TaskIndex, Version};
+use crate::workflow::{TaskIndex, Version};
 
 /// The path estimates of a version that has not been used for this long are dropped.
 const FORGET_PATHS_AFTER: Span = Span::from_secs(60);
 
 #[derive(Default)]
 pub struct Scheduler {
+    /// Set while this replica owns [`PERMITS_POOL`].
+    pub permits: Option<Permits>,
     pub(super) engines: Engines,
     pub(super) owned: FxHashMap<Name, Pool>,
     pub(super) remote: FxHashMap<Name, RemotePool>,
@@ -64,6 +67,10 @@ impl Scheduler {
 
     /// Takes a pool over, with an empty queue and what its last report had learned.
     pub fn adopt(&mut self, pool: Name, report: Option<PoolReport>, now: Time) {
+        if pool == PERMITS_POOL {
+            self.permits = Some(Permits::default());
+            return;
+        }
         self.release(&pool);
         self.remote.remove(&pool);
         let outages = Outages::inherited(report.as_ref().map(|report| report.outages.clone()));
@@ -81,6 +88,7 @@ impl Scheduler {
     }
 
     pub fn release(&mut self, pool: &str) {
+        self.permits.take_if(|_| pool == PERMITS_POOL);
         let Some(released) = self.owned.remove(pool) else { return };
         self.dirty.retain(|name| **name != *pool);
         if let Some(alarm) = released.alarm {
@@ -203,6 +211,7 @@ impl Scheduler {
 
     /// Removes all work of some tickets, without being told what it is. That takes a search of every queue.
     pub fn forget(&mut self, tickets: &FxHashSet<TicketId>, now: Time) {
+        self.permits.iter_mut().for_each(|permits| permits.forget(tickets));
         for name in self.owned.keys().cloned().collect::<Vec<_>>() {
             self.owned.get_mut(&name).into_iter().for_each(|pool| pool.forget(tickets, now));
             self.mark_dirty(&name, now);
@@ -217,25 +226,16 @@ impl Scheduler {
 
     /// Learns from a task that has settled how long it waited, how many items it had and which way it went.
     pub fn observe(&mut self, version: &Version, task: TaskIndex, state: &TaskState) {
-        let (workflow, task, key) =
-            (&version.workflow, &version.workflow[task], TaskKey::of(&version.workflow, Step::forward(task)));
-        let is_wait = matches!(task.kind, Kind::Signal { .. } | Kind::Call { .. });
-        let has_branches = task.emits.iter().any(|emit| !matches!(emit.condition, Condition::Always));
-        if !(is_wait || has_branches || task.bypass_if.is_some() || task.for_each.is_some()) {
-            return;
-        }
-        if self.flows.len() >= MAX_TASK_STATS {
-            self.flows.clear();
-        }
-        let flow = self.flows.entry(key).or_default();
-        let runs = if state.phase == Phase::Bypassed { 0 } else { state.items.unwrap_or(1) };
-        flow.runs.add(runs.into());
-        if let Some((ready_at, finished_at)) = state.ready_at.zip(state.finished_at).filter(|_| is_wait && runs > 0) {
-            flow.wait.add((finished_at - ready_at).secs_f64());
-        }
-        let events = state.exit.iter().flat_map(|exit| exit.events(task).zip(&task.emits));
-        for ((event, fired), _) in events.filter(|(_, emit)| !matches!(emit.condition, Condition::Always)) {
-            flow.fired.entry(workflow[event].id.clone()).or_default().add(u8::from(fired).into());
+        let workflow = &version.workflow;
+        if FlowStats::applies_to(&workflow[task]) {
+            if self.flows.len() >= MAX_TASK_STATS {
+                self.flows.clear();
+            }
+            self.flows.entry(TaskKey::of(workflow, Step::forward(task))).or_default().learn(
+                workflow,
+                &workflow[task],
+                state,
+            );
         }
     }
 
@@ -274,8 +274,7 @@ impl Scheduler {
     }
 
     /// Why a queued step has not gone out.
-    pub fn waiting_for(&self, version: &Arc<Version>, step: Step, now: Time) -> WaitingFor {
-        let Some((_, pool)) = step.route(&version.workflow) else { return WaitingFor::NoEngine };
+    pub fn waiting_for(&self, pool: &str, version: &Arc<Version>, step: Step, now: Time) -> WaitingFor {
         let interval = version.workflow[step.task].interval.min.filter(|_| !step.undo);
         let last_dispatch =
             self.stats(pool, &TaskKey::of(&version.workflow, step)).and_then(|stats| stats.last_dispatch);
@@ -301,10 +300,9 @@ impl Scheduler {
             let workflow = &version.workflow;
             let knowledge = |step: Step| {
                 let key = TaskKey::of(workflow, step);
-                Knowledge {
-                    stats: step.route(workflow).and_then(|(_, pool)| self.stats(pool, &key)),
-                    flow: self.flows.get(&key),
-                }
+                let flow = self.flows.get(&key);
+                let pool = FlowStats::usual_pool(flow, &workflow[step.task]);
+                Knowledge { pool, stats: pool.and_then(|pool| self.stats(pool, &key)), flow }
             };
             let known: Vec<_> = workflow.indexed_tasks().map(|(task, _)| knowledge(Step::forward(task))).collect();
             let mut paths = PathEstimates::new(workflow, &known, now);
@@ -317,6 +315,9 @@ impl Scheduler {
     }
 
     fn update(&mut self, version: &Version, change: &WorkChange, is_new: bool, now: Time) -> bool {
+        if change.work().is_some_and(|work| work.pool == PERMITS_POOL) {
+            return self.permits.as_mut().map(|permits| permits.apply(version, change)).is_some();
+        }
         let Some(work) = change.work().filter(|work| self.owns(&work.pool)) else { return false };
         let paths = self.paths(version, now);
         let path = paths.of(work.step);

@@ -1,15 +1,15 @@
 //! What has been learned about each task, over all versions of its workflow.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::estimate::Estimate;
 use super::tuning::*;
-use crate::ticket::{Ending, Open, Step};
+use crate::ticket::{Ending, Exit, Open, Phase, Step, TaskState};
 use crate::value::{Name, Span, Time};
-use crate::workflow::{Bounds, Workflow};
+use crate::workflow::{Bounds, Condition, Kind, Sleep, Task, Workflow};
 
 pub type StatsByTask = FxHashMap<TaskKey, TaskStats>;
 
@@ -221,10 +221,65 @@ impl EngineStats {
 /// What only tickets see of a task. Each replica learns it from the tickets that it moves.
 #[derive(Debug, Default)]
 pub struct FlowStats {
-    /// The seconds that a signal or a call took.
+    /// The seconds that a signal, a call or a sleep until a time took.
     pub wait: Moments,
     /// Its items, or 0 when it was bypassed.
     pub runs: Moments,
     /// How often each of its conditional events fired.
     pub fired: BTreeMap<Name, Moments>,
+    /// How often it went back to each task.
+    pub returned: BTreeMap<Name, Moments>,
+    /// How often it chose each pool.
+    pub chose: BTreeMap<Name, Moments>,
+}
+
+impl FlowStats {
+    /// Whether a task has anything to teach.
+    pub fn applies_to(task: &Task) -> bool {
+        is_measured_wait(task)
+            || task.emits.iter().any(|emit| !matches!(emit.condition, Condition::Always))
+            || !task.returns.is_empty()
+            || task.bypass_if.is_some()
+            || task.for_each.is_some()
+            || task.pool_choice.is_some()
+    }
+
+    /// Learns from a task that has settled or gone back.
+    pub fn learn(&mut self, workflow: &Workflow, task: &Task, state: &TaskState) {
+        let count = |shares: &mut BTreeMap<Name, Moments>, name: &Name, holds: bool| {
+            shares.entry(name.clone()).or_default().add(u8::from(holds).into());
+        };
+        let runs = if state.phase == Phase::Bypassed { 0 } else { state.items.unwrap_or(1) };
+        self.runs.add(runs.into());
+        if let Some((ready_at, finished_at)) = state.ready_at.zip(state.finished_at)
+            && is_measured_wait(task)
+            && runs > 0
+        {
+            self.wait.add((finished_at - ready_at).secs_f64());
+        }
+        for pool in task.pools().iter().filter(|_| state.pool.is_some()) {
+            count(&mut self.chose, pool, state.pool.as_ref() == Some(pool));
+        }
+        let Some(exit) = &state.exit else { return };
+        let went_to =
+            if let Exit::Returned(position) = exit { Some(task.returns[*position as usize].target) } else { None };
+        for target in task.returns.iter().map(|back| back.target).collect::<BTreeSet<_>>() {
+            count(&mut self.returned, &workflow[target].id, went_to == Some(target));
+        }
+        for ((event, fired), emit) in exit.events(task).zip(&task.emits).filter(|_| went_to.is_none()) {
+            if !matches!(emit.condition, Condition::Always) {
+                count(&mut self.fired, &workflow[event].id, fired);
+            }
+        }
+    }
+
+    /// The pool that a task is likeliest to run in.
+    pub fn usual_pool<'a>(stats: Option<&Self>, task: &'a Task) -> Option<&'a Name> {
+        let share = |pool: &Name| stats.and_then(|stats| stats.chose.get(pool)).map_or(0.0, |share| share.mean);
+        task.pools().iter().rev().max_by(|a, b| share(a).total_cmp(&share(b)))
+    }
+}
+
+fn is_measured_wait(task: &Task) -> bool {
+    !matches!(task.kind, Kind::Engine { .. } | Kind::Sleep(Sleep::For(_)))
 }

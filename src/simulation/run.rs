@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fastrand::Rng;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::arrivals::Arrival;
 use super::file::{EngineChange, EngineModel};
@@ -17,9 +17,11 @@ use crate::catalog::{Catalog, Published};
 use crate::round::{
     Command, CommandResult, CommitOutcome, LeftOut, MessageRow, ReadResults, StateMachine, WakeReason, Write,
 };
-use crate::ticket::{Action, Caller, Dispatch, FrontierTask, NewTicket, Patch, Reply, Ticket};
+use crate::ticket::{
+    Action, Actor, Caller, Dispatch, FrontierTask, HistoryKind, NewTicket, PERMITS_POOL, Patch, Reply, Ticket,
+};
 use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, Time, VersionId, When};
-use crate::workflow::{Version, WhenLate, Workflow};
+use crate::workflow::{Kind, Task, TaskIndex, Version, WhenLate, Workflow};
 
 /// The virtual clock starts in 2001.
 const EPOCH: Time = Time::from_micros(1_000_000_000_000_000);
@@ -41,7 +43,8 @@ pub struct Trial<'a> {
 
 enum Event {
     Reply(AttemptId, Reply, usize),
-    Signal(TicketId, Name, Json),
+    /// For one pass of a task.
+    Signal(TicketId, TaskIndex, u32, Json),
     /// A rival policy looks whether the ticket is late.
     Expire(TicketId),
     HalfTime(TicketId),
@@ -63,7 +66,6 @@ struct Run<'a> {
     /// Apart from the events, which are few and change at every step.
     wakes: BTreeSet<(Span, TicketId)>,
     wake_of: FxHashMap<TicketId, Span>,
-    signalled: FxHashSet<(TicketId, Name)>,
     arrived: usize,
     rounds: usize,
     now: Span,
@@ -98,6 +100,7 @@ impl<'a> Run<'a> {
         machine.set_catalog(catalog.into(), EPOCH + now);
         machine.scheduler.set_engines(fleet.specs(), EPOCH + now);
         trial.slots.iter().for_each(|(pool, _)| machine.adopt(pool.clone(), None, EPOCH + now));
+        machine.adopt(PERMITS_POOL, None, EPOCH + now);
         let mut run = Self {
             trial,
             machine,
@@ -109,7 +112,6 @@ impl<'a> Run<'a> {
             planned: 0,
             wakes: BTreeSet::new(),
             wake_of: FxHashMap::default(),
-            signalled: FxHashSet::default(),
             arrived: 0,
             rounds: 0,
             now,
@@ -174,15 +176,21 @@ impl<'a> Run<'a> {
     }
 
     fn command_for(&mut self, event: Event) -> Option<Command> {
-        let act = |ticket, action| Command::Act { ticket, action, actor: Name::default(), dry_run: false };
+        let act = |ticket, action| Command::Act { ticket, action, actor: Actor::default(), dry_run: false };
         match event {
             Event::Reply(attempt, reply, pool) => {
                 self.fleet.end(pool, self.now);
                 Some(Command::Reply(attempt, reply))
             }
-            Event::Signal(ticket, name, body) => {
-                self.signalled.remove(&(ticket, name.clone()));
-                Some(act(ticket, Action::Signal { name, body, idempotency_key: None }))
+            Event::Signal(id, task, pass, body) => {
+                let ticket = self.machine.ticket(id).filter(|ticket| ticket.pass(task) == pass)?;
+                let Task { id: task, kind: Kind::Signal { name, .. }, .. } = &ticket.version().workflow[task] else {
+                    return None;
+                };
+                Some(act(
+                    id,
+                    Action::Signal { name: name.clone(), body, task: Some(task.clone()), idempotency_key: None },
+                ))
             }
             Event::Expire(ticket) => self.expire(ticket).map(|action| act(ticket, action)),
             Event::HalfTime(id) => {
@@ -284,14 +292,15 @@ impl<'a> Run<'a> {
         if delta.row_changed || ticket.header().is_at_risk() {
             self.set_wake(&ticket);
         }
-        if !delta.row_changed {
-            return;
+        if delta.row_changed {
+            self.judge.see(&ticket, self.now);
         }
-        self.judge.see(&ticket, self.now);
-        for (name, signal) in ticket.awaiting().filter_map(|name| modelled.signals.get_key_value(name)) {
-            if self.signalled.insert((id, name.clone())) {
+        for entry in delta.history.iter().filter(|entry| entry.kind == HistoryKind::Waiting) {
+            if let Some(task) = entry.task.as_ref().and_then(|task| modelled.workflow.task_named(task))
+                && let Some(signal) = modelled.signals.get(&modelled.workflow[task].id)
+            {
                 let (body, takes) = (self.output(signal), signal.draw(0.0, &mut self.rng));
-                self.plan(self.now + takes, Event::Signal(id, name.clone(), body));
+                self.plan(self.now + takes, Event::Signal(id, task, entry.pass.unwrap_or(1), body));
             }
         }
     }

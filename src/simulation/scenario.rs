@@ -120,7 +120,7 @@ fn model(definition: Definition, file: &ScenarioFile) -> Result<Modelled> {
         let behaviour = |name| behaviour(&workflow, task, name, file);
         match &task.kind {
             Kind::Engine { .. } => _ = tasks.insert(task.id.clone(), behaviour(&task.id)?),
-            Kind::Signal { name, .. } => _ = signals.insert(name.clone(), behaviour(&task.id)?),
+            Kind::Signal { .. } => _ = signals.insert(task.id.clone(), behaviour(&task.id)?),
             Kind::Sleep(_) | Kind::Call { .. } => {}
         }
         // A compensation that is not described takes as long as its task, or no time.

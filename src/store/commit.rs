@@ -166,7 +166,7 @@ impl CommitArguments {
         for (key, work) in ticket.new_work(delta) {
             let engine = match &work.state {
                 WorkState::Open(open) => Some(open.engine.to_string()),
-                WorkState::Queued(_) => None,
+                WorkState::Queued(_) | WorkState::Permit(_) => None,
             };
             let (pool, body) = (work.pool.to_string(), to_json(work)?);
             self.new_work.push(WorkWrite { ticket: id, key: key.0, pool, engine, body });

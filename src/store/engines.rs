@@ -2,6 +2,7 @@
 
 use super::rows::from_row;
 use super::{CatalogChange, Result, Store};
+use crate::ticket::PERMITS_POOL;
 
 pub struct EngineRow {
     pub name: String,
@@ -66,8 +67,8 @@ impl Store {
     }
 
     pub async fn pool_names(&self, after: &str, limit: usize) -> Result<Vec<String>> {
-        let sql = "SELECT name FROM pools WHERE name > $1 ORDER BY name LIMIT $2";
-        Ok(sqlx::query_scalar(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
+        let sql = "SELECT name FROM pools WHERE name > $1 AND name <> $3 ORDER BY name LIMIT $2";
+        Ok(sqlx::query_scalar(sql).bind(after).bind(limit as i64).bind(&*PERMITS_POOL).fetch_all(&self.pool).await?)
     }
 }
 

@@ -154,6 +154,12 @@ impl Store {
         Ok(fetch_blobs(&self.keyed, asked).await?)
     }
 
+    pub async fn ticket_with_key(&self, workflow: &str, key: &str) -> Result<Option<TicketId>> {
+        // The `|| ''` keeps the planner off the index by workflow, which looks as good while the table is empty.
+        let query = sqlx::query_scalar("SELECT id FROM tickets WHERE key = $1 AND workflow || '' = $2");
+        Ok(query.bind(key).bind(workflow).fetch_optional(&self.keyed).await?.map(TicketId))
+    }
+
     pub async fn count_quarantined(&self) -> Result<i64> {
         Ok(sqlx::query_scalar("SELECT count(*) FROM quarantine").fetch_one(&self.pool).await?)
     }

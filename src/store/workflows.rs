@@ -7,6 +7,7 @@ use sqlx::{FromRow, Row};
 use super::rows::from_row;
 use super::{CatalogChange, Result, Store, texts};
 use crate::replica::MaybeVersion;
+use crate::ticket::PERMITS_POOL;
 use crate::value::VersionId;
 use crate::workflow::Workflow;
 
@@ -89,7 +90,9 @@ impl CatalogChange {
 
     /// Stores the workflow's newest version, and returns when that was.
     pub async fn add_version(&mut self, new: &VersionRow, definition: &str, workflow: &Workflow) -> Result<i64> {
-        self.name_pools(&texts(&workflow.pools())).await?;
+        let mut pools = workflow.pools();
+        pools.extend(workflow.has_limits().then_some(PERMITS_POOL));
+        self.name_pools(&texts(&pools)).await?;
         let sql = "WITH head AS (
                        INSERT INTO workflows (name, newest_version, default_version) VALUES ($1, $2, $3)
                        ON CONFLICT (name) DO UPDATE SET newest_version = $2, default_version = $3

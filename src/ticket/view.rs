@@ -12,6 +12,8 @@ use super::state::{Blob, Part, PayloadKey, Ticket};
 use crate::value::{Json, Name, Rfc3339, TicketId, TicketValue, Time};
 use crate::workflow::{TaskIndex, Version};
 
+const SHOWN_FAILED_ITEMS: usize = 20;
+
 /// A ticket without its tasks.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = TicketSummary)]
@@ -72,7 +74,15 @@ pub struct TicketView {
 #[schema(as = TicketTask)]
 pub struct TaskView {
     pub status: TaskStatus,
-    /// Why a ready task has not gone out.
+    /// Counts from 1. A `back_to` or a `rewind` starts the next.
+    pub pass: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub withdrawal: Option<Withdrawal>,
+    /// The pool that it chose, if it had a choice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub pool: Option<Name>,
+    /// Why a ready task has not gone out, or the compensation of a withdrawn one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_for: Option<WaitingFor>,
     /// Over all items.
@@ -89,10 +99,23 @@ pub struct TaskView {
     pub finished_at: Option<Rfc3339>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub items: Option<ItemCounts>,
+    /// The first 20 items of a `for_each` that have failed for good.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub failed_items: Vec<FailedItem>,
     /// The tickets that a `call` task has started.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub children: Vec<TicketId>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct FailedItem {
+    pub index: u32,
+    /// The ticket that it called.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub child: Option<TicketId>,
+    pub error: Failure,
 }
 
 /// The progress of a `for_each` task.
@@ -114,6 +137,7 @@ pub enum TaskStatus {
     Failed,
     Skipped,
     Bypassed,
+    Withdrawn,
     Cancelled,
     Undone,
 }
@@ -169,13 +193,12 @@ impl Ticket {
         Summary::new(self.id(), self.header().clone(), self.data().clone(), now)
     }
 
-    /// The tasks that wait in a queue, or whose compensation does, each with the step as the scheduler knows it.
-    pub fn queued_tasks(&self) -> impl Iterator<Item = (TaskIndex, &Arc<Version>, Step)> {
-        let undo = self.header().undo_ends_in.is_some();
-        self.index().active.iter().filter_map(move |&task| {
-            self.queued(Step { task, undo })?;
-            let (version, step) = self.defining_version(Step { task, undo })?;
-            step.route(&version.workflow).map(|_| (task, version, step))
+    /// The tasks that wait in a queue, or whose compensation does, each with its pool and its step as the scheduler knows it.
+    pub fn queued_tasks(&self) -> impl Iterator<Item = (TaskIndex, &Name, &Arc<Version>, Step)> {
+        self.index().steps().filter_map(|own| {
+            self.queued(own)?;
+            let (version, step) = self.defining_version(own)?;
+            Some((own.task, self.pool_of(own)?, version, step))
         })
     }
 
@@ -186,7 +209,7 @@ impl Ticket {
 
     /// The outputs that a view shows and that are not in memory.
     pub fn unloaded_outputs(&self) -> Vec<Blob> {
-        self.tasks().keys().filter_map(|&task| self.unloaded_output(task)).collect()
+        self.tasks_in_graph().filter_map(|(task, _)| self.unloaded_output(task)).collect()
     }
 
     fn unloaded_output(&self, task: TaskIndex) -> Option<Blob> {
@@ -214,7 +237,7 @@ impl Ticket {
         let tasks = self.version().workflow.indexed_tasks().map(|(task, definition)| {
             let view = match self.tasks().get(&task) {
                 Some(state) => self.task_view(task, state, live_status),
-                None => TaskView { status: self.unreached(), ..TaskView::default() },
+                None => TaskView { status: self.unreached(), pass: 1, ..TaskView::default() },
             };
             (definition.id.clone(), view)
         });
@@ -234,6 +257,8 @@ impl Ticket {
             matches!(state, RunState::Open(_) | RunState::Child | RunState::Listening { .. } | RunState::Sleeping(_))
         };
         let status = match state.phase {
+            Phase::Withdrawing | Phase::UndoDue | Phase::Withdrawn => TaskStatus::Withdrawn,
+            _ if state.withdrawal.is_some() => TaskStatus::Withdrawn,
             Phase::Waiting | Phase::Enabled => self.unreached(),
             Phase::Undoing if self.status().is_finished() => TaskStatus::Failed,
             Phase::Active | Phase::Undoing if current().any(|run| under_way(&run.state)) => TaskStatus::Running,
@@ -248,10 +273,21 @@ impl Ticket {
         };
         let backs_off =
             || current().any(|run| matches!(run.state, RunState::Backoff(_))).then_some(WaitingFor::Backoff);
+        let is_parked =
+            || self.index().parked.range(RunId::all_of(Step::forward(task))).next().map(|_| WaitingFor::Limit);
+        let failed_items = self.failed_items(task).filter(|_| state.items.is_some()).take(SHOWN_FAILED_ITEMS);
         TaskView {
             status,
+            pass: self.pass(task),
+            withdrawal: state.withdrawal.clone(),
+            pool: state.pool.clone(),
+            failed_items: failed_items
+                .map(|(index, run, error)| FailedItem { index, child: run.child, error: error.clone() })
+                .collect(),
             waiting_for: match status {
-                TaskStatus::Ready => live_status.waiting_for.get(&task).copied().or_else(backs_off),
+                TaskStatus::Ready | TaskStatus::Withdrawn => {
+                    live_status.waiting_for.get(&task).copied().or_else(is_parked).or_else(backs_off)
+                }
                 _ => None,
             },
             attempts: runs().fold(0, |sum: u32, run| sum.saturating_add(run.attempts)),

@@ -28,6 +28,14 @@ pub const FOR_EACH_ITEMS: usize = 10_000;
 pub const TICKET_ITEMS: usize = 100_000;
 /// All that the `input` expressions of one `for_each` task make.
 pub const FOR_EACH_INPUT_BYTES: usize = 256 * MIB;
+/// The `at_most` of a `back_to`.
+pub const RETURNS: u32 = 100_000;
+/// The tasks that one `until` names, and the pools that one task chooses from.
+pub const LISTED_NAMES: usize = 100;
+/// The different `output_schema`s of one definition. Together they may be as large as one payload.
+pub const OUTPUT_SCHEMAS: usize = 500;
+/// The path and query of a task's `request`. Servers commonly refuse more.
+pub const REQUEST_PATH_BYTES: usize = 8 << 10;
 pub const CHILD_DEPTH: u8 = 16;
 /// Signals that one ticket keeps for tasks that do not wait yet.
 pub const EARLY_SIGNALS: usize = 1_000;
@@ -37,6 +45,8 @@ pub const KEY_BYTES: usize = 512;
 pub const LABELS: usize = 64;
 /// How much of an engine's error text is kept.
 pub const ERROR_BYTES: usize = 2048;
+/// The `reason` of a command.
+pub const REASON_BYTES: usize = 2048;
 pub const PAGE_ITEMS: usize = 1_000;
 /// The longest that a request may ask to wait for a ticket.
 pub const WAIT: Span = Span::from_secs(300);

@@ -114,17 +114,19 @@ impl Builder<'_> {
     fn work(&mut self, task: &mut TaskDefinition, upstream: Option<String>) {
         let span = Span::from_millis(self.rng.i64(1..50));
         match self.rng.u8(..8) {
-            0 => task.sleep = Some(span),
+            0 => task.sleep = Some(SleepDefinition::For(span)),
             1 => {
                 let timeout = self.one_in(2).then(|| span.times(100.0));
                 task.signal = Some(SignalDefinition { name: task.id.clone(), timeout, early: None });
             }
             _ => {
-                task.pool = self.one_in(4).then(|| "other".into());
+                task.pool = self.one_in(4).then(|| PoolDefinition::Named("other".into()));
                 task.duration = self.one_in(2).then(|| DurationDefinition::Range { min: span, max: span + span });
                 task.retry = Some(RetryDefinition { attempts: Some(self.rng.u32(1..4)), ..RetryDefinition::default() });
                 task.for_each = self.one_in(6).then(|| "has(data.items) ? data.items : [1, 2]".into());
-                task.undo = self.one_in(3).then(|| UndoDefinition { task: format!("undo-{}", task.id), pool: None });
+                task.undo = self
+                    .one_in(3)
+                    .then(|| UndoDefinition { task: Some(format!("undo-{}", task.id)), ..UndoDefinition::default() });
                 task.input = upstream.filter(|_| self.one_in(3)).map(|read| IndexMap::from([("seen".into(), read)]));
             }
         }

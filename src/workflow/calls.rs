@@ -17,18 +17,19 @@ impl Workflow {
     /// The pools of its tasks and their compensations, sorted, each once.
     pub fn pools(&self) -> Vec<Name> {
         let undo_pools = self.tasks.iter().filter_map(|task| Some(&task.undo.as_ref()?.pool));
-        distinct(self.tasks.iter().filter_map(pool).chain(undo_pools))
+        distinct(self.tasks.iter().flat_map(Task::pools).chain(undo_pools))
     }
 
-    /// One of these pools that some task needs, if any does.
+    pub fn has_limits(&self) -> bool {
+        self.tasks.iter().any(|task| task.limit.is_some())
+    }
+
+    /// One of these pools that some task needs, if any does. A task that can choose another needs none of them.
     pub fn pool_among<'a>(&self, pools: &'a BTreeSet<Name>) -> Option<&'a Name> {
         let tasks = if pools.is_empty() { &[][..] } else { &self.tasks };
-        tasks.iter().filter_map(pool).find_map(|pool| pools.get(pool))
+        let cornered = tasks.iter().map(Task::pools).filter(|choices| choices.iter().all(|pool| pools.contains(pool)));
+        cornered.flatten().find_map(|pool| pools.get(pool))
     }
-}
-
-fn pool(task: &Task) -> Option<&Name> {
-    if let Kind::Engine { pool } = &task.kind { Some(pool) } else { None }
 }
 
 fn callee(task: &Task) -> Option<&Name> {

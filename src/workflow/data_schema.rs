@@ -1,4 +1,4 @@
-//! The JSON Schema that a ticket's data must meet.
+//! A JSON Schema that a ticket's data or a task's output must meet.
 //!
 //! The validator recurses along references, and to explain a failed `anyOf` or `oneOf` it tries every path
 //! through the alternatives. So a schema's shape is bounded at publishing, and a failure is explained in full
@@ -22,6 +22,9 @@ const MAX_CHECKS: usize = 20_000_000;
 
 #[derive(Debug)]
 pub struct DataSchema {
+    /// `data` or `output`. Messages name the value so, and the schema as that with `_schema`.
+    subject: &'static str,
+    source: Json,
     validator: Validator,
     graph: SubschemaGraph,
 }
@@ -46,43 +49,55 @@ struct Subschema {
 }
 
 impl DataSchema {
-    pub(super) fn compile(schema: &Json) -> Result<Self, String> {
-        schema.check(MAX_BYTES).map_err(|error| format!("data_schema {error}"))?;
-        Self::build(schema, SubschemaGraph::check)
+    pub(super) fn compile(subject: &'static str, schema: &Json) -> Result<Self, String> {
+        schema.check(MAX_BYTES).map_err(|error| format!("{subject}_schema {error}"))?;
+        Self::build(subject, schema, SubschemaGraph::check)
     }
 
     /// Compiles a stored version's schema, to which no limit applies.
-    pub(super) fn load(schema: &Json) -> Result<Self, String> {
-        Self::build(schema, |_| Ok(())).map_err(|cause| format!("the stored definition is damaged: {cause}"))
+    pub(super) fn load(subject: &'static str, schema: &Json) -> Result<Self, String> {
+        Self::build(subject, schema, |_, _| Ok(()))
+            .map_err(|cause| format!("the stored definition is damaged: {cause}"))
     }
 
-    fn build(schema: &Json, admit: impl FnOnce(&SubschemaGraph) -> Result<(), String>) -> Result<Self, String> {
-        let schema: Value = serde_json::from_str(schema.text()).map_err(|error| format!("data_schema: {error}"))?;
+    fn build(
+        subject: &'static str,
+        source: &Json,
+        admit: impl FnOnce(&SubschemaGraph, &str) -> Result<(), String>,
+    ) -> Result<Self, String> {
+        let field = format!("{subject}_schema");
+        let schema: Value = serde_json::from_str(source.text()).map_err(|error| format!("{field}: {error}"))?;
         let graph = SubschemaGraph::of(&schema)
-            .map_err(|error| format!("data_schema must hold all that it refers to: {}", brief(&error.to_string())))?;
-        admit(&graph)?;
+            .map_err(|error| format!("{field} must hold all that it refers to: {}", brief(&error.to_string())))?;
+        admit(&graph, &field)?;
         // This engine matches in linear time, at the price of look-around and back-references.
         let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
-        let validator = options.build(&schema).map_err(|error| describe("data_schema", &error))?;
-        Ok(Self { validator, graph })
+        let validator = options.build(&schema).map_err(|error| describe(&field, &error))?;
+        Ok(Self { subject, source: source.clone(), validator, graph })
+    }
+
+    pub fn source(&self) -> &Json {
+        &self.source
     }
 
     /// The first place at which `data` fails the schema, and why.
     pub fn check(&self, data: &Json) -> Result<(), String> {
-        let value: Value = serde_json::from_str(data.text()).map_err(|error| format!("data: {error}"))?;
+        let subject = self.subject;
+        let value: Value = serde_json::from_str(data.text()).map_err(|error| format!("{subject}: {error}"))?;
         // No value takes less than a byte, so most data is cleared without a count.
         if data.bytes() * self.graph.subschemas.len() > MAX_CHECKS && self.graph.check_count(&value) > MAX_CHECKS {
-            return Err("data: checking it would apply subschemas to its values more than the limit of 20,000,000 \
-                times; send less data, or simplify the schema"
-                .into());
+            return Err(format!(
+                "{subject}: checking it would apply subschemas to its values more than the limit of 20,000,000 \
+                times; send less, or simplify the schema"
+            ));
         }
         if self.validator.is_valid(&value) {
             return Ok(());
         }
         if self.graph.has_alternatives && self.graph.path_count(depth(&value)) > MAX_EXPLAIN_COST / data.bytes() {
-            return Err("data: it does not meet the schema, and is too large or deep to say where".into());
+            return Err(format!("{subject}: it does not meet the schema, and is too large or deep to say where"));
         }
-        self.validator.validate(&value).map_err(|error| describe("data", &error))
+        self.validator.validate(&value).map_err(|error| describe(subject, &error))
     }
 }
 
@@ -112,9 +127,9 @@ impl SubschemaGraph {
         Ok(Self { subschemas: subschemas.collect(), has_alternatives })
     }
 
-    fn check(&self) -> Result<(), String> {
+    fn check(&self, field: &str) -> Result<(), String> {
         if self.subschemas.len() > MAX_SUBSCHEMAS {
-            return Err(format!("data_schema has more subschemas than the limit of {MAX_SUBSCHEMAS}; simplify it"));
+            return Err(format!("{field} has more subschemas than the limit of {MAX_SUBSCHEMAS}; simplify it"));
         }
         // A subschema that is not measured yet is part of a loop, which is endlessly deep.
         let mut depths = vec![MAX_IN_PLACE; self.subschemas.len()];
@@ -123,7 +138,7 @@ impl SubschemaGraph {
         }
         if depths.iter().any(|&depth| depth > MAX_IN_PLACE) {
             let limit = format!("nest deeper than the limit of {MAX_IN_PLACE}");
-            return Err(format!("the references and combinators of data_schema loop, or {limit}; simplify them"));
+            return Err(format!("the references and combinators of {field} loop, or {limit}; simplify them"));
         }
         Ok(())
     }
@@ -200,7 +215,7 @@ mod tests {
     use super::*;
 
     fn compile(schema: Value) -> Result<DataSchema, String> {
-        DataSchema::compile(&Json::of(&schema))
+        DataSchema::compile("data", &Json::of(&schema))
     }
 
     /// Definitions that each refer to the next by `link`, ending in `last`.

@@ -1,13 +1,15 @@
 //! A workflow that has passed every check, as tickets and the scheduler read it.
 
 use std::ops::Index;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
-use super::{DataSchema, Expression};
+use super::definition::Tolerance;
+use super::{DataSchema, Expression, RequestTemplate};
 use crate::value::{Name, Span, TicketValue, VersionId};
 
 /// A published workflow.
@@ -65,14 +67,27 @@ pub struct Task {
     pub awaits: Vec<EventIndex>,
     /// The declared emits in their order, then the private ones.
     pub emits: Vec<Emit>,
+    /// Its `back_to` emits, in their order. They are no edges of the graph.
+    pub returns: Vec<Return>,
+    /// The tasks whose passing on withdraws it, sorted.
+    pub until: Vec<TaskIndex>,
+    /// The tasks that name it in their `until`.
+    pub withdraws: Vec<TaskIndex>,
     /// The tasks that emit what this one awaits, each once.
     pub predecessors: Vec<TaskIndex>,
     /// The tasks that await what this one emits, each once.
     pub successors: Vec<TaskIndex>,
     pub join: Join,
     pub bypass_if: Option<Expression>,
-    pub input: Option<Vec<(String, Expression)>>,
+    pub input: Option<Mapping>,
+    pub request: Option<RequestTemplate>,
+    pub output_schema: Option<Arc<DataSchema>>,
     pub for_each: Option<Expression>,
+    pub tolerate: Option<Tolerance>,
+    pub pool_choice: Option<PoolChoice>,
+    pub manual: bool,
+    pub assignee: Option<Expression>,
+    pub limit: Option<Limit>,
     pub duration: Option<Bounds>,
     pub interval: Interval,
     /// As declared, or else derived from `duration` and `interval`.
@@ -84,18 +99,58 @@ pub struct Task {
     pub undo: Option<Undo>,
 }
 
-#[derive(Debug, PartialEq)]
+/// The names and expressions of an `input`.
+pub type Mapping = Vec<(String, Expression)>;
+
+#[derive(Debug)]
 pub enum Kind {
-    Engine { pool: Name },
-    Signal { name: Name, timeout: Option<Span>, early: bool },
-    Sleep(Span),
-    Call { workflow: Name },
+    /// If the task has a [`PoolChoice`], `pool` is the first of those, and stands in until a ticket has chosen.
+    Engine {
+        pool: Name,
+    },
+    Signal {
+        name: Name,
+        timeout: Option<Span>,
+        early: bool,
+    },
+    Sleep(Sleep),
+    Call {
+        workflow: Name,
+    },
+}
+
+#[derive(Debug)]
+pub enum Sleep {
+    For(Span),
+    Until(Expression),
+}
+
+#[derive(Debug)]
+pub struct PoolChoice {
+    pub choose: Expression,
+    pub from: Vec<Name>,
+}
+
+#[derive(Debug)]
+pub struct Limit {
+    pub key: Expression,
+    pub at_most: u32,
 }
 
 #[derive(Debug)]
 pub struct Emit {
     pub event: EventIndex,
     pub condition: Condition,
+}
+
+#[derive(Debug)]
+pub struct Return {
+    pub target: TaskIndex,
+    /// `When` or `OnError`.
+    pub condition: Condition,
+    pub at_most: u32,
+    /// Its position among all of the task's written emits.
+    pub(super) position: usize,
 }
 
 #[derive(Debug)]
@@ -145,10 +200,14 @@ pub struct Retry {
     pub max_backoff: Span,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq)]
 pub struct Undo {
     pub task: Name,
     pub pool: Name,
+    /// Whether it goes to the pool that the task chose, for which `pool` then stands in.
+    pub follows_choice: bool,
+    pub input: Option<Mapping>,
+    pub request: Option<RequestTemplate>,
 }
 
 /// Whether a task needs all of its awaited events to have fired, or any one.
@@ -185,6 +244,10 @@ pub enum OnFailure {
 }
 
 impl Condition {
+    pub fn expression(&self) -> Option<&Expression> {
+        if let Self::When(expression) = self { Some(expression) } else { None }
+    }
+
     /// The label of its edge in drawings and diffs. An unconditional emit has none.
     pub fn describe(&self) -> Option<String> {
         match self {
@@ -196,7 +259,32 @@ impl Condition {
     }
 }
 
+impl std::fmt::Display for Sleep {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::For(span) => span.fmt(f),
+            Self::Until(time) => write!(f, "until {}", time.source()),
+        }
+    }
+}
+
+impl Task {
+    /// The pools that it may run in. There are none unless an engine runs it.
+    pub fn pools(&self) -> &[Name] {
+        match (&self.kind, &self.pool_choice) {
+            (Kind::Engine { .. }, Some(choice)) => &choice.from,
+            (Kind::Engine { pool }, None) => std::slice::from_ref(pool),
+            (Kind::Signal { .. } | Kind::Sleep(_) | Kind::Call { .. }, _) => &[],
+        }
+    }
+}
+
 impl Workflow {
+    /// Whether a task that it names in `until` names it too.
+    pub fn races(&self, task: TaskIndex) -> bool {
+        self[task].until.iter().any(|&named| self[named].until.binary_search(&task).is_ok())
+    }
+
     pub fn task_named(&self, id: &str) -> Option<TaskIndex> {
         self.task_by_id.get(id).copied()
     }

@@ -16,17 +16,20 @@ mod drawing;
 mod expression;
 mod graph;
 mod plan;
+mod request;
 mod schema_fields;
 mod violation;
+mod warnings;
 
 pub use calls::call_cycle;
 pub use data_schema::DataSchema;
 pub use definition::{Definition, Format, ParseError};
 pub use diff::{Changes, Diff, Edge, EdgeChange, FieldChange, NodeChange};
 pub use drawing::{Drawing, SVG_STYLE, draw, svg};
-pub use expression::{Evaluator, Expression, Scope};
+pub use expression::{Evaluator, Expression, Fact, Scope};
 pub use graph::*;
 pub use plan::{Paths, Plan, PlannedTask};
+pub use request::{ApiRequest, Method, RequestTemplate};
 pub use violation::{Violation, ViolationCode};
 
 /// The definition in `yaml`, with its graph.

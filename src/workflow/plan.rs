@@ -4,20 +4,26 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Kind, Task, TaskIndex, Workflow};
+use super::{Join, Kind, Sleep, Task, TaskIndex, Workflow, warnings};
 use crate::value::{Name, Span};
 
 impl Task {
     /// The time that the plan allows it.
     pub fn planned_duration(&self) -> Span {
         match self.kind {
-            Kind::Sleep(span) => span,
+            Kind::Sleep(Sleep::For(span)) => span,
             _ => self.duration.map_or(Span::ZERO, |bounds| bounds.max),
         }
     }
 }
 
+/// Withdrawing one branch can bring forward a task that withdraws another. That is followed this many times.
+const MAX_WITHDRAWAL_ROUNDS: usize = 8;
+
 /// The longest paths to and from each task, for one choice of durations.
+///
+/// A task that its `until` would cut short is *dropped*, and so is what then would be skipped. No other task's path
+/// leads through those. Their own paths are as they would be if they ran after all.
 #[derive(Clone, Debug)]
 pub struct Paths {
     length: Span,
@@ -29,22 +35,63 @@ struct TaskTiming {
     before: Span,
     own: Span,
     after: Span,
+    is_dropped: bool,
 }
 
 impl Paths {
     pub fn new(workflow: &Workflow, duration: impl Fn(TaskIndex) -> Span) -> Self {
-        let timing = |(task, _)| TaskTiming { before: Span::ZERO, own: duration(task), after: Span::ZERO };
+        let timing =
+            |(task, _)| TaskTiming { before: Span::ZERO, own: duration(task), after: Span::ZERO, is_dropped: false };
         let mut paths = Self { length: Span::ZERO, tasks: workflow.indexed_tasks().map(timing).collect() };
-        for &task in &workflow.order {
-            let ends = workflow[task].predecessors.iter().map(|&earlier| paths.earliest_end(earlier));
-            paths.tasks[task.0 as usize].before = ends.max().unwrap_or_default();
-            paths.length = paths.length.max(paths.earliest_end(task));
+        paths.pass_forward(workflow);
+        for _ in 0..MAX_WITHDRAWAL_ROUNDS {
+            let is_cut_short = |&task: &TaskIndex| !paths.is_dropped(task) && paths.is_cut_short(workflow, task);
+            let cut_short: Vec<_> = workflow.order.iter().copied().filter(is_cut_short).collect();
+            if cut_short.is_empty() {
+                break;
+            }
+            cut_short.into_iter().for_each(|task| paths.tasks[task.0 as usize].is_dropped = true);
+            paths.pass_forward(workflow);
         }
         for &task in workflow.order.iter().rev() {
-            let tails = workflow[task].successors.iter().map(|&later| paths.tail(later));
-            paths.tasks[task.0 as usize].after = tails.max().unwrap_or_default();
+            let followed = workflow[task].successors.iter().filter(|&&later| paths.follows(workflow, task, later));
+            paths.tasks[task.0 as usize].after = followed.map(|&later| paths.tail(later)).max().unwrap_or_default();
         }
         paths
+    }
+
+    fn pass_forward(&mut self, workflow: &Workflow) {
+        self.length = Span::ZERO;
+        for &task in &workflow.order {
+            let earlier = || workflow[task].predecessors.iter().copied();
+            let is_skipped = match workflow[task].join {
+                Join::All => earlier().any(|earlier| self.is_dropped(earlier)),
+                Join::Any => earlier().next().is_some() && earlier().all(|earlier| self.is_dropped(earlier)),
+            };
+            let waited_for = earlier().filter(|&earlier| is_skipped || !self.is_dropped(earlier));
+            let before = waited_for.map(|earlier| self.earliest_end(earlier)).max().unwrap_or_default();
+            let timing = &mut self.tasks[task.0 as usize];
+            timing.before = before;
+            timing.is_dropped |= is_skipped;
+            if !timing.is_dropped {
+                self.length = self.length.max(self.earliest_end(task));
+            }
+        }
+    }
+
+    fn is_cut_short(&self, workflow: &Workflow, task: TaskIndex) -> bool {
+        let ends_first =
+            |&named: &TaskIndex| !self.is_dropped(named) && self.earliest_end(named) < self.earliest_end(task);
+        workflow[task].until.iter().any(ends_first)
+    }
+
+    pub fn is_dropped(&self, task: TaskIndex) -> bool {
+        self.tasks[task.0 as usize].is_dropped
+    }
+
+    /// Whether the path after a task leads through this successor.
+    pub fn follows(&self, workflow: &Workflow, task: TaskIndex, successor: TaskIndex) -> bool {
+        !self.is_dropped(successor) || (self.is_dropped(task) && !self.is_cut_short(workflow, successor))
     }
 
     /// The length of the critical path.
@@ -57,7 +104,7 @@ impl Paths {
     }
 
     pub fn latest_start(&self, task: TaskIndex) -> Span {
-        self.length - self.tail(task)
+        (self.length - self.tail(task)).max(self.earliest_start(task))
     }
 
     /// The longest path after the task.
@@ -66,12 +113,14 @@ impl Paths {
     }
 
     pub fn is_critical(&self, task: TaskIndex) -> bool {
-        self.earliest_start(task) >= self.latest_start(task)
+        !self.is_dropped(task) && self.earliest_start(task) >= self.latest_start(task)
     }
 
     /// One longest path from a start to an end. Among equals, it takes the task that is defined first.
     pub fn critical_path(&self, workflow: &Workflow) -> Vec<TaskIndex> {
-        let longest = |tasks: &[TaskIndex]| tasks.iter().rev().copied().max_by_key(|&task| self.tail(task));
+        let longest = |tasks: &[TaskIndex]| {
+            tasks.iter().rev().copied().filter(|&task| !self.is_dropped(task)).max_by_key(|&task| self.tail(task))
+        };
         std::iter::successors(longest(&workflow.roots), |&task| longest(&workflow[task].successors)).collect()
     }
 
@@ -85,7 +134,8 @@ impl Paths {
     }
 }
 
-/// When each task can and must start, by each `duration.max` and `sleep`. An absent duration counts as 0.
+/// When each task can and must start, by each `duration.max` and `sleep`. An absent duration counts as 0, and a
+/// branch that its `until` would withdraw does not count.
 #[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 pub struct Plan {
     /// The length of the longest path.
@@ -96,6 +146,10 @@ pub struct Plan {
     /// By task id.
     #[schema(value_type = IndexMap<String, PlannedTask>)]
     pub tasks: IndexMap<Name, PlannedTask>,
+    /// What is allowed but hardly meant, and how to mend it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub warnings: Vec<String>,
 }
 
 /// A task's place in the plan, counted from the start of the ticket.
@@ -120,6 +174,7 @@ impl Plan {
             critical_path_ms: paths.length().millis(),
             critical_path: paths.critical_path(workflow).into_iter().map(|task| workflow[task].id.clone()).collect(),
             tasks: workflow.indexed_tasks().map(|(index, task)| (task.id.clone(), planned(index))).collect(),
+            warnings: warnings::of(workflow, paths.length()),
         }
     }
 }
@@ -144,5 +199,25 @@ mod tests {
         let starts: Vec<_> =
             plan.tasks.values().map(|it| (it.earliest_start_ms, it.latest_start_ms, it.critical)).collect();
         assert_eq!(starts, [(60, 60, true), (0, 59, false), (10, 40, false), (10, 10, true), (0, 0, true)]);
+    }
+
+    #[test]
+    fn a_branch_that_will_be_withdrawn_does_not_count() {
+        let (_, workflow) = accepted(
+            "name: w\ntasks:
+            - {id: open, duration: 1m}
+            - {id: work, after: [open], duration: 1h, until: [limit]}
+            - {id: limit, after: [open], sleep: 2d, until: [work]}
+            - {id: fallback, after: [limit], duration: 3h}
+            - {id: close, after: [work, fallback], join: any, duration: 2m}
+            - {id: nap, sleep: 1d, until: [close]}
+            - {id: nudge, sleep: 10m, until: [close]}",
+        );
+        let plan = Plan::of(&workflow);
+        assert_eq!((plan.critical_path_ms / 60_000, plan.critical_path.join(" ")), (63, "open work close".into()));
+        let paths = Paths::new(&workflow, |task| workflow[task].planned_duration());
+        let after = |id| paths.after(workflow.task_named(id).unwrap()).millis() / 60_000;
+        assert_eq!([after("open"), after("limit"), after("fallback")], [62, 182, 2]);
+        assert!(!plan.tasks["nap"].critical && !paths.is_dropped(workflow.task_named("nudge").unwrap()));
     }
 }

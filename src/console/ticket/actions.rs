@@ -66,7 +66,7 @@ impl TicketForm {
             Err(problem) => problem.code() == Code::Quarantined,
         };
         if is_quarantined && self.action == TicketButton::Retry {
-            return api.act(&by, id, Action::Retry).await.map(drop);
+            return api.act(&by, id, Action::Retry, None).await.map(drop);
         }
         let live = found?;
         let ticket = &live.ticket;
@@ -84,6 +84,7 @@ impl TicketForm {
             TicketButton::Cancel => Action::Cancel,
             TicketButton::Undo => Action::Undo,
             TicketButton::Signal => Action::Signal {
+                task: None,
                 name: self.signal.as_str().into(),
                 body: Json::from_body(self.body.as_bytes())?,
                 idempotency_key: Some(self.signal_key(ticket, &view, &by)),
@@ -92,12 +93,12 @@ impl TicketForm {
                 return api.migrate_ticket(&by, id, self.migration()?, self.is_dry_run()).await.map(drop);
             }
         };
-        api.act(&by, id, action).await.map(drop)
+        api.act(&by, id, action, None).await.map(drop)
     }
 
     fn migration(&self) -> Result<TicketMigration> {
         let version = migration::version_number("version", &self.version)?;
-        Ok(TicketMigration { version, rename: Some(migration::renames(&self.rename)?) })
+        Ok(TicketMigration { version, rename: Some(migration::renames(&self.rename)?), reason: None })
     }
 
     /// Two signals can both pass the check of what was shown, on two replicas or from two people. With one key for

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use crate::api::Page;
 use crate::console::parts::{self, Tone};
 use crate::console::text;
-use crate::ticket::{Choice, HistoryEntry, HistoryKind, Summary};
+use crate::ticket::{Choice, HistoryEntry, HistoryKind, Reason, Summary};
 
 pub fn card(history: &Page<HistoryEntry>, ticket: &Summary, is_continued: bool) -> Markup {
     let rows = html! {
@@ -29,10 +29,14 @@ pub fn card(history: &Page<HistoryEntry>, ticket: &Summary, is_continued: bool) 
 fn details(entry: &HistoryEntry) -> Markup {
     let facts = [
         entry.undo.map(|_| "compensation".into()),
+        entry.pass.map(|pass| format!("pass {pass}")),
         entry.item.map(|item| format!("item {item}")),
         entry.attempt.map(|attempt| format!("attempt {attempt}")),
         entry.engine.as_ref().map(|engine| format!("on {engine}")),
-        entry.reason.map(|choice| reason(choice).into()),
+        entry.reason.as_ref().map(|reason| match reason {
+            Reason::Engine(choice) => why_chosen(*choice).into(),
+            Reason::Given(text) => format!("“{text}”"),
+        }),
         entry.budget_ms.map(|budget| format!("budget {}", text::millis(budget))),
         entry.detail.clone(),
     ];
@@ -44,7 +48,7 @@ fn details(entry: &HistoryEntry) -> Markup {
     }
 }
 
-fn reason(choice: Choice) -> &'static str {
+fn why_chosen(choice: Choice) -> &'static str {
     match choice {
         Choice::OnlyFree => "the only free engine",
         Choice::Fastest => "the fastest engine",
@@ -60,8 +64,8 @@ fn tone(what: HistoryKind) -> Tone {
     match what {
         Completed | Succeeded => Tone::Good,
         Dispatched | Accepted | ChildStarted | Waiting => Tone::Busy,
-        AtRisk | TaskLate | NotTaken | Paused => Tone::Warn,
-        Late | Failed | AttemptLost | AttemptFailed | TaskFailed => Tone::Bad,
+        AtRisk | TaskLate | NotTaken | Paused | WentBack | Rewound => Tone::Warn,
+        Late | Failed | AttemptLost | AttemptFailed | ItemFailed | TaskFailed => Tone::Bad,
         UndoStarted | TaskUndone => Tone::Undo,
         _ => Tone::Idle,
     }

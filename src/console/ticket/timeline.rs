@@ -16,7 +16,7 @@ const SHOWN_OUTPUT_BYTES: usize = 2 << 10;
 /// A deadline or a forecast that is this many times further off than the other would squeeze all else to nothing.
 const MAX_STRETCH: f64 = 5.0;
 /// In the order in which they matter to someone who looks for trouble.
-const STATUSES: [(TaskStatus, Tone, &str); 9] = [
+const STATUSES: [(TaskStatus, Tone, &str); 10] = [
     (TaskStatus::Failed, Tone::Bad, "failed"),
     (TaskStatus::Running, Tone::Busy, "running"),
     (TaskStatus::Ready, Tone::Warn, "ready"),
@@ -24,6 +24,7 @@ const STATUSES: [(TaskStatus, Tone, &str); 9] = [
     (TaskStatus::Succeeded, Tone::Good, "succeeded"),
     (TaskStatus::Waiting, Tone::Idle, "waiting"),
     (TaskStatus::Bypassed, Tone::Idle, "bypassed"),
+    (TaskStatus::Withdrawn, Tone::Idle, "withdrawn"),
     (TaskStatus::Skipped, Tone::Idle, "skipped"),
     (TaskStatus::Cancelled, Tone::Idle, "cancelled"),
 ];

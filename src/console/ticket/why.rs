@@ -7,7 +7,7 @@ use crate::console::text;
 use crate::runtime::LiveTicket;
 use crate::ticket::{Status, TaskStatus, TaskView, TicketView, WaitingFor};
 use crate::value::Time;
-use crate::workflow::{Kind, Task};
+use crate::workflow::{Kind, Sleep, Task};
 
 pub fn why(live: &LiveTicket, view: &TicketView) -> Markup {
     let ticket = &view.summary;
@@ -74,8 +74,8 @@ fn severity(task: &Task, state: &TaskView, deadline: Time) -> Severity {
         (Some(WaitingFor::NoEngine), _) => Severity::NoEngine,
         (Some(WaitingFor::Backoff), _) => Severity::Failing,
         _ if state.error.is_some() => Severity::Failing,
-        (Some(WaitingFor::NoFreeSlot | WaitingFor::Interval), _) => Severity::Queued,
-        (None, &Kind::Sleep(span)) if state.started_at.is_none_or(|start| start.0 + span <= deadline) => {
+        (Some(WaitingFor::NoFreeSlot | WaitingFor::Interval | WaitingFor::Limit), _) => Severity::Queued,
+        (None, &Kind::Sleep(Sleep::For(span))) if state.started_at.is_none_or(|start| start.0 + span <= deadline) => {
             Severity::Harmless
         }
         (None, _) => Severity::UnderWay,
@@ -99,7 +99,8 @@ pub fn activity(task: &Task, state: &TaskView, ticket: Status, now: Time) -> Mar
                 (_, TaskStatus::Ready) => "is ready to start",
                 (Kind::Engine { pool }, _) => { "has been running in " (pool_link(pool)) " for " (so_far) }
                 (Kind::Signal { name, .. }, _) => { "has waited " (so_far) " for the signal " b { (name) } }
-                (Kind::Sleep(span), _) => { "has slept " (so_far) " of " (text::span(*span)) }
+                (Kind::Sleep(Sleep::For(span)), _) => { "has slept " (so_far) " of " (text::span(*span)) }
+                (Kind::Sleep(sleep), _) => { "has slept " (so_far) ", " (sleep) }
                 (Kind::Call { workflow }, _) => {
                     "has waited " (so_far) " for " (workflow)
                     @if let [child] = state.children[..] { " " (parts::ticket_link(child)) }
@@ -115,6 +116,7 @@ fn waiting(state: &TaskView, pool: &str) -> Markup {
             Some(WaitingFor::NoEngine) => { "waits because no engine in " (pool_link(pool)) " can take it" }
             Some(WaitingFor::NoFreeSlot) => { "waits for a free slot in " (pool_link(pool)) }
             Some(WaitingFor::Interval) => { "waits for its interval between dispatches in " (pool_link(pool)) }
+            Some(WaitingFor::Limit) => "waits because other runs have the key of its limit",
             Some(WaitingFor::Backoff) => "waits to be tried again",
             None => { "is queued in " (pool_link(pool)) }
         }

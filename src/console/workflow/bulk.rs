@@ -60,7 +60,12 @@ impl BulkForm {
             return Ok(BulkReport { counts, refusals: Arc::default() });
         }
         let version = migration::version_number("version", &self.version)?;
-        let to = WorkflowMigration { version, from: self.from, rename: Some(migration::renames(&self.rename)?) };
+        let to = WorkflowMigration {
+            version,
+            from: self.from,
+            rename: Some(migration::renames(&self.rename)?),
+            reason: None,
+        };
         let report = api.migrate_workflow(&by, &workflow, to, self.is_dry_run()).await?;
         let counts = Counts { done: Some(report.migrated), refused: report.refused, to: Some(version) };
         Ok(BulkReport { counts, refusals: report.refusals.into() })

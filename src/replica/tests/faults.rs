@@ -170,7 +170,8 @@ impl Simulation {
                 let ticket = world.store.ticket(id);
                 is_done &= is_excused(id);
                 actions.extend((ticket.status() == Status::Paused).then_some((id, Action::Resume)));
-                let signal = |name| (id, Action::Signal { name, body: Json::null(), idempotency_key: None });
+                let signal =
+                    |name| (id, Action::Signal { name, body: Json::null(), task: None, idempotency_key: None });
                 actions.extend(ticket.awaiting().cloned().map(signal));
             }
             let is_idle = world.open.is_empty();

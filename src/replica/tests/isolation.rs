@@ -61,7 +61,7 @@ fn a_costly_ticket_is_decided_in_pieces_between_which_others_run() {
 fn a_ticket_that_the_store_refuses_is_found_among_the_others_and_logged_once() {
     let mut cluster = cluster(ROOMY, &["{name: wait, tasks: [{id: a, signal: {name: go}}]}"]);
     let tickets: Vec<_> = (0..9).map(|_| cluster.run("wait", Json::null())).collect();
-    let signal = || Action::Signal { name: "go".into(), body: Json::null(), idempotency_key: None };
+    let signal = || Action::Signal { name: "go".into(), body: Json::null(), task: None, idempotency_key: None };
     cluster.world().store.damage.insert(tickets[4], Damage::Unstorable);
     for _ in 0..2 {
         tickets.iter().for_each(|&ticket| cluster.act(0, ticket, signal()));
@@ -153,7 +153,7 @@ fn a_blob_is_read_once_however_many_expressions_and_items_need_it() {
         cluster(ReplicaSettings { cache_bytes: 10_000, ..ROOMY }, &[&format!("{{name: w, tasks: {tasks}}}")]);
     let ticket = cluster.run("w", Json::null());
     cluster.answer_all(&Reply::Succeeded(Json::of(&"x".repeat(30_000))));
-    cluster.act(0, ticket, Action::Signal { name: "go".into(), body: Json::null(), idempotency_key: None });
+    cluster.act(0, ticket, Action::Signal { name: "go".into(), body: Json::null(), task: None, idempotency_key: None });
     cluster.quiesce();
     let world = cluster.world();
     assert_eq!((world.open.len(), world.blobs_read), (2, 1));

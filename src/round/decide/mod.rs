@@ -4,6 +4,7 @@
 
 mod assign;
 mod create;
+mod permits;
 mod slice;
 
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use super::machine::InFlight;
 use super::queues::{CommandClass, FairnessGroup};
 use super::{Command, CommandResult, Quarantined, ReadResults, Round, StateMachine, Touched, WakeReason};
 use super::{WorkNotice, Write, catch_panic, webhook};
-use crate::ticket::{Action, Context, Message, MessageBody, Quota, Refusal, Reply, Ticket};
+use crate::ticket::{Action, Actor, Context, Message, MessageBody, Quota, Refusal, Reply, Ticket};
 use crate::value::{AttemptId, Name, TicketId, Time};
 
 struct Decider<'a, T> {
@@ -46,8 +47,10 @@ impl<T> StateMachine<T> {
         let (slice, quota) = (Slice::start(stopwatch), Quota::FULL);
         let mut decider = Decider { machine: self, loaded, now, round, slice, quota, new_keys: Default::default() };
         decider.remove_unrunnable();
+        let wanted_for_permits = decider.follow_permit_orders();
         decider.apply_all();
         decider.assign();
+        decider.machine.blocking_tickets.extend(wanted_for_permits);
         decider.seal()
     }
 
@@ -241,7 +244,7 @@ impl<T> Decider<'_, T> {
         Ok(result.map(|()| smallvec![Touched { id, ticket: None, changed }]))
     }
 
-    fn dry_run(&mut self, id: TicketId, action: &Action, actor: &Name) -> Decision {
+    fn dry_run(&mut self, id: TicketId, action: &Action, actor: &Actor) -> Decision {
         let mut tried = None;
         let result = self.try_transition(id, |ticket, cx| {
             let mut copy = ticket.clone();

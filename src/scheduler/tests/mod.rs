@@ -159,7 +159,13 @@ impl Bench {
 
 fn forecast(scheduler: &mut Scheduler, row: &Row, now: Time) -> Forecast {
     let &Queued { due, deadline, value, when_late, runs, .. } = row.queued().unwrap();
-    let front = vec![FrontierTask { step: row.work.step, due, queued: runs, running_since: None, not_before: None }];
+    let front = vec![FrontierTask {
+        step: row.work.step,
+        pool: Some(row.work.pool.clone()),
+        due,
+        queued: runs,
+        ..FrontierTask::default()
+    }];
     scheduler.forecast(
         &Progress {
             ticket: row.ticket,

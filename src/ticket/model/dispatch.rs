@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 
 use super::Trace;
 use crate::value::{AttemptId, Json, Name, Rfc3339, Span, TicketId};
+use crate::workflow::ApiRequest;
 
 /// A call to make, once the attempt is committed.
 #[derive(Clone, Debug)]
@@ -19,6 +20,8 @@ pub struct Dispatch {
     pub trace: Trace,
     pub trace_state: Option<Name>,
     pub timeout: Span,
+    /// Set if the engine is an API that gets this in place of the job.
+    pub request: Option<Box<ApiRequest>>,
     pub job: Job,
 }
 
@@ -34,6 +37,7 @@ pub struct Job {
     pub attempt_id: AttemptId,
     pub attempt: u32,
     pub task: Name,
+    pub pass: u32,
     pub ticket: JobTicket,
     pub input: Input,
     pub budget_ms: Option<i64>,
@@ -56,7 +60,7 @@ pub struct JobTicket {
 #[serde(untagged)]
 pub enum Input {
     Mapped(Json),
-    Default { data: Json, outputs: Outputs, item: Option<Json>, index: Option<u32> },
+    Default { data: Json, outputs: Outputs, errors: Option<Json>, item: Option<Json>, index: Option<u32> },
     Undo { input: Box<Input>, output: Json },
 }
 
@@ -73,12 +77,17 @@ impl Input {
         match self {
             Self::Mapped(input) => input.bytes(),
             Self::Undo { input, output } => input.bytes() + output.bytes(),
-            Self::Default { data, outputs: Outputs::Kept(outputs), item, .. } => {
-                [data, outputs].into_iter().chain(item).map(Json::bytes).sum()
+            Self::Default { data, outputs: Outputs::Kept(outputs), errors, item, .. } => {
+                [data, outputs].into_iter().chain(errors).chain(item).map(Json::bytes).sum()
             }
-            Self::Default { data, outputs: Outputs::Current(outputs), item, .. } => {
-                outputs.iter().flat_map(|(_, output)| output).chain([data]).chain(item).map(Json::bytes).sum()
-            }
+            Self::Default { data, outputs: Outputs::Current(outputs), errors, item, .. } => outputs
+                .iter()
+                .flat_map(|(_, output)| output)
+                .chain([data])
+                .chain(errors)
+                .chain(item)
+                .map(Json::bytes)
+                .sum(),
         }
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
-use super::{Step, is_default};
+use super::{PermitWork, Step, is_default};
 use crate::value::{Name, TicketId, TicketValue, Time};
 use crate::workflow::{Version, WhenLate};
 
@@ -26,9 +26,13 @@ pub struct Progress<'a> {
     pub frontier: Vec<FrontierTask>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct FrontierTask {
     pub step: Step,
+    /// None unless an engine runs it.
+    pub pool: Option<Name>,
+    /// The permit that its last run waits for.
+    pub parked: Option<PermitWork>,
     pub due: Time,
     /// Runs that have yet to go out.
     pub queued: u32,
@@ -58,7 +62,7 @@ pub enum Delay {
     /// The queue of this pool, or its lack of a working engine.
     #[schema(value_type = String)]
     Pool(Name),
-    /// This task, which is a signal, a sleep or a call.
+    /// This task, which is a signal, a sleep or a call, or waits for its `limit`.
     #[schema(value_type = String)]
     Wait(Name),
 }

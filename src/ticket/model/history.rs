@@ -19,6 +19,8 @@ pub struct HistoryEntry {
     pub by: Name,
     #[schema(value_type = Option<String>)]
     pub task: Option<Name>,
+    /// The task's pass, from the second on.
+    pub pass: Option<u32>,
     /// The index of a `for_each` item.
     pub item: Option<u32>,
     /// Set when this is about the task's compensation.
@@ -26,12 +28,22 @@ pub struct HistoryEntry {
     pub attempt: Option<u32>,
     #[schema(value_type = Option<String>)]
     pub engine: Option<Name>,
-    /// Why that engine was chosen.
-    pub reason: Option<Choice>,
+    /// The `reason` that came with a command. For `dispatched`, why that engine was chosen: `only_free`, `fastest`,
+    /// `slack`, `trial`, `least_loaded` or `elsewhere`.
+    #[schema(value_type = Option<String>)]
+    pub reason: Option<Reason>,
     pub budget_ms: Option<i64>,
     pub child: Option<TicketId>,
     pub error: Option<Box<Failure>>,
     pub detail: Option<String>,
+}
+
+/// Why the engine was chosen, or the `reason` that came with a command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Reason {
+    Engine(Choice),
+    Given(Box<str>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -42,6 +54,7 @@ pub enum HistoryKind {
     Paused,
     Resumed,
     Retried,
+    Rewound,
     Patched,
     Migrated,
     LeftQuarantine,
@@ -62,9 +75,12 @@ pub enum HistoryKind {
     Waiting,
     ChildStarted,
     Succeeded,
+    ItemFailed,
+    WentBack,
     TaskLate,
     TaskSkipped,
     TaskBypassed,
+    TaskWithdrawn,
     TaskFailed,
     TaskUndone,
 }

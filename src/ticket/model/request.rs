@@ -19,6 +19,29 @@ pub struct Caller {
     pub trace_state: Option<Name>,
 }
 
+/// Who gives a command, and why. History keeps both.
+#[derive(Clone, Debug, Default)]
+pub struct Actor {
+    pub name: Name,
+    pub reason: Option<Box<str>>,
+}
+
+impl Actor {
+    pub fn new(name: Name, reason: Option<String>) -> Result<Self, Refusal> {
+        if let Some(bytes) = reason.as_ref().map(String::len).filter(|&bytes| bytes > limits::REASON_BYTES) {
+            let cause = format!("{bytes} bytes are more than the limit of {}", limits::REASON_BYTES);
+            return Err(Refusal::PastLimit { field: "reason", cause });
+        }
+        Ok(Self { name, reason: reason.filter(|reason| !reason.trim().is_empty()).map(Into::into) })
+    }
+}
+
+impl<T: Into<Name>> From<T> for Actor {
+    fn from(name: T) -> Self {
+        Self { name: name.into(), reason: None }
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewTicket {
@@ -69,6 +92,8 @@ pub struct Patch {
     /// Merged into the labels; one set to null goes.
     #[serde(default, with = "double_option")]
     pub labels: Option<Option<BTreeMap<String, Option<String>>>>,
+    /// Why, for the ticket's history.
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -80,13 +105,24 @@ pub struct Migration {
 
 #[derive(Clone, Debug)]
 pub enum Action {
-    Pause { stop_clock: bool },
+    Pause {
+        stop_clock: bool,
+    },
     Resume,
     Cancel,
     Retry,
     Undo,
     Patch(Patch),
-    Signal { name: Name, body: Json, idempotency_key: Option<String> },
+    /// With a `task`, it is for that one alone, which has to be waiting.
+    Signal {
+        name: Name,
+        body: Json,
+        task: Option<Name>,
+        idempotency_key: Option<String>,
+    },
+    Rewind {
+        task: Name,
+    },
     Migrate(Migration),
 }
 
@@ -120,12 +156,18 @@ pub enum Refusal {
     PastLimit { field: &'static str, cause: String },
     #[error("data does not meet the workflow's data_schema: {0}")]
     DataSchema(String),
+    #[error("it does not meet the output_schema of task {task:?}: {cause}")]
+    OutputSchema { task: Name, cause: String },
     #[error("key {key:?} belongs to ticket {ticket}, which a different request made")]
     KeyTaken { key: String, ticket: TicketId },
     #[error("the ticket is {}, {why}", status.as_str())]
     WrongStatus { status: Status, why: &'static str },
+    #[error("task {task:?} {why}")]
+    WrongTaskStatus { task: Name, why: &'static str },
     #[error("no task waits for signal {name:?} now, and {why}")]
     NotAwaited { name: Name, why: &'static str },
+    #[error("task {task:?} does not wait for signal {name:?} now")]
+    NotAwaitedBy { name: Name, task: Name },
     #[error("the migration would break the ticket")]
     UnsafeMigration(Vec<Violation>),
     #[error("this attempt has ended, or has been replaced or called off; stop working on it")]
@@ -177,7 +219,7 @@ pub(in crate::ticket) fn check_data(data: &Json) -> Result<(), Refusal> {
     data.check(limits::PAYLOAD_BYTES).map_err(past_limit)
 }
 
-pub(in crate::ticket) fn check_key(field: &'static str, key: &str) -> Result<(), Refusal> {
+pub fn check_key(field: &'static str, key: &str) -> Result<(), Refusal> {
     if key.is_empty() {
         return Err(Refusal::Invalid { field, cause: "is empty".into() });
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Choice, Failure, Open, Step, is_default};
+use super::{Choice, Failure, Open, PermitStage, Step, is_default};
 use crate::value::{Name, ReplicaId, TicketId, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -73,6 +73,17 @@ pub struct Run {
     pub reported_failed: Vec<u32>,
     /// Since when its engine has been answering that an earlier attempt is still at work.
     pub in_progress_since: Option<Time>,
+    /// Set if its task has a `limit`.
+    pub permit: Option<Box<Permit>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Permit {
+    pub serial: u32,
+    /// A hash of the limit's key.
+    pub key: Name,
+    pub stage: PermitStage,
 }
 
 impl Run {
@@ -81,6 +92,7 @@ impl Run {
         self.effect |= self.state == RunState::Succeeded;
         (self.state, self.earlier_attempts, self.refusals) = (RunState::Queued, self.attempts, 0);
         self.in_progress_since = None;
+        self.permit.iter_mut().for_each(|permit| permit.stage = PermitStage::Waiting);
         if !self.unknown {
             self.key = None;
         }
@@ -110,6 +122,11 @@ impl Run {
                 AttemptStage::Accepted(_) => None,
             },
         }
+    }
+
+    /// Whether it would be in its pool's queue but for its limit.
+    pub fn is_parked(&self) -> bool {
+        self.state == RunState::Queued && self.permit.as_ref().is_some_and(|it| it.stage == PermitStage::Waiting)
     }
 
     pub fn may_have_effect(&self) -> bool {

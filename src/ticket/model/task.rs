@@ -1,7 +1,10 @@
 //! Where one task of a ticket stands.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
+use utoipa::ToSchema;
 
 use super::{Failure, is_default};
 use crate::value::{Json, Name, Time, VersionId};
@@ -20,6 +23,11 @@ pub enum Phase {
     Skipped,
     Bypassed,
     Cancelled,
+    /// Withdrawn, with attempts or children that may yet have an effect to undo.
+    Withdrawing,
+    /// Withdrawn, with an effect to undo.
+    UndoDue,
+    Withdrawn,
     Undoing,
     Undone,
 }
@@ -63,11 +71,42 @@ pub struct TaskState {
     /// Of all inputs that its expressions have made for items.
     #[serde(skip_serializing_if = "is_default")]
     pub input_bytes: usize,
+    /// Why it failed. A task that has one and is still active is about to take its `back_to`.
     pub error: Option<Box<Failure>>,
-    /// The id of a finished task that the ticket's version no longer has.
+    /// The pool that it chose.
+    pub pool: Option<Name>,
+    pub withdrawal: Option<Withdrawal>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub passes: Passes,
+    /// The id of a task that is kept beyond the graph: one that the ticket's version no longer has, or an earlier pass.
     pub retired: Option<Name>,
-    /// Where the `undo` that it ran with is defined, if not in the ticket's version.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_earlier_pass: bool,
+    /// Where the `undo` that it ran with is defined, if not at its own index in the ticket's version.
     pub undo_from: Option<(VersionId, TaskIndex)>,
+}
+
+/// Why a task was withdrawn.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Withdrawal {
+    /// The task of its `until` that passed on. Null if all of them were skipped or withdrawn.
+    #[schema(value_type = Option<String>, required)]
+    pub by: Option<Name>,
+}
+
+/// What a task carries from one pass to the next.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Passes {
+    /// How many came before the current one.
+    pub earlier: u32,
+    /// How often it has taken each of its returns, by their positions.
+    #[serde(skip_serializing_if = "is_default")]
+    pub returns: BTreeMap<u32, u32>,
+    /// The last few attempts that succeeded in those passes, whose repeats are no conflict.
+    #[serde(skip_serializing_if = "is_default")]
+    pub succeeded: Vec<u32>,
 }
 
 impl TaskState {
@@ -94,6 +133,8 @@ pub enum Exit {
     Success(Vec<u32>),
     OnError,
     Skipped,
+    /// By the return at this position. Only an earlier pass can have left so.
+    Returned(u32),
 }
 
 impl Exit {

@@ -1,4 +1,4 @@
-//! What tickets tell the scheduler: the runs that wait for a slot, and those that hold one.
+//! What tickets tell the scheduler: the runs that wait for a slot or a permit, and those that hold one.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -6,8 +6,11 @@ use utoipa::ToSchema;
 use crate::value::{Name, ReplicaId, Span, TicketId, TicketValue, Time, VersionId};
 use crate::workflow::{Kind, TaskIndex, WhenLate, Workflow};
 
+/// Permits are work in this pool, so that one replica owns them all as it would a queue. No user can give this name.
+pub const PERMITS_POOL: Name = Name::new_static(":permits");
+
 /// A task, or its compensation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "(TaskIndex, bool)", into = "(TaskIndex, bool)")]
 pub struct Step {
     pub task: TaskIndex,
@@ -28,7 +31,7 @@ impl Step {
         Self { task: TaskIndex(number / 2), undo: number % 2 == 1 }
     }
 
-    /// The name that it is dispatched under and its pool, if an engine runs it.
+    /// The name that it is dispatched under and its pool, if an engine runs it. A ticket may choose another pool.
     pub fn route(self, workflow: &Workflow) -> Option<(&Name, &Name)> {
         let task = &workflow[self.task];
         match &task.kind {
@@ -51,12 +54,12 @@ impl From<Step> for (TaskIndex, bool) {
     }
 }
 
-/// The key of a row of work within its ticket: an attempt's serial, or a negative number for a step's queue.
+/// The key of a row of work within its ticket: the serial of an attempt or a permit, or a negative number for a step's queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WorkKey(pub i32);
 
 impl WorkKey {
-    pub(in crate::ticket) fn of_attempt(serial: u32) -> Self {
+    pub(in crate::ticket) fn of_serial(serial: u32) -> Self {
         Self(serial.cast_signed())
     }
 
@@ -64,11 +67,11 @@ impl WorkKey {
         Self(!step.number().cast_signed())
     }
 
-    pub(in crate::ticket) fn attempt_serial(self) -> u32 {
+    pub(in crate::ticket) fn serial(self) -> u32 {
         self.0.cast_unsigned()
     }
 
-    /// None for the key of an attempt.
+    /// None for the key of an attempt or a permit.
     pub(in crate::ticket) fn queue(self) -> Option<Step> {
         u32::try_from(!self.0).ok().map(Step::numbered)
     }
@@ -90,6 +93,34 @@ pub enum WorkState {
     Queued(Queued),
     /// One per open attempt.
     Open(Open),
+    /// One per run that waits for the key of its `limit`, or has it.
+    Permit(PermitWork),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PermitWork {
+    pub serial: u32,
+    pub key: Name,
+    pub due: Time,
+    pub stage: PermitStage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PermitStage {
+    Waiting,
+    /// Its run is in its pool's queue. A more urgent run can still take the permit.
+    Granted,
+    /// Its run has gone out.
+    Held,
+}
+
+/// The scheduler's word that a run gets its permit, or has to give it back.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PermitOrder {
+    pub ticket: TicketId,
+    pub serial: u32,
+    pub is_grant: bool,
 }
 
 impl WorkState {
@@ -128,7 +159,7 @@ pub struct Open {
 }
 
 /// An entry that appears, changes or goes. `old` and `new` share their pool, version and step,
-/// and are both queued or both the same open attempt.
+/// and are both queued, or both the same open attempt or permit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WorkChange {
     pub ticket: TicketId,
@@ -200,4 +231,6 @@ pub enum WaitingFor {
     NoFreeSlot,
     Interval,
     Backoff,
+    /// Other runs have the key of its `limit`.
+    Limit,
 }

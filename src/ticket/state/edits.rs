@@ -1,7 +1,7 @@
 //! The only ways in which a transition can change a ticket.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem::replace;
+use std::mem::{replace, take};
 use std::sync::Arc;
 
 use super::Ticket;
@@ -34,8 +34,9 @@ impl Ticket {
     /// The old data is kept if a run's input was made from it, since that input must stay the same on every attempt.
     pub(in crate::ticket) fn replace_data(&mut self, data: Json) {
         let old = replace(&mut self.data, data);
-        if self.runs.values().any(|run| run.edition == self.header.edition) {
-            self.set_payload(PayloadKey::Data(self.header.edition), Some(old));
+        let edition = self.header.edition;
+        if self.index.editions.contains_key(&edition) || (edition == 0 && !self.runs.is_empty()) {
+            self.set_payload(PayloadKey::Data(edition), Some(old));
         }
         self.header.edition += 1;
         self.mark_data_changed();
@@ -73,9 +74,14 @@ impl Ticket {
 
     pub(in crate::ticket) fn edit_task<R>(&mut self, task: TaskIndex, edit: impl FnOnce(&mut TaskState) -> R) -> R {
         let state = self.tasks.entry(task).or_default();
-        let before = TaskEntries::of(state);
+        let (before, due) = (TaskEntries::of(state), state.due);
         let result = edit(state);
         let after = TaskEntries::of(state);
+        if !self.index.permits.is_empty() && (after != before || state.due != due) {
+            let permits =
+                self.runs.range(RunId::all_of(Step::forward(task))).filter_map(|(_, run)| run.permit.as_ref());
+            self.dirty_work.extend(permits.map(|permit| WorkKey::of_serial(permit.serial)));
+        }
         if after != before {
             self.index.set_task(task, before, false);
             self.index.set_task(task, after, true);
@@ -98,15 +104,60 @@ impl Ticket {
         self.start_order = None;
     }
 
-    /// Forgets a task that has had no effect, so that it is entered afresh.
+    /// Forgets a task's current pass, so that it is entered afresh.
     pub(in crate::ticket) fn reset_task(&mut self, task: TaskIndex, phase: Phase) {
-        for id in self.runs_of(Step::forward(task)).map(|(id, _)| id).collect::<Vec<_>>() {
-            self.track_run(id, false);
-            self.runs.remove(&id);
+        for id in self.runs_and_undos(task) {
+            let edition = self.take_out_run(id).edition;
+            if edition > 0 && !self.index.editions.contains_key(&edition) {
+                self.set_payload(PayloadKey::Data(edition), None);
+            }
         }
         self.unpacked.remove(&task);
-        self.remove_parts(task);
-        self.edit_task(task, |state| *state = TaskState { phase, ..Default::default() });
+        self.parts_of_pass(task).into_iter().for_each(|part| self.set_part(task, part, None));
+        self.edit_task(task, |state| {
+            *state = TaskState { phase, passes: take(&mut state.passes), ..Default::default() }
+        });
+    }
+
+    /// Moves the runs and payloads of a task's pass to a new index beyond the graph, beside a copy of its state.
+    pub(in crate::ticket) fn set_aside(&mut self, task: TaskIndex) {
+        let last = self.tasks.last_key_value().map_or(0, |(last, _)| last.0);
+        let aside = TaskIndex((last + 1).max(self.version.workflow.tasks.len() as u32));
+        let state = self.task(task);
+        let state = TaskState {
+            retired: Some(self.task_id(task)),
+            is_earlier_pass: true,
+            undo_from: state.undo_from.or(Some((self.version.id, task))),
+            passes: Passes { earlier: state.passes.earlier, ..Passes::default() },
+            ..state.clone()
+        };
+        self.edit_task(aside, |new| *new = state);
+        for id in self.runs_and_undos(task) {
+            let moved = self.take_out_run(id);
+            self.edit_run(RunId::new(Step { task: aside, ..id.step }, id.item), |run| *run = *moved);
+        }
+        for part in self.parts_of_pass(task) {
+            self.move_payload(PayloadKey::Of(task, part), PayloadKey::Of(aside, part));
+        }
+    }
+
+    /// Drops an earlier pass that is of no more use.
+    pub(in crate::ticket) fn remove_task(&mut self, task: TaskIndex) {
+        self.reset_task(task, Phase::Waiting);
+        self.tasks.remove(&task);
+    }
+
+    fn runs_and_undos(&self, task: TaskIndex) -> Vec<RunId> {
+        [false, true].into_iter().flat_map(|undo| self.runs_of(Step { task, undo })).map(|(id, _)| id).collect()
+    }
+
+    fn parts_of_pass(&self, task: TaskIndex) -> Vec<Part> {
+        self.payloads.parts_of(task).filter(|&part| part != Part::Previous).collect()
+    }
+
+    fn take_out_run(&mut self, id: RunId) -> Box<Run> {
+        self.track_run(id, false);
+        self.runs.remove(&id).expect("only a run that has begun is taken out")
     }
 
     /// Makes the run if it is new.
@@ -122,9 +173,10 @@ impl Ticket {
         let Some(run) = self.runs.get(&id) else { return };
         self.index.set_run(id, run, present);
         self.delta.touch(StateKey::Run(id));
+        self.dirty_work.extend(run.permit.as_ref().map(|permit| WorkKey::of_serial(permit.serial)));
         match run.state {
             RunState::Queued => self.mark_work_dirty(WorkKey::of_queue(id.step)),
-            RunState::Open(_) => self.mark_work_dirty(WorkKey::of_attempt(run.serial)),
+            RunState::Open(_) => self.mark_work_dirty(WorkKey::of_serial(run.serial)),
             // The row lists the signals that the ticket waits for.
             RunState::Listening { .. } => self.delta.row_changed = true,
             _ => {}
@@ -141,8 +193,8 @@ impl Ticket {
     }
 
     pub(in crate::ticket) fn remove_parts(&mut self, task: TaskIndex) {
-        for payload in self.payloads.of_task(task).collect::<Vec<_>>() {
-            self.set_payload(payload, None);
+        for part in self.payloads.parts_of(task).collect::<Vec<_>>() {
+            self.set_part(task, part, None);
         }
     }
 
@@ -177,9 +229,9 @@ impl Ticket {
         self.delta.touch(StateKey::EarlySignal(serial));
     }
 
-    /// The body of the oldest one of this name.
-    pub(in crate::ticket) fn take_early_signal(&mut self, name: &Name) -> Option<Json> {
-        let (serial, signal) = self.early_signals.extract_if(.., |_, signal| signal.name == *name).next()?;
+    /// The body of the oldest one that is `wanted`.
+    pub(in crate::ticket) fn take_early_signal(&mut self, wanted: impl Fn(&EarlySignal) -> bool) -> Option<Json> {
+        let (serial, signal) = self.early_signals.extract_if(.., |_, signal| wanted(signal)).next()?;
         self.delta.touch(StateKey::EarlySignal(serial));
         self.early_signal_bytes -= signal.body.bytes();
         Some(signal.body)

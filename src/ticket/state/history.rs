@@ -1,7 +1,7 @@
 //! Adds to a ticket's history. Each function returns the new entry, for details to be filled in.
 
 use super::Ticket;
-use crate::ticket::model::{HistoryEntry, HistoryKind, Run, RunId};
+use crate::ticket::model::{Actor, HistoryEntry, HistoryKind, Reason, Run, RunId};
 use crate::value::{Name, Rfc3339, Time};
 use crate::workflow::TaskIndex;
 
@@ -16,6 +16,7 @@ impl Ticket {
             kind,
             by: Name::new_static("hooke"),
             task: None,
+            pass: None,
             item: None,
             undo: None,
             attempt: None,
@@ -28,9 +29,10 @@ impl Ticket {
         })
     }
 
-    pub(in crate::ticket) fn record_by(&mut self, kind: HistoryKind, actor: &Name, now: Time) -> &mut HistoryEntry {
+    pub(in crate::ticket) fn record_by(&mut self, kind: HistoryKind, actor: &Actor, now: Time) -> &mut HistoryEntry {
         let entry = self.record(kind, now);
-        entry.by = actor.clone();
+        entry.by = actor.name.clone();
+        entry.reason = actor.reason.clone().map(Reason::Given);
         entry
     }
 
@@ -40,9 +42,10 @@ impl Ticket {
         task: TaskIndex,
         now: Time,
     ) -> &mut HistoryEntry {
-        let id = self.task_id(task);
+        let (id, pass) = (self.task_id(task), self.pass(task));
         let entry = self.record(kind, now);
         entry.task = Some(id);
+        entry.pass = (pass > 1).then_some(pass);
         entry
     }
 

@@ -9,12 +9,24 @@ use crate::workflow::TaskIndex;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Index {
     pub enabled: BTreeSet<TaskIndex>,
-    /// Tasks that are under way, or being undone.
     pub active: BTreeSet<TaskIndex>,
-    /// Active tasks whose runs have all succeeded, and whose emits are yet to be evaluated.
+    pub withdrawing: BTreeSet<TaskIndex>,
+    pub undo_due: BTreeSet<TaskIndex>,
+    pub undoing: BTreeSet<TaskIndex>,
+    /// Active tasks that have their result, and whose emits are yet to be followed.
     pub finishing: BTreeSet<TaskIndex>,
     /// The items of all `for_each` tasks.
     pub items: usize,
+    /// How many of its tasks are kept from earlier passes.
+    pub earlier_passes: usize,
+    /// How many runs have their input from each edition of the data but the first.
+    pub editions: BTreeMap<u32, usize>,
+    /// The items of each step that have failed for good.
+    pub failed: BTreeMap<Step, BTreeSet<u32>>,
+    /// The runs that wait for a permit.
+    pub parked: BTreeSet<RunId>,
+    /// Those and all others that have a permit and have not ended, by its serial.
+    pub permits: BTreeMap<u32, RunId>,
     /// The items of each step that have a run and wait for a slot: those to be tried again, and compensations.
     pub queued: BTreeMap<Step, BTreeSet<u32>>,
     /// Runs that an engine or a child is working on.
@@ -47,6 +59,7 @@ pub struct TaskEntries {
     deadline: Option<Time>,
     continue_at: Option<Time>,
     finishing: bool,
+    is_earlier_pass: bool,
     items: u32,
 }
 
@@ -56,7 +69,8 @@ impl TaskEntries {
             phase: state.phase,
             deadline: state.deadline.filter(|_| !state.late),
             continue_at: state.continue_at,
-            finishing: state.phase == Phase::Active && state.runs_left == 0,
+            finishing: state.phase == Phase::Active && (state.runs_left == 0 || state.error.is_some()),
+            is_earlier_pass: state.is_earlier_pass,
             items: state.items.unwrap_or(0),
         }
     }
@@ -67,11 +81,14 @@ impl Index {
     pub fn set_task(&mut self, task: TaskIndex, entries: TaskEntries, present: bool) {
         match entries.phase {
             Phase::Enabled => set(&mut self.enabled, task, present),
-            Phase::Active | Phase::Undoing => set(&mut self.active, task, present),
+            Phase::Active => set(&mut self.active, task, present),
+            Phase::Withdrawing => set(&mut self.withdrawing, task, present),
+            Phase::UndoDue => set(&mut self.undo_due, task, present),
+            Phase::Undoing => set(&mut self.undoing, task, present),
             _ => {}
         }
-        let items = entries.items as usize;
-        self.items = if present { self.items + items } else { self.items - items };
+        count(&mut self.items, entries.items as usize, present);
+        count(&mut self.earlier_passes, entries.is_earlier_pass.into(), present);
         if entries.finishing {
             set(&mut self.finishing, task, present);
         }
@@ -87,7 +104,16 @@ impl Index {
 
     /// Adds a run's entries, or removes them.
     pub fn set_run(&mut self, id: RunId, run: &Run, present: bool) {
+        if run.edition > 0 && count(self.editions.entry(run.edition).or_default(), 1, present) == 0 {
+            self.editions.remove(&run.edition);
+        }
+        if let Some(permit) = &run.permit
+            && matches!(run.state, RunState::Queued | RunState::Backoff(_) | RunState::Open(_))
+        {
+            map(&mut self.permits, permit.serial, id, present);
+        }
         match &run.state {
+            RunState::Queued if run.is_parked() => set(&mut self.parked, id, present),
             RunState::Queued => set_within(&mut self.queued, &id.step, id.item, present),
             RunState::Backoff(at) | RunState::Sleeping(at) => set(&mut self.timers, (*at, Timer::Run(id)), present),
             RunState::Open(attempt) => {
@@ -109,13 +135,30 @@ impl Index {
                     map(&mut self.children, child, id, present);
                 }
             }
-            RunState::Succeeded | RunState::Failed | RunState::Abandoned => {}
+            RunState::Failed => set_within(&mut self.failed, &id.step, id.item, present),
+            RunState::Succeeded | RunState::Abandoned => {}
         }
     }
 
     pub fn is_busy(&self, step: Step) -> bool {
         self.busy.range(RunId::all_of(step)).next().is_some()
     }
+
+    /// The steps that are under way: those of active tasks, and compensations.
+    pub fn steps(&self) -> impl Iterator<Item = Step> {
+        let undos = self.undoing.iter().map(|&task| Step { task, undo: true });
+        self.active.iter().copied().map(Step::forward).chain(undos)
+    }
+
+    /// Whether some task has begun something that the ticket has to see to its end.
+    pub fn is_under_way(&self) -> bool {
+        [&self.active, &self.withdrawing, &self.undo_due, &self.undoing].iter().any(|tasks| !tasks.is_empty())
+    }
+}
+
+fn count(total: &mut usize, amount: usize, present: bool) -> usize {
+    *total = if present { *total + amount } else { *total - amount };
+    *total
 }
 
 fn set<T: Ord>(set: &mut BTreeSet<T>, value: T, present: bool) {

@@ -34,6 +34,16 @@ pub enum Part {
     Output,
     /// The `outputs` of its default input, kept once a migration would change them.
     Upstream,
+    /// The `errors` of its default input.
+    UpstreamErrors,
+    /// Its output in the pass before this one.
+    Previous,
+    /// What `errors` shows of a `for_each` task.
+    Errors,
+    /// A copy of one of the facts that the `input` of its `undo` reads.
+    Read(u32),
+    /// What that `input` gave for an item.
+    UndoInput(u32),
     /// Its `for_each` list.
     Items,
     /// What its `input` expressions gave for an item.
@@ -85,9 +95,11 @@ impl Payloads {
         &self.stored
     }
 
-    pub fn of_task(&self, task: TaskIndex) -> impl Iterator<Item = PayloadKey> {
+    pub fn parts_of(&self, task: TaskIndex) -> impl Iterator<Item = Part> {
         let parts = PayloadKey::Of(task, Part::Output)..=PayloadKey::Of(task, Part::Result(u32::MAX));
-        self.stored.range(parts).map(|(key, _)| *key)
+        self.stored
+            .range(parts)
+            .filter_map(|(key, _)| if let PayloadKey::Of(_, part) = key { Some(*part) } else { None })
     }
 
     /// A blob must have been loaded: to go on as if it were absent would give a wrong result.
@@ -130,6 +142,12 @@ impl Payloads {
             self.loaded_bytes -= self.loaded.remove(&blob.id).map_or(0, |value| value.bytes());
         }
         Some(old)
+    }
+
+    /// Takes a payload out, with its value if that is a blob in memory.
+    pub fn take(&mut self, key: PayloadKey) -> Option<(StoredPayload, Option<Json>)> {
+        let value = self.blob(key).and_then(|blob| self.loaded.get(&blob.id).cloned());
+        Some((self.set(key, None)?, value))
     }
 
     /// Gives every payload its new name, and drops those that have none.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::Ticket;
 use super::index::Index;
 use super::payloads::{Part, PayloadKey, Payloads};
-use crate::ticket::model::{Phase, Run, RunId, Step, TaskState};
+use crate::ticket::model::{Exit, Phase, Run, RunId, Step, TaskState};
 use crate::value::{Json, Name};
-use crate::workflow::{EventIndex, Task, TaskIndex, Version};
+use crate::workflow::{EventIndex, Mapping, Task, TaskIndex, Version};
 
 impl Ticket {
     /// Those that anything has reached.
@@ -26,7 +26,22 @@ impl Ticket {
     }
 
     pub(in crate::ticket) fn has_settled(&self, task: TaskIndex) -> bool {
-        self.tasks.get(&task).is_some_and(|state| state.exit.is_some())
+        self.exit_of(task).is_some()
+    }
+
+    pub(in crate::ticket) fn exit_of(&self, task: TaskIndex) -> Option<&Exit> {
+        self.tasks.get(&task)?.exit.as_ref()
+    }
+
+    /// Counts from 1.
+    pub fn pass(&self, task: TaskIndex) -> u32 {
+        1 + self.tasks.get(&task).map_or(0, |state| state.passes.earlier)
+    }
+
+    /// Those of the ticket's version that anything has reached.
+    pub(in crate::ticket) fn tasks_in_graph(&self) -> impl Iterator<Item = (TaskIndex, &TaskState)> {
+        let end = TaskIndex(self.version.workflow.tasks.len() as u32);
+        self.tasks.range(..end).map(|(task, state)| (*task, &**state))
     }
 
     pub(in crate::ticket) fn runs(&self) -> &BTreeMap<RunId, Box<Run>> {
@@ -68,7 +83,19 @@ impl Ticket {
     }
 
     pub(in crate::ticket) fn has_output(&self, task: TaskIndex) -> bool {
-        self.has_part(task, Part::Output) && !matches!(self.phase(task), Phase::Failed | Phase::Bypassed)
+        self.has_part(task, Part::Output)
+            && !matches!(self.phase(task), Phase::Failed | Phase::Bypassed)
+            && self.task(task).withdrawal.is_none()
+    }
+
+    /// The payload that has the output of one run, if it has succeeded.
+    pub(in crate::ticket) fn result_of(&self, task: TaskIndex, item: u32) -> PayloadKey {
+        PayloadKey::Of(task, if self.task(task).items.is_some() { Part::Result(item) } else { Part::Output })
+    }
+
+    /// The data that a run's input is made from.
+    pub(in crate::ticket) fn data_of(&self, id: RunId) -> &Json {
+        self.runs.get(&id).and_then(|run| self.payloads.get(PayloadKey::Data(run.edition))).unwrap_or(&self.data)
     }
 
     /// The budget of the task's last item.
@@ -81,12 +108,15 @@ impl Ticket {
         self.unpacked.get(&task).map(Vec::as_slice)
     }
 
+    /// The payload that [`Self::unpack_items`] would have to read.
+    pub(in crate::ticket) fn packed_items(&self, task: TaskIndex) -> Option<PayloadKey> {
+        (!self.unpacked.contains_key(&task)).then_some(PayloadKey::Of(task, Part::Items))
+    }
+
     pub(in crate::ticket) fn fired_ends(&self) -> impl Iterator<Item = EventIndex> {
         let workflow = &self.version.workflow;
-        let settled = self
-            .tasks
-            .iter()
-            .filter_map(|(task, state)| Some(state.exit.as_ref()?.events(workflow.tasks.get(task.0 as usize)?)));
+        let settled =
+            self.tasks_in_graph().filter_map(|(task, state)| Some(state.exit.as_ref()?.events(&workflow[task])));
         settled.flatten().filter(|&(event, fired)| fired && workflow[event].awaiter.is_none()).map(|(event, _)| event)
     }
 
@@ -99,14 +129,41 @@ impl Ticket {
     pub(in crate::ticket) fn defining_version(&self, step: Step) -> Option<(&Arc<Version>, Step)> {
         match self.tasks.get(&step.task).and_then(|state| state.undo_from).filter(|_| step.undo) {
             Some((id, task)) => {
-                let former = self.former_versions.iter().find(|version| version.id == id);
+                let former = self.former_versions.iter().chain([&self.version]).find(|version| version.id == id);
                 Some((former.expect("a version whose undo is kept stays with the ticket"), Step { task, ..step }))
             }
             None => (!self.is_retired(step.task)).then_some((&self.version, step)),
         }
     }
 
-    /// Whether a task is one that only an earlier version had.
+    /// The same for an attempt, which may still be open when its pass is over.
+    pub(in crate::ticket) fn attempt_version(&self, step: Step) -> Option<(&Arc<Version>, Step)> {
+        self.defining_version(step).or_else(|| {
+            let (version, origin) = self.defining_version(Step { undo: true, ..step })?;
+            Some((version, Step::forward(origin.task)))
+        })
+    }
+
+    pub(in crate::ticket) fn attempt_definition(&self, step: Step) -> Option<&Task> {
+        self.attempt_version(step).map(|(version, step)| &version.workflow[step.task])
+    }
+
+    /// The pool that a step goes to, if an engine runs it.
+    pub(in crate::ticket) fn pool_of(&self, step: Step) -> Option<&Name> {
+        let (version, defined) = self.defining_version(step)?;
+        let task = &version.workflow[defined.task];
+        let is_chosen = if step.undo { task.undo.as_ref()?.follows_choice } else { task.pool_choice.is_some() };
+        let chosen = is_chosen.then(|| self.tasks.get(&step.task)?.pool.as_ref()).flatten();
+        chosen.or(defined.route(&version.workflow).map(|(_, pool)| pool))
+    }
+
+    /// The `input` of a task or of its `undo`.
+    pub(in crate::ticket) fn mapping(&self, step: Step) -> Option<&Mapping> {
+        let task = self.definition(step)?;
+        if step.undo { task.undo.as_ref()?.input.as_ref() } else { task.input.as_ref() }
+    }
+
+    /// Whether a task is kept beyond the graph, from an earlier version or pass.
     pub(in crate::ticket) fn is_retired(&self, task: TaskIndex) -> bool {
         task.0 as usize >= self.version.workflow.tasks.len()
     }

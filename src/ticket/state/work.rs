@@ -1,6 +1,7 @@
 //! Derives a ticket's [`Work`] from its state, and tells the scheduler how that has changed.
 //!
-//! A ticket has one entry of work for each step with runs that wait for a slot, and one for each open attempt.
+//! A ticket has one entry of work for each step with runs that wait for a slot, one for each open attempt, and
+//! one for each permit.
 
 use std::collections::BTreeMap;
 use std::mem::take;
@@ -53,7 +54,7 @@ impl Ticket {
         let new = self.reported_work.get(&key).map(|new| &new.work);
         let update = new.filter(|new| is_same_queue(&old.work, new)).cloned();
         let is_replaced = new.is_some() && update.is_none();
-        let ended = self.endings.binary_search_by_key(&key, |(serial, _)| WorkKey::of_attempt(*serial));
+        let ended = self.endings.binary_search_by_key(&key, |(serial, _)| WorkKey::of_serial(*serial));
         let ending = ended.ok().map(|position| self.endings[position]).map(|(_, ending)| ending);
         let ending = ending.filter(|_| update.is_none());
         report(&old.version, WorkChange { ticket: self.id, old: Some(old.work), new: update, ending });
@@ -85,32 +86,45 @@ impl Ticket {
     }
 
     fn keys_in_use(&self) -> impl Iterator<Item = WorkKey> {
-        let steps = self.index.active.iter().map(|&task| Step { task, undo: self.header.undo_ends_in.is_some() });
-        steps.map(WorkKey::of_queue).chain(self.index.attempts.keys().map(|&serial| WorkKey::of_attempt(serial)))
+        let serials = self.index.attempts.keys().chain(self.index.permits.keys());
+        self.index.steps().map(WorkKey::of_queue).chain(serials.copied().map(WorkKey::of_serial))
     }
 
     fn work_at(&self, key: WorkKey) -> Option<ReportedWork> {
-        let (step, state, pool) = match key.queue() {
-            Some(step) => (step, WorkState::Queued(self.queued(step)?), None),
-            None => {
-                let id = *self.index.attempts.get(&key.attempt_serial())?;
-                (id.step, WorkState::Open(self.run(id).as_work()), Some(&self.run(id).attempt().pool))
-            }
+        let (step, state, pool) = if let Some(step) = key.queue() {
+            // A step that no engine runs has no pool, and is no work.
+            (step, WorkState::Queued(self.queued(step)?), self.pool_of(step)?.clone())
+        } else if let Some(&id) = self.index.attempts.get(&key.serial()) {
+            // An open attempt keeps its pool through a migration.
+            (id.step, WorkState::Open(self.run(id).as_work()), self.run(id).attempt().pool.clone())
+        } else {
+            let id = *self.index.permits.get(&key.serial())?;
+            (id.step, WorkState::Permit(self.permit_work(id)?), PERMITS_POOL)
         };
-        let (version, step) = self.defining_version(step)?;
-        // A step that no engine runs has no pool, and is no work. An open attempt keeps its pool through a migration.
-        let pool = pool.or(step.route(&version.workflow).map(|(_, pool)| pool))?.clone();
+        let (version, step) = self.attempt_version(step)?;
         Some(ReportedWork { work: Work { pool, version: version.id, step, state }, version: version.clone() })
+    }
+
+    /// A run's permit, while it counts. Without an open attempt it does so only as long as the run could go on.
+    pub(in crate::ticket) fn permit_work(&self, id: RunId) -> Option<PermitWork> {
+        let (run, state) = (self.run(id), self.task(id.step.task));
+        let Permit { serial, key, stage } = run.permit.as_deref()?.clone();
+        let counts = match run.state {
+            RunState::Open(_) => true,
+            RunState::Backoff(_) if stage == PermitStage::Waiting => false,
+            _ => self.header.status == Status::Running && state.phase == Phase::Active,
+        };
+        counts.then(|| PermitWork { serial, key, due: state.due.unwrap_or(self.header.due()), stage })
     }
 
     /// The runs of a step that may go out now, if there are any.
     pub(in crate::ticket) fn queued(&self, step: Step) -> Option<Queued> {
         let state = self.tasks.get(&step.task)?;
         let (unstarted_items, deadline, when_late) = match (self.header.status, state.phase, step.undo) {
-            (Status::Running, Phase::Active, false) => {
+            (Status::Running, Phase::Active, false) if state.error.is_none() => {
                 (state.unstarted_items(), self.header.deadline, self.header.when_late)
             }
-            (Status::Undoing, Phase::Undoing, true) => (0, None, WhenLate::KeepPlace),
+            (Status::Running | Status::Undoing, Phase::Undoing, true) => (0, None, WhenLate::KeepPlace),
             _ => return None,
         };
         let waiting_again = self.index.queued.get(&step);

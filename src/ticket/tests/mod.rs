@@ -230,7 +230,12 @@ impl Case {
     }
 
     fn signal(&mut self, name: &str, body: &str, key: Option<&str>) -> Result<(), Refusal> {
-        self.act(Action::Signal { name: name.into(), body: json(body), idempotency_key: key.map(String::from) })
+        self.act(Action::Signal {
+            name: name.into(),
+            body: json(body),
+            task: None,
+            idempotency_key: key.map(String::from),
+        })
     }
 
     fn patch(&mut self, patch: &str) -> Result<(), Refusal> {

@@ -5,8 +5,8 @@ use std::mem::replace;
 use super::context::{Context, Interrupted};
 use crate::ticket::model::*;
 use crate::ticket::state::Ticket;
-use crate::value::{AttemptId, Name, ReplicaId, Rfc3339, Span, Time, excerpt, limits};
-use crate::workflow::{Retry, TaskIndex};
+use crate::value::{AttemptId, Json, Name, ReplicaId, Rfc3339, Span, Time, excerpt, limits};
+use crate::workflow::{ApiRequest, Retry, TaskIndex};
 
 /// For calls that no engine took. It is short, because the scheduler pauses an engine that keeps refusing.
 const AFTER_REFUSAL: Retry =
@@ -20,7 +20,7 @@ const REMEMBERED_FAILURE_REPORTS: usize = 8;
 pub enum StartOutcome {
     /// The slot is taken.
     Attempt,
-    /// The run's input could not be made, so it has failed.
+    /// The run has left the queue: it has failed because its input could not be made, or it waits for a permit.
     Failed,
     /// Its input needs a blob or a larger quota. Nothing has changed.
     Interrupted,
@@ -30,38 +30,40 @@ pub enum StartOutcome {
 impl Ticket {
     /// Opens an attempt for the next queued run of a step.
     pub fn start_attempt(&mut self, assignment: &Assignment, cx: &mut Context) -> StartOutcome {
-        let Some(step) = self.own_step(assignment).filter(|&step| self.queued(step).is_some()) else {
-            return StartOutcome::NotQueued;
-        };
-        let id = self.next_run(step);
-        let started = match self.begin_run(id, cx) {
-            Err(Interrupted) => return StartOutcome::Interrupted,
-            Ok(Ok(())) => {
-                self.open_attempt(id, assignment, cx);
-                StartOutcome::Attempt
-            }
-            Ok(Err(failure)) => {
-                self.fail_run(id, failure, cx);
-                StartOutcome::Failed
-            }
-        };
+        let Some(step) = self.own_step(assignment) else { return StartOutcome::NotQueued };
+        let Ok(started) = self.start_run(self.next_run(step), assignment, cx) else { return StartOutcome::Interrupted };
         self.finish_transition(cx);
         started
     }
 
-    /// The assigned step in the ticket's own numbering, which differs for an `undo` that an earlier version defines.
-    fn own_step(&self, assignment: &Assignment) -> Option<Step> {
-        let assigned = |step: &Step| {
-            self.defining_version(*step)
-                .is_some_and(|(version, step)| (version.id, step) == (assignment.version, assignment.step))
-        };
-        Some(assignment.step).filter(assigned).or_else(|| self.index().queued.keys().copied().find(assigned))
+    fn start_run(&mut self, id: RunId, assignment: &Assignment, cx: &mut Context) -> Result<StartOutcome, Interrupted> {
+        if !self.ask_for_permit(id, cx)? {
+            return Ok(StartOutcome::Failed);
+        }
+        match self.begin_run(id, cx)?.and_then(|()| self.api_request(id)) {
+            Ok(request) => {
+                self.open_attempt(id, assignment, request, cx);
+                Ok(StartOutcome::Attempt)
+            }
+            Err(failure) => {
+                self.fail_run(id, failure, cx);
+                Ok(StartOutcome::Failed)
+            }
+        }
     }
 
-    fn open_attempt(&mut self, id: RunId, assignment: &Assignment, cx: &mut Context) {
+    /// The assigned step, if it is queued. The ticket's own numbering differs for an `undo` of an earlier version or pass.
+    fn own_step(&self, assignment: &Assignment) -> Option<Step> {
+        std::iter::once(assignment.step).chain(self.index().queued.keys().copied()).find(|&own| {
+            let defined = self.defining_version(own).map(|(version, step)| (version.id, step));
+            defined == Some((assignment.version, assignment.step)) && self.queued(own).is_some()
+        })
+    }
+
+    fn open_attempt(&mut self, id: RunId, assignment: &Assignment, request: Option<Box<ApiRequest>>, cx: &mut Context) {
         let (version, step) = self.defining_version(id.step).expect("a queued step is defined");
-        let (task, pool) = step.route(&version.workflow).expect("a queued step has a pool");
-        let (task, pool) = (task.clone(), pool.clone());
+        let (task, _) = step.route(&version.workflow).expect("an engine runs a queued step");
+        let (task, pool) = (task.clone(), self.pool_of(id.step).expect("a queued step has a pool").clone());
         let timeout = version.workflow[step.task].timeout;
         let attempt_id = AttemptId { ticket: self.id(), serial: self.next_serial() };
         let is_recorded = self.run(id).refusals < RECORDED_REFUSALS;
@@ -75,6 +77,7 @@ impl Ticket {
             });
             run.attempts = run.attempts.saturating_add(1);
             run.serial = attempt_id.serial;
+            run.permit.iter_mut().for_each(|permit| permit.stage = PermitStage::Held);
             (run.engine, run.budget_ms) = (Some(assignment.engine.clone()), assignment.budget_ms);
             (run.attempts, run.key.clone().expect("a run that has begun has its key"))
         });
@@ -88,6 +91,7 @@ impl Ticket {
             attempt_id,
             attempt,
             task,
+            pass: self.pass(id.step.task),
             ticket: JobTicket {
                 id: self.id(),
                 key: header.key.clone(),
@@ -107,6 +111,7 @@ impl Ticket {
             trace: Trace::of_attempt(attempt_id, header.trace),
             trace_state: header.trace_state.clone(),
             timeout,
+            request,
             job,
         });
     }
@@ -114,7 +119,7 @@ impl Ticket {
     fn record_dispatch(&mut self, id: RunId, choice: Choice, now: Time) -> &mut HistoryEntry {
         let budget_ms = self.run(id).budget_ms;
         let entry = self.record_run(HistoryKind::Dispatched, id, now);
-        (entry.reason, entry.budget_ms) = (Some(choice), budget_ms);
+        (entry.reason, entry.budget_ms) = (Some(Reason::Engine(choice)), budget_ms);
         entry
     }
 
@@ -138,7 +143,7 @@ impl Ticket {
     }
 
     /// The run whose open attempt has this serial. A result of any other attempt is ignored.
-    fn run_with_attempt(&self, serial: u32) -> Option<RunId> {
+    pub(super) fn run_with_attempt(&self, serial: u32) -> Option<RunId> {
         self.index().attempts.get(&serial).copied()
     }
 
@@ -155,10 +160,10 @@ impl Ticket {
             // A heartbeat has come first, so the engine has the task and will call back.
             Reply::Accepted | Reply::TimedOut | Reply::Failed { status: None, .. } if accepted => {}
             Reply::Accepted => self.accept(id, cx),
-            Reply::Succeeded(output) => {
-                self.end_attempt(id, Ending::Succeeded);
-                self.succeed_run(id, output.clone(), cx);
-            }
+            Reply::Succeeded(output) => match self.check_output(id, output) {
+                Ok(()) => self.succeed_attempt(id, output, cx),
+                Err(refusal) => self.reject_output(id, &refusal.to_string(), cx),
+            },
             Reply::Busy { retry_after } => self.requeue(id, Ending::Busy { retry_after: *retry_after }, cx),
             Reply::Unreachable { .. } => self.requeue(id, Ending::Unreachable, cx),
             Reply::TimedOut => self.time_out(id, cx),
@@ -173,12 +178,28 @@ impl Ticket {
             Reply::Rejected { status, message } => {
                 self.reject(id, failure(FailureCode::EngineRejected, *status, message), cx);
             }
-            Reply::Unusable { message } => {
-                self.edit_run(id, |run| run.effect = true);
-                self.reject(id, failure(FailureCode::UnusableOutput, None, message), cx);
-            }
+            Reply::Unusable { message } => self.reject_output(id, message, cx),
         }
         self.finish_transition(cx);
+    }
+
+    /// The output of an attempt that is called off only serves its compensation, and so may be anything.
+    pub(super) fn check_output(&self, id: RunId, output: &Json) -> Result<(), Refusal> {
+        let Some(task) = self.definition(id.step).filter(|_| !id.step.undo) else { return Ok(()) };
+        let schema = task.output_schema.as_ref().filter(|_| !self.is_called_off(id.step.task));
+        let checked = schema.map_or(Ok(()), |schema| schema.check(output));
+        checked.map_err(|cause| Refusal::OutputSchema { task: task.id.clone(), cause })
+    }
+
+    fn succeed_attempt(&mut self, id: RunId, output: &Json, cx: &mut Context) {
+        self.end_attempt(id, Ending::Succeeded);
+        self.succeed_run(id, output.clone(), cx);
+    }
+
+    /// It fails for good, although the work was done.
+    fn reject_output(&mut self, id: RunId, message: &str, cx: &mut Context) {
+        self.edit_run(id, |run| run.effect = true);
+        self.reject(id, Failure::new(FailureCode::UnusableOutput, message), cx);
     }
 
     pub fn handle_callback(&mut self, serial: u32, callback: &Callback, cx: &mut Context) -> Result<(), Refusal> {
@@ -188,11 +209,17 @@ impl Ticket {
                 Callback::Fail { .. } => run.reported_failed.contains(&serial),
                 Callback::Heartbeat | Callback::Refused(_) => false,
             };
-            return if self.runs().values().any(|run| repeated(run)) { Ok(()) } else { Err(Refusal::AttemptReplaced) };
+            let in_earlier_pass = matches!(callback, Callback::Complete(_))
+                && self.tasks_in_graph().any(|(_, state)| state.passes.succeeded.contains(&serial));
+            let is_repeat = in_earlier_pass || self.runs().values().any(|run| repeated(run));
+            return if is_repeat { Ok(()) } else { Err(Refusal::AttemptReplaced) };
         };
+        if let Callback::Complete(output) = callback {
+            self.check_output(id, output)?;
+        }
         self.record_if_unrecorded(id, cx.now);
         match callback {
-            Callback::Complete(output) => self.handle_reply(serial, &Reply::Succeeded(output.clone()), cx),
+            Callback::Complete(output) => self.succeed_attempt(id, output, cx),
             Callback::Heartbeat if self.is_called_off(id.step.task) => {
                 self.give_up_attempt(id, cx);
                 self.finish_transition(cx);
@@ -262,7 +289,7 @@ impl Ticket {
     }
 
     fn timeout(&self, id: RunId) -> Span {
-        self.definition(id.step).map_or(Span::ZERO, |task| task.timeout)
+        self.attempt_definition(id.step).map_or(Span::ZERO, |task| task.timeout)
     }
 
     /// Starts the timeout, or starts it again.
@@ -333,7 +360,7 @@ impl Ticket {
                 None => RunState::Queued,
             }
         });
-        self.abandon_if_idle(id.step.task, cx.now);
+        self.wind_down(id.step.task, cx.now);
     }
 }
 

@@ -55,7 +55,7 @@ impl Ticket {
         }
     }
 
-    fn send_command(&mut self, child: TicketId, command: ChildCommand) -> u32 {
+    pub(super) fn send_command(&mut self, child: TicketId, command: ChildCommand) -> u32 {
         let serial = self.next_serial();
         self.send(child, MessageBody::Command { parent: self.id(), serial, command });
         serial
@@ -114,7 +114,8 @@ impl Ticket {
     }
 
     fn succeeded_tasks(&self) -> impl Iterator<Item = TaskIndex> {
-        self.tasks().iter().filter(|(_, state)| state.phase == Phase::Succeeded).map(|(task, _)| *task)
+        let current = self.tasks().iter().filter(|(_, state)| !state.is_earlier_pass);
+        current.filter(|(_, state)| state.phase == Phase::Succeeded).map(|(task, _)| *task)
     }
 
     fn result_bytes(&self) -> usize {
@@ -184,7 +185,7 @@ impl Ticket {
     fn take_resumption(&mut self, child: TicketId, cx: &mut Context) {
         let undo = self.header().undo_ends_in.is_some();
         let has_failed_the_ticket = |id: RunId, run: &Run| {
-            let is_handled = !undo && self.has_settled(id.step.task);
+            let is_handled = !undo && (self.has_settled(id.step.task) || self.task(id.step.task).runs_left == 0);
             run.state == RunState::Failed && id.step.undo == undo && !is_handled && self.definition(id.step).is_some()
         };
         let failed_runs = self.runs_where(has_failed_the_ticket);

@@ -8,9 +8,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::ticket::model::*;
-use crate::ticket::state::{Part, PayloadKey, Ticket};
+use crate::ticket::state::{PayloadKey, Ticket};
 use crate::value::{Name, ReplicaId, Span, TicketIds, Time, limits};
-use crate::workflow::{Evaluator, Expression, TaskIndex, Version};
+use crate::workflow::{Evaluator, TaskIndex, Version};
 
 pub struct Context<'a> {
     pub now: Time,
@@ -78,12 +78,6 @@ impl Quota {
 impl Ticket {
     pub(super) fn has_spent(&self, quota: &Quota) -> bool {
         quota.steps == 0 || self.unsealed_bytes() > quota.bytes
-    }
-
-    /// The outputs that these expressions may read.
-    pub(super) fn outputs_read<'a>(&self, expressions: impl IntoIterator<Item = &'a Expression>) -> Vec<PayloadKey> {
-        let tasks = expressions.into_iter().flat_map(Expression::tasks_read);
-        tasks.filter_map(|id| Some(PayloadKey::Of(self.version().workflow.task_named(id)?, Part::Output))).collect()
     }
 
     /// Evaluates some of a task's expressions as one step, which reads no other `payloads` than these.

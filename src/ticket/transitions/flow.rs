@@ -1,20 +1,33 @@
 //! Moves a ticket through its graph: joins, entering tasks, and the events that leave them.
 
 use super::context::{Context, Interrupted};
-use super::input::TaskScope;
+use super::scope::TaskScope;
 use crate::ticket::model::*;
-use crate::ticket::state::{Part, PayloadKey, Ticket};
-use crate::value::{Json, Time, limits};
-use crate::workflow::{Condition, Evaluator, EventIndex, Kind, Task, TaskIndex};
+use crate::ticket::state::{Part, Ticket};
+use crate::value::{Json, Name, Time, excerpt, limits};
+use crate::workflow::{Condition, Evaluator, EventIndex, Task, TaskIndex};
 
 impl Ticket {
     /// Starts a task whose join is met.
     pub(super) fn enter(&mut self, task: TaskIndex, cx: &mut Context) {
-        let version = self.version().clone();
+        if self.withdraw_if_due(task, cx.now) {
+            return self.pass_on(task, Exit::Skipped, cx);
+        }
+        let (version, now) = (self.version().clone(), cx.now);
         let definition = &version.workflow[task];
-        let outputs = self.outputs_read(definition.bypass_if.iter().chain(&definition.for_each));
-        let Ok(entering) = self.evaluate(outputs, cx, |ticket, evaluator| ticket.entering(task, definition, evaluator))
-        else {
+        let choose = definition.pool_choice.as_ref().map(|choice| &choice.choose);
+        let expressions = definition.bypass_if.iter().chain(&definition.for_each).chain(choose);
+        let payloads = self.payloads_read(Step::forward(task), expressions);
+        let Ok(entering) = self.evaluate(payloads, cx, |ticket, evaluator| {
+            let scope = TaskScope::new(ticket, task, now);
+            let entering = ticket.entering(task, definition, &scope, evaluator)?;
+            if !matches!(entering, Entering::Bypass)
+                && let Some(pool) = ticket.choose_pool(task, definition, &scope, evaluator)?
+            {
+                ticket.edit_task(task, |state| state.pool = Some(pool));
+            }
+            Ok(entering)
+        }) else {
             return;
         };
         let items = match entering {
@@ -23,6 +36,7 @@ impl Ticket {
             Ok(Entering::Bypass) => {
                 // Runs from before a retry stay on record, since they may have to be compensated.
                 self.abandon_runs(Step::forward(task));
+                self.set_part(task, Part::Errors, None);
                 self.record_task(HistoryKind::TaskBypassed, task, cx.now);
                 return self.settle_task(task, Phase::Bypassed, Exit::Success(Vec::new()), cx);
             }
@@ -34,10 +48,15 @@ impl Ticket {
         self.activate(task, cx);
     }
 
-    fn entering(&self, task: TaskIndex, definition: &Task, evaluator: &mut Evaluator) -> Result<Entering, Failure> {
-        let scope = TaskScope::new(self, task);
+    fn entering(
+        &self,
+        task: TaskIndex,
+        definition: &Task,
+        scope: &TaskScope,
+        evaluator: &mut Evaluator,
+    ) -> Result<Entering, Failure> {
         if let Some(condition) = definition.bypass_if.as_ref().filter(|_| !self.all_runs_succeeded(task))
-            && evaluator.test(condition, &scope).map_err(Failure::of_expression)?
+            && evaluator.test(condition, scope).map_err(Failure::of_expression)?
         {
             return Ok(Entering::Bypass);
         }
@@ -45,13 +64,38 @@ impl Ticket {
             return Ok(Entering::Again);
         }
         let Some(list) = &definition.for_each else { return Ok(Entering::Run { items: None }) };
-        let items = evaluator.list(list, &scope).map_err(Failure::of_expression)?;
+        let items = evaluator.list(list, scope).map_err(Failure::of_expression)?;
         if self.index().items + items.len() > limits::TICKET_ITEMS {
             let message = "the ticket's for_each tasks have more than the limit of 100,000 items in all; \
                 give some of them to child tickets";
             return Err(Failure::new(FailureCode::LimitExceeded, message));
         }
         Ok(Entering::Run { items: Some(items) })
+    }
+
+    /// None if it has no choice, or has to stay where a run may have had an effect.
+    fn choose_pool(
+        &self,
+        task: TaskIndex,
+        definition: &Task,
+        scope: &TaskScope,
+        evaluator: &mut Evaluator,
+    ) -> Result<Option<Name>, Failure> {
+        let Some(choice) = definition.pool_choice.as_ref().filter(|_| !definition.pools().is_empty()) else {
+            return Ok(None);
+        };
+        if self.task(task).pool.is_some() && self.runs_of(Step::forward(task)).any(|(_, run)| run.may_have_effect()) {
+            return Ok(None);
+        }
+        let chosen = evaluator.value(&choice.choose, scope).map_err(Failure::of_expression)?;
+        let pool = serde_json::from_str::<Name>(chosen.text()).ok().filter(|pool| choice.from.contains(pool));
+        pool.map(Some).ok_or_else(|| {
+            let (source, chosen) = (choice.choose.source(), excerpt(chosen.text(), limits::KEY_BYTES));
+            Failure::of_expression(format!(
+                "`{source}` gave {chosen}, and not one of the pools {}",
+                choice.from.join(", ")
+            ))
+        })
     }
 
     /// Makes a task ready, for the first time or after `retry`.
@@ -61,11 +105,7 @@ impl Ticket {
             state.runs_left
         });
         self.plan_deadline(task, cx);
-        match self.version().workflow[task].kind {
-            _ if left == 0 => self.succeed_task(task, cx),
-            Kind::Engine { .. } => {}
-            Kind::Signal { .. } | Kind::Sleep(_) | Kind::Call { .. } => self.start_waits(task, cx),
-        }
+        if left == 0 { self.conclude(task, cx) } else { self.start_waits(task, cx) }
     }
 
     pub(super) fn plan_deadline(&mut self, task: TaskIndex, cx: &mut Context) {
@@ -121,23 +161,30 @@ impl Ticket {
             state.runs_left
         });
         match self.phase(task) {
-            Phase::Active if left == 0 => self.succeed_task(task, cx),
+            Phase::Active if self.task(task).error.is_none() => self.conclude_if_done(task, cx),
             Phase::Undoing if left == 0 => self.task_undone(task, cx.now),
-            _ => self.abandon_if_idle(task, cx.now),
+            _ => self.wind_down(task, cx.now),
         }
     }
 
-    /// The run has failed for good, and with it its task or its compensation.
+    /// The run has failed for good. So has its task or its compensation, unless the task tolerates that.
     pub(super) fn fail_run(&mut self, id: RunId, failure: Failure, cx: &mut Context) {
+        let task = id.step.task;
         self.edit_run(id, |run| (run.state, run.error) = (RunState::Failed, Some(failure.clone().into())));
-        match self.phase(id.step.task) {
-            Phase::Undoing => self.compensation_failed(id.step.task, failure, cx.now),
-            Phase::Active if self.header().undo_ends_in.is_none() => self.fail_task(id.step.task, failure, cx),
-            _ => self.abandon_if_idle(id.step.task, cx.now),
+        let goes_on = self.header().undo_ends_in.is_none() && self.task(task).error.is_none();
+        match self.phase(task) {
+            Phase::Undoing => self.compensation_failed(task, failure, cx),
+            Phase::Active if goes_on && self.version().workflow[task].tolerate.is_some() => {
+                self.record_run(HistoryKind::ItemFailed, id, cx.now).error = Some(failure.into());
+                self.set_part(task, Part::Result(id.item), None);
+                self.conclude_if_done(task, cx);
+            }
+            Phase::Active if goes_on => self.fail_task(task, failure, cx),
+            _ => self.wind_down(task, cx.now),
         }
     }
 
-    fn check_room_for(&self, output: &Json) -> Result<(), Failure> {
+    pub(super) fn check_room_for(&self, output: &Json) -> Result<(), Failure> {
         if self.payloads().output_bytes() + output.bytes() > limits::TICKET_OUTPUT_BYTES {
             let message = "the ticket's outputs are larger than the limit of 64 MiB in all";
             return Err(Failure::new(FailureCode::LimitExceeded, message));
@@ -145,29 +192,39 @@ impl Ticket {
         Ok(())
     }
 
-    /// Settles a task whose runs have all succeeded. If that is interrupted, [`Self::advance`] comes back to it.
-    fn succeed_task(&mut self, task: TaskIndex, cx: &mut Context) {
+    /// Follows the emits of an active task that has its result. If that is interrupted, [`Self::advance`] comes back.
+    pub(super) fn conclude(&mut self, task: TaskIndex, cx: &mut Context) {
+        if let Some(failure) = self.task(task).error.clone() {
+            return self.conclude_failure(task, *failure, cx);
+        }
         let Ok(collected) = self.collect_results(task, cx) else { return };
         if self.header().undo_ends_in.is_some() {
             return self.end_task(task, Phase::Succeeded, cx.now);
         }
-        match collected.map_or_else(|failure| Ok(Err(failure)), |()| self.evaluate_emits(task, cx)) {
-            Ok(Ok(exit)) => self.settle_task(task, Phase::Succeeded, exit, cx),
-            Ok(Err(failure)) => self.fail_task(task, failure, cx),
-            Err(Interrupted) => {}
+        let concluded = match collected.map_or_else(|failure| Ok(Err(failure)), |()| self.evaluate_emits(task, cx)) {
+            Ok(Ok(Exit::Returned(position))) => self.take_return(task, position, Phase::Succeeded, cx),
+            Ok(Ok(exit)) => return self.settle_task(task, Phase::Succeeded, exit, cx),
+            failed => failed.map(|exit| exit.map(drop)),
+        };
+        if let Ok(Err(failure)) = concluded {
+            self.fail_task(task, failure, cx);
         }
     }
 
-    /// Makes the output of a `for_each` task from those of its items.
-    fn collect_results(&mut self, task: TaskIndex, cx: &mut Context) -> Result<Result<(), Failure>, Interrupted> {
-        let &TaskState { items, result_bytes, .. } = self.task(task);
-        let Some(count) = items.filter(|_| !self.has_part(task, Part::Output)) else { return Ok(Ok(())) };
-        let results = || (0..count).map(|item| PayloadKey::Of(task, Part::Result(item)));
-        if !cx.quota.allows(result_bytes) || !self.require(results()) {
-            return Err(cx.quota.interrupt());
+    fn conclude_failure(&mut self, task: TaskIndex, failure: Failure, cx: &mut Context) {
+        if self.header().undo_ends_in.is_some() {
+            return self.end_task(task, Phase::Failed, cx.now);
         }
-        let output = Json::of(&results().map(|result| self.payloads().get(result)).collect::<Vec<_>>());
-        Ok(self.check_room_for(&output).map(|()| self.set_part(task, Part::Output, Some(output))))
+        let Some(position) = self.return_on_error(task) else { return self.settle_failed(task, failure, cx) };
+        if let Ok(Err(failure)) = self.take_return(task, position, Phase::Failed, cx) {
+            self.note_failure(task, &failure, cx.now);
+            self.settle_failed(task, failure, cx);
+        }
+    }
+
+    fn return_on_error(&self, task: TaskIndex) -> Option<u32> {
+        let mut returns = self.version().workflow[task].returns.iter();
+        returns.position(|back| matches!(back.condition, Condition::OnError)).map(|position| position as u32)
     }
 
     /// Evaluates the `when` emits of a task that has its output.
@@ -176,28 +233,50 @@ impl Ticket {
         task: TaskIndex,
         cx: &mut Context,
     ) -> Result<Result<Exit, Failure>, Interrupted> {
-        let conditions = self.version().workflow[task].emits.iter().filter_map(|emit| match &emit.condition {
-            Condition::When(expression) => Some(expression),
-            Condition::Always | Condition::Otherwise | Condition::OnError => None,
-        });
-        self.evaluate(self.outputs_read(conditions), cx, |ticket, evaluator| ticket.exit(task, evaluator))
+        let (definition, now) = (&self.version().workflow[task], cx.now);
+        let returns = definition.returns.iter().map(|back| &back.condition);
+        let conditions = returns.chain(definition.emits.iter().map(|emit| &emit.condition));
+        let payloads = self.payloads_read(Step::forward(task), conditions.filter_map(Condition::expression));
+        self.evaluate(payloads, cx, |ticket, evaluator| ticket.exit(task, evaluator, now))
     }
 
-    fn exit(&self, task: TaskIndex, evaluator: &mut Evaluator) -> Result<Exit, Failure> {
-        let mut held = Vec::new();
-        for (position, emit) in (0..).zip(&self.version().workflow[task].emits) {
-            if let Condition::When(condition) = &emit.condition
-                && evaluator.test(condition, &TaskScope::after(self, task)).map_err(Failure::of_expression)?
-            {
-                held.push(position);
+    fn exit(&self, task: TaskIndex, evaluator: &mut Evaluator, now: Time) -> Result<Exit, Failure> {
+        let definition = &self.version().workflow[task];
+        let mut holds = |condition: &Condition| {
+            let test = |when| evaluator.test(when, &TaskScope::new(self, task, now)).map_err(Failure::of_expression);
+            condition.expression().map_or(Ok(false), test)
+        };
+        for (position, back) in (0..).zip(&definition.returns) {
+            if holds(&back.condition)? {
+                return Ok(Exit::Returned(position));
             }
+        }
+        let mut held = Vec::new();
+        for (position, emit) in (0..).zip(&definition.emits) {
+            held.extend(holds(&emit.condition)?.then_some(position));
         }
         Ok(Exit::Success(held))
     }
 
     pub(super) fn fail_task(&mut self, task: TaskIndex, failure: Failure, cx: &mut Context) {
+        self.note_failure(task, &failure, cx.now);
+        match self.return_on_error(task) {
+            // Going back can be interrupted, so it is left to `advance`.
+            Some(_) => self.edit_task(task, |state| state.phase = Phase::Active),
+            None => self.settle_failed(task, failure, cx),
+        }
+    }
+
+    fn note_failure(&mut self, task: TaskIndex, failure: &Failure, now: Time) {
         self.edit_task(task, |state| state.error = Some(failure.clone().into()));
-        self.record_task(HistoryKind::TaskFailed, task, cx.now).error = Some(failure.clone().into());
+        self.record_task(HistoryKind::TaskFailed, task, now).error = Some(failure.clone().into());
+        if self.version().workflow[task].for_each.is_some() {
+            self.keep_item_errors(task, failure);
+        }
+    }
+
+    /// The ticket goes on by the task's `on_error` events, or fails if there are none.
+    fn settle_failed(&mut self, task: TaskIndex, failure: Failure, cx: &mut Context) {
         if self.version().workflow[task].emits.iter().any(|emit| matches!(emit.condition, Condition::OnError)) {
             self.abandon_runs(Step::forward(task));
             self.settle_task(task, Phase::Failed, Exit::OnError, cx);
@@ -215,9 +294,14 @@ impl Ticket {
         self.edit_task(task, |state| (state.phase, state.due, state.finished_at) = (phase, None, Some(now)));
     }
 
-    /// Settles a task, and tells its successors which of its events fired.
     fn settle_task(&mut self, task: TaskIndex, phase: Phase, exit: Exit, cx: &mut Context) {
         self.end_task(task, phase, cx.now);
+        self.pass_on(task, exit, cx);
+        cx.planner.observe(self.version(), task, self.task(task));
+    }
+
+    /// Tells a task's successors which of its events fired, and withdraws what lasts only until it.
+    pub(super) fn pass_on(&mut self, task: TaskIndex, exit: Exit, cx: &mut Context) {
         let version = self.version().clone();
         let workflow = &version.workflow;
         let mut failing_end = None;
@@ -234,8 +318,10 @@ impl Ticket {
                 }
             }
             self.edit_task(task, |state| state.exit = Some(exit));
+            for &other in &workflow[task].withdraws {
+                settled.extend(self.withdraw_if_due(other, cx.now).then_some((other, Exit::Skipped)));
+            }
         }
-        cx.planner.observe(&version, task, self.task(task));
         if let Some(event) = failing_end {
             self.fail(self.failing_end(event), cx);
         }
@@ -256,7 +342,11 @@ impl Ticket {
         let (workflow, known) = (&self.version().workflow, self.tasks().get(&task).and_then(|state| state.join));
         let mut count = known.unwrap_or_else(|| JoinCount::new(workflow, &workflow[task]));
         count.count_event(fired);
-        let verdict = count.verdict(workflow[task].join);
+        self.set_join(task, count)
+    }
+
+    pub(super) fn set_join(&mut self, task: TaskIndex, count: JoinCount) -> Option<bool> {
+        let verdict = count.verdict(self.version().workflow[task].join);
         self.edit_task(task, |state| match verdict {
             None => state.join = Some(count),
             Some(true) => (state.phase, state.join) = (Phase::Enabled, None),
@@ -267,18 +357,21 @@ impl Ticket {
 
     /// False only if [`Self::advance`] would find nothing to do.
     pub(super) fn may_advance(&self) -> bool {
-        let is_under_way = self.index().enabled.is_empty() && !self.index().active.is_empty();
+        let is_under_way = self.index().enabled.is_empty() && self.index().is_under_way();
         let is_idle = self.status().is_finished() || (is_under_way && self.status() != Status::Undoing);
-        !is_idle || !self.index().finishing.is_empty()
+        !is_idle || !self.index().finishing.is_empty() || self.can_undo_withdrawn()
     }
 
     /// Takes the next step that needs nothing from outside. Returns whether there was one.
     pub(super) fn advance(&mut self, cx: &mut Context) -> bool {
         if let Some(&task) = self.index().finishing.first() {
-            self.succeed_task(task, cx);
+            self.conclude(task, cx);
             return true;
         }
-        let all_settled = self.index().enabled.is_empty() && self.index().active.is_empty();
+        if self.undo_withdrawn() {
+            return true;
+        }
+        let all_settled = self.index().enabled.is_empty() && !self.index().is_under_way();
         match (self.status(), self.index().enabled.first()) {
             (Status::Running, Some(&task)) if self.header().held_for.is_none() => self.enter(task, cx),
             (Status::Running | Status::Paused, _) if all_settled => self.complete(cx),

@@ -60,8 +60,8 @@ impl Ticket {
     /// With a stopped clock, as it would stand if the clock started again now.
     pub fn progress(&self, now: Time) -> Progress<'_> {
         let stopped = self.header().time_stopped(now);
-        let undo = self.header().undo_ends_in.is_some();
-        let tasks = self.index().active.iter().chain(&self.index().enabled).filter(|&&task| !self.is_retired(task));
+        let enabled = self.index().enabled.iter().copied().map(Step::forward);
+        let steps = self.index().steps().chain(enabled).filter(|step| !self.is_retired(step.task));
         Progress {
             ticket: self.id(),
             version: self.version(),
@@ -70,15 +70,17 @@ impl Ticket {
             when_late: self.header().when_late,
             was_at_risk: self.header().is_at_risk(),
             is_stored: false,
-            frontier: tasks.map(|&task| self.frontier_task(Step { task, undo }, stopped)).collect(),
+            frontier: steps.map(|step| self.frontier_task(step, stopped)).collect(),
         }
     }
 
     fn frontier_task(&self, step: Step, stopped: Span) -> FrontierTask {
         let state = self.task(step.task);
         let due = state.due.unwrap_or(self.header().due()) + stopped;
-        let queued = if step.undo { 0 } else { state.unstarted_items() };
-        let mut frontier = FrontierTask { step, due, queued, running_since: None, not_before: None };
+        let queued = if step.undo || self.header().undo_ends_in.is_some() { 0 } else { state.unstarted_items() };
+        let parked = self.index().parked.range(RunId::all_of(step)).next_back().and_then(|&id| self.permit_work(id));
+        let pool = self.pool_of(step).cloned();
+        let mut frontier = FrontierTask { step, pool, parked, due, queued, ..FrontierTask::default() };
         for (_, run) in self.runs_of(step) {
             match &run.state {
                 RunState::Queued => frontier.queued += 1,

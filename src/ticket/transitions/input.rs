@@ -1,120 +1,70 @@
-//! What expressions see, and what engines and children are given.
-
-use std::collections::BTreeMap;
+//! What engines and children are given.
 
 use indexmap::IndexMap;
-use serde::Serialize;
 use smol_str::format_smolstr;
 
 use super::context::{Context, Interrupted};
+use super::scope::TaskScope;
 use crate::ticket::model::*;
 use crate::ticket::state::{Part, PayloadKey, StoredPayload, Ticket};
-use crate::value::{Json, Rfc3339, TicketId, limits};
-use crate::workflow::{Evaluator, Scope, TaskIndex};
+use crate::value::{Json, Name, Time, limits};
+use crate::workflow::{ApiRequest, Evaluator, Fact, TaskIndex};
 
 /// When a run's stored input has to be read, so are those of this many items after it.
 const READ_AHEAD_ITEMS: u32 = 64;
 const READ_AHEAD_BYTES: usize = 4 << 20;
 
-/// The variables of one task's expressions.
-pub(super) struct TaskScope<'a> {
-    ticket: &'a Ticket,
-    task: TaskIndex,
-    item: Option<u32>,
-    /// Its own emits may read a task's output before it counts as succeeded.
-    has_run: bool,
-}
-
-impl<'a> TaskScope<'a> {
-    pub fn new(ticket: &'a Ticket, task: TaskIndex) -> Self {
-        Self { ticket, task, item: None, has_run: false }
-    }
-
-    pub fn after(ticket: &'a Ticket, task: TaskIndex) -> Self {
-        Self { has_run: true, ..Self::new(ticket, task) }
-    }
-}
-
-impl Scope for TaskScope<'_> {
-    fn data(&self) -> Json {
-        self.ticket.data().clone()
-    }
-
-    fn ticket(&self) -> Json {
-        #[derive(Serialize)]
-        struct TicketVariable<'a> {
-            id: TicketId,
-            key: &'a Option<String>,
-            workflow: &'a str,
-            version: u32,
-            labels: &'a BTreeMap<String, String>,
-            created_at: Rfc3339,
-            deadline: Option<Rfc3339>,
-        }
-        let header = self.ticket.header();
-        Json::of(&TicketVariable {
-            id: self.ticket.id(),
-            key: &header.key,
-            workflow: &header.workflow,
-            version: header.version,
-            labels: &header.labels,
-            created_at: Rfc3339(header.created_at),
-            deadline: header.deadline.map(Rfc3339),
-        })
-    }
-
-    fn output(&self, task: &str) -> Option<Json> {
-        let task = self.ticket.version().workflow.task_named(task)?;
-        match self.has_run && task == self.task {
-            true => self.ticket.part(task, Part::Output).cloned(),
-            false => self.ticket.output(task).cloned(),
-        }
-    }
-
-    fn budget_ms(&self, task: &str) -> Option<i64> {
-        self.ticket.budget_ms(self.ticket.version().workflow.task_named(task)?)
-    }
-
-    fn item(&self) -> Option<(u32, Json)> {
-        let index = self.item?;
-        Some((index, self.ticket.items(self.task)?[index as usize].clone()))
-    }
+/// Where the input that expressions have made for a run is kept.
+fn mapped_input(id: RunId) -> Part {
+    if id.step.undo { Part::UndoInput(id.item) } else { Part::Input(id.item) }
 }
 
 impl Ticket {
     /// The payloads that go into a run's input.
     fn input_payloads(&self, id: RunId) -> Vec<PayloadKey> {
-        let RunId { step: Step { task, undo }, item } = id;
-        let part = |part| PayloadKey::Of(task, part);
-        let forward = self.runs().get(&RunId::new(Step::forward(task), item));
-        let is_fixed = undo || forward.is_some_and(|run| run.key.is_some());
-        let definition = self.definition(Step::forward(task));
-        let mut payloads = match definition.and_then(|task| task.input.as_ref()) {
-            Some(fields) if !is_fixed => self.outputs_read(fields.iter().map(|(_, expression)| expression)),
-            _ if is_fixed && self.has_part(task, Part::Input(item)) => vec![part(Part::Input(item))],
-            _ => {
-                let mut payloads = match definition.filter(|_| !self.has_part(task, Part::Upstream)) {
-                    Some(task) => task.predecessors.iter().map(|&task| PayloadKey::Of(task, Part::Output)).collect(),
-                    None => vec![part(Part::Upstream)],
-                };
-                payloads.extend(forward.filter(|_| is_fixed).map(|run| PayloadKey::Data(run.edition)));
-                payloads
+        let RunId { step, item } = id;
+        let task = step.task;
+        let is_fixed = self.runs().get(&id).is_some_and(|run| run.key.is_some());
+        let forward = RunId::new(Step::forward(task), item);
+        let data = self.runs().get(&forward).map(|run| PayloadKey::Data(run.edition));
+        let mut payloads = match self.mapping(step) {
+            Some(fields) if !is_fixed => self.payloads_read(step, fields.iter().map(|(_, expression)| expression)),
+            _ if is_fixed && self.has_part(task, mapped_input(id)) => {
+                return vec![PayloadKey::Of(task, mapped_input(id))];
             }
+            _ if step.undo && self.has_part(task, Part::Input(item)) => vec![PayloadKey::Of(task, Part::Input(item))],
+            _ => self.upstream_payloads(task),
         };
-        if undo {
-            let is_item = self.has_part(task, Part::Result(item));
-            payloads.push(part(if is_item { Part::Result(item) } else { Part::Output }));
-        }
-        if self.items(task).is_none() {
-            payloads.push(part(Part::Items));
+        payloads.extend(data.filter(|_| is_fixed || step.undo));
+        payloads.extend(step.undo.then(|| self.result_of(task, item)));
+        payloads.extend(self.packed_items(task));
+        payloads
+    }
+
+    /// Those of a default input's `outputs` and `errors`.
+    fn upstream_payloads(&self, task: TaskIndex) -> Vec<PayloadKey> {
+        let errors = self.failed_predecessors(task).map(|failed| PayloadKey::Of(failed, Part::Errors));
+        let mut payloads: Vec<_> = errors.chain([PayloadKey::Of(task, Part::UpstreamErrors)]).collect();
+        match self.has_part(task, Part::Upstream) {
+            true => payloads.push(PayloadKey::Of(task, Part::Upstream)),
+            false => payloads.extend(self.predecessors(task).iter().map(|&it| PayloadKey::Of(it, Part::Output))),
         }
         payloads
+    }
+
+    fn predecessors(&self, task: TaskIndex) -> &[TaskIndex] {
+        self.definition(Step::forward(task)).map_or(&[], |task| &task.predecessors)
+    }
+
+    fn failed_predecessors(&self, task: TaskIndex) -> impl Iterator<Item = TaskIndex> {
+        self.predecessors(task).iter().copied().filter(|&earlier| self.exit_of(earlier) == Some(&Exit::OnError))
     }
 
     /// Adds the blobs of the next items to those that are required, so that each does not wait for a read of its own.
     fn read_ahead(&mut self, RunId { step, item }: RunId) {
         let mut bytes_left = READ_AHEAD_BYTES;
-        let parts = (item + 1..item + READ_AHEAD_ITEMS).flat_map(|item| [Part::Input(item), Part::Result(item)]);
+        let parts = (item + 1..item + READ_AHEAD_ITEMS)
+            .flat_map(|item| [Part::Input(item), Part::UndoInput(item), Part::Result(item)]);
         for part in parts {
             let Some(blob) = self.payloads().blob(PayloadKey::Of(step.task, part)) else { continue };
             let Some(left) = bytes_left.checked_sub(blob.bytes) else { return };
@@ -126,11 +76,11 @@ impl Ticket {
     /// Begins the run that is next in its step. Fixes its input and idempotency key, which then stay the same on every
     /// attempt. Only [`Run::renew`] lets them change.
     pub(super) fn begin_run(&mut self, id: RunId, cx: &mut Context) -> Result<Result<(), Failure>, Interrupted> {
-        let RunId { step, item } = id;
+        let (step, now) = (id.step, cx.now);
         let run = self.runs().get(&id);
         let (is_fixed, attempts) = (run.is_some_and(|run| run.key.is_some()), run.map_or(0, |run| run.attempts));
         let payloads = self.input_payloads(id);
-        let is_mapped = self.definition(step).is_some_and(|task| task.input.is_some()) && !is_fixed && !step.undo;
+        let is_mapped = !is_fixed && self.mapping(step).is_some();
         // What expressions make is charged to them. Any other input is as large as its parts.
         let parts = payloads.iter().filter(|payload| !matches!(payload, PayloadKey::Of(_, Part::Items)));
         let bytes =
@@ -139,8 +89,10 @@ impl Ticket {
             return Err(cx.quota.interrupt());
         }
         let mapped = self.evaluate(payloads, cx, |ticket, evaluator| {
-            ticket.unpack_items(step.task);
-            if is_fixed || step.undo { Ok(None) } else { ticket.map_input(step.task, item, evaluator) }
+            if !is_fixed || !ticket.has_part(step.task, mapped_input(id)) {
+                ticket.unpack_items(step.task);
+            }
+            if is_mapped { ticket.map_input(id, evaluator, now).map(Some) } else { Ok(None) }
         });
         let mapped = mapped.inspect_err(|_| self.read_ahead(id))?;
         self.take_run(id);
@@ -148,20 +100,40 @@ impl Ticket {
     }
 
     fn set_input(&mut self, id: RunId, mapped: Option<Json>, attempts: u32) -> Result<(), Failure> {
-        let RunId { step, item } = id;
-        if !step.undo {
-            if let Some(input) = mapped.as_ref().filter(|_| self.has_part(step.task, Part::Items)) {
-                self.count_input(step.task, input)?;
-            }
-            self.set_part(step.task, Part::Input(item), mapped);
+        let task = id.step.task;
+        match &mapped {
+            Some(input) if self.has_part(task, Part::Items) && !id.step.undo => self.count_input(task, input)?,
+            None if !id.step.undo => self.keep_upstream_errors(task),
+            _ => {}
         }
-        // The key names the version, the task, the item and the attempts so far. After a restore from a backup the same
-        // work gets the same key again, which a serial or a random number would not give.
-        let mark = if step.undo { "u" } else { "" };
-        let key = format_smolstr!("{}.{}{mark}.{item}.{attempts}", self.header().version, step.task.0);
+        self.set_part(task, mapped_input(id), mapped);
+        let key = self.idempotency_key(id, attempts);
         let edition = self.header().edition;
         self.edit_run(id, |run| (run.key, run.edition) = (Some(key), edition));
         Ok(())
+    }
+
+    /// It names the version, the task, the item, the attempts so far and any pass but the first. After a restore from a
+    /// backup the same work gets the same key again, which a serial or a random number would not give.
+    fn idempotency_key(&self, RunId { step, item }: RunId, attempts: u32) -> Name {
+        let state = self.task(step.task);
+        // The index of an earlier pass is used again by later ones.
+        let origin = state.is_earlier_pass.then(|| self.defining_version(step)).flatten();
+        let (version, TaskIndex(task)) =
+            origin.map_or((self.header().version, step.task), |(version, step)| (version.number, step.task));
+        let mark = if step.undo { "u" } else { "" };
+        match self.pass(step.task) {
+            1 => format_smolstr!("{version}.{task}{mark}.{item}.{attempts}"),
+            pass => format_smolstr!("{version}.{task}{mark}.{item}.{attempts}.{pass}"),
+        }
+    }
+
+    fn keep_upstream_errors(&mut self, task: TaskIndex) {
+        if !self.has_part(task, Part::UpstreamErrors) && self.failed_predecessors(task).next().is_some() {
+            let failed = self.failed_predecessors(task);
+            let errors: IndexMap<_, _> = failed.map(|it| (self.task_id(it), self.fact(Fact::Error, it))).collect();
+            self.set_part(task, Part::UpstreamErrors, Some(Json::of(&errors)));
+        }
     }
 
     /// Bounds the inputs of a `for_each` task in all, since each is stored.
@@ -179,11 +151,10 @@ impl Ticket {
         }
     }
 
-    fn map_input(&self, task: TaskIndex, item: u32, evaluator: &mut Evaluator) -> Result<Option<Json>, Failure> {
-        let Some(fields) = &self.version().workflow[task].input else { return Ok(None) };
-        let scope = TaskScope { item: Some(item), ..TaskScope::new(self, task) };
+    fn map_input(&self, id: RunId, evaluator: &mut Evaluator, now: Time) -> Result<Json, Failure> {
+        let scope = TaskScope::of_run(self, id, now);
         let (mut input, mut bytes) = (IndexMap::new(), 0);
-        for (name, expression) in fields {
+        for (name, expression) in self.mapping(id.step).into_iter().flatten() {
             let value = evaluator.value(expression, &scope).map_err(Failure::of_expression)?;
             bytes += value.bytes();
             if bytes > limits::COLLECTED_BYTES {
@@ -191,35 +162,80 @@ impl Ticket {
             }
             input.insert(name, value);
         }
-        Ok(Some(Json::of(&input)))
+        Ok(Json::of(&input))
     }
 
     /// The input of a run that [`Self::begin_run`] has just begun.
     pub(super) fn input(&self, id: RunId) -> Input {
         let RunId { step: Step { task, undo }, item } = id;
+        if let Some(mapped) = self.part(task, mapped_input(id)) {
+            return Input::Mapped(mapped.clone());
+        }
         if undo {
-            let output = self.part(task, Part::Result(item)).or_else(|| self.part(task, Part::Output));
+            let output = self.payloads().get(self.result_of(task, item));
             let input = Box::new(self.input(RunId::new(Step::forward(task), item)));
             return Input::Undo { input, output: output.cloned().unwrap_or_else(Json::null) };
         }
-        if let Some(mapped) = self.part(task, Part::Input(item)) {
-            return Input::Mapped(mapped.clone());
-        }
-        let edition = self.runs().get(&id).map_or(self.header().edition, |run| run.edition);
         let element = self.items(task).map(|items| &items[item as usize]);
         Input::Default {
-            data: self.payloads().get(PayloadKey::Data(edition)).unwrap_or(self.data()).clone(),
+            data: self.data_of(id).clone(),
             outputs: self.upstream(task),
+            errors: self.part(task, Part::UpstreamErrors).cloned(),
             item: element.cloned(),
             index: element.map(|_| item),
         }
+    }
+
+    /// The call to an outside API that such a run makes, if it makes one.
+    pub(super) fn api_request(&self, id: RunId) -> Result<Option<Box<ApiRequest>>, Failure> {
+        let task = self.definition(id.step).expect("a run that begins is defined");
+        let template = if id.step.undo {
+            task.undo.as_ref().and_then(|undo| undo.request.as_ref())
+        } else {
+            task.request.as_ref()
+        };
+        let filled = template.map(|template| match self.input(id) {
+            Input::Mapped(input) => template.fill(&input, true),
+            input => template.fill(&Json::of(&input), false),
+        });
+        Ok(filled.transpose().map_err(Failure::of_expression)?.map(Box::new))
     }
 
     pub(super) fn upstream(&self, task: TaskIndex) -> Outputs {
         if let Some(kept) = self.part(task, Part::Upstream) {
             return Outputs::Kept(kept.clone());
         }
-        let predecessors = self.definition(Step::forward(task)).map_or(&[][..], |task| &task.predecessors);
-        Outputs::Current(predecessors.iter().map(|&task| (self.task_id(task), self.output(task).cloned())).collect())
+        let outputs = self.predecessors(task).iter().map(|&task| (self.task_id(task), self.output(task).cloned()));
+        Outputs::Current(outputs.collect())
+    }
+
+    /// Whether the input of a task's `undo` would hold its predecessors' outputs, and no copy of them is kept.
+    fn undo_reads_upstream(&self, task: TaskIndex) -> bool {
+        self.mapping(Step { task, undo: true }).is_none()
+            && !self.has_part(task, Part::Upstream)
+            && self.runs_of(Step::forward(task)).any(|(id, _)| !self.has_part(task, Part::Input(id.item)))
+    }
+
+    /// What has to be in memory for [`Self::keep_for_undo`] and for the end of the task's pass.
+    pub(super) fn payloads_for_undo(&self, task: TaskIndex) -> Vec<PayloadKey> {
+        if !self.has_undo(task) || !self.owes_undo(task) {
+            return Vec::new();
+        }
+        let upstream = if self.undo_reads_upstream(task) { self.predecessors(task) } else { &[] };
+        let outputs = upstream.iter().chain([&task]).map(|&task| PayloadKey::Of(task, Part::Output));
+        outputs.chain(self.payloads_of_facts_for_undo(task)).collect()
+    }
+
+    /// Copies what a task's `undo` needs of other tasks, which are about to start a new pass.
+    pub(super) fn keep_for_undo(&mut self, task: TaskIndex) {
+        if !self.has_undo(task) || !self.owes_undo(task) {
+            return;
+        }
+        if self.undo_reads_upstream(task) {
+            self.set_part(task, Part::Upstream, Some(Json::of(&self.upstream(task))));
+        }
+        for (part, fact, source) in self.facts_for_undo(task).collect::<Vec<_>>() {
+            self.set_part(task, part, self.fact(fact, source));
+        }
     }
 }

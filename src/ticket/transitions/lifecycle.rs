@@ -3,8 +3,8 @@
 use super::context::Context;
 use crate::ticket::model::*;
 use crate::ticket::state::Ticket;
-use crate::value::{Name, TicketId, Time};
-use crate::workflow::{Kind, OnFailure};
+use crate::value::{TicketId, Time};
+use crate::workflow::OnFailure;
 
 impl Ticket {
     pub fn create(id: TicketId, new: Admitted, caller: &Caller, parent: Option<Parent>, cx: &mut Context) -> Self {
@@ -28,7 +28,7 @@ impl Ticket {
             ..Header::default()
         };
         let mut ticket = Self::new(id, version.clone(), header, data);
-        ticket.record_by(HistoryKind::Created, &caller.actor, cx.now);
+        ticket.record_by(HistoryKind::Created, &caller.actor.clone().into(), cx.now);
         for &root in &workflow.roots {
             ticket.edit_task(root, |state| state.phase = Phase::Enabled);
         }
@@ -41,11 +41,17 @@ impl Ticket {
 
     /// Whether the blobs that the action needs are in memory. If not, they are noted as required.
     pub fn prepare_to_act(&mut self, action: &Action) -> bool {
-        !matches!(action, Action::Migrate(_)) || self.require_outputs()
+        match action {
+            Action::Migrate(_) => self.require_outputs(),
+            Action::Rewind { task } => {
+                self.may_rewind(task).ok().is_none_or(|task| self.require(self.plan_pass(task).to_copy))
+            }
+            _ => true,
+        }
     }
 
     /// A refusal leaves the ticket as it was.
-    pub fn act(&mut self, action: &Action, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+    pub fn act(&mut self, action: &Action, actor: &Actor, cx: &mut Context) -> Result<(), Refusal> {
         match action {
             Action::Pause { stop_clock } => self.pause(*stop_clock, actor, cx.now),
             Action::Resume => self.resume(actor, cx),
@@ -53,10 +59,11 @@ impl Ticket {
             Action::Retry => self.retry(actor, cx),
             Action::Undo => self.undo(actor, cx.now),
             Action::Patch(patch) => self.patch(patch, actor, cx),
-            Action::Signal { name, body, idempotency_key } => {
+            Action::Signal { name, body, task, idempotency_key } => {
                 let signal = EarlySignal { name: name.clone(), body: body.clone() };
-                self.signal(signal, idempotency_key.as_deref(), actor, cx)
+                self.signal(signal, task.as_ref(), idempotency_key.as_deref(), actor, cx)
             }
+            Action::Rewind { task } => self.rewind(task, actor, cx),
             Action::Migrate(migration) => self.migrate(migration, actor, cx),
         }?;
         self.finish_transition(cx);
@@ -64,7 +71,7 @@ impl Ticket {
     }
 
     /// Its stored work has been removed and its open calls forgotten, so all of its work is queued anew.
-    pub fn leave_quarantine(&mut self, actor: &Name, cx: &mut Context) {
+    pub fn leave_quarantine(&mut self, actor: &Actor, cx: &mut Context) {
         self.record_by(HistoryKind::LeftQuarantine, actor, cx.now);
         self.forget_reported_work();
         for (serial, sender) in self.open_calls() {
@@ -143,7 +150,7 @@ impl Ticket {
         }
     }
 
-    fn pause(&mut self, stop_clock: bool, actor: &Name, now: Time) -> Result<(), Refusal> {
+    fn pause(&mut self, stop_clock: bool, actor: &Actor, now: Time) -> Result<(), Refusal> {
         self.may_pause()?;
         self.set_status(Status::Paused);
         self.edit_header().clock_stopped_at = stop_clock.then_some(now);
@@ -161,7 +168,7 @@ impl Ticket {
         }
     }
 
-    fn resume(&mut self, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+    fn resume(&mut self, actor: &Actor, cx: &mut Context) -> Result<(), Refusal> {
         self.may_resume()?;
         self.record_by(HistoryKind::Resumed, actor, cx.now);
         self.restart_clock(cx.now);
@@ -174,11 +181,10 @@ impl Ticket {
     pub(super) fn resume_branches(&mut self, cx: &mut Context) {
         self.edit_header().parent.iter_mut().for_each(|parent| parent.paused_it = false);
         self.command_children(ChildCommand::Resume);
+        self.ask_for_permits_again();
         self.replan(cx);
         for task in self.index().active.clone() {
-            if !matches!(self.version().workflow[task].kind, Kind::Engine { .. }) {
-                self.start_waits(task, cx);
-            }
+            self.start_waits(task, cx);
         }
     }
 

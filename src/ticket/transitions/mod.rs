@@ -7,6 +7,10 @@
 //! | --- | --- |
 //! | A ticket is created, paused, resumed, or finishes | [`lifecycle`] |
 //! | A join is met; a task starts, succeeds or fails; events fire | [`flow`] |
+//! | The items of a `for_each` end | [`items`] |
+//! | A task is withdrawn; a `back_to` or a `rewind` starts a new pass | [`withdrawal`]; [`passes`] |
+//! | A run waits for the key of its `limit` | [`permits`] |
+//! | An expression reads the ticket | [`scope`] |
 //! | A task goes to an engine, which answers, calls back or is lost | [`attempts`], with its [`input`] |
 //! | A signal comes, or a sleep begins | [`waits`] |
 //! | A timer is due, or a deadline passes | [`timers`], and [`forecast`] |
@@ -20,13 +24,18 @@ mod dry_run;
 mod flow;
 mod forecast;
 mod input;
+mod items;
 mod lifecycle;
 mod migration;
+mod passes;
 mod patch;
+mod permits;
 mod retry;
+mod scope;
 mod timers;
 mod undo;
 mod waits;
+mod withdrawal;
 
 pub use attempts::StartOutcome;
 #[cfg(test)]

@@ -3,10 +3,10 @@
 use super::context::Context;
 use crate::ticket::model::*;
 use crate::ticket::state::Ticket;
-use crate::value::{Json, Name, Time};
+use crate::value::{Json, Time};
 
 impl Ticket {
-    pub(super) fn patch(&mut self, patch: &Patch, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+    pub(super) fn patch(&mut self, patch: &Patch, actor: &Actor, cx: &mut Context) -> Result<(), Refusal> {
         if patch.data.is_some() || patch.deadline.is_some() || patch.value.is_some() {
             self.check_can_move_forward("so only its labels can change")?;
         }

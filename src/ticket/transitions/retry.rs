@@ -3,7 +3,7 @@
 use super::context::Context;
 use crate::ticket::model::*;
 use crate::ticket::state::{Part, Ticket};
-use crate::value::{Name, Time};
+use crate::value::Time;
 use crate::workflow::{TaskIndex, WhenLate};
 
 impl Ticket {
@@ -24,32 +24,47 @@ impl Ticket {
         if let Some(why) = self.beyond_retry() {
             return Err(self.wrong_status(why));
         }
+        self.check_deadline_allows_resuming(now)
+    }
+
+    pub(super) fn check_deadline_allows_resuming(&self, now: Time) -> Result<(), Refusal> {
         if self.header().when_late == WhenLate::Fail && self.header().deadline.is_some_and(|deadline| deadline <= now) {
             return Err(self.wrong_status("and past its deadline with `when_late: fail`; patch the deadline first"));
         }
         Ok(())
     }
 
-    pub(super) fn retry(&mut self, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+    pub(super) fn retry(&mut self, actor: &Actor, cx: &mut Context) -> Result<(), Refusal> {
         self.may_retry(cx.now)?;
         self.record_by(HistoryKind::Retried, actor, cx.now);
+        self.resume_finished(cx);
+        Ok(())
+    }
+
+    /// Runs a finished ticket again, from wherever it has something to do.
+    pub(super) fn resume_finished(&mut self, cx: &mut Context) {
         self.reopen(Status::Running, cx.now);
-        self.edit_header().error = None;
+        let header = self.edit_header();
+        (header.error, header.outcome) = (None, Vec::new());
         self.report_resumption();
         self.enable_failed_tasks();
+        self.renew_failed_undos();
         self.resume_branches(cx);
-        Ok(())
     }
 
     /// The tasks that have failed the ticket.
     pub(super) fn failed_tasks(&self) -> impl Iterator<Item = TaskIndex> {
-        let failed = self.tasks().iter().filter(|(_, state)| state.phase == Phase::Failed && state.exit.is_none());
-        failed.filter(|(_, state)| state.retired.is_none()).map(|(task, _)| *task)
+        let failed = self.tasks_in_graph().filter(|(_, state)| state.phase == Phase::Failed && state.exit.is_none());
+        failed.map(|(task, _)| task)
     }
 
     /// They are then entered as if for the first time, except that those with runs go on with [`Self::run_again`].
     pub(super) fn enable_failed_tasks(&mut self) {
         for task in self.failed_tasks().collect::<Vec<_>>() {
+            // As a run gets a full set of attempts, a task that has used up its returns gets them all again.
+            if self.task(task).error.as_ref().is_some_and(|error| error.code == FailureCode::LimitExceeded) {
+                self.edit_task(task, |state| state.passes.returns.clear());
+            }
             if self.has_runs(task) {
                 self.edit_task(task, |state| (state.phase, state.error) = (Phase::Enabled, None));
             } else {
@@ -62,7 +77,7 @@ impl Ticket {
         self.runs_of(Step::forward(task)).next().is_some()
     }
 
-    /// Whether every run of a task has succeeded.
+    /// Whether every run of a task has succeeded, or has failed and been tolerated.
     pub(super) fn all_runs_succeeded(&self, task: TaskIndex) -> bool {
         self.has_runs(task) && self.task(task).runs_left == 0
     }
@@ -76,7 +91,7 @@ impl Ticket {
         let may_start_over = worked && repeatable && self.has_part(task, Part::Output);
         let Ok(decision) = may_start_over.then(|| self.evaluate_emits(task, cx)).transpose() else { return };
         let start_over = decision.is_some_and(|decision| decision.is_err());
-        let again = self.runs_of(step).filter(|(_, run)| start_over || run.state == RunState::Failed);
+        let again = self.runs_of(step).filter(|(_, run)| start_over || (!worked && run.state == RunState::Failed));
         let again: Vec<_> = again.map(|(id, _)| id).collect();
         if start_over {
             self.set_part(task, Part::Output, None);
@@ -84,6 +99,10 @@ impl Ticket {
         }
         if again.len() == self.runs_of(step).count() && self.runs_of(step).all(|(_, run)| !run.unknown) {
             self.set_part(task, Part::Upstream, None);
+            self.set_part(task, Part::UpstreamErrors, None);
+        }
+        if !again.is_empty() || self.failed_items(task).next().is_none() {
+            self.set_part(task, Part::Errors, None);
         }
         let resumes_child =
             |id: &RunId| self.edit_run(*id, Run::renew).is_some_and(|failure| failure.code == FailureCode::ChildFailed);

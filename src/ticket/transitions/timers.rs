@@ -4,7 +4,7 @@ use super::context::Context;
 use crate::ticket::model::*;
 use crate::ticket::state::{Ticket, Timer};
 use crate::value::{Json, Span, Time};
-use crate::workflow::{TaskIndex, WhenLate};
+use crate::workflow::{Kind, Sleep, TaskIndex, WhenLate};
 
 /// After an outage, engines get this long to repeat the callbacks that could not get through.
 const GRACE: Span = Span::from_secs(15);
@@ -17,9 +17,12 @@ impl Ticket {
         // Only here, so that a result which is already in hand counts even if it is a moment late.
         let expired = self.index().expiries.iter().take_while(|(at, _)| *at <= cx.now);
         let expired = expired.filter(|&&(at, id)| self.expiry(at, id, cx) <= cx.now);
-        let expired: Vec<_> = expired.map(|&(_, id)| id).collect();
-        for id in expired {
-            self.time_out(id, cx);
+        let expired: Vec<_> = expired.map(|&(_, id)| self.run(id).serial).collect();
+        // By serial, since one timeout may start a new pass, which moves the other runs.
+        for serial in expired {
+            if let Some(id) = self.run_with_attempt(serial) {
+                self.time_out(id, cx);
+            }
         }
         self.consume_wake(cx.now);
         self.finish_transition(cx);
@@ -142,7 +145,15 @@ impl Ticket {
                 (state.ready_at, state.deadline) = (state.ready_at.map(shift), state.deadline.map(shift));
             });
         }
-        for id in self.runs_where(|_, run| matches!(run.state, RunState::Sleeping(_) | RunState::Listening { .. })) {
+        // A sleep until a time keeps that time.
+        let is_relative =
+            |id: &RunId| !matches!(self.definition(id.step).map(|task| &task.kind), Some(Kind::Sleep(Sleep::Until(_))));
+        let timed = self
+            .index()
+            .timers
+            .iter()
+            .filter_map(|(_, timer)| if let Timer::Run(id) = timer { Some(*id) } else { None });
+        for id in timed.filter(is_relative).collect::<Vec<_>>() {
             self.edit_run(id, |run| {
                 if let RunState::Sleeping(until) | RunState::Listening { until: Some(until), .. } = &mut run.state {
                     *until = shift(*until);

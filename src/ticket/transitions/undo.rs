@@ -3,7 +3,7 @@
 use super::context::Context;
 use crate::ticket::model::*;
 use crate::ticket::state::Ticket;
-use crate::value::{Name, Time};
+use crate::value::Time;
 use crate::workflow::TaskIndex;
 
 impl Ticket {
@@ -11,7 +11,7 @@ impl Ticket {
         self.check_can_move_forward("and cannot be cancelled")
     }
 
-    pub(super) fn cancel(&mut self, actor: &Name, now: Time) -> Result<(), Refusal> {
+    pub(super) fn cancel(&mut self, actor: &Actor, now: Time) -> Result<(), Refusal> {
         self.may_cancel()?;
         self.record_by(HistoryKind::CancelRequested, actor, now);
         self.edit_header().error = None;
@@ -29,11 +29,11 @@ impl Ticket {
         }
     }
 
-    pub(super) fn undo(&mut self, actor: &Name, now: Time) -> Result<(), Refusal> {
+    pub(super) fn undo(&mut self, actor: &Actor, now: Time) -> Result<(), Refusal> {
         self.may_undo()?;
         let resumed = self.header().undo_ends_in;
         self.record_by(HistoryKind::UndoStarted, actor, now);
-        let undone = Failure::new(FailureCode::Undone, format!("undone by {actor}"));
+        let undone = Failure::new(FailureCode::Undone, format!("undone by {}", actor.name));
         let error = self.edit_header().error.take().filter(|_| resumed.is_none()).unwrap_or(undone);
         self.edit_header().error = Some(error).filter(|_| resumed != Some(Status::Cancelled));
         match resumed {
@@ -52,11 +52,12 @@ impl Ticket {
         self.edit_header().undo_ends_in = Some(ends_in);
         self.reopen(Status::Undoing, now);
         self.command_children(ChildCommand::Cancel);
+        self.renew_failed_undos();
         for task in self.tasks().keys().copied().collect::<Vec<_>>() {
             self.abandon_runs(Step::forward(task));
             match self.phase(task) {
                 Phase::Enabled => self.edit_task(task, |state| state.phase = Phase::Cancelled),
-                _ => self.abandon_if_idle(task, now),
+                _ => self.wind_down(task, now),
             }
         }
     }
@@ -72,12 +73,19 @@ impl Ticket {
         }
     }
 
-    pub(super) fn abandon_if_idle(&mut self, task: TaskIndex, now: Time) {
-        if self.header().undo_ends_in.is_some()
-            && self.phase(task) == Phase::Active
-            && !self.index().is_busy(Step::forward(task))
-        {
-            self.end_task(task, Phase::Cancelled, now);
+    /// Moves on a task whose result is not wanted, once no engine and no child works for it.
+    pub(super) fn wind_down(&mut self, task: TaskIndex, now: Time) {
+        if self.index().is_busy(Step::forward(task)) {
+            return;
+        }
+        match self.phase(task) {
+            Phase::Active if self.header().undo_ends_in.is_some() => self.end_task(task, Phase::Cancelled, now),
+            _ if self.task(task).is_earlier_pass && !self.owes_undo(task) => self.remove_task(task),
+            Phase::Withdrawing => {
+                let phase = if self.needs_compensation(task) { Phase::UndoDue } else { Phase::Withdrawn };
+                self.edit_task(task, |state| state.phase = phase);
+            }
+            _ => {}
         }
     }
 
@@ -97,9 +105,12 @@ impl Ticket {
         self.runs_to_undo(task).next().is_some()
     }
 
+    pub(super) fn owes_undo(&self, task: TaskIndex) -> bool {
+        self.phase(task) != Phase::Undone && self.needs_compensation(task)
+    }
+
     fn tasks_to_compensate(&self) -> impl Iterator<Item = (u32, TaskIndex)> {
-        let not_undone = self.tasks().iter().filter(|(_, state)| state.phase != Phase::Undone);
-        not_undone.filter(|(task, _)| self.needs_compensation(**task)).map(|(task, state)| (state.start_order, *task))
+        self.tasks().iter().filter(|(task, _)| self.owes_undo(**task)).map(|(task, state)| (state.start_order, *task))
     }
 
     /// Whether it has done something, or may have, that an `undo` would compensate.
@@ -111,7 +122,8 @@ impl Ticket {
     pub(super) fn advance_undo(&mut self, cx: &mut Context) -> bool {
         let ends_in = self.header().undo_ends_in.expect("an undoing ticket knows how it will end");
         // Open attempts are waited for only if this ticket has something to compensate, or its parent may.
-        let under_way = !(self.index().busy.is_empty() && self.index().active.is_empty());
+        let index = self.index();
+        let under_way = !(index.busy.is_empty() && index.active.is_empty() && index.undoing.is_empty());
         if under_way && (self.undo_plan().is_some() || self.header().parent.is_some() || self.owes_compensation()) {
             return false;
         }
@@ -131,7 +143,7 @@ impl Ticket {
         true
     }
 
-    fn compensate(&mut self, task: TaskIndex) {
+    pub(super) fn compensate(&mut self, task: TaskIndex) {
         let runs: Vec<_> = self.runs_to_undo(task).map(|(id, run)| (id.item, run.child)).collect();
         self.edit_task(task, |state| (state.phase, state.runs_left) = (Phase::Undoing, runs.len() as u32));
         for (item, child) in runs {
@@ -144,27 +156,37 @@ impl Ticket {
     fn resume_compensation(&mut self, now: Time) {
         self.reopen(Status::Undoing, now);
         self.report_resumption();
-        for task in self.index().active.clone() {
+        self.renew_failed_undos();
+    }
+
+    pub(super) fn renew_failed_undos(&mut self) {
+        for task in self.index().undoing.clone() {
             self.edit_task(task, |state| state.error = None);
-        }
-        for id in self.runs_where(|id, run| id.step.undo && run.state == RunState::Failed) {
-            self.edit_run(id, Run::renew);
-            self.ask_child(id, ChildCommand::Undo);
+            let step = Step { task, undo: true };
+            for item in self.index().failed.get(&step).cloned().unwrap_or_default() {
+                self.edit_run(RunId::new(step, item), Run::renew);
+                self.ask_child(RunId::new(step, item), ChildCommand::Undo);
+            }
         }
     }
 
     pub(super) fn task_undone(&mut self, task: TaskIndex, now: Time) {
         self.edit_task(task, |state| state.phase = Phase::Undone);
         self.record_task(HistoryKind::TaskUndone, task, now);
+        self.wind_down(task, now);
     }
 
-    pub(super) fn compensation_failed(&mut self, task: TaskIndex, failure: Failure, now: Time) {
+    pub(super) fn compensation_failed(&mut self, task: TaskIndex, failure: Failure, cx: &mut Context) {
         let message = format!("compensation failed: {}", failure.message);
         let failure = Failure { status: failure.status, ..Failure::new(FailureCode::CompensationFailed, message) };
         self.edit_task(task, |state| state.error = Some(failure.clone().into()));
+        let failure = Failure { task: Some(self.task_id(task)), ..failure };
         if self.status() == Status::Undoing {
-            self.edit_header().error = Some(Failure { task: Some(self.task_id(task)), ..failure });
-            self.finish(Status::Failed, now);
+            self.edit_header().error = Some(failure);
+            self.finish(Status::Failed, cx.now);
+        } else {
+            // It is that of a withdrawn task.
+            self.fail(failure, cx);
         }
     }
 }

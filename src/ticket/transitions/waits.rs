@@ -1,30 +1,42 @@
-//! Tasks that hold no slot: signals and sleeps, and the start of these and of calls.
+//! Tasks that hold no slot: signals and sleeps, and the start of these, of calls and of waits for a permit.
 
-use super::context::Context;
+use std::sync::Arc;
+
+use super::context::{Context, Interrupted};
 use crate::ticket::model::*;
 use crate::ticket::state::Ticket;
 use crate::value::{Name, Span, Time};
-use crate::workflow::{Kind, TaskIndex};
+use crate::workflow::{Evaluator, Kind, Sleep, TaskIndex};
 
 impl Ticket {
-    /// Starts the runs of a task that needs no engine. If that is interrupted, a timer that is due stands for the rest.
+    /// Starts the runs of a task that begin by waiting. If that is interrupted, a timer that is due stands for the rest.
     pub(super) fn start_waits(&mut self, task: TaskIndex, cx: &mut Context) {
-        let (step, version) = (Step::forward(task), self.version().clone());
+        // Judged before the edit below, which must not use up a quota that allows just one step.
         let mut has_spent = self.has_spent(&cx.quota);
-        self.edit_task(task, |state| state.continue_at = None);
-        while self.queued(step).is_some() {
+        if self.tasks().get(&task).is_some_and(|state| state.continue_at.is_some()) {
+            self.edit_task(task, |state| state.continue_at = None);
+        }
+        while let Some(id) = self.next_wait(task) {
             if has_spent {
                 return self.edit_task(task, |state| state.continue_at = Some(cx.now));
             }
-            let id = self.next_run(step);
-            match &version.workflow[task].kind {
+            match &self.version().clone().workflow[task].kind {
                 Kind::Signal { name, timeout, .. } => self.listen(id, name, *timeout, cx),
-                Kind::Sleep(span) => self.wait(id, RunState::Sleeping(cx.now + *span), format!("for {span}"), cx),
+                Kind::Sleep(sleep) => self.sleep(id, sleep, cx),
                 Kind::Call { workflow } => self.start_child(id, workflow, cx),
-                Kind::Engine { .. } => return,
+                Kind::Engine { .. } => _ = self.ask_for_permit(id, cx),
             }
             has_spent = self.has_spent(&cx.quota);
         }
+    }
+
+    fn next_wait(&self, task: TaskIndex) -> Option<RunId> {
+        let (step, definition) = (Step::forward(task), &self.version().workflow[task]);
+        if !matches!(definition.kind, Kind::Engine { .. }) {
+            return self.queued(step).map(|_| self.next_run(step));
+        }
+        definition.limit.as_ref().and_then(|_| self.queued(step))?;
+        (self.task(task).unstarted_items() > 0).then(|| RunId::new(step, self.task(task).started_items))
     }
 
     fn wait(&mut self, id: RunId, state: RunState, detail: String, cx: &mut Context) {
@@ -34,10 +46,27 @@ impl Ticket {
         self.record_run(HistoryKind::Waiting, id, cx.now).detail = Some(detail);
     }
 
+    fn sleep(&mut self, id: RunId, sleep: &Sleep, cx: &mut Context) {
+        let time = match sleep {
+            Sleep::For(span) => return self.wait(id, RunState::Sleeping(cx.now + *span), format!("for {span}"), cx),
+            Sleep::Until(time) => time,
+        };
+        match self.evaluate_for_run(id, time, cx, Evaluator::time) {
+            Ok(Ok(at)) => self.wait(id, RunState::Sleeping(at), format!("until {at}"), cx),
+            Ok(Err(failure)) => {
+                self.take_run(id);
+                self.fail_run(id, failure, cx);
+            }
+            Err(Interrupted) => {}
+        }
+    }
+
     fn listen(&mut self, id: RunId, name: &Name, timeout: Option<Span>, cx: &mut Context) {
         let listening = RunState::Listening { signal: name.clone(), until: timeout.map(|timeout| cx.now + timeout) };
         self.wait(id, listening, format!("for the signal {name}"), cx);
-        if let Some(body) = self.take_early_signal(name) {
+        let schema = self.version().workflow[id.step.task].output_schema.clone();
+        let fits = |signal: &EarlySignal| schema.as_ref().is_none_or(|schema| schema.check(&signal.body).is_ok());
+        if let Some(body) = self.take_early_signal(|signal| signal.name == *name && fits(signal)) {
             self.succeed_run(id, body, cx);
         }
     }
@@ -63,8 +92,9 @@ impl Ticket {
     pub(super) fn signal(
         &mut self,
         signal: EarlySignal,
+        task: Option<&Name>,
         idempotency_key: Option<&str>,
-        actor: &Name,
+        actor: &Actor,
         cx: &mut Context,
     ) -> Result<(), Refusal> {
         idempotency_key.map(|key| check_key("Idempotency-Key", key)).transpose()?;
@@ -73,9 +103,11 @@ impl Ticket {
             return Ok(());
         }
         self.may_signal()?;
-        let listener = self.longest_listening(&signal.name);
-        if listener.is_none() {
-            self.check_early(&signal)?;
+        let listener = self.longest_listening(&signal.name, task);
+        match (listener, task) {
+            (Some(id), _) => self.check_output(id, &signal.body)?,
+            (None, Some(task)) => return Err(Refusal::NotAwaitedBy { name: signal.name, task: task.clone() }),
+            (None, None) => self.check_early(&signal)?,
         }
         if let Some(key) = key {
             self.add_signal_key(key);
@@ -88,17 +120,17 @@ impl Ticket {
         Ok(())
     }
 
-    fn longest_listening(&self, name: &str) -> Option<RunId> {
+    fn longest_listening(&self, name: &str, task: Option<&Name>) -> Option<RunId> {
         let since = |id: &&RunId| self.task(id.step.task).ready_at;
+        let is_meant = |id: &&RunId| task.is_none_or(|task| self.task_id(id.step.task) == *task);
         // A wait that began before a migration answers to its new name too.
         let is_renamed = |id: &&RunId| {
             let kind = self.definition(id.step).map(|task| &task.kind);
             matches!(kind, Some(Kind::Signal { name: new, .. }) if new == name)
         };
-        match self.index().listening.get(name) {
-            Some(listeners) => listeners.iter().min_by_key(since).copied(),
-            None => self.index().listening.values().flatten().filter(is_renamed).min_by_key(since).copied(),
-        }
+        let listening = &self.index().listening;
+        let by_name = listening.get(name).into_iter().flatten().filter(is_meant).min_by_key(since);
+        by_name.or_else(|| listening.values().flatten().filter(is_renamed).filter(is_meant).min_by_key(since)).copied()
     }
 
     fn check_early(&self, signal: &EarlySignal) -> Result<(), Refusal> {
@@ -114,10 +146,19 @@ impl Ticket {
             return Err(Refusal::UnknownSignal(name));
         }
         if !takers.iter().any(|&(task, _)| is_ahead(task)) {
-            return Err(Refusal::NotAwaited { name, why: "none will again" });
+            return Err(Refusal::NotAwaited { name, why: "all that did have passed on" });
         }
-        if !takers.iter().any(|&(task, early)| is_ahead(task) && (early || self.phase(task) == Phase::Active)) {
-            return Err(Refusal::NotAwaited { name, why: "with `early: false` it is not kept" });
+        let keeps_it =
+            |&&(task, early): &&(TaskIndex, bool)| is_ahead(task) && (early || self.phase(task) == Phase::Active);
+        let mut keepers: Vec<_> =
+            takers.iter().filter(keeps_it).map(|&(task, _)| RunId::new(Step::forward(task), 0)).collect();
+        // Tasks that share a signal mostly share their schema too, which then need not be asked again.
+        keepers.dedup_by_key(|id| self.version().workflow[id.step.task].output_schema.as_ref().map(Arc::as_ptr));
+        let mut verdicts = keepers.iter().map(|&id| self.check_output(id, &signal.body));
+        match verdicts.next() {
+            None => return Err(Refusal::NotAwaited { name, why: "with `early: false` it is not kept" }),
+            Some(Err(refusal)) if !verdicts.any(|verdict| verdict.is_ok()) => return Err(refusal),
+            Some(_) => {}
         }
         if !self.has_room_for_early(signal) {
             let cause = "a ticket keeps at most 1,000 early signals, of 16 MiB in all".into();

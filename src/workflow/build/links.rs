@@ -1,10 +1,14 @@
-//! Joins tasks by their events, declared and private.
+//! Joins tasks by their events, declared and private, and by `until` and `back_to`.
 
 use rustc_hash::FxHashMap;
 
-use crate::workflow::{Condition, Definition, Emit, Event, EventIndex, TaskIndex, UNLINKED, Workflow};
+use crate::workflow::definition::EmitDefinition;
+use crate::workflow::expression::Patterns;
+use crate::workflow::{
+    Condition, Definition, Emit, Event, EventIndex, Expression, Return, TaskIndex, UNLINKED, Workflow,
+};
 
-pub fn connect(definition: &Definition, workflow: &mut Workflow) {
+pub fn connect(definition: &Definition, workflow: &mut Workflow, patterns: &mut Patterns) {
     let tasks = || (0..).map(TaskIndex).zip(&definition.tasks);
     link_declared_events(definition, workflow);
     for (task, written) in tasks() {
@@ -23,6 +27,28 @@ pub fn connect(definition: &Definition, workflow: &mut Workflow) {
         }
     }
     link_neighbours(workflow);
+    for (task, written) in tasks() {
+        link_until(workflow, task, &written.until);
+        link_returns(workflow, task, &written.emits, patterns);
+    }
+}
+
+fn link_until(workflow: &mut Workflow, task: TaskIndex, ids: &[String]) {
+    let mut until: Vec<_> = ids.iter().filter_map(|id| workflow.task_named(id)).collect();
+    until.sort_unstable();
+    until.dedup();
+    until.iter().for_each(|named| workflow.tasks[named.0 as usize].withdraws.push(task));
+    workflow.tasks[task.0 as usize].until = until;
+}
+
+fn link_returns(workflow: &mut Workflow, task: TaskIndex, emits: &[EmitDefinition], patterns: &mut Patterns) {
+    for (position, emit) in emits.iter().enumerate() {
+        let EmitDefinition::Return(back) = emit else { continue };
+        let target = workflow.task_named(&back.back_to).unwrap_or(task);
+        let when = back.when.as_deref().map(|source| Condition::When(Expression::parse(source, patterns)));
+        let condition = when.unwrap_or(Condition::OnError);
+        workflow.tasks[task.0 as usize].returns.push(Return { target, condition, at_most: back.at_most, position });
+    }
 }
 
 fn link_declared_events(definition: &Definition, Workflow { tasks, events, .. }: &mut Workflow) {
@@ -37,8 +63,8 @@ fn link_declared_events(definition: &Definition, Workflow { tasks, events, .. }:
             events[event.0 as usize].awaiter.get_or_insert(index);
             task.awaits.push(event);
         }
-        for (emit, written) in task.emits.iter_mut().zip(&written.emits) {
-            if let Some(&event) = declared.get(written.event()) {
+        for (emit, written) in task.emits.iter_mut().zip(written.emits.iter().filter_map(EmitDefinition::event)) {
+            if let Some(&event) = declared.get(written) {
                 events[event.0 as usize].emitter.get_or_insert(index);
                 emit.event = event;
             }

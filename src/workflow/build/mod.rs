@@ -10,12 +10,15 @@ mod task;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 
 use super::expression::Patterns;
 use super::{DataSchema, Definition, TaskIndex, UNLINKED, Workflow};
+use crate::value::Json;
 
 /// The tasks, each stage after all that precede it. A stage is one task, or all tasks of a cycle.
 pub(super) type Stages = Vec<Vec<TaskIndex>>;
@@ -24,8 +27,10 @@ impl Workflow {
     /// The graph of a definition that was published and stored. It fails only if the text is damaged.
     pub fn load(stored_json: &str) -> Result<Self, String> {
         let definition = Definition::load(stored_json)?;
-        let data_schema = definition.data_schema.as_ref().map(DataSchema::load).transpose()?;
-        let (workflow, stages) = build(&definition, data_schema);
+        let (mut workflow, stages) = build(&definition);
+        if let Some((_, damage)) = add_schemas(&definition, &mut workflow, DataSchema::load).pop() {
+            return Err(damage);
+        }
         if !is_walkable(&definition, &workflow, &stages) {
             return Err("the stored definition is damaged: its tasks and events do not form a graph".into());
         }
@@ -33,7 +38,8 @@ impl Workflow {
     }
 }
 
-pub(super) fn build(definition: &Definition, data_schema: Option<DataSchema>) -> (Workflow, Stages) {
+/// The graph, without its schemas.
+pub(super) fn build(definition: &Definition) -> (Workflow, Stages) {
     let mut patterns = Patterns::default();
     let mut workflow = Workflow {
         name: definition.name.as_str().into(),
@@ -41,7 +47,7 @@ pub(super) fn build(definition: &Definition, data_schema: Option<DataSchema>) ->
         value: definition.value.unwrap_or_default(),
         when_late: definition.when_late.unwrap_or_default(),
         on_failure: definition.on_failure.unwrap_or_default(),
-        data_schema,
+        data_schema: None,
         tasks: definition.tasks.iter().map(|written| task::build(written, &mut patterns)).collect(),
         events: Vec::new(),
         order: Vec::new(),
@@ -51,12 +57,30 @@ pub(super) fn build(definition: &Definition, data_schema: Option<DataSchema>) ->
     for (index, task) in (0..).map(TaskIndex).zip(&workflow.tasks) {
         workflow.task_by_id.entry(task.id.clone()).or_insert(index);
     }
-    links::connect(definition, &mut workflow);
+    links::connect(definition, &mut workflow, &mut patterns);
     let stages = stages(&workflow);
     workflow.order = stages.concat();
     let roots = workflow.indexed_tasks().filter(|(_, task)| task.predecessors.is_empty());
     workflow.roots = roots.map(|(index, _)| index).collect();
     (workflow, stages)
+}
+
+/// Compiles each different schema once. Returns the faults, each with its task unless it is in the `data_schema`.
+pub(super) fn add_schemas(
+    definition: &Definition,
+    workflow: &mut Workflow,
+    compile: fn(&'static str, &Json) -> Result<DataSchema, String>,
+) -> Vec<(Option<TaskIndex>, String)> {
+    let mut faults = Vec::new();
+    let data_schema = definition.data_schema.as_ref().map(|schema| compile("data", schema));
+    workflow.data_schema = data_schema.and_then(|schema| schema.map_err(|fault| faults.push((None, fault))).ok());
+    let mut compiled = FxHashMap::default();
+    for ((index, task), written) in (0..).map(TaskIndex).zip(&mut workflow.tasks).zip(&definition.tasks) {
+        let Some(schema) = &written.output_schema else { continue };
+        let schema = compiled.entry(schema.text()).or_insert_with(|| compile("output", schema).map(Arc::new));
+        task.output_schema = schema.clone().map_err(|fault| faults.push((Some(index), fault))).ok();
+    }
+    faults
 }
 
 fn stages(workflow: &Workflow) -> Stages {

@@ -1,54 +1,91 @@
 //! One task, with its defaults filled in.
 
-use crate::value::Span;
+use indexmap::IndexMap;
+
+use crate::value::{Name, Span};
 use crate::workflow::definition::{
-    BranchDefinition, DurationDefinition, EmitDefinition, RetryDefinition, TaskDefinition,
+    BranchDefinition, DurationDefinition, EmitDefinition, PoolDefinition, RetryDefinition, SleepDefinition,
+    TaskDefinition, UndoDefinition,
 };
 use crate::workflow::expression::Patterns;
-use crate::workflow::{Bounds, Condition, Emit, Expression, Interval, Kind, Retry, Task, UNLINKED, Undo};
+use crate::workflow::{
+    Bounds, Condition, Emit, Expression, Interval, Kind, Limit, Mapping, PoolChoice, RequestTemplate, Retry, Sleep,
+    Task, UNLINKED, Undo,
+};
 
 const DEFAULT_POOL: &str = "default";
 const MIN_DEFAULT_TIMEOUT: Span = Span::from_secs(300);
 const DEFAULT_RETRY: Retry = Retry { attempts: 8, backoff: Span::from_secs(1), max_backoff: Span::from_secs(60) };
 
-/// The task, not yet linked to any other.
+/// The task, not yet linked to any other, and without its schema.
 pub fn build(written: &TaskDefinition, patterns: &mut Patterns) -> Task {
     let mut expression = |source: &str| Expression::parse(source, patterns);
-    let pool = written.pool.as_deref().unwrap_or(DEFAULT_POOL);
+    let (pool, pool_choice) = match &written.pool {
+        None => (None, None),
+        Some(PoolDefinition::Named(pool)) => (Some(pool), None),
+        Some(PoolDefinition::Chosen { choose, from }) => {
+            (from.first(), Some(PoolChoice { choose: expression(choose), from: from.iter().map(Name::new).collect() }))
+        }
+    };
+    let pool = pool.map_or(DEFAULT_POOL, String::as_str);
     let duration = written.duration.map(bounds);
     let interval = written.interval.unwrap_or_default();
     let longest = duration.map_or(Span::ZERO, |bounds| bounds.max);
-    let emits = written.emits.iter().map(|emit| Emit { event: UNLINKED, condition: condition(emit, &mut expression) });
+    let events = written.emits.iter().filter(|emit| emit.event().is_some());
+    let emits = events.map(|emit| Emit { event: UNLINKED, condition: condition(emit, &mut expression) }).collect();
     Task {
         id: written.id.as_str().into(),
-        kind: kind(written, pool),
+        kind: kind(written, pool, &mut expression),
         awaits: Vec::new(),
-        emits: emits.collect(),
+        emits,
+        returns: Vec::new(),
+        until: Vec::new(),
+        withdraws: Vec::new(),
         predecessors: Vec::new(),
         successors: Vec::new(),
         join: written.join.unwrap_or_default(),
         bypass_if: written.bypass_if.as_deref().map(&mut expression),
-        input: (written.input.as_ref())
-            .map(|input| input.iter().map(|(name, source)| (name.clone(), expression(source))).collect()),
-        for_each: written.for_each.as_deref().map(expression),
+        input: written.input.as_ref().map(|input| mapping(input, &mut expression)),
+        request: written.request.clone().map(RequestTemplate),
+        output_schema: None,
+        for_each: written.for_each.as_deref().map(&mut expression),
+        tolerate: written.tolerate,
+        pool_choice,
+        manual: written.manual.unwrap_or_default(),
+        assignee: written.assignee.as_deref().map(&mut expression),
+        limit: written.limit.as_ref().map(|limit| Limit { key: expression(&limit.key), at_most: limit.at_most }),
         duration,
         interval,
         elasticity: written.elasticity.unwrap_or_else(|| elasticity(duration, interval)),
         deadline: written.deadline,
         timeout: written.timeout.unwrap_or(MIN_DEFAULT_TIMEOUT.max(longest + longest)),
         retry: retry(written.retry.unwrap_or_default()),
-        undo: (written.undo.as_ref())
-            .map(|undo| Undo { task: undo.task.as_str().into(), pool: undo.pool.as_deref().unwrap_or(pool).into() }),
+        undo: written.undo.as_ref().map(|it| undo(it, written, pool, expression)),
     }
 }
 
-fn kind(written: &TaskDefinition, pool: &str) -> Kind {
+fn mapping(input: &IndexMap<String, String>, mut expression: impl FnMut(&str) -> Expression) -> Mapping {
+    input.iter().map(|(name, source)| (name.clone(), expression(source))).collect()
+}
+
+fn undo(undo: &UndoDefinition, task: &TaskDefinition, pool: &str, expression: impl FnMut(&str) -> Expression) -> Undo {
+    Undo {
+        task: undo.task.clone().unwrap_or_else(|| format!("undo-{}", task.id)).into(),
+        pool: undo.pool.as_deref().unwrap_or(pool).into(),
+        follows_choice: undo.pool.is_none() && matches!(task.pool, Some(PoolDefinition::Chosen { .. })),
+        input: undo.input.as_ref().map(|input| mapping(input, expression)),
+        request: undo.request.clone().map(RequestTemplate),
+    }
+}
+
+fn kind(written: &TaskDefinition, pool: &str, expression: impl FnOnce(&str) -> Expression) -> Kind {
     match written {
         TaskDefinition { signal: Some(signal), .. } => {
             let name = signal.name.as_str().into();
             Kind::Signal { name, timeout: signal.timeout, early: signal.early.unwrap_or(true) }
         }
-        TaskDefinition { sleep: Some(span), .. } => Kind::Sleep(*span),
+        TaskDefinition { sleep: Some(SleepDefinition::For(span)), .. } => Kind::Sleep(Sleep::For(*span)),
+        TaskDefinition { sleep: Some(SleepDefinition::Until { at }), .. } => Kind::Sleep(Sleep::Until(expression(at))),
         TaskDefinition { call: Some(call), .. } => Kind::Call { workflow: call.workflow.as_str().into() },
         _ => Kind::Engine { pool: pool.into() },
     }

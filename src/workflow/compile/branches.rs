@@ -1,8 +1,9 @@
 //! Checks joins against the ways that a ticket can go.
 //!
 //! Each event gets the formula under which it fires. Its variables are the decisions upstream: whether each
-//! `when` holds, and whether each task with an `on_error` emit fails. A bypass needs none, since it fires what
-//! a run with no true `when` would. A task needs no `join` if all that it awaits has one formula, and
+//! `when` holds, whether each task with an `on_error` emit fails, and whether each with an `until` is withdrawn.
+//! A bypass needs none, since it fires what a run with no true `when` would, nor does a `back_to`, which fires nothing.
+//! A task needs no `join` if all that it awaits has one formula, and
 //! `join: all` is refused if the formulas cannot hold together.
 
 use rustc_hash::FxHashMap;
@@ -59,8 +60,12 @@ impl Branches<'_> {
         })
     }
 
-    fn emit(&mut self, task: &Task, runs: Formula) {
+    fn emit(&mut self, task: &Task, mut runs: Formula) {
         let formulas = &mut self.formulas;
+        if !task.until.is_empty() {
+            let (stays, _is_withdrawn) = formulas.choice();
+            runs = formulas.and(runs, stays);
+        }
         let (mut fails, mut succeeds) = (Formula::NEVER, runs);
         if task.emits.iter().any(|emit| matches!(emit.condition, Condition::OnError)) {
             let (yes, no) = formulas.choice();

@@ -4,14 +4,19 @@ use crate::value::limits;
 use crate::workflow::expression::{ExpressionChecker, Purpose};
 use crate::workflow::schema_fields::SchemaFields;
 use crate::workflow::violation::{ViolationReport, pointer_step, quote};
-use crate::workflow::{Condition, Definition, Expression, Task, TaskIndex, Workflow};
+use crate::workflow::{Definition, Expression, Kind, Sleep, Task, TaskIndex, Workflow};
 
 /// Where in a task an expression stands.
 #[derive(Clone, Copy)]
 pub enum Field<'a> {
     BypassIf,
     ForEach,
+    Choose,
+    Assignee,
+    LimitKey,
+    SleepAt,
     Input(&'a str),
+    UndoInput(&'a str),
     When(usize),
 }
 
@@ -20,21 +25,47 @@ impl Field<'_> {
         match self {
             Self::BypassIf => task.pointer("bypass_if"),
             Self::ForEach => task.pointer("for_each"),
+            Self::Choose => task.pointer("pool/choose"),
+            Self::Assignee => task.pointer("assignee"),
+            Self::LimitKey => task.pointer("limit/key"),
+            Self::SleepAt => task.pointer("sleep/at"),
             Self::Input(name) => task.pointer(format_args!("input/{}", pointer_step(name))),
+            Self::UndoInput(name) => task.pointer(format_args!("undo/input/{}", pointer_step(name))),
             Self::When(position) => task.pointer(format_args!("emits/{position}/when")),
+        }
+    }
+
+    fn purpose(self, has_item: bool) -> Purpose {
+        match self {
+            Self::BypassIf | Self::When(_) => Purpose::Condition,
+            Self::ForEach => Purpose::Items,
+            Self::Choose | Self::Assignee => Purpose::Name,
+            Self::SleepAt => Purpose::Time { has_item },
+            Self::Input(_) | Self::LimitKey => Purpose::Input { has_item },
+            Self::UndoInput(_) => Purpose::UndoInput { has_item },
         }
     }
 }
 
 pub fn expressions(task: &Task) -> impl Iterator<Item = (Field<'_>, &Expression)> {
-    let named = [(Field::BypassIf, &task.bypass_if), (Field::ForEach, &task.for_each)];
-    let named = named.into_iter().filter_map(|(field, expression)| Some((field, expression.as_ref()?)));
+    let single = [
+        (Field::BypassIf, task.bypass_if.as_ref()),
+        (Field::ForEach, task.for_each.as_ref()),
+        (Field::Choose, task.pool_choice.as_ref().map(|choice| &choice.choose)),
+        (Field::Assignee, task.assignee.as_ref()),
+        (Field::LimitKey, task.limit.as_ref().map(|limit| &limit.key)),
+        (Field::SleepAt, if let Kind::Sleep(Sleep::Until(time)) = &task.kind { Some(time) } else { None }),
+    ];
     let inputs = task.input.iter().flatten().map(|(name, expression)| (Field::Input(name), expression));
-    let conditions = task.emits.iter().enumerate().filter_map(|(position, emit)| match &emit.condition {
-        Condition::When(expression) => Some((Field::When(position), expression)),
-        _ => None,
-    });
-    named.chain(inputs).chain(conditions)
+    let undo_inputs = task.undo.iter().flat_map(|undo| &undo.input).flatten();
+    let undo_inputs = undo_inputs.map(|(name, expression)| (Field::UndoInput(name), expression));
+    // The emits of events have the written positions that the returns leave free.
+    let free = (0..).filter(|position| task.returns.binary_search_by_key(position, |back| back.position).is_err());
+    let returns = task.returns.iter().map(|back| (back.position, &back.condition));
+    let conditions = free.zip(task.emits.iter().map(|emit| &emit.condition)).chain(returns);
+    let conditions = conditions.map(|(position, condition)| (Field::When(position), condition.expression()));
+    let optional = single.into_iter().chain(conditions);
+    optional.filter_map(|(field, expression)| Some((field, expression?))).chain(inputs).chain(undo_inputs)
 }
 
 pub fn check(definition: &Definition, workflow: &Workflow, report: &mut ViolationReport) {
@@ -47,12 +78,7 @@ pub fn check(definition: &Definition, workflow: &Workflow, report: &mut Violatio
     let mut checker = ExpressionChecker::new(sound_schema.and_then(SchemaFields::of));
     for (index, task) in workflow.indexed_tasks() {
         for (field, expression) in expressions(task) {
-            let purpose = match field {
-                Field::BypassIf | Field::When(_) => Purpose::Condition,
-                Field::ForEach => Purpose::Items,
-                Field::Input(_) => Purpose::Input { has_item: task.for_each.is_some() },
-            };
-            if let Err(fault) = expression.check(purpose, &mut checker) {
+            if let Err(fault) = expression.check(field.purpose(task.for_each.is_some()), &mut checker) {
                 report.invalid(field.pointer(index), &[&task.id], format!("task {}: {fault}", quote(&task.id)));
             }
         }

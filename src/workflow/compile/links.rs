@@ -59,7 +59,7 @@ impl<'a> LinkChecker<'a> {
     }
 
     fn use_events(&mut self, task: TaskIndex, written: &'a TaskDefinition) {
-        for (position, id) in self.distinct(task, "awaits", written.awaits.iter().map(String::as_str)) {
+        for (position, id) in self.distinct(task, "awaits", written.awaits.iter().map(|id| Some(&**id))) {
             if let Some(event) = self.event_named(id, task, "awaits", position) {
                 self.uses[event.0 as usize].awaits.push((task, position));
             }
@@ -72,10 +72,15 @@ impl<'a> LinkChecker<'a> {
     }
 
     /// The ids in one of a task's lists with their positions, less those that repeat.
-    fn distinct(&mut self, task: TaskIndex, field: &str, ids: impl Iterator<Item = &'a str>) -> Vec<(usize, &'a str)> {
+    fn distinct(
+        &mut self,
+        task: TaskIndex,
+        field: &str,
+        ids: impl Iterator<Item = Option<&'a str>>,
+    ) -> Vec<(usize, &'a str)> {
         let mut seen = FxHashSet::default();
         let mut distinct = Vec::new();
-        for (position, id) in ids.enumerate() {
+        for (position, id) in ids.enumerate().filter_map(|(position, id)| Some((position, id?))) {
             if seen.insert(id) {
                 distinct.push((position, id));
             } else if !self.report.is_full() {
@@ -142,7 +147,7 @@ impl<'a> LinkChecker<'a> {
     }
 
     fn check_after(&mut self, task: TaskIndex, written: &'a TaskDefinition) {
-        for (position, id) in self.distinct(task, "after", written.after.iter().map(String::as_str)) {
+        for (position, id) in self.distinct(task, "after", written.after.iter().map(|id| Some(&**id))) {
             let pointer = || task.pointer(format_args!("after/{position}"));
             let nodes = [&written.id, id];
             let follows = || format!("task {} is after {}", quote(&written.id), quote(id));

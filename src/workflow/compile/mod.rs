@@ -14,25 +14,47 @@ mod properties;
 mod task;
 #[cfg(test)]
 mod tests;
+mod upstream;
 
-use super::build::build;
-use super::violation::ViolationReport;
+use rustc_hash::FxHashSet;
+
+use super::build::{add_schemas, build};
+use super::violation::{ViolationReport, quote};
 use super::{DataSchema, Definition, Violation, Workflow};
+use crate::value::limits;
 
 impl Workflow {
     pub fn compile(definition: &Definition) -> Result<Self, Vec<Violation>> {
         let mut report = ViolationReport::default();
-        let data_schema = definition.data_schema.as_ref().and_then(|schema| {
-            DataSchema::compile(schema).map_err(|fault| report.invalid("/data_schema".into(), &[], fault)).ok()
-        });
-        let (workflow, stages) = build(definition, data_schema);
+        let (mut workflow, stages) = build(definition);
+        check_schemas(definition, &mut workflow, &mut report);
         report.check_name(&definition.name, || "/name".into());
         task::check(definition, &workflow, &mut report);
         expressions::check(definition, &workflow, &mut report);
         links::check(definition, &workflow, &mut report);
-        stages.iter().for_each(|stage| order::refuse_cycle(&workflow, stage, &mut report));
+        order::check(definition, &workflow, &stages, &mut report);
         branches::check(definition, &workflow, &mut report);
         data_flow::check(&workflow, &stages, &mut report);
         report.finish().map(|()| workflow)
+    }
+}
+
+fn check_schemas(definition: &Definition, workflow: &mut Workflow, report: &mut ViolationReport) {
+    let schemas = definition.tasks.iter().filter_map(|task| task.output_schema.as_ref());
+    let schemas: FxHashSet<_> = schemas.map(|schema| schema.text()).collect();
+    if schemas.len() > limits::OUTPUT_SCHEMAS
+        || schemas.iter().map(|it| it.len()).sum::<usize>() > limits::PAYLOAD_BYTES
+    {
+        let message =
+            "its different output_schemas are more than the limit of 500, or of 1 MiB in all; share or shorten them";
+        return report.invalid("/tasks".into(), &[], message.into());
+    }
+    for (task, fault) in add_schemas(definition, workflow, DataSchema::compile) {
+        match task.map(|task| (task, &*workflow[task].id)) {
+            None => report.invalid("/data_schema".into(), &[], fault),
+            Some((task, id)) => {
+                report.invalid(task.pointer("output_schema"), &[id], format!("task {}: {fault}", quote(id)))
+            }
+        }
     }
 }

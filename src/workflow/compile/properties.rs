@@ -90,7 +90,7 @@ const MUTATIONS: [(&str, ViolationCode, Mutation); 11] = [
         add_task(it, |added| added.awaits.push(event))
     }),
     ("emit an event twice", TaskEventConflict, |it, task| {
-        let event = it.tasks[task].emits.first()?.event().into();
+        let event = it.tasks[task].emits.first()?.event()?.into();
         add_task(it, |added| added.emits.push(EmitDefinition::Plain(event)))
     }),
     ("close a loop", TaskOrderConflict, |it, task| {
@@ -107,7 +107,7 @@ const MUTATIONS: [(&str, ViolationCode, Mutation); 11] = [
     ("leave only `when`", FlowDirectionConflict, |it, task| {
         let emits = &mut it.tasks[task].emits;
         let when = |emit: &EmitDefinition| BranchDefinition {
-            event: emit.event().into(),
+            event: emit.event().unwrap().into(),
             when: Some("true".into()),
             ..Default::default()
         };

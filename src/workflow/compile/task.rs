@@ -1,9 +1,11 @@
 //! The rules that each task must meet by itself.
 
-use crate::value::Span;
-use crate::workflow::definition::{EmitDefinition, TaskDefinition};
+use crate::value::{Span, limits};
+use crate::workflow::definition::{
+    BranchDefinition, EmitDefinition, Percent, PoolDefinition, ReturnDefinition, TaskDefinition, Tolerance,
+};
 use crate::workflow::violation::{ViolationReport, quote};
-use crate::workflow::{Definition, Kind, Task, TaskIndex, Workflow};
+use crate::workflow::{Condition, Definition, Kind, Sleep, Task, TaskIndex, Workflow};
 
 pub fn check(definition: &Definition, workflow: &Workflow, report: &mut ViolationReport) {
     if definition.tasks.is_empty() {
@@ -15,7 +17,9 @@ pub fn check(definition: &Definition, workflow: &Workflow, report: &mut Violatio
         checker.unused_fields();
         checker.times();
         checker.numbers();
-        written.emits.iter().enumerate().for_each(|(position, emit)| checker.emit(position, emit));
+        checker.companions();
+        checker.requests();
+        checker.emits();
         if workflow.task_named(&task.id) != Some(index) {
             let message = format!("two tasks have the id {}; rename one", quote(&task.id));
             report.invalid(index.pointer("id"), &[&task.id], message);
@@ -40,14 +44,25 @@ impl TaskChecker<'_> {
         let task = self.written;
         let names = [
             ("id", Some(&task.id)),
-            ("pool", task.pool.as_ref()),
+            ("pool", if let Some(PoolDefinition::Named(pool)) = &task.pool { Some(pool) } else { None }),
             ("signal/name", task.signal.as_ref().map(|signal| &signal.name)),
             ("call/workflow", task.call.as_ref().map(|call| &call.workflow)),
-            ("undo/task", task.undo.as_ref().map(|undo| &undo.task)),
+            ("undo/task", task.undo.as_ref().and_then(|undo| undo.task.as_ref())),
             ("undo/pool", task.undo.as_ref().and_then(|undo| undo.pool.as_ref())),
         ];
         for (field, text) in names.into_iter().filter_map(|(field, text)| Some((field, text?))) {
             self.report.check_name(text, || self.index.pointer(field));
+        }
+        if let Some(PoolDefinition::Chosen { from, .. }) = &task.pool {
+            for (position, pool) in from.iter().enumerate() {
+                self.report.check_name(pool, || self.index.pointer(format_args!("pool/from/{position}")));
+            }
+            if !(1..=limits::LISTED_NAMES).contains(&from.len()) {
+                self.refuse("pool/from", "`pool.from` must list the pools to choose from, up to the limit of 100");
+            }
+        }
+        if task.until.len() > limits::LISTED_NAMES {
+            self.refuse("until", "`until` names more than the limit of 100 tasks; name one that follows them");
         }
     }
 
@@ -62,6 +77,7 @@ impl TaskChecker<'_> {
         let own_task = "give it a task of its own";
         let engines_only = "it is for tasks that engines run, so remove it";
         let input_is_received = kind == "call" || task.undo.is_some();
+        let has_fixed_sleep = matches!(self.task.kind, Kind::Sleep(Sleep::For(_)));
         let timeout_advice = if kind == "signal" { "move it into `signal`" } else { engines_only };
         let fields = [
             ("sleep", task.sleep.is_some() && kind != "sleep", own_task),
@@ -69,7 +85,15 @@ impl TaskChecker<'_> {
             ("timeout", task.timeout.is_some(), timeout_advice),
             ("retry", task.retry.is_some(), engines_only),
             ("interval", task.interval.is_some(), engines_only),
-            ("duration", task.duration.is_some() && kind == "sleep", "the sleep is its duration, so remove it"),
+            ("request", task.request.is_some(), engines_only),
+            ("limit", task.limit.is_some(), engines_only),
+            ("manual", task.manual == Some(true), engines_only),
+            (
+                "output_schema",
+                task.output_schema.is_some() && kind != "signal",
+                "it is for engines and signals, so remove it",
+            ),
+            ("duration", task.duration.is_some() && has_fixed_sleep, "the sleep is its duration, so remove it"),
             ("input", task.input.is_some() && !input_is_received, "nothing receives it, so remove it"),
         ];
         for (field, _, advice) in fields.into_iter().filter(|&(_, unused, _)| unused) {
@@ -77,8 +101,56 @@ impl TaskChecker<'_> {
         }
     }
 
-    fn emit(&mut self, position: usize, emit: &EmitDefinition) {
-        let EmitDefinition::Branch(branch) = emit else { return };
+    /// Fields that mean nothing without another, or beside it.
+    fn companions(&mut self) {
+        let task = self.task;
+        if task.tolerate.is_some() && task.for_each.is_none() {
+            self.refuse("tolerate", "`tolerate` counts the items of a `for_each`; without one, use an `on_error` emit");
+        }
+        if task.assignee.is_some() && !task.manual {
+            self.refuse("assignee", "`assignee` reserves a task for a person; add `manual: true`");
+        }
+        if task.request.is_some() && task.manual {
+            self.refuse("request", "`request` cannot go with `manual`; give it a task of its own");
+        }
+    }
+
+    fn requests(&mut self) {
+        let undo = self.task.undo.iter().map(|undo| ("undo/request", &undo.request, &undo.input));
+        for (field, request, input) in undo.chain([("request", &self.task.request, &self.task.input)]) {
+            let has_field = |wanted: &str| input.iter().flatten().any(|(name, _)| name == wanted);
+            if let Some(Err(fault)) = request.as_ref().map(|request| request.check(has_field)) {
+                self.refuse(field, fault);
+            }
+        }
+    }
+
+    fn emits(&mut self) {
+        for (position, emit) in self.written.emits.iter().enumerate() {
+            match emit {
+                EmitDefinition::Plain(_) => {}
+                EmitDefinition::Branch(branch) => self.branch(position, branch),
+                EmitDefinition::Return(back) => self.back_to(position, back),
+            }
+        }
+        if let Some(second) =
+            self.task.returns.iter().filter(|back| matches!(back.condition, Condition::OnError)).nth(1)
+        {
+            let fault = "only the first `back_to` with `on_error` would ever be taken; keep one";
+            self.refuse(&format!("emits/{}", second.position), fault);
+        }
+    }
+
+    fn back_to(&mut self, position: usize, back: &ReturnDefinition) {
+        if back.when.is_some() == (back.on_error == Some(true)) {
+            self.refuse(&format!("emits/{position}"), "a `back_to` takes exactly one of `when` and `on_error: true`");
+        }
+        if !(1..=limits::RETURNS).contains(&back.at_most) {
+            self.refuse(&format!("emits/{position}/at_most"), "`at_most` must be from 1 to the limit of 100,000");
+        }
+    }
+
+    fn branch(&mut self, position: usize, branch: &BranchDefinition) {
         let stated = [branch.when.is_some(), branch.otherwise.is_some(), branch.on_error.is_some()];
         let conditions = [branch.when.is_some(), branch.otherwise == Some(true), branch.on_error == Some(true)];
         // A lone `otherwise: false` is refused too: it reads as "never", yet would fire always.
@@ -122,6 +194,12 @@ impl TaskChecker<'_> {
         const MAX_ELASTICITY: f64 = 1e6;
         if self.written.elasticity.is_some_and(|declared| !(0.0..=MAX_ELASTICITY).contains(&declared)) {
             self.refuse("elasticity", format_args!("`elasticity` must be from 0 (rigid) to {MAX_ELASTICITY}"));
+        }
+        if matches!(self.task.tolerate, Some(Tolerance::Share(share)) if share > Percent::ALL) {
+            self.refuse("tolerate", "`tolerate` cannot be more than 100%");
+        }
+        if self.task.limit.as_ref().is_some_and(|limit| limit.at_most == 0) {
+            self.refuse("limit/at_most", "with `at_most: 0` it could never run; write 1 for one at a time");
         }
         if self.task.retry.attempts == 0 {
             self.refuse("retry/attempts", "`retry.attempts` counts the first attempt too; write 1 for no retries");

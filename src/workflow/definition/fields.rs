@@ -6,13 +6,13 @@ use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde::de::value::{Error as ChoiceError, StrDeserializer};
 
-use super::Format;
 use super::document::Document;
+use super::{Format, Percent};
 use crate::value::{Json, Span, TicketValue, excerpt};
 use crate::workflow::violation::{ViolationReport, nearest, pointer_step, quote};
 
 /// After a fault in one of these, the graph that was read is not the one that was meant, so its rules are not checked.
-const GRAPH_FIELDS: [&str; 14] = [
+const GRAPH_FIELDS: [&str; 16] = [
     "name",
     "tasks",
     "events",
@@ -21,9 +21,11 @@ const GRAPH_FIELDS: [&str; 14] = [
     "after",
     "awaits",
     "join",
+    "until",
     "for_each",
     "emits",
     "event",
+    "back_to",
     "when",
     "otherwise",
     "on_error",
@@ -166,6 +168,13 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    pub fn percent(&self) -> Option<Percent> {
+        match self.value {
+            Document::Text(text) => text.parse().map_or_else(|fault| self.refuse(fault), Some),
+            _ => self.expected("a share, such as 10%"),
+        }
+    }
+
     pub fn span(&self) -> Option<Span> {
         match self.value {
             Document::Text(text) => text.parse().map_or_else(|fault| self.refuse(fault), Some),
@@ -207,6 +216,14 @@ impl<'a> Cursor<'a> {
 
     fn repeated(&self) {
         self.report(self.field_name(), format!("{} is given twice; keep one", self.path()));
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.value, Document::Map(_))
+    }
+
+    pub fn has_field(&self, field: &str) -> bool {
+        matches!(self.value, Document::Map(members) if members.iter().any(|(name, _)| name == field))
     }
 
     /// A map of known fields. `read` must ask for all of them before it gives up.

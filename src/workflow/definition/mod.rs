@@ -4,6 +4,7 @@
 
 mod document;
 mod fields;
+mod percent;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::{PartialSchema, ToSchema};
 
+pub use self::percent::Percent;
 use super::{Interval, Join, OnFailure, Violation, WhenLate};
 use crate::value::{Json, Span, TicketValue};
 
@@ -96,8 +98,12 @@ pub struct TaskDefinition {
     pub id: String,
     /// A note for people.
     pub description: Option<String>,
-    /// The pool of engines that runs it. The default is `default`.
-    pub pool: Option<String>,
+    /// The pool whose engines and workers run it, or a choice among several. The default is `default`.
+    pub pool: Option<PoolDefinition>,
+    /// It is for a person: it is only ever claimed, and has no timeout unless it states one.
+    pub manual: Option<bool>,
+    /// CEL: the name of the key for whose holder a `manual` task is reserved, or null.
+    pub assignee: Option<String>,
     /// The tasks that it follows.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
@@ -106,16 +112,28 @@ pub struct TaskDefinition {
     pub awaits: Vec<String>,
     /// Needed where one thing that it waits for can be skipped while another fires.
     pub join: Option<Join>,
+    /// It is withdrawn as soon as one of these tasks has passed on. Two tasks that name each other race.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub until: Vec<String>,
     /// A CEL condition. If it holds, the task does not run, and its plain and `otherwise` emits fire.
     pub bypass_if: Option<String>,
     /// A CEL list. The task runs once for each item, and its output is the list of their outputs.
     pub for_each: Option<String>,
+    /// How many items of its `for_each` may fail for good. All of them run, and a failed one's output is null.
+    pub tolerate: Option<Tolerance>,
     /// Names and CEL expressions: what the engine or child ticket receives.
     pub input: Option<IndexMap<String, String>>,
+    /// Call an API that knows nothing of Hooke, below the engine's `url`. `{name}` stands for that field of `input`.
+    #[schema(example = "POST /customers/{id}/charges")]
+    pub request: Option<String>,
+    /// A JSON Schema that its output must meet, or that of each item.
+    pub output_schema: Option<Json>,
+    /// How many of its runs with an equal key may be under way at a time, over all tickets.
+    pub limit: Option<LimitDefinition>,
     /// Wait for a signal, whose body is the output.
     pub signal: Option<SignalDefinition>,
-    /// Wait for this long.
-    pub sleep: Option<Span>,
+    /// Wait for this long, or until a time.
+    pub sleep: Option<SleepDefinition>,
     /// Run a child ticket.
     pub call: Option<CallDefinition>,
     /// The execution time that it can work within. If absent, it is learned.
@@ -138,12 +156,70 @@ pub struct TaskDefinition {
     pub emits: Vec<EmitDefinition>,
 }
 
-/// An event's id, to fire it on success, or an event with a condition.
+/// A pool's name, or a choice among several.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum PoolDefinition {
+    Named(String),
+    Chosen {
+        /// CEL: one of the names in `from`. It is evaluated when the task becomes ready.
+        choose: String,
+        from: Vec<String>,
+    },
+}
+
+/// A duration, or a time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum SleepDefinition {
+    For(Span),
+    Until {
+        /// CEL: a timestamp, or an RFC 3339 time as text.
+        at: String,
+    },
+}
+
+/// A number of items, or a share of them that is rounded down.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum Tolerance {
+    Items(u32),
+    Share(Percent),
+}
+
+/// The others wait in deadline order, and hold up nobody else.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LimitDefinition {
+    /// CEL, such as `data.customer`. `ticket.id` caps a `for_each`.
+    pub key: String,
+    #[schema(minimum = 1)]
+    pub at_most: u32,
+}
+
+/// An event's id, to fire it on success; an event with a condition; or a return to an earlier task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
 pub enum EmitDefinition {
     Plain(String),
     Branch(BranchDefinition),
+    Return(ReturnDefinition),
+}
+
+/// Rework, with one of `when` and `on_error`. If it holds, no other emit of the task fires.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReturnDefinition {
+    /// The task itself or one upstream. It and all that follow it start a new pass.
+    pub back_to: String,
+    /// A CEL condition. Of several that hold, the first counts.
+    pub when: Option<String>,
+    /// Go back if the task fails for good.
+    pub on_error: Option<bool>,
+    /// How often one ticket may take it. Once more fails the task.
+    #[schema(minimum = 1, maximum = 100_000)]
+    pub at_most: u32,
 }
 
 /// An event with one of `when`, `otherwise` and `on_error`.
@@ -214,10 +290,14 @@ pub struct CallDefinition {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UndoDefinition {
-    /// The task name that the engine receives.
-    pub task: String,
+    /// The task name that the engine receives. Only with a `request` may it be left out.
+    pub task: Option<String>,
     /// The default is the task's own pool.
     pub pool: Option<String>,
+    /// Names and CEL expressions, which also see the `output` of the run. The default is `{input, output}`.
+    pub input: Option<IndexMap<String, String>>,
+    /// As a task's `request`.
+    pub request: Option<String>,
 }
 
 impl Format {
@@ -241,9 +321,21 @@ impl Definition {
 }
 
 impl EmitDefinition {
-    pub fn event(&self) -> &str {
+    /// None for a return.
+    pub fn event(&self) -> Option<&str> {
         match self {
-            Self::Plain(event) | Self::Branch(BranchDefinition { event, .. }) => event,
+            Self::Plain(event) | Self::Branch(BranchDefinition { event, .. }) => Some(event),
+            Self::Return(_) => None,
+        }
+    }
+}
+
+impl Tolerance {
+    /// How many of so many items may fail.
+    pub fn of(self, items: u32) -> u32 {
+        match self {
+            Self::Items(count) => count,
+            Self::Share(share) => share.of(items.into()) as u32,
         }
     }
 }

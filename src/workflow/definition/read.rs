@@ -73,15 +73,22 @@ fn task(cursor: &Cursor<'_>) -> Option<TaskDefinition> {
         let id = fields.required("id", |it| it.text());
         Some(TaskDefinition {
             description: fields.optional("description", |it| it.text()),
-            pool: fields.optional("pool", |it| it.text()),
+            pool: fields.optional("pool", pool),
+            manual: fields.optional("manual", |it| it.flag()),
+            assignee: fields.optional("assignee", |it| it.expression()),
             after: fields.list("after", |it| it.text()),
             awaits: fields.list("awaits", |it| it.text()),
             join: fields.optional("join", |it| it.choice()),
+            until: fields.list("until", |it| it.text()),
             bypass_if: fields.optional("bypass_if", |it| it.expression()),
             for_each: fields.optional("for_each", |it| it.expression()),
+            tolerate: fields.optional("tolerate", tolerance),
             input: fields.optional("input", |it| it.map(|it| it.expression())),
+            request: fields.optional("request", |it| it.text()),
+            output_schema: fields.optional("output_schema", |it| it.schema()),
+            limit: fields.optional("limit", limit),
             signal: fields.optional("signal", signal),
-            sleep: fields.optional("sleep", |it| it.span()),
+            sleep: fields.optional("sleep", sleep),
             call: fields.optional("call", call),
             duration: fields.optional("duration", duration),
             interval: fields.optional("interval", interval),
@@ -97,8 +104,11 @@ fn task(cursor: &Cursor<'_>) -> Option<TaskDefinition> {
 }
 
 fn emit(cursor: &Cursor<'_>) -> Option<EmitDefinition> {
-    if !matches!(cursor.value, Document::Map(_)) {
+    if !cursor.is_map() {
         return cursor.text().map(EmitDefinition::Plain);
+    }
+    if !cursor.has_field("event") && (cursor.has_field("back_to") || cursor.has_field("at_most")) {
+        return back_to(cursor).map(EmitDefinition::Return);
     }
     cursor.object("a map", |fields| {
         let event = fields.required("event", |it| it.text());
@@ -111,8 +121,54 @@ fn emit(cursor: &Cursor<'_>) -> Option<EmitDefinition> {
     })
 }
 
+fn back_to(cursor: &Cursor<'_>) -> Option<ReturnDefinition> {
+    cursor.object("a map", |fields| {
+        let back_to = fields.required("back_to", |it| it.text());
+        let when = fields.optional("when", |it| it.expression());
+        let on_error = fields.optional("on_error", |it| it.flag());
+        let at_most = fields.required("at_most", |it| it.count());
+        Some(ReturnDefinition { back_to: back_to?, when, on_error, at_most: at_most? })
+    })
+}
+
+fn pool(cursor: &Cursor<'_>) -> Option<PoolDefinition> {
+    if !cursor.is_map() {
+        return cursor.text().map(PoolDefinition::Named);
+    }
+    cursor.object("a map", |fields| {
+        let choose = fields.required("choose", |it| it.expression());
+        let from = fields.required("from", |it| it.list(|it| it.text()));
+        Some(PoolDefinition::Chosen { choose: choose?, from: from? })
+    })
+}
+
+fn sleep(cursor: &Cursor<'_>) -> Option<SleepDefinition> {
+    if !cursor.is_map() {
+        return cursor.span().map(SleepDefinition::For);
+    }
+    cursor.object("a map", |fields| Some(SleepDefinition::Until { at: fields.required("at", |it| it.expression())? }))
+}
+
+fn tolerance(cursor: &Cursor<'_>) -> Option<Tolerance> {
+    match cursor.value {
+        Document::Number(number) => match number.as_u64().and_then(|count| count.try_into().ok()) {
+            Some(count) => Some(Tolerance::Items(count)),
+            None => cursor.refuse(format_args!("{number} is neither a whole number of items nor a share such as 10%")),
+        },
+        _ => cursor.percent().map(Tolerance::Share),
+    }
+}
+
+fn limit(cursor: &Cursor<'_>) -> Option<LimitDefinition> {
+    cursor.object("a map such as {key: data.customer, at_most: 1}", |fields| {
+        let key = fields.required("key", |it| it.expression());
+        let at_most = fields.required("at_most", |it| it.count());
+        Some(LimitDefinition { key: key?, at_most: at_most? })
+    })
+}
+
 fn duration(cursor: &Cursor<'_>) -> Option<DurationDefinition> {
-    if !matches!(cursor.value, Document::Map(_)) {
+    if !cursor.is_map() {
         return cursor.span().map(DurationDefinition::Fixed);
     }
     cursor.object("a map", |fields| {
@@ -157,8 +213,14 @@ fn call(cursor: &Cursor<'_>) -> Option<CallDefinition> {
 
 fn undo(cursor: &Cursor<'_>) -> Option<UndoDefinition> {
     cursor.object("a map such as {task: refund}", |fields| {
-        let task = fields.required("task", |it| it.text());
+        // An API is not told the task's name, so there none is needed.
+        let task = match cursor.has_field("request") {
+            true => fields.optional("task", |it| it.text()),
+            false => Some(fields.required("task", |it| it.text()).unwrap_or_else(|| "undo".into())),
+        };
         let pool = fields.optional("pool", |it| it.text());
-        Some(UndoDefinition { task: task?, pool })
+        let input = fields.optional("input", |it| it.map(|it| it.expression()));
+        let request = fields.optional("request", |it| it.text());
+        Some(UndoDefinition { task, pool, input, request })
     })
 }

@@ -96,7 +96,7 @@ fn describe(task: &Task) -> Vec<String> {
     let kind = match &task.kind {
         Kind::Engine { pool } => (&**pool != "default").then(|| pool.to_string()),
         Kind::Signal { name, .. } => Some(format!("signal {name}")),
-        Kind::Sleep(span) => Some(format!("sleep {span}")),
+        Kind::Sleep(sleep) => Some(printable(&format!("sleep {sleep}"))),
         Kind::Call { workflow } => Some(format!("call {workflow}")),
     };
     let duration =

@@ -8,7 +8,7 @@ use cel::common::ast::operators as op;
 use super::evaluate::Evaluation;
 use super::fuel::Fuel;
 use super::functions::Function;
-use super::scope::Documents;
+use super::scope::{Documents, Fact};
 use super::time::zone;
 use super::tree::{Element, Loop, LoopKind, Node, Variable};
 use super::types::*;
@@ -25,7 +25,17 @@ const MAX_STEPS: usize = 5_000_000;
 pub enum Purpose {
     Condition,
     Items,
-    Input { has_item: bool },
+    /// Of a pool or a person.
+    Name,
+    Time {
+        has_item: bool,
+    },
+    Input {
+        has_item: bool,
+    },
+    UndoInput {
+        has_item: bool,
+    },
 }
 
 /// Checks the expressions of one definition.
@@ -34,6 +44,8 @@ pub struct ExpressionChecker {
     steps: usize,
     /// Whether the current expression may read `item` and `index`.
     has_item: bool,
+    /// Whether it may read `output`.
+    has_output: bool,
     /// The variables of the loops around the current part.
     locals: Vec<Known>,
 }
@@ -71,19 +83,26 @@ impl Known {
 
 impl ExpressionChecker {
     pub fn new(schema: Option<SchemaFields>) -> Self {
-        Self { schema, steps: 0, has_item: false, locals: Vec::new() }
+        Self { schema, steps: 0, has_item: false, has_output: false, locals: Vec::new() }
     }
 
     pub(super) fn check(&mut self, root: &Node, purpose: Purpose) -> Result<(), String> {
-        self.has_item = matches!(purpose, Purpose::Input { has_item: true });
+        self.has_item = match purpose {
+            Purpose::Time { has_item } | Purpose::Input { has_item } | Purpose::UndoInput { has_item } => has_item,
+            Purpose::Condition | Purpose::Items | Purpose::Name => false,
+        };
+        self.has_output = matches!(purpose, Purpose::UndoInput { .. });
         self.locals.clear();
         let Known { constant, .. } = self.node(root)?.expect(match purpose {
             Purpose::Condition => BOOL,
             Purpose::Items => LIST,
-            Purpose::Input { .. } => JSON.or(BYTES).or(TIMESTAMP).or(DURATION),
+            Purpose::Name => STRING.or(NULL),
+            Purpose::Time { .. } => STRING.or(TIMESTAMP),
+            Purpose::Input { .. } | Purpose::UndoInput { .. } => JSON.or(BYTES).or(TIMESTAMP).or(DURATION),
         })?;
         let written = constant.and_then(|value| match purpose {
             Purpose::Items => self.metered(|fuel| value.to_items(fuel).map(drop)),
+            Purpose::Time { .. } => self.metered(|fuel| value.to_time(fuel).map(drop)),
             _ => self.metered(|fuel| value.to_json(fuel).map(drop)),
         });
         written.unwrap_or(Ok(()))
@@ -149,13 +168,19 @@ impl ExpressionChecker {
     fn variable(&self, variable: &Variable) -> Result<Known, String> {
         Ok(match variable {
             Variable::Item | Variable::Index if !self.has_item => {
-                return Err("`item` and `index` are known only in the `input` of a `for_each` task".into());
+                return Err("`item` and `index` are known only in the `input`, `limit`, `sleep` and `undo` of a `for_each` task".into());
+            }
+            Variable::Output if !self.has_output => {
+                return Err("`output` is known only in the `input` of an `undo`; elsewhere write outputs.TASK".into());
             }
             Variable::Data => Known { path: Some(Vec::new()), ..JSON.into() },
-            Variable::Item | Variable::Output(_) => JSON.into(),
+            Variable::Item | Variable::Output | Variable::Task(Fact::Output | Fact::Previous, _) => JSON.into(),
             Variable::Ticket => MAP.into(),
-            Variable::Index => INT.into(),
-            Variable::Budget(_) => INT.or(NULL).into(),
+            Variable::Now => TIMESTAMP.into(),
+            Variable::Index | Variable::Task(Fact::Pass, _) => INT.into(),
+            Variable::Task(Fact::Budget, _) => INT.or(NULL).into(),
+            Variable::Task(Fact::Error, _) => MAP.or(NULL).into(),
+            Variable::Task(Fact::Worker, _) => STRING.or(NULL).into(),
             Variable::Local(position) => self.locals[*position].clone(),
         })
     }

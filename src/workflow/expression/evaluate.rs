@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::fuel::Fuel;
 use super::patterns::{Pattern, Transitions};
 use super::scope::{Documents, Scope};
+use super::time::Timestamp;
 use super::tree::{Element, Loop, LoopKind, Node, Variable};
 use super::value::{Shape, Value};
 use crate::workflow::violation::quote;
@@ -82,11 +83,14 @@ impl<'a> Evaluation<'a> {
             (Variable::Local(position), _) => return self.locals[*position].clone(),
             (_, None) => None,
             (Variable::Data, Some(scope)) => Some(self.documents.value_of(scope.data())),
-            (Variable::Output(task), Some(scope)) => scope.output(task).map(|output| self.documents.value_of(output)),
+            (Variable::Task(fact, task), Some(scope)) => {
+                scope.fact(*fact, task).map(|json| self.documents.value_of(json))
+            }
+            (Variable::Output, Some(scope)) => scope.output().map(Value::of),
+            (Variable::Now, Some(scope)) => Some(Timestamp::of(scope.now()).into()),
             (Variable::Ticket, Some(scope)) => Some(Value::of(scope.ticket())),
             (Variable::Item, Some(scope)) => scope.item().map(|(_, item)| Value::of(item)),
             (Variable::Index, Some(scope)) => scope.item().map(|(index, _)| Value::int(index)),
-            (Variable::Budget(task), Some(scope)) => scope.budget_ms(task).map(Value::int),
         };
         let value = value.unwrap_or(Value::NULL);
         self.variables.push((variable, value.clone()));

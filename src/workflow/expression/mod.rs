@@ -26,11 +26,11 @@ use self::evaluate::Evaluation;
 use self::fuel::Fuel;
 pub(super) use self::patterns::Patterns;
 use self::scope::Documents;
-pub use self::scope::Scope;
+pub use self::scope::{Fact, Scope};
 use self::tree::Tree;
 use self::value::Value;
 use super::violation::quote;
-use crate::value::{Json, Name, excerpt, limits};
+use crate::value::{Json, Name, Time, excerpt, limits};
 
 #[derive(Debug)]
 pub struct Expression {
@@ -55,9 +55,15 @@ impl Expression {
         &self.source
     }
 
-    /// The tasks whose output or budget it reads, each once.
-    pub fn tasks_read(&self) -> &[Name] {
-        self.tree.as_ref().map_or(&[], |tree| &tree.tasks_read)
+    /// What it reads of tasks, each once.
+    pub fn reads(&self) -> &[(Fact, Name)] {
+        self.tree.as_ref().map_or(&[], |tree| &tree.reads)
+    }
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
     }
 }
 
@@ -90,6 +96,10 @@ impl Evaluator {
     /// The result, within the limits of a payload.
     pub fn value(&mut self, expression: &Expression, scope: &dyn Scope) -> Result<Json, String> {
         self.run(expression, scope, |value, fuel| value.to_json(fuel))
+    }
+
+    pub fn time(&mut self, expression: &Expression, scope: &dyn Scope) -> Result<Time, String> {
+        self.run(expression, scope, |value, fuel| value.to_time(fuel))
     }
 
     /// The items of a `for_each`, within its limit.

@@ -6,6 +6,7 @@ use cel::parser::PrattParser;
 use super::functions::Function;
 use super::number::Number;
 use super::patterns::Patterns;
+use super::scope::Fact;
 use super::tree::{Element, Loop, LoopKind, Node, Tree, Variable};
 use super::value::{Shape, Value};
 use crate::value::{Name, excerpt, limits};
@@ -15,7 +16,7 @@ use crate::workflow::violation::{quote, suggestion};
 const MAX_BRACKETS: u16 = 32;
 /// How deep the tree may be, and so how deep evaluation recurses. A chain such as `a + b + c` nests too.
 const MAX_DEPTH: usize = 100;
-const VARIABLES: [&str; 6] = ["data", "ticket", "outputs", "budgets", "item", "index"];
+const VARIABLES: [&str; 5] = ["data", "ticket", "item", "index", "now"];
 const NAMESPACES: [&str; 3] = ["lists", "math", "optional"];
 const TYPES: [&str; 8] = ["bool", "int", "double", "string", "bytes", "list", "map", "null_type"];
 
@@ -28,16 +29,16 @@ impl Tree {
         // The crate's default parser is many times slower, which matters in a definition with 20,000 expressions.
         let parser = PrattParser::new().max_recursion_depth(MAX_BRACKETS).enable_optional_syntax(true);
         let syntax = parser.parse(source).map_err(|errors| explain(source, &errors))?;
-        let mut builder = TreeBuilder { patterns, locals: Vec::new(), tasks_read: Vec::new(), depth: 0 };
+        let mut builder = TreeBuilder { patterns, locals: Vec::new(), reads: Vec::new(), depth: 0 };
         let root = builder.node(&syntax)?;
-        Ok(Self { root, tasks_read: builder.tasks_read })
+        Ok(Self { root, reads: builder.reads })
     }
 }
 
 struct TreeBuilder<'a> {
     patterns: &'a mut Patterns,
     locals: Vec<&'a str>,
-    tasks_read: Vec<Name>,
+    reads: Vec<(Fact, Name)>,
     depth: usize,
 }
 
@@ -95,13 +96,16 @@ impl<'a> TreeBuilder<'a> {
             (_, "ticket") => Variable::Ticket,
             (_, "item") => Variable::Item,
             (_, "index") => Variable::Index,
-            (_, "outputs" | "budgets") => {
+            (_, "now") => Variable::Now,
+            (_, "output") => Variable::Output,
+            _ if Fact::of_variable(name).is_some() => {
                 return Err(format!("`{name}` must name its task, as in {name}.assess or {name}['risk-check']"));
             }
             _ if TYPES.contains(&name) => return Ok(Node::Constant(Value::text(name))),
             _ => {
-                let guess = suggestion(name, VARIABLES.into_iter().chain(self.locals.iter().copied()));
-                let advice = "start from data, ticket, outputs or budgets, put text in quotes, \
+                let variables = VARIABLES.into_iter().chain(Fact::ALL.map(Fact::variable));
+                let guess = suggestion(name, variables.chain(self.locals.iter().copied()));
+                let advice = "start from a variable such as data, ticket or outputs, put text in quotes, \
                     and write a name that has `-` as in outputs['risk-check']";
                 return Err(format!("{} is not a variable{guess}; {advice}", quote(name)));
             }
@@ -109,19 +113,17 @@ impl<'a> TreeBuilder<'a> {
         Ok(Node::Variable(variable))
     }
 
-    /// `outputs.task` or `budgets.task`, if that is what this is.
+    /// A fact about a task, such as `outputs.task`, if that is what this is.
     fn task_variable(&mut self, owner: &IdedExpr, task: &str) -> Option<Node> {
-        let variable = match &owner.expr {
-            Expr::Ident(name) if self.locals.contains(&name.as_str()) => return None,
-            Expr::Ident(name) if name == "outputs" => Variable::Output,
-            Expr::Ident(name) if name == "budgets" => Variable::Budget,
+        let read = match &owner.expr {
+            Expr::Ident(name) if !self.locals.contains(&name.as_str()) => (Fact::of_variable(name)?, Name::from(task)),
             _ => return None,
         };
-        let task = Name::from(task);
-        if !self.tasks_read.contains(&task) {
-            self.tasks_read.push(task.clone());
+        if !self.reads.contains(&read) {
+            self.reads.push(read.clone());
         }
-        Some(Node::Variable(variable(task)))
+        let (fact, task) = read;
+        Some(Node::Variable(Variable::Task(fact, task)))
     }
 
     fn has(&mut self, owner: &'a IdedExpr, field: &str) -> Result<Node, String> {

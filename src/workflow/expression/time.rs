@@ -7,7 +7,7 @@ use jiff::civil::{DateTime, date};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 
-use crate::value::Span;
+use crate::value::{Span, Time};
 use crate::workflow::violation::quote;
 
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
@@ -32,6 +32,14 @@ impl Timestamp {
             format!("{} is not an RFC 3339 time with an offset, such as 2027-01-02T10:00:00Z", quote(text))
         })?;
         Self(local).plus(Duration::from_seconds((-offset.seconds()).into())?)
+    }
+
+    pub fn of(time: Time) -> Self {
+        Self(EPOCH.saturating_add(SignedDuration::from_micros(time.micros())))
+    }
+
+    pub fn to_time(self) -> Time {
+        Time::from_micros(self.0.duration_since(EPOCH).as_micros().max(0) as i64)
     }
 
     pub fn from_seconds(since_epoch: i128) -> Result<Self, String> {

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::functions::Function;
 use super::patterns::Pattern;
+use super::scope::Fact;
 use super::value::Value;
 use crate::value::Name;
 
 #[derive(Debug)]
 pub struct Tree {
     pub root: Node,
-    pub tasks_read: Vec<Name>,
+    pub reads: Vec<(Fact, Name)>,
 }
 
 #[derive(Debug)]
@@ -44,8 +45,9 @@ pub enum Variable {
     Ticket,
     Item,
     Index,
-    Output(Name),
-    Budget(Name),
+    Now,
+    Output,
+    Task(Fact, Name),
     /// A loop's variable, by the depth of its loop. The outermost is 0.
     Local(usize),
 }

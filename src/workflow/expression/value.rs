@@ -12,7 +12,7 @@ use super::fuel::Fuel;
 use super::number::Number;
 use super::time::{Duration, Timestamp};
 use super::types::{self, Types};
-use crate::value::{Json, JsonError, limits};
+use crate::value::{Json, JsonError, Time, limits};
 use crate::workflow::violation::quote;
 
 #[derive(Clone, Debug)]
@@ -128,6 +128,14 @@ impl Value {
         match self.shape(fuel)? {
             Shape::Bool(truth) => Ok(*truth),
             other => Err(format!("expected true or false, but got {}", other.types())),
+        }
+    }
+
+    pub fn to_time(&self, fuel: &Fuel) -> Result<Time, String> {
+        match self.shape(fuel)? {
+            Shape::Timestamp(timestamp) => Ok(timestamp.to_time()),
+            Shape::Text(text) => Timestamp::parse(text).map(Timestamp::to_time),
+            other => Err(format!("expected a timestamp or an RFC 3339 time, but this gives {}", other.types())),
         }
     }
 

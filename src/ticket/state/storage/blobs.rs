@@ -31,6 +31,19 @@ impl Ticket {
         }
     }
 
+    /// Gives a payload another name. A blob is neither read nor written for that.
+    pub(in crate::ticket) fn move_payload(&mut self, from: PayloadKey, to: PayloadKey) {
+        self.set_payload(to, None);
+        let Some((stored, value)) = self.payloads.take(from) else { return };
+        if let (StoredPayload::Blob(blob), Some(value)) = (&stored, value) {
+            self.payloads.load(blob.id, value);
+        }
+        self.delta.bytes += stored.inline_bytes();
+        self.payloads.set(to, Some(stored));
+        self.delta.touch(StateKey::Payload(from));
+        self.delta.touch(StateKey::Payload(to));
+    }
+
     /// The memory that its loaded blobs take.
     pub fn blob_bytes(&self) -> usize {
         self.payloads.loaded_bytes()
@@ -69,8 +82,11 @@ impl Ticket {
         are_loaded
     }
 
+    /// The same for all that can be read of its tasks.
     pub(in crate::ticket) fn require_outputs(&mut self) -> bool {
-        self.require(self.tasks.keys().map(|&task| PayloadKey::Of(task, Part::Output)).collect::<Vec<_>>())
+        let tasks = self.tasks.iter().filter(|(_, state)| !state.is_earlier_pass);
+        let parts = |task| [Part::Output, Part::Previous, Part::Errors].map(|part| PayloadKey::Of(task, part));
+        self.require(tasks.flat_map(|(&task, _)| parts(task)).collect::<Vec<_>>())
     }
 
     /// Has a blob read together with those that are required, since it will be needed next.

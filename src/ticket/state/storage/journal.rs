@@ -34,6 +34,7 @@ pub(super) enum Change {
     Renumber(Vec<(TaskIndex, TaskIndex)>),
     Serial(u32),
     Task(TaskIndex, Box<TaskState>),
+    NoTask(TaskIndex),
     Run(RunId, Option<Box<Run>>),
     Payload(PayloadKey, Json),
     Blob(PayloadKey, Blob),

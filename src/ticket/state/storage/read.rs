@@ -56,6 +56,7 @@ impl Ticket {
             Change::Renumber(pairs) => self.renumber(&pairs.into_iter().collect()),
             Change::Serial(serial) => self.serial = serial,
             Change::Task(task, state) => drop(self.tasks.insert(task, state)),
+            Change::NoTask(task) => drop(self.tasks.remove(&task)),
             Change::Run(id, Some(run)) => drop(self.runs.insert(id, run)),
             Change::Run(id, None) => drop(self.runs.remove(&id)),
             Change::Payload(payload, value) => drop(self.payloads.set(payload, Some(StoredPayload::Inline(value)))),

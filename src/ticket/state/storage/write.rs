@@ -106,7 +106,9 @@ impl Ticket {
     fn change_of(&self, key: StateKey) -> Change {
         match key {
             StateKey::Serial => Change::Serial(self.serial),
-            StateKey::Task(task) => Change::Task(task, self.tasks.get(&task).cloned().unwrap_or_default()),
+            StateKey::Task(task) => {
+                self.tasks.get(&task).map_or(Change::NoTask(task), |state| Change::Task(task, state.clone()))
+            }
             StateKey::Run(id) => Change::Run(id, self.runs.get(&id).cloned()),
             StateKey::Payload(payload) => match self.payloads.all().get(&payload) {
                 Some(StoredPayload::Inline(value)) => Change::Payload(payload, value.clone()),

@@ -43,7 +43,7 @@ impl Ticket {
         self.check_can_move_forward("and can no longer be migrated")
     }
 
-    pub(super) fn migrate(&mut self, migration: &Migration, actor: &Name, cx: &mut Context) -> Result<(), Refusal> {
+    pub(super) fn migrate(&mut self, migration: &Migration, actor: &Actor, cx: &mut Context) -> Result<(), Refusal> {
         let (source, target) = (self.version(), &migration.target);
         self.may_migrate()?;
         if target.id == source.id {
@@ -75,6 +75,8 @@ impl Ticket {
     fn take_up_new_version(&mut self, cx: &mut Context) {
         self.replan(cx);
         self.follow_signal_timeouts(cx.now);
+        self.withdraw_all_due(cx);
+        self.follow_limits(cx);
         if self.status() == Status::Failed {
             self.edit_header().outcome = self.outcome();
             return;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::trial::Trial;
 use crate::ticket::model::{Exit, JoinCount, Phase, Step};
 use crate::ticket::transitions::context::Context;
-use crate::ticket::transitions::input::TaskScope;
+use crate::ticket::transitions::scope::TaskScope;
 use crate::value::Name;
 use crate::workflow::{Condition, TaskIndex, ViolationCode};
 
@@ -30,7 +30,7 @@ impl Trial<'_> {
     fn apply_join(&mut self, task: TaskIndex, count: JoinCount, cx: &mut Context) -> Option<Exit> {
         let target = self.target();
         let verdict = count.verdict(target[task].join);
-        if let Some(state) = self.new.tasks().get(&task) {
+        if let Some(state) = self.new.tasks().get(&task).filter(|state| state.phase != Phase::Waiting) {
             let (started, exit) = (state.started_at.is_some(), state.exit.clone());
             if started || verdict == Some(true) {
                 self.check_join(task, verdict, exit.is_some());
@@ -97,7 +97,7 @@ impl Trial<'_> {
                 let holds = match decisions.get(&target[emit.event].id) {
                     Some(&fired) => Ok(fired),
                     None if self.new.phase(task) == Phase::Bypassed => Ok(false),
-                    None => cx.evaluator.test(condition, &TaskScope::after(&self.new, task)),
+                    None => cx.evaluator.test(condition, &TaskScope::new(&self.new, task, cx.now)),
                 };
                 match holds {
                     Ok(holds) => held.extend(holds.then_some(position)),

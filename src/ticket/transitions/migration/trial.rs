@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 
-use crate::ticket::model::{Migration, Phase, Step, TaskState};
+use crate::ticket::model::{Migration, Passes, Phase, Step, TaskState};
 use crate::ticket::state::{Part, Ticket};
 use crate::value::{Json, Name, limits};
-use crate::workflow::{Kind, TaskIndex, Violation, ViolationCode, Workflow};
+use crate::workflow::{Kind, Return, TaskIndex, Violation, ViolationCode, Workflow};
 
 pub(super) struct Trial<'a> {
     pub old: &'a Ticket,
@@ -51,13 +51,27 @@ impl<'a> Trial<'a> {
         let mut retired = (self.target().tasks.len() as u32..).map(TaskIndex);
         let mut new_index = BTreeMap::new();
         for (&old, state) in self.old.tasks() {
+            if state.is_earlier_pass {
+                new_index.extend(retired.next().map(|new| (old, new)));
+                continue;
+            }
             let counterpart = self.counterpart(old);
             let index = match counterpart {
                 Some(new) => self.goes_on_as(old, state, new).then_some(new),
                 None => self.retires(old, state).then(|| retired.next()).flatten(),
             };
-            if let Some(new) = index {
+            if index.is_some() {
                 self.keep_input_and_undo(old, state, counterpart);
+            }
+            // A task that is entered afresh still has its earlier passes.
+            let has_passes = counterpart.filter(|_| state.passes != Passes::default());
+            if let Some(new) = has_passes {
+                if index.is_none() {
+                    self.new.reset_task(old, Phase::Waiting);
+                }
+                self.keep_returns(old, state, new);
+            }
+            if let Some(new) = index.or(has_passes) {
                 new_index.insert(old, new);
                 self.sources.insert(new, old);
             } else {
@@ -65,6 +79,24 @@ impl<'a> Trial<'a> {
             }
         }
         self.new.change_version(self.migration.target.clone(), new_index);
+    }
+
+    /// Each count goes with the return that leads to the same task on the same kind of condition.
+    fn keep_returns(&mut self, old: TaskIndex, state: &TaskState, new: TaskIndex) {
+        let before = self.old.definition(Step::forward(old)).map_or(&[][..], |task| &task.returns);
+        let mut returns = BTreeMap::new();
+        for (back, &taken) in
+            state.passes.returns.iter().filter_map(|(&at, taken)| Some((before.get(at as usize)?, taken)))
+        {
+            let is_it = |(position, after): &(u32, &Return)| {
+                self.counterpart(back.target) == Some(after.target)
+                    && discriminant(&back.condition) == discriminant(&after.condition)
+                    && !returns.contains_key(position)
+            };
+            let position = (0..).zip(&self.target()[new].returns).find(is_it).map(|(position, _)| position);
+            returns.extend(position.map(|position| (position, taken)));
+        }
+        self.new.edit_task(old, |state| state.passes.returns = returns);
     }
 
     fn is_under_way(&self, old: TaskIndex, state: &TaskState) -> bool {
@@ -80,7 +112,10 @@ impl<'a> Trial<'a> {
         }
         if state.started_at.is_none() {
             // A plain task that waits in a queue keeps the time at which it became ready.
-            let plain = matches!(after.kind, Kind::Engine { .. }) && after.bypass_if.is_none() && state.items.is_none();
+            let plain = matches!(after.kind, Kind::Engine { .. })
+                && after.bypass_if.is_none()
+                && after.pool_choice.is_none()
+                && state.items.is_none();
             return state.phase == Phase::Active && same_kind && plain;
         }
         let has_effect = self.old.runs_of(Step::forward(old)).any(|(_, run)| run.may_have_effect());
@@ -149,6 +184,16 @@ impl<'a> Trial<'a> {
             let stands = new_undo.is_none_or(|new_undo| state.exit.is_some() && new_undo != undo);
             stands.then_some((version.id, step.task))
         });
+        if undo_from.is_some() {
+            for (part, fact, source) in self.old.facts_for_undo(old) {
+                self.new.set_part(old, part, self.old.fact(fact, source));
+            }
+        }
+        // A task that has started stays in its pool if the target would have it choose.
+        if after.is_some_and(|task| task.pool_choice.is_some()) && state.pool.is_none() {
+            let pool = self.old.pool_of(Step::forward(old)).cloned();
+            self.new.edit_task(old, |state| state.pool = pool);
+        }
         let retired = counterpart.is_none().then(|| self.old.task_id(old));
         if (undo_from, &retired) != (state.undo_from, &state.retired) {
             self.new.edit_task(old, |state| (state.undo_from, state.retired) = (undo_from, retired));

@@ -17,12 +17,20 @@ impl Scope for Sample {
         r#"{"created_at": "2027-01-02T10:00:00.000000Z"}"#.parse().unwrap()
     }
 
-    fn output(&self, task: &str) -> Option<Json> {
-        (task == "a-b").then(|| r#"{"n": 9007199254740993}"#.parse().unwrap())
+    fn now(&self) -> crate::value::Time {
+        "2027-01-02T11:30:00Z".parse().unwrap()
     }
 
-    fn budget_ms(&self, task: &str) -> Option<i64> {
-        (task == "score").then_some(40)
+    fn fact(&self, fact: Fact, task: &str) -> Option<Json> {
+        match (fact, task) {
+            (Fact::Output, "a-b") => r#"{"n": 9007199254740993}"#.parse().ok(),
+            (Fact::Budget, "score") => Some(Json::of(&40)),
+            _ => None,
+        }
+    }
+
+    fn output(&self) -> Option<Json> {
+        None
     }
 
     fn item(&self) -> Option<(u32, Json)> {
