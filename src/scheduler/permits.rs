@@ -73,8 +73,8 @@ impl Permits {
             let key = (TaskKey::of(&version.workflow, work.step), permit.key.clone());
             let turns = &mut self.keys.entry(key.clone()).or_default().0[permit.stage as usize];
             if is_new {
-                let limit = version.workflow[work.step.task].limit.as_ref().expect("a task with permits has a limit");
-                turns.insert(Turn::of(change.ticket, permit), limit.at_most);
+                let limit = version.workflow[work.step.task].limit.as_ref();
+                turns.insert(Turn::of(change.ticket, permit), limit.map_or(1, |limit| limit.at_most));
             } else {
                 turns.remove(&Turn::of(change.ticket, permit));
             }

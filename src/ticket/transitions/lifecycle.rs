@@ -77,6 +77,7 @@ impl Ticket {
         for (serial, sender) in self.open_calls() {
             self.lose_attempt(serial, sender, cx);
         }
+        self.ask_for_permits_again();
         self.retry(actor, cx).ok();
         self.wake(cx);
     }

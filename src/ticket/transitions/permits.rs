@@ -60,7 +60,7 @@ impl Ticket {
         }
     }
 
-    /// While the ticket was paused or failed, others could take the key of each run that had no attempt open.
+    /// While the ticket was paused, failed or quarantined, others could take the key of each run that had no attempt open.
     pub(super) fn ask_for_permits_again(&mut self) {
         for id in self.index().permits.values().copied().collect::<Vec<_>>() {
             if !matches!(self.run(id).state, RunState::Open(_)) {

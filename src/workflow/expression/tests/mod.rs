@@ -255,6 +255,6 @@ fn a_document_is_read_once_and_few_are_kept() {
     };
     let first = read(&data);
     assert!(std::sync::Arc::ptr_eq(&first, &read(&data)));
-    (0..Documents::MAX_COUNT).for_each(|other| drop(read(&Json::of(&other))));
+    (0..Documents::MAX_COUNT).for_each(|other| drop(read(&Json::of(&[other]))));
     assert!(!std::sync::Arc::ptr_eq(&first, &read(&data)));
 }
