@@ -45,7 +45,7 @@ impl Api {
 
     /// The first `limit` of the pools that a ticket has work in.
     pub async fn pools_of(&self, _: &Viewer, ticket: &Ticket, limit: usize) -> Result<Vec<PoolView>> {
-        self.pool_views(pools_in_use(ticket, self.now()).into_iter().take(limit).cloned().collect()).await
+        self.pool_views(pools_in_use(ticket, self.now()).into_iter().take(limit).collect()).await
     }
 
     async fn pool_views(&self, names: Vec<Name>) -> Result<Vec<PoolView>> {
