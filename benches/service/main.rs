@@ -5,6 +5,7 @@
 mod engine;
 mod load;
 mod process;
+mod processes;
 mod rates;
 mod restate;
 mod scale;
@@ -13,7 +14,7 @@ mod simulator;
 
 use anyhow::{Result, bail};
 
-const QUICK: [&str; 12] = [
+const QUICK: [&str; 14] = [
     "chain",
     "restate",
     "interfaces",
@@ -22,6 +23,8 @@ const QUICK: [&str; 12] = [
     "spread",
     "replicas",
     "for-each",
+    "loops",
+    "limits",
     "timers",
     "migrate",
     "publish",
@@ -51,6 +54,8 @@ async fn main() -> Result<()> {
             "spread" => rates::spread().await,
             "replicas" => rates::replicas().await,
             "for-each" => scale::for_each().await,
+            "loops" => processes::loops().await,
+            "limits" => processes::limits().await,
             "timers" => scale::timers().await,
             "migrate" => scale::migrate().await,
             "publish" => scale::publish().await,

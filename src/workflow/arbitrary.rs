@@ -23,6 +23,60 @@ pub fn definition(rng: &mut Rng) -> Definition {
     with_truth_tables(rng).0
 }
 
+/// A definition that also has races, reminders, returns, limits and the like. Each limit has one key.
+pub fn process(rng: &mut Rng) -> Definition {
+    let mut definition = definition(rng);
+    // `until` makes any task one that can be skipped.
+    definition.tasks.iter_mut().for_each(|task| task.join = task.join.or(Some(Join::Any)));
+    for _ in 0..3 * definition.tasks.len() {
+        let mut changed = definition.clone();
+        add_shape(&mut changed, rng);
+        if Workflow::compile(&changed).is_ok() {
+            definition = changed;
+        }
+    }
+    definition
+}
+
+/// Changes a task at random, which may or may not be accepted.
+fn add_shape(definition: &mut Definition, rng: &mut Rng) {
+    let [one, other] = [(); 2].map(|()| rng.usize(..definition.tasks.len()));
+    let [own_id, other_id] = [one, other].map(|task| definition.tasks[task].id.clone());
+    let task = &mut definition.tasks[one];
+    let mut go_back = |when: Option<String>| {
+        let on_error = when.is_none().then_some(true);
+        task.emits.push(EmitDefinition::Return(ReturnDefinition {
+            back_to: other_id.clone(),
+            when,
+            on_error,
+            at_most: 2,
+        }));
+    };
+    match rng.u8(..10) {
+        0 | 1 => go_back(Some(format!("passes.{own_id} <= {}", rng.u8(1..=3)))),
+        2 => go_back(None),
+        3 => task.until.push(other_id),
+        4 => {
+            task.until.push(other_id);
+            definition.tasks[other].until.push(own_id);
+        }
+        5 => task.limit = Some(LimitDefinition { key: "'one'".into(), at_most: rng.u32(1..=2) }),
+        6 => task.tolerate = Some(Tolerance::Items(rng.u32(..2))),
+        7 => {
+            let (choose, from) = (format!("{} ? 'other' : 'default'", flag(0)), vec!["default".into(), "other".into()]);
+            task.pool = Some(PoolDefinition::Chosen { choose, from });
+        }
+        _ => {
+            let reads = [format!("outputs.{other_id}"), format!("previous.{other_id}"), format!("errors.{other_id}")];
+            let fields =
+                reads.into_iter().chain(["output".into()]).map(|read| (read.clone(), format!("{read} == null")));
+            let input = rng.bool().then(|| fields.collect());
+            task.undo =
+                Some(UndoDefinition { task: Some(format!("undo-{own_id}")), input, ..UndoDefinition::default() });
+        }
+    }
+}
+
 /// Data that the definitions' expressions read.
 pub fn data(rng: &mut Rng) -> Json {
     let flags = (0..=DECISIONS).map(|flag| (format!("flag{flag}"), rng.bool().into()));

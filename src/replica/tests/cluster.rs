@@ -14,7 +14,7 @@ use crate::catalog::{Catalog, Engine, Published, Secret};
 use crate::replica::*;
 use crate::round::{Command, CommandResult, KeyHolder, Round, TicketRead};
 use crate::scheduler::PoolReport;
-use crate::ticket::{Action, Caller, Dispatch, NewTicket, Work, WorkState};
+use crate::ticket::{Action, Caller, Dispatch, NewTicket, PERMITS_POOL, Work, WorkState};
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId};
 use crate::workflow::{Definition, Version, arbitrary};
 
@@ -193,6 +193,11 @@ fn assert_scheduler_mirrors_store(replica: &Replica<()>, id: ReplicaId, store: &
     }
 }
 
+fn leased(store: &Store) -> impl Iterator<Item = Name> {
+    let has_limits = store.versions.values().any(|version| version.workflow.has_limits());
+    POOLS.into_iter().map(Name::from).chain(has_limits.then_some(PERMITS_POOL))
+}
+
 /// Returns to the test, once.
 async fn pause() {
     let mut has_paused = false;
@@ -338,7 +343,7 @@ impl Database for Connection {
                 backlog: store.backlogs.get(name).copied().unwrap_or(0),
             };
             let replicas = store.replicas.iter().map(|(&id, &is_leaving)| Member { id, is_leaving }).collect();
-            Some(Members { replicas, pools: POOLS.map(lease).into() })
+            Some(Members { replicas, pools: leased(store).map(|pool| lease(&pool)).collect() })
         })
         .await
     }
@@ -356,8 +361,7 @@ impl Database for Connection {
         // The foreign key refuses an owner that has been removed.
         self.call(|World { store, .. }| {
             store.replicas.get(&self.id).ok_or(CutOff)?;
-            let free = POOLS.into_iter().filter(|pool| !store.owners.contains_key(*pool)).take(count);
-            let claimed: Vec<Name> = free.map(Name::from).collect();
+            let claimed: Vec<_> = leased(store).filter(|pool| !store.owners.contains_key(pool)).take(count).collect();
             store.owners.extend(claimed.iter().map(|pool| (pool.clone(), self.id)));
             Ok(claimed)
         })

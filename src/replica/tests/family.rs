@@ -186,3 +186,18 @@ fn a_parent_goes_on_when_its_childs_compensation_is_resumed() {
     family.run("");
     assert_eq!(family.statuses(), [Status::Cancelled; 2]);
 }
+
+#[test]
+fn a_withdrawn_call_cancels_its_child_and_a_finished_child_of_an_earlier_pass_is_undone_with_its_parent() {
+    let mut family = Family::new(
+        "[{id: sub, call: {workflow: child}, input: {n: '1'}, until: [stop]}, {id: stop, signal: {name: stop}}]",
+    );
+    family.run("");
+    family.act(Action::Rewind { task: "sub".into() });
+    family.act(Action::Signal { name: "stop".into(), body: Json::null(), task: None, idempotency_key: None });
+    family.run("");
+    assert_eq!(family.statuses(), [Status::Completed, Status::Completed, Status::Cancelled]);
+    family.act(Action::Undo);
+    family.run("");
+    assert_eq!(family.calls(), "reserve ship reserve release release");
+}

@@ -8,7 +8,9 @@ use super::cluster::{Cluster, POOLS, SLOTS, World};
 use super::store::Damage;
 use crate::replica::ReplicaSettings;
 use crate::round::Command;
-use crate::ticket::{Action, Callback, Dispatch, HistoryKind, LiveStatus, Migration, Reply, Status, TaskStatus};
+use crate::ticket::{
+    Action, Callback, Dispatch, HistoryKind, LiveStatus, Migration, Reply, Status, TaskStatus, WorkState,
+};
 use crate::value::{AttemptId, Json, Span, TicketId, VersionId};
 use crate::workflow::definition::TaskDefinition;
 use crate::workflow::{Definition, Format, arbitrary};
@@ -28,7 +30,7 @@ struct Simulation {
 impl Simulation {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let first = arbitrary::definition(&mut rng);
+        let first = if rng.bool() { arbitrary::process(&mut rng) } else { arbitrary::definition(&mut rng) };
         let mut second = first.clone();
         second.tasks.push(TaskDefinition { id: "new".into(), ..TaskDefinition::default() });
         rng.shuffle(&mut second.tasks);
@@ -84,6 +86,7 @@ impl Simulation {
             3 => Action::Pause { stop_clock: self.rng.bool() },
             4 => Action::Cancel,
             5 | 6 => Action::Retry,
+            7 => Action::Rewind { task: self.rng.choice(&target.workflow.tasks).unwrap().id.clone() },
             _ => Action::Resume,
         };
         self.cluster.act(replica, ticket, action);
@@ -151,6 +154,14 @@ impl Simulation {
             let busy = calls.filter(|(_, call)| *call.engine == *pool && holds_slot(call));
             assert!(busy.count() <= SLOTS as usize, "more calls than slots on {pool}");
         }
+        let mut limited = BTreeMap::new();
+        for (_, work) in store.work.iter().filter(|((ticket, _), _)| !self.victims.contains(ticket)) {
+            let task = &store.versions[&work.version].workflow[work.step.task];
+            if let (Some(limit), WorkState::Open(_), false) = (&task.limit, &work.state, work.step.undo) {
+                let open = limited.entry(&task.id).and_modify(|open| *open += 1).or_insert(1);
+                assert!(*open <= limit.at_most, "more runs of {} than its limit", task.id);
+            }
+        }
     }
 
     /// With the faults over, every ticket comes to rest, except those in the family of one that is quarantined.
@@ -208,7 +219,7 @@ impl Simulation {
             assert!(row.header.key.as_ref().is_none_or(|key| keys.insert((&row.header.workflow, key))));
             let mut results = BTreeSet::new();
             for entry in row.history.iter().filter(|entry| entry.kind == HistoryKind::Succeeded) {
-                assert!(results.insert((&entry.task, entry.item, entry.undo)), "two results: {entry:?}");
+                assert!(results.insert((&entry.task, entry.pass, entry.item, entry.undo)), "two results: {entry:?}");
             }
             for (task, view) in store.ticket(id).view(&LiveStatus::default()).tasks {
                 let output = view.output.filter(|_| view.status == TaskStatus::Succeeded);

@@ -4,4 +4,5 @@ mod cluster;
 mod family;
 mod faults;
 mod isolation;
+mod limits;
 mod store;

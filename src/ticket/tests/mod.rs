@@ -2,9 +2,13 @@
 
 mod attempts;
 mod control;
+mod fields;
 mod migration;
+mod processes;
 mod random;
+mod rework;
 mod waits;
+mod withdrawal;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -180,9 +184,25 @@ impl Case {
         self.apply(|ticket, cx| ticket.start_attempt(&assignment, cx));
     }
 
+    fn permits(&self) -> Vec<PermitWork> {
+        let states = self.work.values().map(|work| work.state.clone());
+        states.filter_map(|state| if let WorkState::Permit(permit) = state { Some(permit) } else { None }).collect()
+    }
+
+    fn order_permit(&mut self, serial: u32, is_grant: bool) {
+        let order = PermitOrder { ticket: self.ticket.id(), serial, is_grant };
+        assert!(self.apply(|ticket, cx| ticket.follow_permit_order(&order, cx)));
+    }
+
+    /// Grants every permit, and sends all that is then queued.
     fn send_all(&mut self) {
-        while let Some(work) = self.queued().pop() {
-            self.send(&work);
+        loop {
+            match (self.permits().into_iter().find(|permit| permit.stage == PermitStage::Waiting), self.queued().pop())
+            {
+                (Some(permit), _) => self.order_permit(permit.serial, true),
+                (None, Some(work)) => self.send(&work),
+                (None, None) => return,
+            }
         }
     }
 

@@ -15,14 +15,18 @@ impl Case {
     }
 
     /// Does one thing that the world might do, and checks that nothing started before its predecessors.
-    fn stir(&mut self, rng: &mut Rng, interfere: bool) {
+    pub(super) fn stir(&mut self, rng: &mut Rng, interfere: bool) {
         let (before, known) = (self.ticket.clone(), self.history.len());
         let signal = rng.choice(&before.version().workflow.tasks).and_then(|task| match &task.kind {
             Kind::Signal { name, .. } => Some(name),
             _ => None,
         });
         let queued = rng.choice(self.queued());
+        let permit = rng.choice(self.permits()).filter(|permit| permit.stage != PermitStage::Held);
         match (rng.u8(..12), queued, signal) {
+            (0 | 1, ..) if let Some(permit) = permit => {
+                self.order_permit(permit.serial, permit.stage == PermitStage::Waiting);
+            }
             (0..4, Some(work), _) => self.send(&work),
             (0..9, ..) if !self.open.is_empty() => {
                 let replies = [
@@ -48,7 +52,8 @@ impl Case {
         let (workflow, tasks) = (&self.ticket.version().workflow, self.view().tasks);
         let starts =
             self.history[known..].iter().filter(|e| matches!(e.kind, HistoryKind::Dispatched | HistoryKind::Waiting));
-        for entry in starts.filter(|entry| entry.undo.is_none()) {
+        let has_gone_back = self.history[known..].iter().any(|entry| entry.kind == HistoryKind::WentBack);
+        for entry in starts.filter(|entry| entry.undo.is_none() && !has_gone_back) {
             let task = &workflow[workflow.task_named(entry.task.as_ref().unwrap()).unwrap()];
             for &index in &task.predecessors {
                 let earlier = &workflow[index].id;
@@ -58,8 +63,8 @@ impl Case {
         }
     }
 
-    fn stir_to_the_end(&mut self, rng: &mut Rng) {
-        for _ in 0..5_000 {
+    pub(super) fn stir_to_the_end(&mut self, rng: &mut Rng) {
+        for _ in 0..20_000 {
             if self.ticket.is_at_rest() {
                 return self.assert_each_ran_once();
             }
@@ -72,7 +77,7 @@ impl Case {
     fn assert_each_ran_once(&self) {
         let mut seen = BTreeSet::new();
         for entry in self.history.iter().filter(|entry| entry.kind == HistoryKind::Succeeded) {
-            assert!(seen.insert((&entry.task, entry.item, entry.undo)), "twice: {entry:?}");
+            assert!(seen.insert((&entry.task, entry.pass, entry.item, entry.undo)), "twice: {entry:?}");
         }
         if self.ticket.status() == Status::Completed {
             let open = [TaskStatus::Waiting, TaskStatus::Ready, TaskStatus::Running];
@@ -102,7 +107,7 @@ impl Case {
     }
 }
 
-fn for_each_seed(usual: u64, test: impl Fn(&mut Rng) + std::panic::RefUnwindSafe) {
+pub(super) fn for_each_seed(usual: u64, test: impl Fn(&mut Rng) + std::panic::RefUnwindSafe) {
     for seed in arbitrary::seeds(usual) {
         assert!(std::panic::catch_unwind(|| test(&mut Rng::with_seed(seed))).is_ok(), "seed {seed}");
     }

@@ -197,3 +197,50 @@ fn the_expressions_of_a_definition_are_bounded_together() {
     assert_eq!(compile(500), Ok(()));
     assert!(compile(550).unwrap_err()[0].message.contains("2 MiB in all"));
 }
+
+#[test]
+fn until_names_a_task_alongside_and_back_to_one_upstream() {
+    let back = |to| format!("emits: [{{back_to: {to}, when: 'true', at_most: 1}}]");
+    let chain = |a: &str, c: &str| {
+        codes("", &format!("{{id: a, {a}}}, {{id: b, after: [a]}}, {{id: c, after: [b], {c}}}, {{id: z}}"))
+    };
+    assert_eq!([chain(&back("a"), &back("a")), chain("until: [z]", "until: [z]")], [[], []]);
+    for (a, c) in [(&*back("c"), ""), ("", &back("z")), ("until: [c]", ""), ("", "until: [a]"), ("until: [a]", "")] {
+        assert_eq!(chain(a, c), [TaskOrderConflict], "{a}{c}");
+    }
+    assert_eq!([chain("until: [y]", ""), chain("", &back("y"))], [[InvalidDefinition], [InvalidDefinition]]);
+    assert!(violations("", "{id: a, after: [b]}, {id: b, after: [a]}")[0].message.contains("back_to"));
+}
+
+#[test]
+fn a_task_with_until_can_be_skipped_and_a_return_is_no_branch() {
+    assert_eq!(codes("", "{id: a, until: [b]}, {id: b}, {id: c, after: [a, b]}"), [AmbiguousBranch]);
+    let looping = "{id: a, emits: [{back_to: a, when: 'previous.c == null', at_most: 1}]}";
+    assert_eq!(codes("", &format!("{looping}, {{id: b}}, {{id: c, after: [a, b]}}")), []);
+    assert_eq!(codes("", "{id: a, bypass_if: 'errors.b == null'}, {id: b}"), [DataFlowConflict]);
+}
+
+#[test]
+fn fields_that_cannot_work_are_refused_at_their_place() {
+    for (fields, place) in [
+        ("emits: [{back_to: a, at_most: 1}]", "emits/0"),
+        ("emits: [{back_to: a, when: 'true', at_most: 100001}]", "emits/0/at_most"),
+        ("emits: [{back_to: a, on_error: true, at_most: 1}, {back_to: a, when: '1', at_most: 1}]", "emits/1/when"),
+        ("emits: [{back_to: a, on_error: true, at_most: 1}, {back_to: a, on_error: true, at_most: 1}]", "emits/1"),
+        ("tolerate: 1", "tolerate"),
+        ("tolerate: 101%, for_each: data", "tolerate"),
+        ("limit: {key: data, at_most: 0}", "limit/at_most"),
+        ("limit: {key: item, at_most: 1}", "limit/key"),
+        ("limit: {key: data, at_most: 1}, sleep: 1s", "limit"),
+        ("pool: {choose: data, from: []}", "pool/from"),
+        ("pool: {choose: '1', from: [p]}", "pool/choose"),
+        ("sleep: {at: \"'soon'\"}", "sleep/at"),
+        ("output_schema: {type: 1}", "output_schema"),
+        ("request: 'GET /{id}'", "request"),
+        ("undo: {request: 'GET /{id}', input: {n: output}}", "undo/request"),
+        ("input: {n: output}", "input/n"),
+    ] {
+        let places: Vec<_> = violations("", &format!("{{id: a, {fields}}}")).into_iter().map(|it| it.pointer).collect();
+        assert_eq!(places, [format!("/tasks/0/{place}")], "{fields}");
+    }
+}
