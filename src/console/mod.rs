@@ -4,6 +4,7 @@
 //! itself again and merges the answer in (`assets/live.js`); all else works without script.
 
 mod calendars;
+mod form;
 mod idempotency;
 mod layout;
 mod migration;
@@ -38,6 +39,8 @@ use self::session::{Console, CookieCipher};
 use crate::api::{Api, Code, Problem};
 use crate::workflow::SVG_STYLE;
 
+const STYLE: &str = concat!(include_str!("assets/console.css"), include_str!("assets/forms.css"));
+
 /// Pages may load nothing from other origins, may have no inline code but the style of graphs, and cannot be framed.
 static CONTENT_POLICY: LazyLock<String> = LazyLock::new(|| {
     let graph_style = BASE64_STANDARD.encode(digest(&SHA256, SVG_STYLE.as_bytes()));
@@ -70,7 +73,7 @@ pub fn router(api: Api, secret: &[u8]) -> Router {
         .route("/console/schedules", get(schedules::list))
         .route("/console/schedules/{name}", get(schedules::show).post(schedules::act))
         .route("/console/reports", get(reports::show))
-        .route("/console/console.css", asset("text/css; charset=utf-8", include_str!("assets/console.css")))
+        .route("/console/console.css", asset("text/css; charset=utf-8", STYLE))
         .route("/console/live.js", asset("text/javascript; charset=utf-8", include_str!("assets/live.js")))
         .route("/console/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
         .route("/console/{*rest}", get(async || PageError::from(Problem::new(Code::NotFound, "there is no such page"))))

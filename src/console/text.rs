@@ -17,6 +17,26 @@ pub fn sentence(message: &str) -> String {
     rest.next().map(|first| format!("{}{}.", first.to_uppercase(), rest.as_str())).unwrap_or_default()
 }
 
+/// A member's name as a label: `unit_price` and `unitPrice` both give "Unit price".
+pub fn label(name: &str) -> String {
+    let mut label = String::new();
+    let mut letters = name.chars().peekable();
+    while let Some(letter) = letters.next() {
+        let starts_word = label.ends_with(char::is_lowercase) && letters.peek().is_some_and(|next| next.is_lowercase());
+        match letter {
+            '_' => label.push(' '),
+            _ if label.is_empty() => label.extend(letter.to_uppercase()),
+            _ if letter.is_uppercase() && starts_word => label.extend([' '].into_iter().chain(letter.to_lowercase())),
+            _ => label.push(letter),
+        }
+    }
+    label
+}
+
+pub fn yes_or_no(yes: bool) -> &'static str {
+    if yes { "Yes" } else { "No" }
+}
+
 pub fn number(number: u64) -> String {
     match number / 1000 {
         0 => number.to_string(),

@@ -19,6 +19,7 @@ const MAX_IN_PLACE: usize = 16;
 const MAX_EXPLAIN_COST: usize = 16 << 20;
 /// How often subschemas may be applied to the values of one piece of data. It is checked within a round.
 const MAX_CHECKS: usize = 20_000_000;
+const MAX_FAULTS: usize = 300;
 
 #[derive(Debug)]
 pub struct DataSchema {
@@ -82,6 +83,23 @@ impl DataSchema {
 
     /// The first place at which `data` fails the schema, and why.
     pub fn check(&self, data: &Json) -> Result<(), String> {
+        let Some(value) = self.to_explain(data)? else { return Ok(()) };
+        self.validator.validate(&value).map_err(|error| describe(self.subject, &error))
+    }
+
+    /// Shows `report` the first faults of `data`, for a form. It fails if they would cost too much to find.
+    pub fn faults(&self, data: &Json, report: impl FnMut(ValidationError<'_>)) -> Result<(), String> {
+        let Some(value) = self.to_explain(data)? else { return Ok(()) };
+        if self.graph.path_count(depth(&value)) > MAX_EXPLAIN_COST / data.bytes() {
+            self.validator.validate(&value).err().into_iter().for_each(report);
+        } else {
+            self.validator.iter_errors(&value).take(MAX_FAULTS).for_each(report);
+        }
+        Ok(())
+    }
+
+    /// None if `data` meets the schema.
+    fn to_explain(&self, data: &Json) -> Result<Option<Value>, String> {
         let subject = self.subject;
         let value: Value = serde_json::from_str(data.text()).map_err(|error| format!("{subject}: {error}"))?;
         // No value takes less than a byte, so most data is cleared without a count.
@@ -92,12 +110,12 @@ impl DataSchema {
             ));
         }
         if self.validator.is_valid(&value) {
-            return Ok(());
+            return Ok(None);
         }
         if self.graph.has_alternatives && self.graph.path_count(depth(&value)) > MAX_EXPLAIN_COST / data.bytes() {
             return Err(format!("{subject}: it does not meet the schema, and is too large or deep to say where"));
         }
-        self.validator.validate(&value).map_err(|error| describe(subject, &error))
+        Ok(Some(value))
     }
 }
 

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Condition, Definition, Event, TaskIndex, Workflow};
+use super::{Condition, Definition, Event, Return, TaskIndex, Workflow};
 use crate::value::Json;
 
 /// What differs between two versions. Tasks and events match by id, whatever their order.
@@ -51,13 +51,16 @@ pub struct Edge {
     pub from: Option<String>,
     /// Null to an end event.
     pub to: Option<String>,
-    /// Null for `after`.
+    /// Null for `after` and `back_to`.
     pub event: Option<String>,
     /// `when …`, `otherwise`, `on error`, or null.
     pub condition: Option<String>,
+    /// Only a `back_to` has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at_most: Option<u32>,
 }
 
-/// An edge whose condition differs.
+/// An edge whose condition or `at_most` differs.
 #[derive(Debug, PartialEq, Serialize, ToSchema)]
 pub struct EdgeChange {
     pub old: Edge,
@@ -69,7 +72,10 @@ impl Diff {
         let mut settings = changed_fields(old, new);
         settings.retain(|change| !matches!(change.field.as_str(), "tasks" | "events"));
         let edge_change = |old: &Edge, new: &Edge| EdgeChange { old: old.clone(), new: new.clone() };
-        let ends = |edge: &Edge| (edge.from.clone(), edge.to.clone(), edge.event.clone());
+        // Several returns may join the same two tasks, and only their conditions tell them apart.
+        let ends = |edge: &Edge| {
+            (edge.from.clone(), edge.to.clone(), edge.event.clone(), edge.at_most.map(|_| edge.condition.clone()))
+        };
         Self {
             settings,
             tasks: node_changes(&old.tasks, &new.tasks, |task| task.id.clone()),
@@ -120,8 +126,18 @@ fn edges(workflow: &Workflow) -> Vec<Edge> {
         to: id(event.awaiter),
         event: (!event.private).then(|| event.id.to_string()),
         condition: condition.describe(),
+        at_most: None,
     };
-    workflow.written_events().map(edge).collect()
+    let return_edge = |from, back: &Return| Edge {
+        from: id(Some(from)),
+        to: id(Some(back.target)),
+        event: None,
+        condition: back.condition.describe(),
+        at_most: Some(back.at_most),
+    };
+    let returns =
+        workflow.indexed_tasks().flat_map(|(from, task)| task.returns.iter().map(move |back| return_edge(from, back)));
+    workflow.written_events().map(edge).chain(returns).collect()
 }
 
 #[cfg(test)]
@@ -155,5 +171,22 @@ mod tests {
         let big = |condition| json!({"from": "a", "to": null, "event": "big", "condition": condition});
         let changed = json!({"old": big("when data.n > 1"), "new": big("when data.n > 2")});
         assert_eq!(diff["edges"], json!({"added": [after("fresh")], "removed": [after("gone")], "changed": [changed]}));
+    }
+
+    #[test]
+    fn a_return_is_an_edge_and_an_until_is_a_field() {
+        let version = |at_most, until| {
+            accepted(&format!(
+                "name: w\ntasks:
+                - {{id: a, emits: [{{back_to: a, when: data.x, at_most: {at_most}}}, {{back_to: a, when: data.y, at_most: 1}}]}}
+                - {{id: nap, sleep: 1h, until: [{until}]}}"
+            ))
+        };
+        let ((old, old_graph), (new, new_graph)) = (version(2, ""), version(3, "a"));
+        let diff = json!(Diff::between(&old, &old_graph, &new, &new_graph));
+        let back =
+            |at_most| json!({"from": "a", "to": "a", "event": null, "condition": "when data.x", "at_most": at_most});
+        assert_eq!(diff["edges"], json!({"added": [], "removed": [], "changed": [{"old": back(2), "new": back(3)}]}));
+        assert_eq!(diff["tasks"]["changed"][1]["fields"], json!([{"field": "until", "old": null, "new": ["a"]}]));
     }
 }

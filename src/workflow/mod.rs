@@ -34,7 +34,7 @@ pub use violation::{Violation, ViolationCode};
 
 /// The definition in `yaml`, with its graph.
 #[cfg(test)]
-fn accepted(yaml: &str) -> (Definition, Workflow) {
+pub(crate) fn accepted(yaml: &str) -> (Definition, Workflow) {
     let definition = Definition::parse(yaml.as_bytes(), Format::Yaml).unwrap();
     let workflow = Workflow::compile(&definition).unwrap();
     (definition, workflow)

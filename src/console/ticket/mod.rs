@@ -1,6 +1,7 @@
 //! One ticket: where it stands, why, and what can be done to it.
 
 mod actions;
+mod answer;
 mod figures;
 mod history;
 mod timeline;
@@ -13,6 +14,7 @@ use serde::Deserialize;
 
 use self::actions::TicketForm;
 pub use self::why::why;
+use super::form::Typed;
 use super::layout::{PageError, PageResult};
 use super::parts::{self, Tone, card};
 use super::session::Session;
@@ -48,7 +50,8 @@ pub async fn show(session: Session, id: Result<Path<TicketId>>, query: Result<Fo
 pub async fn act(session: Session, id: Result<Path<TicketId>>, body: Body) -> PageResult {
     let Path(id) = id?;
     let client: Client = session.principal.allowed()?;
-    let form: TicketForm = session.api.bodies.form(body).await?;
+    let (form, typed): (TicketForm, _) = Typed::receive(&session.api, body).await?;
+    let form = form.with(typed);
     let result = if form.is_dry_run() {
         form.dry_run(&session.api, &client, id).await
     } else {
@@ -101,6 +104,7 @@ async fn whole_page(session: Session, id: TicketId, query: TicketQuery, feedback
                 Some(Err(problem)) => (parts::refusal(problem)),
                 None => {}
             }
+            @if let Some(sent) = &feedback { (sent.form.refused_answer(&session, &live.ticket, &view)) }
             @for pool in pools.iter().filter(|pool| pool.down) { (outage::notice(pool, session.now)) }
             (body(&live, &view, &history, &query))
         };

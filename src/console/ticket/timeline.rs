@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::why::activity;
+use super::why::{activity, child_of, withdrawal};
 use crate::console::parts::{self, Tone, badge};
 use crate::console::text;
 use crate::runtime::LiveTicket;
@@ -145,12 +145,16 @@ fn task_row(task: &Task, state: &TaskView, ticket: Status, scale: &Scale, now: T
     let is_under_way = matches!(state.status, TaskStatus::Ready | TaskStatus::Running) && scale.reached == now;
     html! {
         div.lane id={ "task-" (task.id) } {
-            strong { (task.id) }
+            strong { (task.id) @if state.pass > 1 { " " span.tag { "pass " (state.pass) } } }
             span { (badge(tone, word)) }
             (scale.track(tone, bar, None))
             div.notes {
                 @if is_under_way { p { "It " (activity(task, state, ticket, now)) "." } }
+                @if state.status == TaskStatus::Withdrawn { p { (withdrawal(task, state)) } }
                 @if let Some(error) = &state.error { p { (parts::failure(error)) } }
+                @for item in &state.failed_items {
+                    p id={ "item-" (item.index) "-of-" (task.id) } { "Item " (item.index) (child_of(item)) " failed: " (parts::failure(&item.error)) }
+                }
                 @if !state.children.is_empty() {
                     p { @for &child in state.children.iter().take(SHOWN_CHILDREN) { (parts::ticket_link(child)) " " } }
                 }

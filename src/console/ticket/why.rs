@@ -5,15 +5,15 @@ use maud::{Markup, html};
 use crate::console::parts::{self, pool_link};
 use crate::console::text;
 use crate::runtime::LiveTicket;
-use crate::ticket::{Status, TaskStatus, TaskView, TicketView, WaitingFor};
+use crate::ticket::{FailedItem, Status, TaskStatus, TaskView, TicketView, WaitingFor};
 use crate::value::Time;
-use crate::workflow::{Kind, Sleep, Task};
+use crate::workflow::{Kind, Sleep, Task, Undo};
 
 pub fn why(live: &LiveTicket, view: &TicketView) -> Markup {
     let ticket = &view.summary;
     let cause = html! {
         @if let Some(error) = &ticket.error {
-            @if let Some(task) = &error.task { " at " b { (task) } }
+            @if let Some(task) = &error.task { " at " b { (task) } (culprit(view, task)) }
             ": " (parts::failure(error))
         } @else { "." }
     };
@@ -38,6 +38,39 @@ pub fn why(live: &LiveTicket, view: &TicketView) -> Markup {
     }
 }
 
+/// The item or the child through which a task failed.
+fn culprit(view: &TicketView, task: &str) -> Markup {
+    let Some(state) = view.tasks.get(task) else { return html! {} };
+    // The overview shows this too, so the link names the ticket.
+    let line = |item: &FailedItem| format!("/console/tickets/{}#item-{}-of-{task}", view.summary.id, item.index);
+    html! {
+        @if let Some(item) = state.failed_items.first() { ", in its " a href=(line(item)) { "item " (item.index) } (child_of(item)) }
+        @else if let ([.., child], None) = (&state.children[..], state.items) { ", in its child " (parts::ticket_link(*child)) }
+    }
+}
+
+pub fn child_of(item: &FailedItem) -> Markup {
+    html! { @if let Some(child) = item.child { " (child " (parts::ticket_link(child)) ")" } }
+}
+
+/// Why a task was withdrawn, and what is left to do about it.
+pub fn withdrawal(task: &Task, state: &TaskView) -> Markup {
+    html! {
+        @match state.withdrawal.as_ref().map(|withdrawal| &withdrawal.by) {
+            Some(Some(by)) => { "It was withdrawn because " a href={ "#task-" (by) } { (by) } " came first." }
+            Some(None) if !task.until.is_empty() => "It was withdrawn because the tasks in its until were all skipped or withdrawn.",
+            _ => "It was withdrawn.",
+        }
+        @if let Some((undo, _)) = task.undo.as_ref().zip(state.waiting_for) {
+            " It is to be undone by " b { (undo.task) } ", which " (waiting(state, undo_pool(undo, state))) "."
+        }
+    }
+}
+
+fn undo_pool<'a>(undo: &'a Undo, state: &'a TaskView) -> &'a str {
+    state.pool.as_ref().filter(|_| undo.follows_choice).unwrap_or(&undo.pool)
+}
+
 /// Of the tasks under way, the one that is most held up, and of equals the one that is due first.
 fn most_delayed_task(live: &LiveTicket, view: &TicketView) -> Markup {
     let tasks = live.ticket.version().workflow.tasks.iter().zip(view.tasks.values());
@@ -49,7 +82,7 @@ fn most_delayed_task(live: &LiveTicket, view: &TicketView) -> Markup {
     });
     html! {
         @if let Some((task, state)) = first {
-            b { (task.id) } " " (activity(task, state, view.summary.status, live.live_status.now)) "."
+            b { (task.id) } @if state.pass > 1 { ", in pass " (state.pass) "," } " " (activity(task, state, view.summary.status, live.live_status.now)) "."
             @if let Some(error) = &state.error { " Last error: " (parts::failure(error)) }
             @if active.len() > 1 { " " span.faint { "And " (text::counted(active.len() as u64 - 1, "other task")) "." } }
         } @else {
@@ -91,13 +124,13 @@ pub fn activity(task: &Task, state: &TaskView, ticket: Status, now: Time) -> Mar
     html! {
         @if let Some(undo) = undo {
             "is to be undone by " b { (undo.task) } ", which "
-            @if state.status == TaskStatus::Ready { (waiting(state, &undo.pool)) }
-            @else { "is running in " (pool_link(&undo.pool)) }
+            @if state.status == TaskStatus::Ready { (waiting(state, undo_pool(undo, state))) }
+            @else { "is running in " (pool_link(undo_pool(undo, state))) }
         } @else {
             @match (&task.kind, state.status) {
-                (Kind::Engine { pool }, TaskStatus::Ready) => (waiting(state, pool)),
+                (Kind::Engine { pool }, TaskStatus::Ready) => (waiting(state, state.pool.as_ref().unwrap_or(pool))),
                 (_, TaskStatus::Ready) => "is ready to start",
-                (Kind::Engine { pool }, _) => { "has been running in " (pool_link(pool)) " for " (so_far) }
+                (Kind::Engine { pool }, _) => { "has been running in " (pool_link(state.pool.as_ref().unwrap_or(pool))) " for " (so_far) }
                 (Kind::Signal { name, .. }, _) => { "has waited " (so_far) " for the signal " b { (name) } }
                 (Kind::Sleep(Sleep::For(span)), _) => { "has slept " (so_far) " of " (text::span(*span)) }
                 (Kind::Sleep(sleep), _) => { "has slept " (so_far) ", " (sleep) }
@@ -116,7 +149,7 @@ fn waiting(state: &TaskView, pool: &str) -> Markup {
             Some(WaitingFor::NoEngine) => { "waits because no engine in " (pool_link(pool)) " can take it" }
             Some(WaitingFor::NoFreeSlot) => { "waits for a free slot in " (pool_link(pool)) }
             Some(WaitingFor::Interval) => { "waits for its interval between dispatches in " (pool_link(pool)) }
-            Some(WaitingFor::Limit) => "waits because other runs have the key of its limit",
+            Some(WaitingFor::Limit) => "waits for its limit: as many runs with the same key are under way as it allows",
             Some(WaitingFor::Backoff) => "waits to be tried again",
             None => { "is queued in " (pool_link(pool)) }
         }

@@ -3,6 +3,7 @@
 use maud::{Markup, Render, html};
 
 use crate::console::parts::{self, Tone, badge};
+use crate::console::text;
 use crate::value::{Json, excerpt};
 use crate::workflow::{Changes, Diff, Edge, FieldChange, NodeChange};
 
@@ -62,5 +63,9 @@ fn fields(changes: &[FieldChange]) -> Markup {
 
 fn edge(edge: &Edge) -> Markup {
     let stops: Vec<_> = [&edge.from, &edge.event, &edge.to].into_iter().filter_map(Option::as_deref).collect();
-    html! { (stops.join(" → ")) @if let Some(condition) = &edge.condition { " " code { (condition) } } }
+    html! {
+        (stops.join(if edge.at_most.is_some() { " back to " } else { " → " }))
+        @if let Some(condition) = &edge.condition { " " code { (condition) } }
+        @if let Some(at_most) = edge.at_most { ", at most " (text::counted(at_most.into(), "time")) }
+    }
 }

@@ -1,7 +1,7 @@
 //! What a drawing shows, whatever its format.
 
 use crate::value::Span;
-use crate::workflow::{Condition, Event, Join, Kind, Paths, Task, TaskIndex, Workflow};
+use crate::workflow::{Condition, Event, Join, Kind, Paths, Return, Task, TaskIndex, Workflow};
 
 pub struct Picture<'a> {
     pub name: &'a str,
@@ -14,7 +14,7 @@ pub struct PictureNode {
     pub kind: NodeKind,
     /// The id, then any details.
     pub lines: Vec<String>,
-    /// Every edge leads to a greater layer.
+    /// Every edge but a return leads to a greater layer.
     pub layer: usize,
     pub critical: bool,
 }
@@ -33,6 +33,8 @@ pub struct PictureEdge {
     /// The event and the condition, where there is one.
     pub lines: Vec<String>,
     pub on_error: bool,
+    /// A `back_to`. It leads to a smaller layer, or to the node that it leaves.
+    pub is_return: bool,
     pub critical: bool,
 }
 
@@ -45,7 +47,7 @@ impl<'a> Picture<'a> {
         let layers = layers(workflow);
         let nodes = workflow.indexed_tasks().zip(layers).map(|((index, task), layer)| PictureNode {
             kind: NodeKind::Task(index),
-            lines: describe(task),
+            lines: describe(workflow, task),
             layer,
             critical: critical(index),
         });
@@ -53,6 +55,9 @@ impl<'a> Picture<'a> {
         for (event, condition) in workflow.written_events() {
             let ends = event.emitter.zip(event.awaiter);
             picture.add(event, condition, ends.is_some_and(|(a, b)| critical(a) && critical(b) && has_no_gap(a, b)));
+        }
+        for (index, task) in workflow.indexed_tasks() {
+            picture.edges.extend(task.returns.iter().map(|back| return_edge(index, back)));
         }
         picture
     }
@@ -72,12 +77,38 @@ impl<'a> Picture<'a> {
             [None, None] => return,
         };
         lines.extend(condition.describe().map(|text| printable(&text)));
-        self.edges.push(PictureEdge { from, to, lines, on_error: matches!(condition, Condition::OnError), critical });
+        self.edges.push(PictureEdge {
+            from,
+            to,
+            lines,
+            on_error: matches!(condition, Condition::OnError),
+            is_return: false,
+            critical,
+        });
     }
 
     fn add_event(&mut self, event: &Event, kind: NodeKind, layer: usize) -> usize {
         self.nodes.push(PictureNode { kind, lines: vec![event.id.to_string()], layer, critical: false });
         self.nodes.len() - 1
+    }
+}
+
+impl PictureEdge {
+    /// Its ends, from top to bottom.
+    pub fn upper_and_lower(&self) -> (usize, usize) {
+        if self.is_return { (self.to, self.from) } else { (self.from, self.to) }
+    }
+}
+
+fn return_edge(from: TaskIndex, back: &Return) -> PictureEdge {
+    let bound = format!("back, at most {}×", back.at_most);
+    PictureEdge {
+        from: from.0 as usize,
+        to: back.target.0 as usize,
+        lines: [bound].into_iter().chain(back.condition.describe().map(|text| printable(&text))).collect(),
+        on_error: matches!(back.condition, Condition::OnError),
+        is_return: true,
+        critical: false,
     }
 }
 
@@ -92,9 +123,9 @@ fn layers(workflow: &Workflow) -> Vec<usize> {
     workflow.indexed_tasks().map(layer).collect()
 }
 
-fn describe(task: &Task) -> Vec<String> {
+fn describe(workflow: &Workflow, task: &Task) -> Vec<String> {
     let kind = match &task.kind {
-        Kind::Engine { pool } => (&**pool != "default").then(|| pool.to_string()),
+        Kind::Engine { .. } => Some(task.pools().join(" or ")).filter(|pools| pools != "default"),
         Kind::Signal { name, .. } => Some(format!("signal {name}")),
         Kind::Sleep(sleep) => Some(printable(&format!("sleep {sleep}"))),
         Kind::Call { workflow } => Some(format!("call {workflow}")),
@@ -103,13 +134,24 @@ fn describe(task: &Task) -> Vec<String> {
         task.duration.map(|it| if it.min < it.max { format!("{}–{}", it.min, it.max) } else { it.max.to_string() });
     let traits = [
         (task.awaits.len() > 1 && task.join == Join::Any, "join any"),
+        (task.manual, "manual"),
         (task.for_each.is_some(), "for each"),
         (task.bypass_if.is_some(), "optional"),
         (task.undo.is_some(), "undo"),
     ];
     let work: Vec<_> = kind.into_iter().chain(duration).collect();
     let traits: Vec<_> = traits.into_iter().filter_map(|(has, word)| has.then_some(word)).collect();
-    [task.id.to_string(), work.join(" · "), traits.join(" · ")].into_iter().filter(|line| !line.is_empty()).collect()
+    // An `until` often names a task in the same layer or a later one, where an edge would read as an order.
+    let until: Vec<_> = task.until.iter().map(|&named| &*workflow[named].id).collect();
+    let lines = [
+        Some(task.id.to_string()),
+        Some(work.join(" · ")),
+        task.request.as_ref().map(|request| printable(&request.to_string())),
+        task.limit.as_ref().map(|limit| printable(&format!("{} at a time per {}", limit.at_most, limit.key.source()))),
+        Some(traits.join(" · ")),
+        (!until.is_empty()).then(|| format!("until {}", until.join(" or "))),
+    ];
+    lines.into_iter().flatten().filter(|line| !line.is_empty()).collect()
 }
 
 /// One line, without the characters that XML forbids.

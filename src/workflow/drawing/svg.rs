@@ -10,6 +10,9 @@ use crate::workflow::{TaskIndex, Workflow};
 pub const SVG_STYLE: &str = include_str!("graph.css");
 const LINE_HEIGHT: f64 = 15.0;
 const ARROW_LENGTH: f64 = 7.0;
+/// As a share of the node's width.
+const RETURN_OFFSET: f64 = 0.35;
+const LOOP_WIDTH: f64 = 16.0;
 /// Long edges go round the nodes in their way until this many detours are used up, and straight after that.
 const MAX_DETOURS: usize = 20_000;
 
@@ -63,45 +66,84 @@ fn node_size(node: &PictureNode) -> (f64, f64) {
 }
 
 fn add_label(edge: &PictureEdge, layout: &mut Layout) -> Option<usize> {
-    (!edge.lines.is_empty()).then(|| layout.add(layout.cells[edge.from].row + 1, text_size(&edge.lines, 11.0)))
+    (!edge.lines.is_empty())
+        .then(|| layout.add(layout.cells[edge.upper_and_lower().0].row + 1, text_size(&edge.lines, 11.0)))
 }
 
-/// The cells between an edge's ends: its label, then a detour in each row that has something in the way.
+/// The cells between an edge's ends, from top to bottom: its label, then a detour in each row that has something in the way.
 fn route(edge: &PictureEdge, label: Option<usize>, layout: &mut Layout, detours: &mut usize) -> Vec<usize> {
     let mut route = Vec::from_iter(label);
-    let crossed = layout.cells[label.unwrap_or(edge.from)].row + 1..layout.cells[edge.to].row;
+    let (top, bottom) = edge.upper_and_lower();
+    let crossed = layout.cells[label.unwrap_or(top)].row + 1..layout.cells[bottom].row;
     if let Some(left) = detours.checked_sub(crossed.len() / 2) {
         *detours = left;
         let occupied: Vec<_> = crossed.filter(|&row| layout.heights[row] > 0.0).collect();
         route.extend(occupied.into_iter().map(|row| layout.add(row, (0.0, 0.0))));
     }
-    let lower_ends = route.iter().chain([&edge.to]);
-    [&edge.from].into_iter().chain(&route).zip(lower_ends).for_each(|(&upper, &lower)| layout.link(upper, lower));
+    let lower_ends = route.iter().chain((top != bottom).then_some(&bottom));
+    [&top].into_iter().chain(&route).zip(lower_ends).for_each(|(&upper, &lower)| layout.link(upper, lower));
     route
 }
 
 fn draw_edge(edge: &PictureEdge, route: &[usize], layout: &Layout) -> Markup {
-    let (from, to) = (layout.cells[edge.from], layout.cells[edge.to]);
-    let half_row = |cell: &LayoutCell| layout.heights[cell.row] / 2.0;
-    let (mut x, mut y) = (from.x, from.y + half_row(&from));
-    let mut line = format!("M{x:.0} {:.0}V{y:.0}", from.y + from.height / 2.0);
-    let tip = to.y - to.height / 2.0;
-    let passed =
-        route.iter().map(|&cell| layout.cells[cell]).map(|it| (it.x, it.y - half_row(&it), it.y + half_row(&it)));
-    for (next_x, enter, leave) in passed.chain([(to.x, to.y - half_row(&to) - ARROW_LENGTH, tip - ARROW_LENGTH)]) {
-        let middle = (y + enter) / 2.0;
-        line += &format!("C{x:.0} {middle:.0} {next_x:.0} {middle:.0} {next_x:.0} {enter:.0}V{leave:.0}");
-        (x, y) = (next_x, leave);
-    }
+    let (line, arrow) = match route {
+        [label] if edge.from == edge.to => loop_paths(&layout.cells[edge.from], &layout.cells[*label]),
+        _ => edge_paths(edge, route, layout),
+    };
     html! {
-        g.edge.critical[edge.critical].on-error[edge.on_error] {
+        g.edge.critical[edge.critical].back[edge.is_return].on-error[edge.on_error] {
             path.line d=(line) {}
-            path.arrow d=(format!("M{x:.0} {tip:.0}l-4 -{ARROW_LENGTH}h8z")) {}
+            path.arrow d=(arrow) {}
             @if !edge.lines.is_empty() {
                 (draw_text(&edge.lines, &layout.cells[route[0]], 2.0))
             }
         }
     }
+}
+
+/// An edge's line, from top to bottom, and its arrowhead.
+fn edge_paths(edge: &PictureEdge, route: &[usize], layout: &Layout) -> (String, String) {
+    let (top, bottom) = edge.upper_and_lower();
+    let (top, bottom) = (layout.cells[top], layout.cells[bottom]);
+    // A return meets its nodes off their centres, where the other edges do not.
+    let meets = |node: &LayoutCell, next: Option<&usize>| match next.filter(|_| edge.is_return) {
+        Some(&next) => node.x + (node.width * RETURN_OFFSET).copysign(layout.cells[next].x - node.x),
+        None => node.x,
+    };
+    let (start, end) = (meets(&top, route.first()), meets(&bottom, route.last()));
+    let (start_y, end_y) = (top.y + top.height / 2.0, bottom.y - bottom.height / 2.0);
+    let (room_above, room_below) = if edge.is_return { (ARROW_LENGTH, 0.0) } else { (0.0, ARROW_LENGTH) };
+    let half_row = |cell: &LayoutCell| layout.heights[cell.row] / 2.0;
+    let (mut x, mut y) = (start, top.y + half_row(&top) + room_above);
+    let mut line = format!("M{x:.0} {:.0}V{y:.0}", start_y + room_above);
+    let passed =
+        route.iter().map(|&cell| layout.cells[cell]).map(|it| (it.x, it.y - half_row(&it), it.y + half_row(&it)));
+    for (next_x, enter, leave) in passed.chain([(end, bottom.y - half_row(&bottom) - room_below, end_y - room_below)]) {
+        let middle = (y + enter) / 2.0;
+        line += &format!("C{x:.0} {middle:.0} {next_x:.0} {middle:.0} {next_x:.0} {enter:.0}V{leave:.0}");
+        (x, y) = (next_x, leave);
+    }
+    (line, if edge.is_return { arrowhead(start, start_y, ARROW_LENGTH) } else { arrowhead(end, end_y, -ARROW_LENGTH) })
+}
+
+/// The same for a return to the task itself, which goes down to its label and up again.
+fn loop_paths(node: &LayoutCell, label: &LayoutCell) -> (String, String) {
+    let side = 1_f64.copysign(label.x - node.x);
+    let (up, y) = (node.x + side * (node.width / 2.0 - 10.0), node.y + node.height / 2.0);
+    let (down, turn) = (up - side * LOOP_WIDTH, label.y - label.height / 2.0);
+    let middle = (y + turn) / 2.0;
+    let (first, second) = (label.x - side * LOOP_WIDTH / 2.0, label.x + side * LOOP_WIDTH / 2.0);
+    let line = format!(
+        "M{down:.0} {y:.0}C{down:.0} {middle:.0} {first:.0} {middle:.0} {first:.0} {turn:.0}\
+         M{second:.0} {turn:.0}C{second:.0} {middle:.0} {up:.0} {middle:.0} {up:.0} {:.0}",
+        y + ARROW_LENGTH
+    );
+    (line, arrowhead(up, y, ARROW_LENGTH))
+}
+
+/// With its tip at the point, and its base this far below.
+fn arrowhead(x: f64, y: f64, base: f64) -> String {
+    format!("M{x:.0} {y:.0}l-4 {base}h8z")
 }
 
 fn draw_node(node: &PictureNode, cell: &LayoutCell, class_of: &dyn Fn(TaskIndex) -> &'static str) -> Markup {

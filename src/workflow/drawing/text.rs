@@ -3,6 +3,7 @@
 use super::picture::{NodeKind, Picture, shorten};
 
 const CRITICAL_COLOUR: &str = "#d97706";
+const RETURN_COLOUR: &str = "#7a3fd1";
 const FAILURE_COLOUR: &str = "#dc2626";
 
 pub fn dot(picture: &Picture<'_>) -> String {
@@ -23,7 +24,13 @@ pub fn dot(picture: &Picture<'_>) -> String {
     }
     for edge in &picture.edges {
         let (label, dashes) = (label(&edge.lines, escape, r"\n"), if edge.on_error { ", style=dashed" } else { "" });
-        out += &format!("  n{} -> n{} [label=\"{label}\"{dashes}{}];\n", edge.from, edge.to, critical(edge.critical));
+        // A return must not move its target down.
+        let look = if edge.is_return {
+            format!(", constraint=false, color=\"{RETURN_COLOUR}\"")
+        } else {
+            critical(edge.critical)
+        };
+        out += &format!("  n{} -> n{} [label=\"{label}\"{dashes}{look}];\n", edge.from, edge.to);
     }
     out + "}\n"
 }
@@ -45,7 +52,7 @@ pub fn mermaid(picture: &Picture<'_>) -> String {
         out += &format!("  n{index}{open}\"{}\"{close}\n", label(&node.lines, escape, "<br>"));
     }
     for edge in &picture.edges {
-        let arrow = match (edge.on_error, edge.critical) {
+        let arrow = match (edge.on_error || edge.is_return, edge.critical) {
             (true, _) => "-.->",
             (_, true) => "==>",
             _ => "-->",

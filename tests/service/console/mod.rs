@@ -2,6 +2,7 @@
 
 mod forms;
 mod outages;
+mod shapes;
 
 use axum::http::StatusCode;
 use reqwest::{RequestBuilder, Response, header, redirect};
