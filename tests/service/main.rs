@@ -12,6 +12,7 @@ mod isolation;
 mod large_answers;
 mod private_database;
 mod quotes;
+mod recipes;
 mod released;
 mod replicas;
 mod retention;
