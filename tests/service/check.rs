@@ -16,7 +16,8 @@ const VALID: (&str, &str) = ("w.yaml", "{name: w, deadline: 1s, tasks: [{id: a, 
 
 #[test]
 fn a_valid_file_gets_its_critical_path_or_its_drawing() {
-    let summary = "w.yaml: w is valid\n  critical path (2s): a → b\n  warning: that is past its deadline of 1s\n";
+    let summary =
+        "w.yaml: w is valid\n  critical path (2s): a → b\n  warning: the critical path is past the deadline of 1s\n";
     assert_eq!(hooke("check w.yaml", &[VALID]), (0, summary.into()));
     assert!(hooke("check --draw dot w.yaml", &[VALID]).1.starts_with("digraph"));
 }

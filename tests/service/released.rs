@@ -145,7 +145,9 @@ async fn assert_kept(service: &Service, then: &Value) {
     }
     for (task, state) in before["tasks"].as_object().unwrap() {
         if !before["finished_at"].is_null() || state["status"] == "succeeded" {
-            assert_eq!(now["tasks"][task], *state, "{task} of {before}");
+            for (field, shown) in state.as_object().unwrap() {
+                assert_eq!(now["tasks"][task][field], *shown, "{field} of {task} of {before}");
+            }
         }
     }
     let history = service.get(&format!("/v1/tickets/{id}/history")).await.expect(200);

@@ -1,5 +1,6 @@
 mod outcomes;
 mod people;
+mod processes;
 mod routes;
 mod studies;
 

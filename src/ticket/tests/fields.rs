@@ -71,9 +71,10 @@ fn an_output_that_fails_its_schema_is_refused_or_fails_the_task() {
     );
     assert!(matches!(case.signal("s", "1", None), Err(Refusal::OutputSchema { .. })));
     case.send_all();
-    let (serial, before) = (case.sent[0].job.attempt_id.serial, case.ticket.revision());
+    let serial = case.sent[0].job.attempt_id.serial;
     let refused = case.apply(|ticket, cx| ticket.handle_callback(serial, &Callback::Complete(json("true")), cx));
-    assert!(matches!(refused, Err(Refusal::OutputSchema { .. })) && case.ticket.revision() == before);
+    assert!(matches!(refused, Err(Refusal::OutputSchema { .. })));
+    assert_eq!((case.task("a").status, case.count(HistoryKind::CallbackRefused)), (TaskStatus::Running, 1));
     case.succeed("a");
     assert_eq!((case.error_code(), case.ticket.owes_compensation()), (Some(FailureCode::UnusableOutput), true));
 }

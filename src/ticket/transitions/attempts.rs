@@ -214,8 +214,14 @@ impl Ticket {
             let is_repeat = in_earlier_pass || self.runs().values().any(|run| repeated(run));
             return if is_repeat { Ok(()) } else { Err(Refusal::AttemptReplaced) };
         };
-        if let Callback::Complete(output) = callback {
-            self.check_output(id, output)?;
+        if let Callback::Complete(output) = callback
+            && let Err(refusal) = self.check_output(id, output)
+        {
+            // A person sees the refusal, but few engines look at it.
+            if self.definition(id.step).is_some_and(|task| !task.manual) {
+                self.note_refused_callback(id, &refusal.to_string(), cx.now);
+            }
+            return Err(refusal);
         }
         self.record_if_unrecorded(id, cx.now);
         match callback {

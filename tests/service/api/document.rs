@@ -77,6 +77,10 @@ async fn the_introduction_leads_to_a_completed_ticket_and_no_example_is_refused(
     }
     assert_eq!((&ticket["status"], &ticket["tasks"]["pay"]["output"]), (&json!("completed"), &json!({"done": "pay"})));
 
+    service
+        .post("/v1/tickets", json!({"workflow": "refund", "key": "order-1042", "data": {"amount": 500}}))
+        .await
+        .expect(201);
     // Callbacks need an attempt's token, and deleting a key needs its id.
     operations.retain(|(_, path, _)| !path.contains("{attempt}") && *path != "/v1/keys/{id}");
     operations.sort_by_key(|(method, ..)| (method == Method::DELETE, method != Method::PUT));
@@ -118,7 +122,8 @@ async fn no_operation_ignores_a_field_or_a_parameter() {
     let (service, engine) = (Service::start().await, Endpoint::accepting().await);
     service.register("worker-1", &engine, 1).await;
     service.publish(chain("refund", &["a"])).await;
-    let id = service.create("refund", json!({})).await;
+    let id =
+        text(&service.post("/v1/tickets", json!({"workflow": "refund", "key": "order-1042"})).await.expect(201)["id"]);
     let call = engine.call(0).await;
     let document = service.get("/openapi.json").await.expect(200);
     for (method, path, operation) in operations(&document) {
@@ -127,7 +132,7 @@ async fn no_operation_ignores_a_field_or_a_parameter() {
             None => (service.clone(), example_target(path, operation, &id)),
         };
         let mut tries = vec![(format!("{target}dryrun=true"), Value::Null), (target, json!({"dryrun": true}))];
-        if ["signal_ticket", "complete_attempt"].map(Value::from).contains(&operation["operationId"]) {
+        if ["signal_ticket", "signal_by_key", "complete_attempt"].map(Value::from).contains(&operation["operationId"]) {
             tries.pop();
         } else if operation["security"].is_null() {
             caller.get(&tries.remove(0).0).await.expect(200);
