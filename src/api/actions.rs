@@ -18,9 +18,9 @@ use crate::value::{Name, TicketId};
 /// The body of a command that takes nothing else.
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Reason {
+pub(super) struct Reason {
     /// Why, for the ticket's history.
-    reason: Option<String>,
+    pub reason: Option<String>,
 }
 
 #[derive(Default, Deserialize, ToSchema)]

@@ -1,4 +1,4 @@
-//! Callbacks from engines that have accepted an attempt. Each attempt's token is good for that attempt alone.
+//! Callbacks from workers, and from engines that have accepted an attempt. Each attempt's token is good for that attempt alone.
 
 use axum::Json;
 use axum::body::Body;
@@ -13,11 +13,13 @@ use super::auth::bearer;
 use super::body::Limit;
 use super::extract::Path;
 use super::{Api, Code, Problem, Result};
+use crate::runtime::Call;
 use crate::ticket::Callback;
 use crate::value::{self, AttemptId};
 
 pub fn routes() -> OpenApiRouter<Api> {
-    let callbacks = [routes!(complete_attempt), routes!(fail_attempt), routes!(extend_attempt)];
+    let callbacks =
+        [routes!(complete_attempt), routes!(fail_attempt), routes!(extend_attempt), routes!(release_attempt)];
     callbacks.into_iter().fold(OpenApiRouter::new(), |all, one| all.routes(one.map(|it| it.fallback(wrong_method))))
 }
 
@@ -48,11 +50,34 @@ impl FromRequestParts<Api> for OwnAttempt {
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self> {
         let Path(attempt) = Path::from_request_parts(parts, api).await?;
-        if !api.runtime.token_is_valid(attempt, bearer(&parts.headers)?) {
-            return Err(Problem::new(Code::Unauthorized, "the bearer is not this attempt's `callback.token`"));
-        }
-        Ok(Self { attempt })
+        api.check_token(attempt, bearer(&parts.headers)?).map(|()| Self { attempt })
     }
+}
+
+impl Api {
+    pub(super) fn check_token(&self, attempt: AttemptId, token: &str) -> Result<()> {
+        if !self.runtime.token_is_valid(attempt, token) {
+            return Err(Problem::new(Code::Unauthorized, "the token is not this attempt's `callback.token`"));
+        }
+        Ok(())
+    }
+
+    /// An attempt's `callback.token`, for its holder.
+    pub fn token_of(&self, call: &Call) -> String {
+        self.runtime.callback_address(call.job.attempt_id).token
+    }
+
+    /// A callback, by whoever has the attempt's token.
+    pub async fn call_back(&self, attempt: AttemptId, token: &str, callback: Callback) -> Result<()> {
+        self.check_token(attempt, token)?;
+        Ok(self.runtime.callback(attempt, callback).await?)
+    }
+}
+
+/// `error` is text, or any other JSON.
+pub(super) fn failure(error: &value::Json, retry: Option<bool>) -> Callback {
+    let error = serde_json::from_str(error.text()).unwrap_or_else(|_| error.text().into());
+    Callback::Fail { error, retry: retry == Some(true) }
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -107,8 +132,7 @@ async fn complete_attempt(api: Api, attempt: OwnAttempt, body: Body) -> Result<J
 async fn fail_attempt(api: Api, attempt: OwnAttempt, body: Body) -> Result<Json<Receipt>> {
     let read = api.bodies.object(body, Limit::SETTINGS).await;
     let (AttemptFailure { error, retry }, _reservation) = attempt.record_refusal(&api, read).await?;
-    let error = serde_json::from_str(error.text()).unwrap_or_else(|_| error.text().into());
-    attempt.report(&api, Callback::Fail { error, retry: retry == Some(true) }).await
+    attempt.report(&api, failure(&error, retry)).await
 }
 
 /// Restart an attempt's timeout
@@ -117,4 +141,14 @@ async fn fail_attempt(api: Api, attempt: OwnAttempt, body: Body) -> Result<Json<
               (status = 409, description = "The attempt has ended or been replaced.")))]
 async fn extend_attempt(api: Api, attempt: OwnAttempt) -> Result<Json<Receipt>> {
     attempt.report(&api, Callback::Heartbeat).await
+}
+
+/// Give an attempt back
+///
+/// For work that has not been done. The task is queued again, and no attempt is used up.
+#[utoipa::path(post, path = "/v1/attempts/{attempt}/release", tag = "attempts", security(("attempt_token" = [])), params(OwnAttempt),
+    responses((status = 200, description = "The task has been given back.", body = Receipt),
+              (status = 409, description = "The attempt has ended or been replaced.")))]
+async fn release_attempt(api: Api, attempt: OwnAttempt) -> Result<Json<Receipt>> {
+    attempt.report(&api, Callback::Release).await
 }

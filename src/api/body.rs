@@ -35,6 +35,7 @@ impl Limit {
     pub const SETTINGS: Self = Self::of("this body", limits::PAYLOAD_BYTES);
     pub const PAYLOAD: Self = Self::of("a payload", limits::PAYLOAD_BYTES);
     pub const BATCH: Self = Self::of("a batch", limits::BATCH_BYTES);
+    pub const CLAIM: Self = Self::of("a claim", limits::BATCH_BYTES);
     pub const DEFINITION: Self = Self::of("a definition", limits::DEFINITION_BYTES);
     /// A rename can name every task of a definition.
     pub const MIGRATION: Self = Self::of("a migration", limits::DEFINITION_BYTES);
@@ -74,8 +75,18 @@ impl BodyReader {
     }
 
     pub async fn optional<T: DeserializeOwned + Default>(&self, body: Body, limit: Limit) -> Result<T> {
-        let (bytes, _reservation) = self.read(body, limit).await?;
-        if matches!(without_bom(&bytes).trim_ascii(), b"" | b"null") { Ok(T::default()) } else { parse(&bytes) }
+        Ok(self.optional_object(body, limit).await?.0)
+    }
+
+    /// An empty body, or `null`, is the default.
+    pub async fn optional_object<T: DeserializeOwned + Default>(
+        &self,
+        body: Body,
+        limit: Limit,
+    ) -> Result<(T, Reservation)> {
+        let (bytes, reservation) = self.read(body, limit).await?;
+        let is_empty = matches!(without_bom(&bytes).trim_ascii(), b"" | b"null");
+        Ok((if is_empty { T::default() } else { parse(&bytes)? }, reservation))
     }
 
     /// Reads any JSON value, as a signal or an output.

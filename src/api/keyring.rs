@@ -23,7 +23,7 @@ use crate::value::Name;
 const KEY_PREFIX: &str = "hk_";
 /// In base64. The signature admits a key only to the lookup, so 72 bits are plenty.
 const SIGNATURE_CHARS: usize = 12;
-const TRUSTED_FOR: Duration = Duration::from_millis(750);
+pub(super) const TRUSTED_FOR: Duration = Duration::from_millis(750);
 const MAX_LOOKUPS: usize = 4096;
 
 /// Secrets are compared by their hashes, so the time that a comparison takes tells nothing of them.

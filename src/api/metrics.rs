@@ -48,7 +48,8 @@ fn gauges(ready: bool, quarantined: Option<i64>, pools: Vec<PoolView>) -> String
 fn measure_pool(mut pool: PoolView) {
     let label = [("pool", pool.name.to_string())];
     let overloaded = u8::from(pool.overloaded);
-    gauge!(description: "The slots of a pool's engines.", "hooke_pool_slots", &label).set(pool.slots as f64);
+    gauge!(description: "The slots of a pool's engines and workers.", "hooke_pool_slots", &label)
+        .set(pool.slots as f64);
     gauge!(description: "The fewest slots with which a pool's deadlines hold.", "hooke_pool_slots_needed", &label)
         .set(pool.slots_needed as f64);
     gauge!(description: "Open attempts.", "hooke_pool_running", &label).set(pool.running as f64);

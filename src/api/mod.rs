@@ -10,6 +10,8 @@ mod auth;
 mod body;
 mod calendars;
 mod calls;
+mod claim_forms;
+mod claims;
 mod document;
 mod endpoint;
 mod engines;
@@ -32,6 +34,7 @@ mod signals;
 mod state;
 mod subscriptions;
 mod table;
+mod tasks;
 mod tickets;
 mod undeclared;
 mod workflows;
@@ -46,6 +49,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub use auth::{Admin, Claimant, Client, Viewer};
 pub use calendars::CalendarView;
+pub use claim_forms::ClaimRequest;
 pub use extract::{FormQuery, Path};
 pub use keyring::{Keyring, Principal, random_key};
 pub use keys::make_first_admin_key;
@@ -75,7 +79,7 @@ pub fn openapi() -> OpenApi {
     document::complete(routes().into_openapi())
 }
 
-/// Handlers that share a path are listed together. Callbacks, new tickets and metrics bring their own routes.
+/// Handlers that share a path are listed together. Callbacks, claims, new tickets and metrics bring their own routes.
 fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new()
         .routes(routes!(publishing::publish_workflow))
@@ -98,6 +102,8 @@ fn routes() -> OpenApiRouter<Api> {
         .routes(routes!(actions::rewind_ticket))
         .routes(routes!(signals::signal_ticket))
         .routes(routes!(signals::signal_by_key))
+        .routes(routes!(tasks::assign_task))
+        .routes(routes!(tasks::release_task))
         .routes(routes!(actions::retry_workflow))
         .routes(routes!(migration::migrate_ticket))
         .routes(routes!(migration::migrate_workflow))
@@ -105,6 +111,7 @@ fn routes() -> OpenApiRouter<Api> {
         .routes(routes!(engines::put_engine, engines::get_engine, engines::delete_engine))
         .routes(routes!(engines::report_load))
         .merge(attempts::routes())
+        .merge(claims::routes())
         .routes(routes!(pools::list_pools))
         .routes(routes!(pools::get_pool, pools::put_pool))
         .routes(routes!(pools::list_pool_tickets))

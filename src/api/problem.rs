@@ -35,6 +35,7 @@ pub enum Code {
     WrongState,
     MigrationRefused,
     NotAwaited,
+    NotClaimable,
     AttemptReplaced,
     Quarantined,
     InUse,
@@ -61,6 +62,7 @@ impl Code {
             | Self::WrongState
             | Self::MigrationRefused
             | Self::NotAwaited
+            | Self::NotClaimable
             | Self::AttemptReplaced
             | Self::InUse
             | Self::Quarantined => StatusCode::CONFLICT,
@@ -246,6 +248,8 @@ impl From<Refusal> for Problem {
             Refusal::UnknownTicket(_)
             | Refusal::UnknownWorkflow(_)
             | Refusal::UnknownVersion(..)
+            | Refusal::UnknownTask(_)
+            | Refusal::UnknownPool(_)
             | Refusal::UnknownSignal(_) => with(Code::NotFound),
             Refusal::Invalid { field, .. } => with(Code::Invalid).at(field),
             Refusal::PastLimit { field, .. } => with(Code::PastLimit).at(field),
@@ -254,6 +258,7 @@ impl From<Refusal> for Problem {
             Refusal::WrongTaskStatus { .. } => with(Code::WrongState),
             Refusal::KeyTaken { .. } => with(Code::KeyConflict).at("key"),
             Refusal::NotAwaited { .. } | Refusal::NotAwaitedBy { .. } => with(Code::NotAwaited),
+            Refusal::NotClaimable(_) => with(Code::NotClaimable),
             Refusal::PoolFull(_) => with(Code::Overloaded),
             Refusal::Quarantined(_) => with(Code::Quarantined),
             Refusal::Unstorable(_) => with(Code::Invalid),

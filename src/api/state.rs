@@ -11,12 +11,14 @@ use tokio::sync::{Mutex, Semaphore};
 
 use super::body::BodyReader;
 use super::{Keyring, Problem, Result};
+use crate::bodies::MemoryPool;
 use crate::runtime::Handle;
 use crate::store::{Store, with_db_timeout};
 use crate::value::Time;
 
 /// Compiling or drawing a large graph takes a CPU core and tens of megabytes.
 const MAX_COMPUTATIONS: usize = 2;
+const CALL_BYTES: usize = 64 << 20;
 
 /// A handler gets it by taking an argument of this type.
 #[derive(Clone)]
@@ -32,6 +34,8 @@ pub struct ApiState {
     /// New tickets have a memory pool of their own, so that a flood of them cannot keep engines' results out.
     pub(super) new_ticket_bodies: BodyReader,
     pub bodies: BodyReader,
+    /// For the calls that are on their way to workers.
+    pub(super) call_memory: MemoryPool,
     computations: Arc<Semaphore>,
 }
 
@@ -61,6 +65,7 @@ impl Api {
             secret_lookup: Mutex::default(),
             new_ticket_bodies: BodyReader::new(),
             bodies: BodyReader::new(),
+            call_memory: MemoryPool::new(CALL_BYTES),
             computations: Arc::new(Semaphore::new(MAX_COMPUTATIONS)),
         }))
     }

@@ -67,7 +67,7 @@ pub struct CallBody {
 /// For answering later.
 #[derive(Serialize, ToSchema)]
 pub struct CallbackAddress {
-    /// Add `/complete`, `/fail` or `/heartbeat` to it.
+    /// Add `/complete`, `/fail`, `/heartbeat` or `/release` to it.
     pub url: String,
     /// The bearer for those.
     pub token: String,

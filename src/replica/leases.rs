@@ -7,8 +7,9 @@
 use std::collections::BTreeSet;
 
 use super::state::Leases;
-use super::{Database, Interruption, Members, PoolLease, Replica};
+use super::{Database, Interruption, Members, Owners, PoolLease, Replica};
 use crate::round::catch_panic;
+use crate::ticket::PERMITS_POOL;
 use crate::value::{Name, Span};
 
 /// The time between two rebalancings.
@@ -37,6 +38,7 @@ impl<T> Replica<T> {
             self.polling.make_due();
         }
         self.take_share(database, &pools).await?;
+        self.note_owners(&pools);
         self.read_reports(database, pools).await?;
 
         let is_gone = |sender| !self.leases.members.iter().any(|member| member.id == sender);
@@ -74,6 +76,23 @@ impl<T> Replica<T> {
             self.adopt(database, &ours).await?;
         }
         Ok(())
+    }
+
+    /// `pools` were read before this replica took its share.
+    fn note_owners(&mut self, pools: &[PoolLease]) {
+        let Leases { replica: own, members, owned, owners, .. } = &mut self.leases;
+        let owner = |pool: &PoolLease| {
+            if owned.contains_key(&pool.name) { *own } else { pool.owner.filter(|_| pool.owner != *own) }
+        };
+        let pools = pools
+            .iter()
+            .filter(|pool| pool.name != PERMITS_POOL)
+            .map(|pool| (pool.name.clone(), owner(pool)))
+            .collect();
+        let new = Owners { own: *own, members: members.iter().map(|member| member.id).collect(), pools };
+        if **owners != new {
+            *owners = new.into();
+        }
     }
 
     async fn save_reports<D: Database>(&mut self, database: &mut D) -> Result<(), D::Error> {
@@ -126,7 +145,7 @@ impl<T> Replica<T> {
         for pool in pools {
             self.leases.owned.remove(pool);
             self.leases.reports_read.remove(pool);
-            self.machine.scheduler.release(pool);
+            self.machine.release(pool, database.now());
         }
         database.give_up(pools).await?;
         tracing::info!(?pools, "handed over pools");
@@ -146,6 +165,7 @@ impl<T> Replica<T> {
         });
         reading.await?;
         tracing::info!(?pools, "took over pools");
+        self.unannounced.leases = true;
         // Its engines' last heartbeats may have gone to the last owner only.
         self.polling.reread_heartbeats();
         self.poll(database).await

@@ -18,4 +18,4 @@ mod tests;
 
 pub use commit::{commit, halves};
 pub use database::*;
-pub use state::{Changed, Interruption, Replica, ReplicaSettings};
+pub use state::{Changed, Interruption, Owners, Replica, ReplicaSettings};

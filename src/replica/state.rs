@@ -1,13 +1,15 @@
 //! A replica's state, and the steps of one turn.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
 use super::polling::Polling;
 use super::{Database, Member};
-use crate::round::{CommitOutcome, Effects, ReadResults, Round, StateMachine};
+use crate::round::{Claim, CommitOutcome, Effects, ReadResults, Round, StateMachine};
 use crate::scheduler::PoolReport;
+use crate::ticket::{Callback, ClaimId};
 use crate::value::{AttemptId, Name, ReplicaId, Span, Time};
 
 /// Races are rare, so this many failed commits in a row mean that something else is wrong.
@@ -49,6 +51,15 @@ pub struct Changed {
     pub leases: bool,
 }
 
+/// Who owns which pool, as this replica last heard.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Owners {
+    /// This replica, while it is connected.
+    pub own: Option<ReplicaId>,
+    pub members: Vec<ReplicaId>,
+    pub pools: BTreeMap<Name, Option<ReplicaId>>,
+}
+
 /// Why a session has to end.
 #[derive(Debug, thiserror::Error)]
 pub enum Interruption<E> {
@@ -68,6 +79,8 @@ pub(super) struct Leases {
     pub joined_at: Span,
     pub replica: Option<ReplicaId>,
     pub members: Vec<Member>,
+    /// Replaced only when it has changed.
+    pub owners: Arc<Owners>,
     /// With the report that was last saved for each.
     pub owned: BTreeMap<Name, Option<PoolReport>>,
     /// The date of the last report read, for pools that others own.
@@ -123,7 +136,7 @@ impl<T> Replica<T> {
         self.polling = Polling::default();
         self.failed_commits = 0;
         // Other replicas may have taken the pools while this one was away.
-        self.leases.owned.keys().for_each(|pool| self.machine.scheduler.release(pool));
+        self.leases.owned.keys().for_each(|pool| self.machine.release(pool, database.now()));
         self.leases = Leases { replica: Some(database.replica()), joined_at: database.uptime(), ..Leases::default() };
         self.poll(database).await?;
         self.machine.reconnect(database.replica(), database.now());
@@ -141,6 +154,19 @@ impl<T> Replica<T> {
     pub fn leave(&mut self) {
         self.is_leaving = true;
         self.leases.make_due();
+    }
+
+    pub fn owners(&self) -> &Arc<Owners> {
+        &self.leases.owners
+    }
+
+    /// See [`StateMachine::claim`].
+    pub fn claim(&mut self, id: ClaimId, claim: Claim, results: Vec<(AttemptId, Callback)>, now: Time) {
+        // Its worker may just have freed a slot through another replica, and there is no time to be told of that.
+        if self.leases.has_peers() && (claim.until <= now || claim.pick.is_some()) {
+            self.polling.make_due();
+        }
+        self.machine.claim(id, claim, results, now);
     }
 
     pub fn has_open_calls(&self) -> bool {
@@ -170,7 +196,7 @@ impl<T> Replica<T> {
         if self.machine.is_busy() {
             return Span::ZERO;
         }
-        let timers = self.machine.scheduler.next_wake().into_iter().chain(self.polling.next_timer);
+        let timers = self.machine.next_wake().into_iter().chain(self.polling.next_timer);
         timers.map(|at| at - now).fold(self.polling.due_at.min(self.leases.due_at) - uptime, Span::min)
     }
 

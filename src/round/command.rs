@@ -5,8 +5,10 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::ticket::{Action, Actor, Callback, Caller, Message, NewTicket, Patch, Refusal, Reply, StoredTicket, Ticket};
-use crate::value::{AttemptId, Json, Name, ReplicaId, TicketId, VersionId};
+use crate::ticket::{
+    Action, Actor, Callback, Caller, ClaimId, Dispatch, Message, NewTicket, Patch, Refusal, Reply, StoredTicket, Ticket,
+};
+use crate::value::{AttemptId, Json, Name, ReplicaId, TicketId, Time, VersionId};
 use crate::workflow::Version;
 
 #[derive(Clone, Debug)]
@@ -31,6 +33,10 @@ pub enum Command {
     Reply(AttemptId, Reply),
     /// The replica that is on record as the attempt's sender has no such call open.
     Lost(AttemptId, ReplicaId),
+    /// Gives a claim the task that it has asked for in particular.
+    Pick(ClaimId, TicketId),
+    /// The attempt was claimed at that time, but its worker will never hear of it.
+    Undelivered(AttemptId, Time),
     Wake(TicketId, WakeReason),
     Message(MessageRow, Message),
 }
@@ -59,12 +65,23 @@ pub enum WakeReason {
 }
 
 impl Command {
+    /// Takes back a call that was committed, or may have been, and that `sender` will never pass on.
+    pub fn never_sent(call: &Dispatch, sender: ReplicaId) -> Self {
+        match call.claim {
+            Some(_) => Self::Undelivered(call.job.attempt_id, call.started_at),
+            None => Self::Lost(call.job.attempt_id, sender),
+        }
+    }
+
     /// The one ticket that it changes, unless it makes new ones.
     pub fn ticket(&self) -> Option<TicketId> {
         match self {
             Self::Create { .. } | Self::Quote { .. } => None,
-            Self::Act { ticket, .. } | Self::Wake(ticket, _) => Some(*ticket),
-            Self::Callback(attempt, _) | Self::Reply(attempt, _) | Self::Lost(attempt, _) => Some(attempt.ticket),
+            Self::Act { ticket, .. } | Self::Pick(_, ticket) | Self::Wake(ticket, _) => Some(*ticket),
+            Self::Callback(attempt, _)
+            | Self::Reply(attempt, _)
+            | Self::Lost(attempt, _)
+            | Self::Undelivered(attempt, _) => Some(attempt.ticket),
             Self::Message(_, message) => Some(message.recipient),
         }
     }

@@ -7,14 +7,15 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cache::Cache;
-use super::queues::{FairnessGroup, Pending, Queues};
+use super::claims::{Claim, ClaimPart, Claims};
+use super::queues::{Asker, FairnessGroup, Pending, Queues};
 use super::{BlobKey, BlobRead, Command, CommandResult, Quarantined, ReadPlan, ReadResults, TicketRead, WakeReason};
 use super::{WorkNotice, catch_panic};
 use crate::catalog::Catalog;
 use crate::scheduler::{EngineSpec, PoolReport, Scheduler};
 use crate::ticket::{
-    Action, Blob, Forecast, LiveStatus, MessageBody, NewTicket, Planner, Progress, Refusal, TaskState, Ticket,
-    WorkChange,
+    Action, Blob, Callback, ClaimId, Forecast, LiveStatus, MessageBody, NewTicket, Planner, Progress, Refusal,
+    TaskState, Ticket, WorkChange,
 };
 use crate::value::{AttemptId, Name, ReplicaId, Span, TicketId, TicketIds, Time, VersionId};
 use crate::workflow::{Evaluator, TaskIndex, Version};
@@ -40,6 +41,7 @@ pub struct StateMachine<T> {
     pub(super) ids: TicketIds,
     pub(super) rng: fastrand::Rng,
     pub(crate) queues: Queues<T>,
+    pub(super) claims: Claims,
     /// Tickets that are next in a pool's queue but not in memory. The pool dispatches nothing until they are read.
     pub(super) blocking_tickets: Vec<TicketId>,
     /// The blobs that interrupted transitions need before they can go on, oldest first.
@@ -80,6 +82,7 @@ impl<T> StateMachine<T> {
             ids: TicketIds::new(replica),
             rng: fastrand::Rng::with_seed(seed),
             queues: Queues::default(),
+            claims: Claims::default(),
             blocking_tickets: Vec::new(),
             required_blobs: IndexMap::new(),
             more_to_assign: false,
@@ -122,6 +125,7 @@ impl<T> StateMachine<T> {
             slots: engine.slots,
             draining: engine.draining,
         });
+        self.scheduler.set_staffing(catalog.staffing.iter().map(|(pool, it)| (pool.clone(), it.slots)).collect(), now);
         self.scheduler.set_engines(engines.collect(), now);
         self.scheduler.set_calendars(catalog.calendars.clone(), catalog.pool_calendars());
         self.catalog = catalog;
@@ -134,7 +138,37 @@ impl<T> StateMachine<T> {
         self.scheduler.adopt(pool, report, now);
     }
 
+    /// Gives up a pool. The claims on it are answered by the next round.
+    pub fn release(&mut self, pool: &str, now: Time) {
+        self.scheduler.release(pool);
+        self.claims.release(pool, now);
+    }
+
+    /// Opens a claim, whose answer comes with a later round's [`Effects`](super::Effects). Its id must be new.
+    pub fn claim(&mut self, id: ClaimId, claim: Claim, results: Vec<(AttemptId, Callback)>, now: Time) {
+        self.claims.open(id, claim, results.len(), &mut self.scheduler, now);
+        for (index, (attempt, callback)) in results.into_iter().enumerate() {
+            self.submit_for(Command::Callback(attempt, callback), Some(Asker::Claim(id, ClaimPart::Result(index))));
+        }
+    }
+
+    /// Ends a claim whose worker has gone, and gives back what it had gathered.
+    pub fn abandon_claim(&mut self, id: ClaimId, now: Time) {
+        for call in self.claims.abandon(id, &mut self.scheduler, now) {
+            self.submit(Command::never_sent(&call, self.replica), None);
+        }
+    }
+
+    /// When a round next has something to do, without any other input.
+    pub fn next_wake(&self) -> Option<Time> {
+        self.scheduler.next_wake().into_iter().chain(self.claims.next_wake()).min()
+    }
+
     pub fn submit(&mut self, command: Command, waiter: Option<T>) {
+        self.submit_for(command, waiter.map(Asker::Caller));
+    }
+
+    pub(super) fn submit_for(&mut self, command: Command, waiter: Option<Asker<T>>) {
         let group = match &command {
             Command::Create { .. } | Command::Quote { .. } => {
                 let first = command.new_tickets().first();
@@ -319,8 +353,8 @@ impl<T> StateMachine<T> {
         if !ticket.status().is_finished() {
             let forecast = || {
                 live_status.forecast = Some(self.scheduler.forecast(&ticket.progress(now), now));
-                let why = |(task, pool, version, step): (_, &Name, _, _)| {
-                    (task, self.scheduler.waiting_for(pool, version, step, now))
+                let why = |(task, version, work): (_, &Arc<Version>, _)| {
+                    (task, self.scheduler.waiting_for(version, &work, now))
                 };
                 live_status.waiting_for = ticket.queued_tasks().map(why).collect();
             };

@@ -15,6 +15,7 @@
 //! stays as it is stored, leaves the queues, and takes no command but `retry`.
 
 mod cache;
+mod claims;
 mod command;
 mod decide;
 mod machine;
@@ -24,6 +25,7 @@ mod settle;
 mod webhook;
 mod writes;
 
+pub use claims::{CLAIM_PATIENCE, Claim, ClaimAnswer, Pick};
 pub use command::{
     BlobKey, BlobRead, Command, CommandResult, KeyHolder, MessageRow, Quarantined, ReadPlan, ReadResults, TicketRead,
     TicketRevision, Touched, WakeReason,

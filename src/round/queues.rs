@@ -7,7 +7,9 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::claims::ClaimPart;
 use super::{Command, WakeReason};
+use crate::ticket::ClaimId;
 use crate::value::{Name, TicketId};
 
 /// The bytes that one class may bring to one commit. The command that crosses the line is still taken.
@@ -21,7 +23,7 @@ const BOOKKEEPING_WEIGHT: usize = 20;
 /// In the order in which a round applies them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CommandClass {
-    /// From callers and engines.
+    /// From callers, engines and workers.
     Commands,
     Creations,
     Messages,
@@ -43,8 +45,14 @@ pub(super) enum FairnessGroup {
 
 pub(super) struct Pending<T> {
     pub command: Command,
-    pub waiter: Option<T>,
+    pub waiter: Option<Asker<T>>,
     pub group: FairnessGroup,
+}
+
+/// Who is told what came of a command.
+pub(super) enum Asker<T> {
+    Caller(T),
+    Claim(ClaimId, ClaimPart),
 }
 
 pub(crate) struct Queues<T> {
@@ -68,6 +76,7 @@ impl CommandClass {
     pub(super) fn of(command: &Command) -> Self {
         match command {
             Command::Act { .. } | Command::Callback(..) | Command::Reply(..) | Command::Lost(..) => Self::Commands,
+            Command::Pick(..) | Command::Undelivered(..) => Self::Commands,
             Command::Create { .. } | Command::Quote { .. } => Self::Creations,
             Command::Message(..) => Self::Messages,
             Command::Wake(_, WakeReason::Interrupted) => Self::Continuations,

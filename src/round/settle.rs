@@ -4,9 +4,10 @@ use std::mem::take;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::queues::Pending;
-use super::{Command, CommandResult, Round, StateMachine, WakeReason, Write};
-use crate::ticket::{Refusal, WorkChange};
+use super::claims::ClaimPart;
+use super::queues::{Asker, Pending};
+use super::{ClaimAnswer, Command, CommandResult, Round, StateMachine, WakeReason, Write};
+use crate::ticket::{ClaimId, Refusal, WorkChange};
 use crate::value::{AttemptId, TicketId, Time};
 
 /// What became of a commit.
@@ -28,8 +29,10 @@ pub struct LeftOut {
 
 /// What has been committed, and may now be acted on.
 pub struct Effects<T> {
+    /// Their dispatches are those for engines.
     pub writes: Vec<Write>,
     pub answers: Vec<(T, CommandResult)>,
+    pub claims: Vec<(ClaimId, ClaimAnswer)>,
     /// The attempts whose reply is needed no more.
     pub replied: Vec<AttemptId>,
     /// Each with the cause.
@@ -48,7 +51,8 @@ impl<T> StateMachine<T> {
         let (quarantined, not_yet): (Vec<_>, Vec<_>) =
             round.quarantined.into_iter().partition(|(id, _)| is_committed(*id));
         self.to_quarantine.extend(not_yet);
-        let mut effects = Effects { writes: round.writes, answers: Vec::new(), replied: Vec::new(), quarantined };
+        let mut effects =
+            Effects { writes: round.writes, answers: Vec::new(), claims: Vec::new(), replied: Vec::new(), quarantined };
         effects.writes.retain(|write| is_committed(write.ticket.id()));
 
         let mut again = Vec::new();
@@ -74,7 +78,11 @@ impl<T> StateMachine<T> {
             if let Command::Reply(attempt, _) = pending.command {
                 effects.replied.push(attempt);
             }
-            effects.answers.extend(pending.waiter.map(|waiter| (waiter, self.answer(&pending.command, result))));
+            match pending.waiter {
+                Some(Asker::Caller(waiter)) => effects.answers.push((waiter, self.answer(&pending.command, result))),
+                Some(Asker::Claim(id, part)) => self.claims.settle(id, part, result.map(drop), now),
+                None => {}
+            }
         }
         self.in_flight.applied = applied;
         self.queues.put_back(again);
@@ -90,7 +98,23 @@ impl<T> StateMachine<T> {
             }
         }
         self.in_flight.touched = touched;
+        self.answer_claims(&mut effects, now);
         effects
+    }
+
+    fn answer_claims(&mut self, effects: &mut Effects<T>, now: Time) {
+        for write in &mut effects.writes {
+            for call in write.delta.dispatches.extract_if(.., |call| call.claim.is_some()) {
+                if let Some(unwanted) = self.claims.add_call(call, now) {
+                    self.submit(Command::never_sent(&unwanted, self.replica), None);
+                }
+            }
+        }
+        let mut picks = Vec::new();
+        effects.claims = self.claims.answer_due(&mut self.scheduler, now, &mut picks);
+        for (id, ticket) in picks {
+            self.submit_for(Command::Pick(id, ticket), Some(Asker::Claim(id, ClaimPart::Pick)));
+        }
     }
 
     fn undo_work_changes(&mut self, is_committed: impl Fn(TicketId) -> bool, now: Time) {
@@ -113,16 +137,21 @@ impl<T> StateMachine<T> {
 
     /// After the store has failed, perhaps in the middle of a round that may or may not be committed.
     ///
-    /// Callers who wait are dropped, and timers and messages will be read again. Engines' replies stay queued.
+    /// Callers and claims that wait are dropped, and timers and messages will be read again. Engines' replies stay queued.
     pub fn abandon(&mut self, round: Option<Round>, now: Time) {
+        for call in self.claims.abandon_all(&mut self.scheduler, now) {
+            self.submit(Command::never_sent(&call, self.replica), None);
+        }
         if let Some(round) = round {
             // These attempts may be on record, but they will never be sent.
             for dispatch in round.writes.iter().flat_map(|write| &write.delta.dispatches) {
-                self.submit(Command::Lost(dispatch.job.attempt_id, self.replica), None);
+                self.submit(Command::never_sent(dispatch, self.replica), None);
             }
             self.settle(round, &CommitOutcome::Failed, now);
         }
-        let is_kept = |pending: &Pending<T>| matches!(pending.command, Command::Reply(..) | Command::Lost(..));
+        let is_kept = |pending: &Pending<T>| {
+            matches!(pending.command, Command::Reply(..) | Command::Lost(..) | Command::Undelivered(..))
+        };
         take(&mut self.queues).into_commands().filter(is_kept).for_each(|pending| self.queues.push(pending));
     }
 

@@ -14,7 +14,7 @@ use super::mailbox::DriverInput;
 use super::{Shared, holding};
 use crate::bodies::{FREE_BYTES, Reservation, guarded};
 use crate::catalog::Engine;
-use crate::outbound::{CallBody, CallbackAddress, EngineCall, Route};
+use crate::outbound::{CallBody, EngineCall, Route};
 use crate::round::Command;
 use crate::ticket::{Dispatch, Reply};
 use crate::value::{AttemptId, Name, limits};
@@ -77,7 +77,7 @@ impl Dispatcher {
             let ended = shared.now();
             meters.called(&reply, (ended - began).to_std());
             if let Some((spans, span)) = span {
-                spans.end_call(*span, &reply, ended);
+                spans.end_call(*span, Some(&reply), ended);
             }
             shared.mailbox.send(DriverInput::Command(Command::Reply(attempt, reply), None)).ok();
         });
@@ -124,8 +124,7 @@ async fn call(
     let idempotency_key = dispatch.idempotency_key();
     let Dispatch { trace, trace_state, timeout, request, job, .. } = dispatch;
     let attempt = job.attempt_id;
-    let url = format!("{}/v1/attempts/{attempt}", shared.config.public_url.trim_end_matches('/'));
-    let callback = CallbackAddress { url, token: shared.token(attempt) };
+    let (callback, timeout) = (shared.callback_address(attempt), timeout.expect("no engine gets a manual task"));
     let is_huge = job.input.bytes() > limits::PAYLOAD_BYTES;
     let route = request.as_deref().map(Route::from);
     let encode = move || match request {

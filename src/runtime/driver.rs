@@ -5,18 +5,22 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use tokio::sync::mpsc::UnboundedReceiver as Receiver;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::calls::Dispatcher;
-use super::mailbox::{Acknowledgement, AnswerWith, Committed, DriverInput, SchedulerQuery, Waiter};
+use super::mailbox::{
+    Acknowledgement, AnswerWith, ClaimWaiter, Committed, Delivery, DriverInput, SchedulerQuery, Waiter,
+};
+use super::pool_requests::{Call, PoolAnswer};
 use super::{LiveTicket, Shared};
-use crate::replica::{self, Changed, Interruption, Replica};
-use crate::round::{CommandResult, CommitOutcome, Effects, Round};
+use crate::replica::{self, Changed, Interruption, Owners, Replica};
+use crate::round::{ClaimAnswer, CommandResult, CommitOutcome, Effects, Round};
 use crate::store::{Lease, Notification, Session, Store, StoreError};
-use crate::ticket::{LiveStatus, Refusal};
+use crate::ticket::{ClaimId, Dispatch, LiveStatus, Refusal};
 use crate::value::Span;
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
@@ -36,6 +40,7 @@ pub(super) struct Driver {
     dispatcher: Arc<Dispatcher>,
     inputs: Receiver<DriverInput>,
     queries: Receiver<SchedulerQuery>,
+    claims: FxHashMap<ClaimId, ClaimWaiter>,
     /// Those who wait for this replica to take in the latest catalog.
     refreshes: Vec<oneshot::Sender<()>>,
     /// Kept here while it commits, so that it can be taken back however the commit is interrupted.
@@ -46,7 +51,16 @@ impl Driver {
     pub fn new(shared: Arc<Shared>, inputs: Receiver<DriverInput>, queries: Receiver<SchedulerQuery>) -> Self {
         let replica = Replica::new(shared.config.replica, fastrand::u64(..));
         let dispatcher = Arc::new(Dispatcher::new(shared.clone()));
-        Self { shared, replica, dispatcher, inputs, queries, refreshes: Vec::new(), round: None }
+        Self {
+            shared,
+            replica,
+            dispatcher,
+            inputs,
+            queries,
+            claims: FxHashMap::default(),
+            refreshes: Vec::new(),
+            round: None,
+        }
     }
 
     pub async fn run(mut self, joined: oneshot::Sender<()>) {
@@ -63,6 +77,8 @@ impl Driver {
             }
             self.drain_mailbox();
             self.refreshes.clear();
+            self.claims.clear();
+            self.publish_owners(&Arc::new(Owners { own: None, ..Owners::clone(self.replica.owners()) }));
             while self.queries.try_recv().is_ok() {}
             self.replica.disconnect(self.round.take(), self.shared.now());
             sleep(RECONNECT_PAUSE).await;
@@ -123,6 +139,14 @@ impl Driver {
     fn handle(&mut self, input: DriverInput) {
         match input {
             DriverInput::Command(command, waiter) => self.replica.machine.submit(command, waiter),
+            DriverInput::Claim { id, claim, results, answer } => {
+                self.claims.insert(id, answer);
+                self.replica.claim(id, *claim, results, self.shared.now());
+            }
+            DriverInput::AbandonClaim(id) => {
+                self.claims.remove(&id);
+                self.replica.machine.abandon_claim(id, self.shared.now());
+            }
             DriverInput::Refresh(done) => {
                 self.refreshes.push(done);
                 self.replica.expect_changes(Changed::default());
@@ -162,7 +186,7 @@ impl Driver {
 
     fn settle(&mut self, committed: &CommitOutcome) {
         let round = self.round.take().expect("a round is being committed");
-        let Effects { writes, answers, replied, quarantined } =
+        let Effects { writes, answers, claims, replied, quarantined } =
             self.replica.settle(round, committed, self.shared.now());
         let shared = self.shared.clone();
         self.dispatcher.recorded(&replied);
@@ -182,13 +206,18 @@ impl Driver {
             finished.extend(Some(write.ticket).filter(|ticket| ticket.status().is_finished()));
         }
         self.publish();
+        let claims: Vec<_> = claims.into_iter().map(|(id, answer)| (self.claims.remove(&id), answer)).collect();
         let finished_ids: Vec<_> = finished.iter().map(|ticket| ticket.id()).collect();
-        if !(dispatches.is_empty() && finished.is_empty() && answers.is_empty()) {
+        if !(dispatches.is_empty() && finished.is_empty() && answers.is_empty() && claims.is_empty()) {
             // On one task, because each task that is woken from this thread costs a system call.
             let (dispatcher, catalog) = (self.dispatcher.clone(), self.replica.machine.catalog().clone());
             tokio::spawn(async move {
                 for dispatch in dispatches {
                     dispatcher.send(catalog.engines.get(&dispatch.engine).cloned(), dispatch);
+                }
+                for (waiter, ClaimAnswer { results, calls }) in claims {
+                    let delivery = deliver(&shared, calls);
+                    waiter.map(|waiter| waiter.send((results, delivery)));
                 }
                 finished.iter().for_each(|ticket| shared.watchers.finished(ticket));
                 answers.into_iter().for_each(|(acknowledgement, waiter)| _ = waiter.answer.send(acknowledgement));
@@ -211,8 +240,15 @@ impl Driver {
         if !Arc::ptr_eq(&self.shared.catalog.borrow(), catalog) {
             self.shared.catalog.send_replace(catalog.clone());
         }
+        self.publish_owners(self.replica.owners());
         self.shared.has_open_calls.store(self.replica.has_open_calls(), Relaxed);
         self.shared.progressed_at.store(self.shared.now().micros(), Relaxed);
+    }
+
+    fn publish_owners(&self, owners: &Arc<Owners>) {
+        if !Arc::ptr_eq(&self.shared.owners.borrow(), owners) {
+            self.shared.relay.owners_changed(&self.shared.owners.send_replace(owners.clone()), owners);
+        }
     }
 
     fn acknowledge(&mut self, answer_with: AnswerWith, answer: CommandResult) -> Result<Acknowledgement, Refusal> {
@@ -232,6 +268,26 @@ impl Driver {
         }
         Ok(acknowledgement)
     }
+}
+
+/// Counts and traces the calls that a claim has taken, and sends them on their way.
+fn deliver(shared: &Shared, calls: Option<Result<Vec<Dispatch>, Refusal>>) -> Delivery {
+    let hand_out = |mut call: Dispatch| {
+        shared.meters.dispatched(&call).claimed.increment(1);
+        let started_at = call.started_at;
+        if let Some((spans, span)) =
+            shared.config.spans.as_ref().and_then(|it| Some((it, it.begin_call(&mut call, started_at)?)))
+        {
+            spans.end_call(*span, None, shared.now());
+        }
+        Call::from(call)
+    };
+    let answer = match calls {
+        Some(Ok(calls)) => PoolAnswer::Calls(calls.into_iter().map(hand_out).collect()),
+        Some(Err(refusal)) => PoolAnswer::NotClaimable(refusal.to_string()),
+        None => PoolAnswer::NotOwner,
+    };
+    Delivery::new(answer, &shared.mailbox)
 }
 
 async fn with_turn_timeout<T>(work: impl Future<Output = Result<T, SessionError>>) -> Result<T, SessionError> {

@@ -13,6 +13,7 @@ use super::watchers::Watch;
 use super::{LiveTicket, Result, RuntimeError, Shared};
 use crate::bodies::Reservation;
 use crate::catalog::Catalog;
+use crate::outbound::CallbackAddress;
 use crate::round::{Command, StateMachine, WakeReason};
 use crate::scheduler::PoolView;
 use crate::store::{DB_TIMEOUT, with_db_timeout};
@@ -30,7 +31,7 @@ pub struct Handle(pub(super) Arc<Shared>);
 
 impl Handle {
     pub fn is_ready(&self) -> bool {
-        self.0.connected.load(Relaxed) && !self.0.stopping.is_cancelled() && !self.is_stalled()
+        self.is_responsive() && !self.0.stopping.is_cancelled()
     }
 
     /// The database's time.
@@ -210,6 +211,10 @@ impl Handle {
         self.snapshot(acknowledgement.tickets.pop().expect("an action answers with its ticket")).await
     }
 
+    pub fn callback_address(&self, attempt: AttemptId) -> CallbackAddress {
+        self.0.callback_address(attempt)
+    }
+
     pub fn token_is_valid(&self, attempt: AttemptId, token: &str) -> bool {
         aws_lc_rs::constant_time::verify_slices_are_equal(self.0.token(attempt).as_bytes(), token.as_bytes()).is_ok()
     }
@@ -229,7 +234,7 @@ impl Handle {
         Ok(self.ask(|| self.0.mailbox.send(input).is_ok(), answered).await??)
     }
 
-    async fn ask_machine<T: Send + 'static>(
+    pub(super) async fn ask_machine<T: Send + 'static>(
         &self,
         query: impl FnOnce(&mut StateMachine<Waiter>, Time) -> T + Send + 'static,
     ) -> Result<T> {
@@ -244,7 +249,7 @@ impl Handle {
 
     /// Sends something to the driver, and waits for the answer for as long as the driver makes progress.
     async fn ask<T>(&self, send: impl FnOnce() -> bool, mut answered: oneshot::Receiver<T>) -> Result<T> {
-        if !self.0.connected.load(Relaxed) || self.is_stalled() || !send() {
+        if !self.is_responsive() || !send() {
             return Err(RuntimeError::Unavailable);
         }
         loop {
@@ -258,6 +263,10 @@ impl Handle {
 
     fn blank_status(&self) -> LiveStatus {
         LiveStatus { now: self.now(), ..LiveStatus::default() }
+    }
+
+    pub(super) fn is_responsive(&self) -> bool {
+        self.0.connected.load(Relaxed) && !self.is_stalled()
     }
 
     fn is_stalled(&self) -> bool {

@@ -37,6 +37,7 @@ pub(super) struct PoolMeters {
     /// In the order of [`RESULTS`].
     calls: [Counter; RESULTS.len()],
     call_duration: Histogram,
+    pub claimed: Counter,
 }
 
 const RESULTS: [&str; 7] = ["succeeded", "accepted", "busy", "unreachable", "timed_out", "failed", "rejected"];
@@ -134,6 +135,7 @@ impl PoolMeters {
         Self {
             wait: histogram!(description: "From ready to the first attempt.", "hooke_queue_wait_seconds", &label),
             calls: RESULTS.map(calls),
+            claimed: counter!(description: "Attempts that workers have claimed.", "hooke_claimed_total", &label),
             call_duration: histogram!(description: "From a call to its answer.", "hooke_attempt_seconds", &label),
         }
     }

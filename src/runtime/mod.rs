@@ -6,6 +6,7 @@
 
 mod bulk;
 mod calls;
+mod claims;
 mod driver;
 mod error;
 mod handle;
@@ -14,7 +15,9 @@ mod mailbox;
 mod meters;
 mod notifications;
 mod permits;
+mod pool_requests;
 mod reads;
+mod relay;
 mod schedules;
 mod shared;
 mod spans;
@@ -22,7 +25,7 @@ mod watchers;
 mod webhooks;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
 use std::time::Duration;
 
 use aws_lc_rs::hmac;
@@ -31,11 +34,13 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 pub use self::bulk::{BulkRefusal, MigrationReport, RetryReport};
+pub use self::claims::{Claimed, Held};
 pub use self::error::RuntimeError;
 pub use self::handle::Handle;
 pub use self::mailbox::Committed;
 pub use self::meters::MAX_LABELS;
 pub use self::permits::holding;
+pub use self::pool_requests::Call;
 pub use self::reads::LiveTicket;
 pub use self::shared::Config;
 pub use self::spans::{Sampler, Spans};
@@ -62,6 +67,7 @@ impl Runtime {
         let (mailbox, input_receiver) = mpsc::unbounded_channel();
         let (queries, query_receiver) = mpsc::unbounded_channel();
         let (notifications, to_send) = mpsc::channel(WAITING_NOTIFICATIONS);
+        let (relay, to_relay) = relay::Relay::new();
         let shared = Arc::new(Shared {
             client: HttpClient::new()?,
             token_key: hmac::Key::new(hmac::HMAC_SHA256, &store.installation_secret().await?),
@@ -72,6 +78,9 @@ impl Runtime {
             queries,
             notifications,
             catalog: watch::Sender::default(),
+            owners: watch::Sender::default(),
+            relay: relay.into(),
+            claims_so_far: AtomicU64::new(0),
             creations: Arc::new(Semaphore::new(WAITING_CREATION_BYTES)),
             webhooks_due: Notify::new(),
             schedules_changed: Notify::new(),
@@ -91,6 +100,14 @@ impl Runtime {
         let driver =
             tokio::task::spawn_blocking(move || tokio::runtime::Handle::current().block_on(driver.run(joined)));
         has_joined.await?;
+        let (relay, handle) = (|| shared.relay.clone(), Handle(shared.clone()));
+        let serve = move |request| {
+            let handle = handle.clone();
+            async move { handle.serve(request).await }
+        };
+        let receive = relay().keep_receiving(store.clone(), shared.owners.subscribe(), shared.mailbox.clone(), serve);
+        tokio::spawn(abort().run_until_cancelled_owned(receive));
+        tokio::spawn(abort().run_until_cancelled_owned(relay().keep_sending(store.clone(), to_relay)));
         tokio::spawn(webhooks::deliver(shared.clone()));
         tokio::spawn(abort().run_until_cancelled_owned(notifications::poll_watched_tickets(shared.clone())));
         tokio::spawn(abort().run_until_cancelled_owned(janitor::run(store, shared.config.retention)));

@@ -25,7 +25,13 @@ pub(super) async fn send(store: Store, mut notifications: mpsc::Receiver<Notific
 }
 
 pub(super) async fn keep_listening(shared: Arc<Shared>) {
-    let forward = |notification| _ = shared.mailbox.send(DriverInput::Notification(notification));
+    let forward = |notification: Notification| {
+        if notification.relayed_to.is_empty() {
+            shared.mailbox.send(DriverInput::Notification(notification)).ok();
+        } else if shared.owners.borrow().own.is_some_and(|own| notification.relayed_to.contains(&own)) {
+            shared.relay.has_rows.notify_one();
+        }
+    };
     loop {
         let Err(error) = shared.store.listen(forward).await;
         tracing::debug!(%error, "notifications cannot be received");

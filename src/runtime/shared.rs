@@ -1,21 +1,22 @@
 //! What the driver, the handles and the background tasks share.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 
 use aws_lc_rs::hmac;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use tokio::sync::{Notify, Semaphore, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::mailbox::{DriverInput, SchedulerQuery};
+use super::mailbox::{Mailbox, SchedulerQuery};
 use super::meters::Meters;
 use super::reads::TicketReader;
+use super::relay::Relay;
 use super::spans::Spans;
 use super::watchers::Watchers;
 use crate::catalog::Catalog;
-use crate::outbound::HttpClient;
-use crate::replica::ReplicaSettings;
+use crate::outbound::{CallbackAddress, HttpClient};
+use crate::replica::{Owners, ReplicaSettings};
 use crate::store::{Notification, Store};
 use crate::value::{AttemptId, Span, Time};
 
@@ -37,10 +38,13 @@ pub(super) struct Shared {
     pub reader: TicketReader,
     pub watchers: Watchers,
     pub meters: Meters,
-    pub mailbox: mpsc::UnboundedSender<DriverInput>,
+    pub mailbox: Mailbox,
     pub queries: mpsc::UnboundedSender<SchedulerQuery>,
     pub notifications: mpsc::Sender<Notification>,
     pub catalog: watch::Sender<Arc<Catalog>>,
+    pub owners: watch::Sender<Arc<Owners>>,
+    pub relay: Arc<Relay>,
+    pub claims_so_far: AtomicU64,
     /// Bounds the bytes of the creations that wait for a round.
     pub creations: Arc<Semaphore>,
     pub webhooks_due: Notify,
@@ -57,6 +61,11 @@ pub(super) struct Shared {
 impl Shared {
     pub fn now(&self) -> Time {
         self.store.clock.now()
+    }
+
+    pub fn callback_address(&self, attempt: AttemptId) -> CallbackAddress {
+        let url = format!("{}/v1/attempts/{attempt}", self.config.public_url.trim_end_matches('/'));
+        CallbackAddress { url, token: self.token(attempt) }
     }
 
     /// An attempt's callback token. It is derived, so that it is stored nowhere and any replica can check it.

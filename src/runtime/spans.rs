@@ -93,11 +93,12 @@ impl Spans {
         Some(Box::new(SpanData { span_kind: SpanKind::Client, attributes, ..span }))
     }
 
-    /// Only the kind of a failure is told: its text may hold users' data.
-    pub(super) fn end_call(&self, mut span: SpanData, reply: &Reply, now: Time) {
-        span.attributes.push(KeyValue::new("hooke.result", result_name(reply)));
-        if !matches!(reply, Reply::Succeeded(_) | Reply::Accepted) {
-            span.status = SpanStatus::error(result_name(reply));
+    /// Only the kind of a failure is told: its text may hold users' data. A claim has no reply.
+    pub(super) fn end_call(&self, mut span: SpanData, reply: Option<&Reply>, now: Time) {
+        let result = reply.map_or("claimed", result_name);
+        span.attributes.push(KeyValue::new("hooke.result", result));
+        if !matches!(reply, None | Some(Reply::Succeeded(_) | Reply::Accepted)) {
+            span.status = SpanStatus::error(result);
         }
         if let Some(processor) = &self.processor {
             processor.on_end(SpanData { end_time: system_time(now), ..span });

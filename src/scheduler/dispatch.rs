@@ -1,11 +1,12 @@
-//! Who gets the next free slot.
+//! Which entry gets the next free slot.
 //!
 //! First a step queue that is owed one, and late work if it is owed its small share or would harm nobody. Then the
 //! tiers in their order. Within a tier it is the earliest deadline, unless the pool is tight: then it is the entry with
 //! the highest *priority*, which is what it earns per slot-second, discounted by its slack.
 
+use super::audience::{AudienceId, Audiences};
 use super::engines::{Engine, Engines};
-use super::placement::{Winner, place};
+use super::placement::{Taker, Winner};
 use super::pool::Pool;
 use super::step_queue::{Entry, Position, Rank, StepQueue, Tier};
 use super::tuning::*;
@@ -13,106 +14,47 @@ use crate::ticket::{Assignment, Choice};
 use crate::value::{Span, TicketId, Time};
 use crate::workflow::Interval;
 
-/// How many entries one call moves to the late tier. When a vast backlog expires at once, later calls do the rest.
-const MAX_DEMOTIONS: usize = 8_192;
-/// How many tickets are asked for at once, and how many turns of one ticket are compared.
+/// How many entries are searched for one to probe with.
 const MAX_LOOK_AHEAD: usize = 1_024;
-
-/// What should go out now.
-#[derive(Debug, Default)]
-pub struct Assigned {
-    pub assignments: Vec<Assignment>,
-    /// Tickets that are next in line, but cannot go out until they are loaded.
-    pub wanted: Vec<TicketId>,
-}
+/// How many turns of one ticket are compared.
+const MAX_TURNS: usize = 128;
 
 impl Pool {
-    /// How many runs could go out now, at most.
-    pub fn want(&self, engines: &Engines, now: Time) -> usize {
-        engines.of(&self.name).map(|engine| u64::from(engine.free(now))).sum::<u64>().min(self.queue.runs()) as usize
-    }
-
-    /// When a run could next go out, unless that takes new work or the end of an attempt.
-    pub fn next_dispatch(&self, engines: &Engines, now: Time) -> Option<Time> {
-        let ready_at = self.queue.ready_at(now)?;
-        let free_at = |engine| self.probe(engine, now).map(|(at, _)| at).or_else(|| engine.free_at(now));
-        Some(engines.of(&self.name).filter_map(free_at).min()?.max(ready_at))
-    }
-
-    /// Assigns up to `quota` runs, and leaves them queued. Returns whether that was all it could do.
-    pub fn dispatch(
-        &mut self,
-        engines: &mut Engines,
-        now: Time,
-        quota: usize,
-        loaded: &dyn Fn(TicketId) -> bool,
-        assigned: &mut Assigned,
-    ) -> bool {
-        self.queue.open_due(now);
-        if self.send_probe(engines, now, loaded, assigned) {
-            return false;
-        }
-        let want = self.want(engines, now);
-        if want == 0 {
-            return true;
-        }
-        self.rebalance_if_due(engines, now);
-        let (mut taken, mut winners, mut demotions) = (Vec::new(), Vec::new(), MAX_DEMOTIONS);
-        let mut is_done = want <= quota;
-        while winners.len() < want.min(quota) {
-            let Some(rank) = self.next(now, &mut demotions) else {
-                is_done = true;
-                break;
-            };
-            if !loaded(rank.ticket) {
-                // Most urgent first, because a read of large tickets stops early.
-                let upcoming =
-                    self.upcoming((2 * want).clamp(2 * WINDOW, MAX_LOOK_AHEAD)).filter(|&id| id != rank.ticket);
-                assigned.wanted.extend([rank.ticket].into_iter().chain(upcoming).filter(|&ticket| !loaded(ticket)));
-                is_done = false;
-                break;
-            }
-            winners.push(self.award(rank, now));
-            // Nothing is chosen after the last run, so that one need not leave the queue.
-            if winners.len() < want.min(quota) {
-                taken.extend(self.queue.edit(rank.queue(), now, |queue| take_run(queue, rank, now)).flatten());
-            }
-        }
-        for (rank, tier, entry) in taken.into_iter().rev() {
-            self.queue.edit(rank.queue(), now, |queue| queue.put(tier, rank.position(), entry));
-        }
-        place(&winners, engines.of(&self.name), &mut self.stats, now, &mut assigned.assignments);
-        is_done
-    }
-
-    /// Assigns a probe that is due, or asks for its ticket. Returns whether there was one.
-    fn send_probe(
+    /// Assigns a probe that is due, if there is one. An error names its ticket, which has to be loaded first.
+    pub fn send_probe(
         &mut self,
         engines: &mut Engines,
         now: Time,
         loaded: &dyn Fn(TicketId) -> bool,
-        assigned: &mut Assigned,
-    ) -> bool {
+    ) -> Option<Result<Assignment, TicketId>> {
         let due = |engine: &Engine| {
             self.probe(engine, now).filter(|&(at, _)| at <= now).map(|(_, rank)| (rank, engine.spec.name.clone()))
         };
-        let Some((rank, engine)) = engines.of(&self.name).find_map(due) else { return false };
+        let (rank, engine) = engines.of(&self.name).find_map(due)?;
         if !loaded(rank.ticket) {
-            assigned.wanted.push(rank.ticket);
-        } else if let Some(engine) = engines.named_mut(&engine) {
-            engine.state.health.end_cooldown();
-            assigned.assignments.push(self.award(rank, now).assign(engine, Choice::Trial, &mut self.stats));
+            return Some(Err(rank.ticket));
         }
-        true
+        let engine = engines.named_mut(&engine)?;
+        engine.state.health.end_cooldown();
+        Some(Ok(self.award(rank, now).assign(
+            &self.name,
+            &Taker::of_engine(engine, now),
+            Choice::Trial,
+            &mut self.stats,
+        )))
     }
 
     /// When an engine whose failures may not be its own fault is next probed, and with which entry.
     ///
     /// The head of the queue may be just what fails, and would keep a sound engine cooling down for ever. So a probe is
     /// made with the task that has gone longest without failing there, and with a ticket that has not failed.
-    fn probe(&self, engine: &Engine, now: Time) -> Option<(Time, Rank)> {
+    pub fn probe(&self, engine: &Engine, now: Time) -> Option<(Time, Rank)> {
         let health = Some(&engine.state.health).filter(|health| health.is_in_doubt())?;
-        let queues = self.queue.steps.values().filter(|queue| self.newer_dispatch(queue).is_none());
+        let queues = self
+            .queue
+            .steps
+            .values()
+            .filter(|queue| queue.key.audience == AudienceId::ANYONE && self.newer_dispatch(queue).is_none());
         let heads = queues.filter_map(|queue| Some((queue, queue.indexed.heads.into_iter().flatten().next()?)));
         let (queue, head) =
             heads.min_by_key(|&(queue, head)| (health.failed_ago(&queue.task).map(|ago| !ago), head))?;
@@ -124,22 +66,28 @@ impl Pool {
     }
 
     /// The tickets that are likely to go next.
-    fn upcoming(&self, count: usize) -> impl Iterator<Item = TicketId> {
-        let owed = self.queue.owed().filter_map(|(_, queue)| queue.indexed.heads.into_iter().flatten().next());
-        let in_order = Tier::ALL.into_iter().flat_map(|tier| self.queue.in_order(tier));
+    pub fn upcoming<'a>(&'a self, audiences: Audiences<'a>, count: usize) -> impl Iterator<Item = TicketId> {
+        let owed = self.queue.owed(audiences).filter_map(|(_, queue)| queue.indexed.heads.into_iter().flatten().next());
+        let in_order = Tier::ALL.into_iter().flat_map(move |tier| self.queue.in_order(audiences, tier));
         in_order.take(count).chain(owed.take(count)).map(|rank| rank.ticket)
     }
 
-    /// Intervals hold over all versions, and another version's queue may have had a slot since this one did.
+    /// Intervals hold over all versions and assignees, and another queue of the task may have had a slot since this one did.
     fn newer_dispatch(&self, queue: &StepQueue) -> Option<Time> {
         let stats = (queue.interval != Interval::default()).then(|| self.stats.get(&queue.task))??;
         stats.last_dispatch.filter(|&at| Some(at) > queue.last_dispatch)
     }
 
+    /// Whether `interval.min` keeps a step queue's entries from going out now.
+    pub fn is_closed(&self, queue: &StepQueue, now: Time) -> bool {
+        let last = self.newer_dispatch(queue).or(queue.last_dispatch);
+        last.zip(queue.interval.min).is_some_and(|(last, interval)| now < last + interval)
+    }
+
     /// The entry whose turn it is.
-    fn next(&mut self, now: Time, demotions: &mut usize) -> Option<Rank> {
+    pub fn next(&mut self, audiences: Audiences, now: Time, demotions: &mut usize) -> Option<Rank> {
         loop {
-            let rank = self.choose(now)?;
+            let rank = self.choose(audiences, now)?;
             let (queue, tier, entry) = self.entry(rank);
             if let Some(at) = self.newer_dispatch(queue) {
                 self.queue.edit(rank.queue(), now, |queue| queue.last_dispatch = Some(at));
@@ -152,18 +100,22 @@ impl Pool {
         }
     }
 
-    fn choose(&self, now: Time) -> Option<Rank> {
-        if let Some((_, queue)) = self.queue.owed().next().filter(|&(at, _)| at <= now) {
+    fn choose(&self, audiences: Audiences, now: Time) -> Option<Rank> {
+        if let Some((_, queue)) = self.queue.owed(audiences).next().filter(|&(at, _)| at <= now) {
             let tier = Tier::ALL.into_iter().find(|&tier| !queue.tier(tier).is_empty())?;
             return self.best(queue.tier(tier).keys().map(|&position| queue.rank(position)), now);
         }
-        let late = self.queue.head(Tier::Late);
+        let late = self.queue.head(audiences, Tier::Late);
         // What was shed for lack of open hours is just what someone who works outside them can save.
         if !self.calendar.is_open(now) {
-            return [Tier::Kept, Tier::Shed].into_iter().filter_map(|tier| self.queue.head(tier)).min().or(late);
+            return [Tier::Kept, Tier::Shed]
+                .into_iter()
+                .filter_map(|tier| self.queue.head(audiences, tier))
+                .min()
+                .or(late);
         }
         let Some((tier, head)) =
-            [Tier::Kept, Tier::Shed].into_iter().find_map(|tier| Some((tier, self.queue.head(tier)?)))
+            [Tier::Kept, Tier::Shed].into_iter().find_map(|tier| Some((tier, self.queue.head(audiences, tier)?)))
         else {
             return late;
         };
@@ -175,10 +127,11 @@ impl Pool {
             let (queue, _, entry) = self.entry(*shed);
             HORIZON * f64::from(entry.allowed + entry.to_deadline) < queue.seconds(now, head.due)
         };
-        let tier = if self.queue.head(Tier::Shed).as_ref().is_some_and(is_far_ahead) { Tier::Shed } else { tier };
+        let tier =
+            if self.queue.head(audiences, Tier::Shed).as_ref().is_some_and(is_far_ahead) { Tier::Shed } else { tier };
         match self.balance.is_tight || tier == Tier::Shed {
-            true => self.best(self.queue.in_order(tier), now),
-            false => self.longest_path_first(tier, head),
+            true => self.best(self.queue.in_order(audiences, tier), now),
+            false => self.longest_path_first(audiences, tier, head),
         }
     }
 
@@ -213,13 +166,13 @@ impl Pool {
 
     /// Where one ticket has several turns in a row, taking the longest path first ends it sooner. A task's own deadline
     /// is a promise about that task, so it is not passed over.
-    fn longest_path_first(&self, tier: Tier, head: Rank) -> Option<Rank> {
+    fn longest_path_first(&self, audiences: Audiences, tier: Tier, head: Rank) -> Option<Rank> {
         // On one slot, no order of a ticket's tasks ends it sooner than another.
-        if self.balance.plan.slots <= 1.0 || !self.queue.next_head_is_of(tier, head.ticket) {
+        if self.balance.plan.slots <= 1.0 || !self.queue.next_head_is_of(audiences, tier, head.ticket) {
             return Some(head);
         }
         let is_its_turn = |rank: &Rank| rank.ticket == head.ticket && !self.queue.steps[&rank.queue()].has_deadline;
-        let turns = self.queue.in_order(tier).take(MAX_LOOK_AHEAD / 8).take_while(is_its_turn);
+        let turns = self.queue.in_order(audiences, tier).take(MAX_TURNS).take_while(is_its_turn);
         turns.min_by_key(|rank| rank.latest_start()).or(Some(head))
     }
 
@@ -230,7 +183,7 @@ impl Pool {
     }
 
     /// Gives a slot to the next run of an entry.
-    fn award(&mut self, rank: Rank, now: Time) -> Winner {
+    pub fn award(&mut self, rank: Rank, now: Time) -> Winner {
         let (queue, tier, entry) = self.entry(rank);
         let winner = Winner::new(queue, rank.ticket, entry, budget_ms(queue, rank.position(), entry, now));
         let (service_time, has_interval) = (queue.service.full.max(1e-3), queue.interval != Interval::default());
@@ -247,22 +200,12 @@ impl Pool {
         }
         let waited = f64::from(entry.allowed) - self.calendar.between(now, rank.due).secs_f64();
         stats.queue_time.add(waited.clamp(0.0, service_time));
-        self.owed_to_late = match self.queue.head(Tier::Late) {
-            Some(_) => self.owed_to_late + LATE_SHARE * service_time,
-            None => -service_time,
+        self.owed_to_late = match self.queue.has_late_head() {
+            true => self.owed_to_late + LATE_SHARE * service_time,
+            false => -service_time,
         };
         winner
     }
-}
-
-/// Makes the queue look as if a run had gone out, and returns the entry as it was.
-fn take_run(queue: &mut StepQueue, rank: Rank, now: Time) -> Option<(Rank, Tier, Entry)> {
-    let (tier, entry) = queue.take(rank.position())?;
-    if entry.runs > 1 {
-        queue.put(tier, rank.position(), Entry { runs: entry.runs - 1, ..entry });
-    }
-    queue.last_dispatch = Some(now);
-    Some((rank, tier, entry))
 }
 
 fn budget_ms(queue: &StepQueue, position: Position, entry: Entry, now: Time) -> Option<i64> {

@@ -4,6 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::audience::Audience;
 use super::estimate::Estimate;
 use super::paths::{PathEstimates, TaskPath};
 use super::plan::{Plan, grade};
@@ -95,9 +96,13 @@ impl Scheduler {
 
         let position = Position { due: task.due, ticket: progress.ticket };
         let (mut wait, mut served) = self.queue_wait(progress, task, pool, &path, now);
-        let slots: f64 = self.engines.usable(pool).map(|engine| f64::from(engine.spec.slots)).sum();
+        // People come and go, so a task that is for them never lacks an engine.
+        let (is_for_anyone, of_workers) =
+            (audience(progress, task) == Audience::Anyone, self.worker_slots(pool) as f64);
+        let engines = || self.engines.usable(pool).filter(|_| is_for_anyone);
+        let slots = of_workers + engines().map(|engine| f64::from(engine.spec.slots)).sum::<f64>();
         let time = if task.queued > 0 {
-            let cooldown = self.engines.usable(pool).map(|engine| engine.available_at() - now).min();
+            let cooldown = engines().map(|engine| engine.available_at() - now).min().filter(|_| of_workers == 0.0);
             let interval = self
                 .step_queue(progress, task, pool)
                 .map_or(0.0, |queue| interval_wait(queue, position, task.queued, now));
@@ -110,9 +115,9 @@ impl Scheduler {
             wait = Estimate::default();
             own
         };
-        let lacks_engine = task.queued > 0 && self.engines.usable(pool).next().is_none();
+        let lacks_engine = task.queued > 0 && is_for_anyone && slots == 0.0;
         let mut cost = wait.full + (1.0 - served) * time.full;
-        if self.is_held_up(progress, task, pool, now) || (lacks_engine && !progress.is_stored) {
+        if (is_for_anyone && self.is_held_up(progress, task, pool, now)) || (lacks_engine && !progress.is_stored) {
             (served, cost) = (0.0, f64::INFINITY);
         }
         // Only the replica that grants permits knows how many wait. At least one run is ahead.
@@ -169,7 +174,7 @@ impl Scheduler {
     }
 
     fn step_queue(&self, progress: &Progress, task: &FrontierTask, pool: &str) -> Option<&StepQueue> {
-        self.owned.get(pool)?.queue.steps.get(&(progress.version.id, task.step))
+        self.owned.get(pool)?.step_queue(progress.version.id, task.step, &audience(progress, task))
     }
 
     fn plan(&mut self, pool: &str, now: Time) -> Option<&Plan> {
@@ -197,6 +202,10 @@ fn drop_withdrawn(legs: &mut Vec<Leg>, workflow: &Workflow, estimates: &PathEsti
     if !legs.iter().all(is_withdrawn) {
         legs.retain(|leg| !is_withdrawn(leg));
     }
+}
+
+fn audience(progress: &Progress, task: &FrontierTask) -> Audience {
+    Audience::of(&progress.version.workflow, task.step, task.assignee.as_ref())
 }
 
 /// What is left of a planned wait.

@@ -1,4 +1,4 @@
-//! Which ready task gets the next free slot, on which engine, and with what budget.
+//! Which ready task gets the next free slot, on which engine or worker, and with what budget.
 //!
 //! The source of truth is the stored [`Work`] of each ticket. A pool's owner mirrors it in memory,
 //! and only [`Scheduler::apply`] and [`Scheduler::restore`] change that mirror: [`Scheduler::assign`]
@@ -12,12 +12,15 @@
 //! `docs/scheduling.md` explains the method.
 
 mod arrivals;
+mod audience;
+mod claims;
 mod demand;
 mod dispatch;
 mod engines;
 mod estimate;
 mod forecast;
 mod health;
+mod listing;
 mod outage;
 mod paths;
 mod permits;
@@ -32,13 +35,17 @@ mod springs;
 mod state;
 mod stats;
 mod step_queue;
+mod takers;
 #[cfg(test)]
 mod tests;
 mod tuning;
 mod view;
+mod workers;
 
-pub use dispatch::Assigned;
+pub use claims::Claimer;
 pub use engines::EngineSpec;
 pub use health::Trouble;
+pub use listing::{HeldView, QueueCursor, WorkerView};
 pub use state::Scheduler;
+pub use takers::Assigned;
 pub use view::{EngineView, PoolReport, PoolView, QueuedView, SpringView};

@@ -1,6 +1,6 @@
 //! When a pool is down, and which stored forecasts that makes stale.
 //!
-//! A pool is *down* while none of its engines works. Each change between up and down starts a *sweep*, which goes
+//! A pool is *down* while none of its engines works, and it has no workers or people either. Each change between up and down starts a *sweep*, which goes
 //! through the queue a few entries at a time and marks their tickets to be forecast again. Tickets that come to the
 //! pool while it is down, or that leave it ahead of the sweep, are marked as they do.
 
@@ -24,6 +24,11 @@ const REPORTED_ABSENT: usize = 1_024;
 pub struct OutageReport {
     /// Since when it has had no engine, or only draining ones.
     unserved_since: Option<Time>,
+    /// See [`Outages`] for both.
+    #[serde(default)]
+    has_people: bool,
+    #[serde(default)]
+    pub needs_no_engine: bool,
     swept_at: Time,
     /// Whether it is up, and no stored forecast says otherwise.
     is_settled: bool,
@@ -34,6 +39,10 @@ pub struct OutageReport {
 #[derive(Default)]
 pub struct Outages {
     pub unserved_since: Option<Time>,
+    /// Whether it has ever had a manual or reserved task.
+    pub has_people: bool,
+    /// Whether it is up whatever its engines do.
+    pub needs_no_engine: bool,
     /// When the last sweep began.
     swept_at: Time,
     /// Whether the pool was down then. None if stored forecasts may say either.
@@ -47,10 +56,11 @@ pub struct Outages {
 
 impl Outages {
     pub fn inherited(report: Option<OutageReport>) -> Self {
-        let OutageReport { unserved_since, swept_at, is_settled, absent } =
+        let OutageReport { unserved_since, has_people, swept_at, is_settled, absent, .. } =
             report.unwrap_or(OutageReport { is_settled: true, ..OutageReport::default() });
         Self {
             unserved_since,
+            has_people,
             swept_at,
             was_down: is_settled.then_some(false),
             absent: absent.into_iter().collect(),
@@ -63,14 +73,17 @@ impl Outages {
         let absent = self.absent.iter().rev().take(if self.was_down == Some(false) { 0 } else { REPORTED_ABSENT });
         OutageReport {
             unserved_since: self.unserved_since,
+            has_people: self.has_people,
+            needs_no_engine: self.needs_no_engine,
             swept_at: self.swept_at,
             is_settled,
             absent: absent.copied().collect(),
         }
     }
 
-    pub fn set_served(&mut self, is_served: bool, now: Time) {
-        self.unserved_since = (!is_served).then(|| self.unserved_since.unwrap_or(now));
+    pub fn set_served(&mut self, has_engine: bool, needs_none: bool, now: Time) {
+        self.needs_no_engine = needs_none;
+        self.unserved_since = (!has_engine && !needs_none).then(|| self.unserved_since.unwrap_or(now));
     }
 
     /// From when there is a ticket to forecast again.

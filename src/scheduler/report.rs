@@ -5,11 +5,12 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::engines::{Engine, Engines};
+use super::listing::keep_first;
 use super::plan::Plan;
 use super::pool::Pool;
 use super::state::Scheduler;
 use super::stats::{TaskKey, TaskStats};
-use super::step_queue::{Tension, Tier};
+use super::step_queue::Tension;
 use super::view::*;
 use crate::value::{Rfc3339, Time};
 
@@ -50,7 +51,8 @@ impl Scheduler {
         let PoolReport { mut view, stats, plan, outages, .. } = report;
         view.absent = outages.absent;
         if !self.owns(&view.name) {
-            self.remote.insert(view.name.clone(), RemotePool { view, stats: stats.into_iter().collect(), plan });
+            let (stats, needs_no_engine) = (stats.into_iter().collect(), outages.needs_no_engine);
+            self.remote.insert(view.name.clone(), RemotePool { view, stats, plan, needs_no_engine });
         }
     }
 
@@ -62,8 +64,12 @@ impl Scheduler {
             return PoolView { absent: pool.outages.report().absent, ..view };
         }
         // Which engines there are is known here, and sooner than from a report.
-        let down_since = self.remote.get(name).and_then(|remote| remote.down_since(&self.engines)).map(Rfc3339);
-        let down = down_since.is_some() || self.engines.usable(name).next().is_none();
+        let (staffed, worker_slots) = (self.staffed.get(name).copied().unwrap_or_default(), self.worker_slots(name));
+        let reported = self.remote.get(name);
+        let needs_engine = worker_slots == 0 && reported.is_none_or(|remote| !remote.needs_no_engine);
+        let down_since =
+            reported.and_then(|remote| remote.down_since(&self.engines)).filter(|_| needs_engine).map(Rfc3339);
+        let down = down_since.is_some() || (needs_engine && self.engines.usable(name).next().is_none());
         let remote = self.remote.get(name).map(|remote| remote.view.clone()).unwrap_or_default();
         let known: FxHashMap<_, _> = remote.engines.iter().map(|view| (&view.name, view)).collect();
         let show = |engine: &Engine| match known.get(&engine.spec.name) {
@@ -71,7 +77,15 @@ impl Scheduler {
             None => engine_view(engine, &[], now),
         };
         let engines = self.engines.of(name).map(show).collect();
-        PoolView { name: name.into(), slots: slots(&self.engines, name), down, down_since, engines, ..remote }
+        PoolView {
+            name: name.into(),
+            slots: slots(&self.engines, name) + worker_slots,
+            staffed,
+            down,
+            down_since,
+            engines,
+            ..remote
+        }
     }
 }
 
@@ -103,7 +117,9 @@ impl Pool {
         let down_since = self.down_since(engines, now).map(Rfc3339);
         PoolView {
             name: self.name.clone(),
-            slots: slots(engines, &self.name),
+            slots: slots(engines, &self.name) + self.workers.capacity(),
+            worker_slots: self.workers.slots(),
+            staffed: self.workers.staffed,
             slots_needed: if self.is_idle() { 0 } else { self.balance.slots_needed.ceil().max(1.0) as u64 },
             running: self.open_attempts().len() as u64,
             ready: self.queue.runs(),
@@ -114,37 +130,10 @@ impl Pool {
             calendar: None,
             springs,
             engines: engines.of(&self.name).map(|engine| engine_view(engine, stats, now)).collect(),
-            queue: self.first_entries(),
+            queue: self.entries(None, None).take(SHOWN_ENTRIES).map(|(_, entry)| entry).collect(),
             absent: Vec::new(),
         }
     }
-
-    fn first_entries(&self) -> Vec<QueuedView> {
-        let mut entries = Vec::new();
-        for (queue, tier) in self.queue.steps.values().flat_map(|queue| Tier::ALL.map(|tier| (queue, tier))) {
-            let first = queue.tier(tier).iter().take(SHOWN_ENTRIES);
-            entries.extend(first.map(|(&position, entry)| (tier, queue.rank(position), entry.runs, &queue.task)));
-        }
-        keep_first(&mut entries, SHOWN_ENTRIES, |&(tier, rank, ..)| (tier, rank));
-        let views = entries.into_iter().map(|(tier, rank, runs, task)| QueuedView {
-            ticket: rank.ticket,
-            workflow: task.workflow.clone(),
-            task: task.task.clone(),
-            deadline: Rfc3339(rank.due),
-            runs: runs.into(),
-            yielded: tier != Tier::Kept,
-        });
-        views.collect()
-    }
-}
-
-/// Leaves the least `count` items, in order.
-fn keep_first<T, K: Ord>(items: &mut Vec<T>, count: usize, key: impl Fn(&T) -> K) {
-    if items.len() > count {
-        items.select_nth_unstable_by_key(count, &key);
-        items.truncate(count);
-    }
-    items.sort_unstable_by_key(key);
 }
 
 fn slots(engines: &Engines, pool: &str) -> u64 {

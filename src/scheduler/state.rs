@@ -1,22 +1,25 @@
 //! The scheduler's state, and what a round asks of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::dispatch::Assigned;
+use super::audience::Audience;
 use super::engines::{EngineSpec, Engines};
 use super::outage::Outages;
 use super::paths::{Knowledge, PathEstimates};
 use super::permits::Permits;
 use super::pool::{MAX_TASK_STATS, Pool, Update};
 use super::stats::{FlowStats, TaskKey, TaskStats};
+use super::takers::Assigned;
 use super::tuning::GRACE;
 use super::view::{PoolReport, RemotePool};
 use crate::calendar::Calendars;
-use crate::ticket::{Assignment, Ending, Open, PERMITS_POOL, Step, TaskState, WaitingFor, Work, WorkChange};
+use crate::ticket::{
+    Assignment, Ending, Open, PERMITS_POOL, Step, TaskState, WaitingFor, Work, WorkChange, WorkerName,
+};
 use crate::value::{Name, Span, TicketId, Time, VersionId};
 use crate::workflow::{TaskIndex, Version};
 
@@ -33,6 +36,8 @@ pub struct Scheduler {
     pub(super) calendars: Calendars,
     /// The calendar of each pool that has one, by the name of the pool.
     pub(super) pool_calendars: Calendars,
+    /// The slots of each pool that is staffed.
+    pub(super) staffed: BTreeMap<Name, u32>,
     flows: FxHashMap<TaskKey, FlowStats>,
     paths: FxHashMap<VersionId, PathEstimates>,
     paths_swept_at: Time,
@@ -59,6 +64,15 @@ impl Scheduler {
         }
     }
 
+    /// Sets the size of each pool's team.
+    pub fn set_staffing(&mut self, staffed: BTreeMap<Name, u32>, now: Time) {
+        self.staffed = staffed;
+        for pool in self.owned.values_mut() {
+            pool.workers.staffed = self.staffed.get(&pool.name).copied().unwrap_or_default();
+            pool.engines_changed(&self.engines, now);
+        }
+    }
+
     /// Sets all calendars, and those of the pools by the pools' names.
     pub fn set_calendars(&mut self, calendars: Calendars, of_pools: Calendars) {
         self.owned.values_mut().for_each(|pool| pool.set_calendar(of_pools.named(Some(&pool.name))));
@@ -77,6 +91,7 @@ impl Scheduler {
         let stats = report.map(|report| report.hand_over(&mut self.engines)).unwrap_or_default();
         let mut adopted = Pool { name: pool.clone(), stats, outages, ..Pool::default() };
         adopted.set_calendar(self.pool_calendars.named(Some(&pool)));
+        adopted.workers.staffed = self.staffed.get(&pool).copied().unwrap_or_default();
         adopted.engines_changed(&self.engines, now);
         self.owned.insert(pool.clone(), adopted);
         self.mark_dirty(&pool, now);
@@ -195,9 +210,10 @@ impl Scheduler {
 
     /// An assignment has not been used, so its slot is still to be filled.
     pub fn decline(&mut self, assignment: &Assignment, now: Time) {
-        if let Some(pool) = self.engines.named_mut(&assignment.engine).map(|engine| engine.spec.pool.clone()) {
-            self.mark_dirty(&pool, now);
+        if let Some(pool) = self.owned.get_mut(&assignment.pool).filter(|_| assignment.claim.is_some()) {
+            pool.queue.serve_if_reserved(WorkerName(assignment.engine.clone()).key());
         }
+        self.mark_dirty(&assignment.pool, now);
     }
 
     /// A congested engine gets nothing more: it has yet to read what it was sent.
@@ -274,17 +290,32 @@ impl Scheduler {
     }
 
     /// Why a queued step has not gone out.
-    pub fn waiting_for(&self, pool: &str, version: &Arc<Version>, step: Step, now: Time) -> WaitingFor {
+    pub fn waiting_for(&self, version: &Version, work: &Work, now: Time) -> WaitingFor {
+        let (pool, step) = (&work.pool, work.step);
+        let is_for_anyone = Audience::of_work(version, work) == Audience::Anyone;
         let interval = version.workflow[step.task].interval.min.filter(|_| !step.undo);
         let last_dispatch =
             self.stats(pool, &TaskKey::of(&version.workflow, step)).and_then(|stats| stats.last_dispatch);
-        if self.engines.usable(pool).all(|engine| engine.is_cooling_down(now)) || self.outage(pool, now).is_some() {
+        let lacks_taker =
+            self.worker_slots(pool) == 0 && self.engines.usable(pool).all(|engine| engine.is_cooling_down(now));
+        if is_for_anyone && (lacks_taker || self.outage(pool, now).is_some()) {
             WaitingFor::NoEngine
         } else if last_dispatch.zip(interval).is_some_and(|(last, interval)| now < last + interval) {
             WaitingFor::Interval
-        } else {
+        } else if is_for_anyone {
             WaitingFor::NoFreeSlot
+        } else {
+            WaitingFor::Claim
         }
+    }
+
+    /// The slots of a pool's workers, or of its team if that is more.
+    pub(super) fn worker_slots(&self, pool: &str) -> u64 {
+        let around = match self.owned.get(pool) {
+            Some(owned) => owned.workers.slots(),
+            None => self.remote.get(pool).map_or(0, |remote| remote.view.worker_slots),
+        };
+        around.max(self.staffed.get(pool).copied().unwrap_or_default().into())
     }
 
     fn stats(&self, pool: &str, task: &TaskKey) -> Option<&TaskStats> {
@@ -328,15 +359,17 @@ impl Scheduler {
         self.mark_dirty(&work.pool, now);
         let pool = self.owned.get_mut(&work.pool).expect("it is owned");
         // An engine that has moved to another pool frees its slot there.
-        if let Some(elsewhere) =
-            pool.apply(&Update { version, step: work.step, path, change, is_new }, &mut self.engines, now)
-        {
+        if let Some(elsewhere) = pool.apply(
+            &Update { version, step: work.step, audience: Audience::of_work(version, work), path, change, is_new },
+            &mut self.engines,
+            now,
+        ) {
             self.mark_dirty(&elsewhere, now);
         }
         true
     }
 
-    fn mark_dirty(&mut self, pool: &str, now: Time) {
+    pub(super) fn mark_dirty(&mut self, pool: &str, now: Time) {
         self.now = self.now.max(now);
         if let Some(pool) = self.owned.get_mut(pool).filter(|pool| !pool.is_dirty) {
             pool.is_dirty = true;
@@ -345,6 +378,7 @@ impl Scheduler {
     }
 
     fn recount(&mut self) {
-        self.engines.recount(self.owned.values().flat_map(Pool::open_attempts).map(|(_, open)| &open.engine));
+        let attempts = self.owned.values().flat_map(Pool::open_attempts).map(|(_, open)| open);
+        self.engines.recount(attempts.filter(|open| !open.claimed).map(|open| &open.engine));
     }
 }

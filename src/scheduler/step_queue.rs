@@ -1,12 +1,14 @@
-//! The queued runs of one step of one version, in deadline order.
+//! The queued runs of one step of one version, for one audience, in deadline order.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
 
 use super::arrivals::Arrivals;
+use super::audience::{Audience, AudienceId};
 use super::estimate::Estimate;
 use super::paths::TaskPath;
 use super::stats::{TaskKey, TaskStats};
@@ -16,7 +18,12 @@ use crate::ticket::{Queued, Step};
 use crate::value::{Span, TicketId, Time, VersionId};
 use crate::workflow::{Bounds, Interval, Version, WhenLate};
 
-pub type QueueKey = (VersionId, Step);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct QueueKey {
+    pub version: VersionId,
+    pub step: Step,
+    pub audience: AudienceId,
+}
 
 /// An entry's place in its step queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +33,7 @@ pub struct Position {
 }
 
 /// An entry's place in its pool. While all work fits, the order of the fields is the order of dispatch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Rank {
     pub due: Time,
     version: Reverse<VersionId>,
@@ -34,11 +41,12 @@ pub struct Rank {
     /// Of one ticket's tasks that are due together, the longest has to start first.
     length: Reverse<Span>,
     step: Step,
+    audience: AudienceId,
 }
 
 impl Rank {
     pub fn queue(self) -> QueueKey {
-        (self.version.0, self.step)
+        QueueKey { version: self.version.0, step: self.step, audience: self.audience }
     }
 
     pub fn latest_start(self) -> Time {
@@ -92,7 +100,7 @@ fn fingerprint(engine: &str) -> u8 {
 }
 
 /// In the order in which they are served.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Tier {
     /// There is room for it to be on time.
     Kept,
@@ -134,6 +142,7 @@ pub struct Indexed {
 
 pub struct StepQueue {
     pub key: QueueKey,
+    pub audience: Audience,
     pub task: TaskKey,
     /// Its pool's.
     pub calendar: Calendar,
@@ -164,10 +173,19 @@ pub struct StepQueue {
 }
 
 impl StepQueue {
-    pub fn new(version: &Version, step: Step, path: TaskPath, calendar: Calendar, now: Time) -> Self {
+    pub fn new(
+        version: &Version,
+        key: QueueKey,
+        audience: Audience,
+        path: TaskPath,
+        calendar: Calendar,
+        now: Time,
+    ) -> Self {
+        let step = key.step;
         let declared = Some(&version.workflow[step.task]).filter(|_| !step.undo);
         Self {
-            key: (version.id, step),
+            key,
+            audience,
             task: TaskKey::of(&version.workflow, step),
             calendar,
             duration: declared.and_then(|task| task.duration),
@@ -222,8 +240,21 @@ impl StepQueue {
     }
 
     pub fn rank(&self, Position { due, ticket }: Position) -> Rank {
-        let (version, step) = self.key;
-        Rank { due, version: Reverse(version), ticket, length: Reverse(self.length), step }
+        let QueueKey { version, step, audience } = self.key;
+        Rank { due, version: Reverse(version), ticket, length: Reverse(self.length), step, audience }
+    }
+
+    /// The first entry of a tier that comes after a rank, which may be of any step queue.
+    pub fn first_after(&self, tier: Tier, after: Option<Rank>) -> Option<Rank> {
+        let first = after.map_or(Position { due: Time::MIN, ticket: TicketId(i64::MIN) }, |after| {
+            let ticket = match Reverse(self.key.version).cmp(&after.version) {
+                Ordering::Less => TicketId(i64::MAX),
+                Ordering::Equal => after.ticket,
+                Ordering::Greater => TicketId(i64::MIN),
+            };
+            Position { due: after.due, ticket }
+        });
+        self.tier(tier).range(first..).map(|(&position, _)| self.rank(position)).find(|&rank| Some(rank) > after)
     }
 
     pub fn find(&self, position: Position) -> Option<(Tier, Entry)> {

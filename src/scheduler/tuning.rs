@@ -99,3 +99,10 @@ pub const HEARTBEAT_LAG: Span = Span::from_millis(100);
 /// A reported load holds for three heartbeats, within these bounds.
 pub const MIN_REPORT_AGE: Span = Span::from_secs(10);
 pub const MAX_REPORT_AGE: Span = Span::from_secs(300);
+
+// Workers.
+
+/// A worker's slots count for this long after its last claim or attempt, which bridges the pause before its next claim.
+pub const WORKER_LINGERS: Span = Span::from_secs(10);
+/// A run goes to the best of this many workers, those that have waited longest. More would slow down every claim.
+pub const COMPARED_WORKERS: usize = 16;

@@ -16,8 +16,16 @@ use crate::value::{Name, Rfc3339, TicketId, Time};
 pub struct PoolView {
     #[schema(value_type = String)]
     pub name: Name,
-    /// The slots of its engines, without those that are draining.
+    /// The slots of its engines that are not draining, and the greater of `worker_slots` and `staffed`.
     pub slots: u64,
+    /// The slots of the workers that are around.
+    #[serde(default)]
+    #[schema(required)]
+    pub worker_slots: u64,
+    /// The size of its team, as an admin has given it.
+    #[serde(default)]
+    #[schema(required)]
+    pub staffed: u32,
     /// The calendar by which its team works.
     #[serde(default)]
     #[schema(value_type = Option<String>)]
@@ -32,7 +40,8 @@ pub struct PoolView {
     pub ready: u64,
     /// Whether more is asked than fits even with the shortest budgets.
     pub overloaded: bool,
-    /// Whether it has no engine that works: none is registered, or each is draining or in trouble.
+    /// Whether it has no engine that works: none is registered, or each is draining or in trouble. A pool that has
+    /// workers or is staffed is not down, nor is one without engines in which only manual tasks wait.
     #[serde(default)]
     #[schema(required)]
     pub down: bool,
@@ -104,9 +113,16 @@ pub struct QueuedView {
     pub task: Name,
     /// The task's deadline.
     pub deadline: Rfc3339,
+    /// False if neither the task nor its ticket has one. Then `deadline` only gives it a place in the order.
+    #[serde(default)]
+    #[schema(required)]
+    pub has_deadline: bool,
     pub runs: u32,
     /// Whether it has stepped behind the tickets that can still be on time.
     pub yielded: bool,
+    /// The name of the key that it is reserved for.
+    #[schema(value_type = Option<String>, required)]
+    pub assignee: Option<Name>,
 }
 
 /// An owner's account of a pool. It is bounded in size, and does not change while the pool is idle.
@@ -153,13 +169,14 @@ pub struct RemotePool {
     pub(super) view: PoolView,
     pub stats: StatsByTask,
     pub plan: Plan,
+    pub needs_no_engine: bool,
 }
 
 impl RemotePool {
     /// Since when no engine has worked, of those that are known here.
     pub fn down_since(&self, engines: &Engines) -> Option<Time> {
         let mut usable = engines.usable(&self.view.name).peekable();
-        if usable.peek().is_none() {
+        if usable.peek().is_none() || self.needs_no_engine {
             return self.view.down_since.map(|since| since.0);
         }
         let reported = |engine: &Engine| self.view.engines.iter().find(|view| view.name == engine.spec.name);

@@ -322,16 +322,16 @@ impl<'a> Run<'a> {
     }
 
     fn dispatch(&mut self, Dispatch { engine, timeout, job, .. }: &Dispatch, modelled: &Modelled) -> Option<()> {
-        let task = modelled.tasks.get(&job.task)?;
+        let (task, timeout) = (modelled.tasks.get(&job.task)?, (*timeout)?);
         let (pool, takes) = self.fleet.start(engine, task, job.budget_ms, self.now, &mut self.rng)?;
-        let reply = if takes > *timeout {
+        let reply = if takes > timeout {
             Reply::TimedOut
         } else if task.fails > 0.0 && self.rng.f64() < task.fails {
             Reply::Failed { status: Some(500), message: "it was drawn to fail".into() }
         } else {
             Reply::Succeeded(self.output(task))
         };
-        let at = self.now + takes.min(*timeout) + self.trial.scenario.overhead;
+        let at = self.now + takes.min(timeout) + self.trial.scenario.overhead;
         self.plan(at, Event::Reply(job.attempt_id, reply, pool));
         Some(())
     }

@@ -13,6 +13,7 @@ use crate::value::{Json, Name, Span, check_name};
 use crate::workflow::{Definition, Format, Kind, ParseError, Paths, Task, Workflow, call_cycle};
 
 pub const MAX_SLOTS: u32 = 1_000_000;
+const PERSONS_TIMEOUT: Span = Span::from_secs(365 * 86_400);
 
 pub struct Scenario {
     pub target: f64,
@@ -113,8 +114,13 @@ fn definition(source: &Value, read: ReadFile) -> Result<Definition> {
     })
 }
 
-fn model(definition: Definition, file: &ScenarioFile) -> Result<Modelled> {
+fn model(mut definition: Definition, file: &ScenarioFile) -> Result<Modelled> {
     let workflow = Workflow::compile(&definition).map_err(ParseError::Invalid)?;
+    // A scenario's engines stand for people too: any of them takes any task, for as long as it needs.
+    for task in definition.tasks.iter_mut().filter(|task| task.manual == Some(true)) {
+        (task.manual, task.assignee) = (None, None);
+        task.timeout.get_or_insert(PERSONS_TIMEOUT);
+    }
     let (mut tasks, mut signals) = (FxHashMap::default(), FxHashMap::default());
     for task in &workflow.tasks {
         let behaviour = |name| behaviour(&workflow, task, name, file);

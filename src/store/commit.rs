@@ -165,7 +165,7 @@ impl CommitArguments {
         self.old_work.extend(delta.old_work().map(|key| TicketNumber { ticket: id, number: key.0.into() }));
         for (key, work) in ticket.new_work(delta) {
             let engine = match &work.state {
-                WorkState::Open(open) => Some(open.engine.to_string()),
+                WorkState::Open(open) => (!open.claimed).then(|| open.engine.to_string()),
                 WorkState::Queued(_) | WorkState::Permit(_) => None,
             };
             let (pool, body) = (work.pool.to_string(), to_json(work)?);

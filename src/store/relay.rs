@@ -3,16 +3,19 @@
 use super::{Result, Store};
 use crate::value::ReplicaId;
 
-/// A page has at most 1,000 rows and about 8 MB. With `$2`, it includes the rows for replicas that are gone.
+const PAGE_ROWS: usize = 1_000;
+const PAGE_BYTES: usize = 8 << 20;
+
+/// A page has at most `$4` rows and about `$3` bytes. With `$2`, it includes the rows for replicas that are gone.
 const TAKE: &str = "
     WITH page AS (
         SELECT row, sum(bytes) OVER (ORDER BY id) - bytes AS bytes_before FROM (
             SELECT ctid AS row, id, octet_length(body) AS bytes FROM relay
             WHERE recipient = ANY ($1::integer || ARRAY(SELECT recipient FROM relay WHERE $2 EXCEPT SELECT id FROM replicas))
-            ORDER BY recipient, id LIMIT 1000 FOR UPDATE SKIP LOCKED
+            ORDER BY recipient, id LIMIT $4 FOR UPDATE SKIP LOCKED
         ) oldest
     ), taken AS (
-        DELETE FROM relay WHERE ctid = ANY (ARRAY(SELECT row FROM page WHERE bytes_before < 8000000))
+        DELETE FROM relay WHERE ctid = ANY (ARRAY(SELECT row FROM page WHERE bytes_before < $3))
         RETURNING id, recipient, body
     )
     SELECT recipient, body FROM taken ORDER BY id";
@@ -27,9 +30,11 @@ impl Store {
     }
 
     /// Removes and returns a page of a replica's rows, and with `orphans` also of those that nobody else will take.
-    pub async fn take_relayed(&self, replica: ReplicaId, orphans: bool) -> Result<Vec<(ReplicaId, String)>> {
-        let rows: Vec<(i32, String)> =
-            sqlx::query_as(TAKE).bind(replica.0).bind(orphans).fetch_all(&self.keyed).await?;
-        Ok(rows.into_iter().map(|(to, body)| (ReplicaId(to), body)).collect())
+    /// Also returns whether the page is full.
+    pub async fn take_relayed(&self, replica: ReplicaId, orphans: bool) -> Result<(Vec<(ReplicaId, String)>, bool)> {
+        let take = sqlx::query_as(TAKE).bind(replica.0).bind(orphans).bind(PAGE_BYTES as i64).bind(PAGE_ROWS as i64);
+        let rows: Vec<(i32, String)> = take.fetch_all(&self.keyed).await?;
+        let is_full = rows.len() == PAGE_ROWS || rows.iter().map(|(_, body)| body.len()).sum::<usize>() >= PAGE_BYTES;
+        Ok((rows.into_iter().map(|(to, body)| (ReplicaId(to), body)).collect(), is_full))
     }
 }

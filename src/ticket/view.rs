@@ -87,8 +87,13 @@ pub struct TaskView {
     pub waiting_for: Option<WaitingFor>,
     /// Over all items.
     pub attempts: u32,
+    /// The engine or the worker of its last attempt.
     #[schema(value_type = Option<String>)]
     pub engine: Option<Name>,
+    /// The name of the key that it is reserved for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub assignee: Option<Name>,
     pub budget_ms: Option<i64>,
     #[schema(value_type = Value)]
     pub output: Option<Json>,
@@ -193,12 +198,12 @@ impl Ticket {
         Summary::new(self.id(), self.header().clone(), self.data().clone(), now)
     }
 
-    /// The tasks that wait in a queue, or whose compensation does, each with its pool and its step as the scheduler knows it.
-    pub fn queued_tasks(&self) -> impl Iterator<Item = (TaskIndex, &Name, &Arc<Version>, Step)> {
+    /// The tasks that wait in a queue, or whose compensation does, each with its work as the scheduler knows it.
+    pub fn queued_tasks(&self) -> impl Iterator<Item = (TaskIndex, &Arc<Version>, Work)> {
         self.index().steps().filter_map(|own| {
-            self.queued(own)?;
+            let state = WorkState::Queued(self.queued(own)?);
             let (version, step) = self.defining_version(own)?;
-            Some((own.task, self.pool_of(own)?, version, step))
+            Some((own.task, version, Work { pool: self.pool_of(own)?.clone(), version: version.id, step, state }))
         })
     }
 
@@ -291,6 +296,7 @@ impl Ticket {
                 _ => None,
             },
             attempts: runs().fold(0, |sum: u32, run| sum.saturating_add(run.attempts)),
+            assignee: self.assignee(Step::forward(task)).cloned(),
             engine: runs().next_back().and_then(|run| run.engine.clone()),
             budget_ms: self.budget_ms(task),
             output: match self.unloaded_output(task) {

@@ -50,3 +50,5 @@ pub const REASON_BYTES: usize = 2048;
 pub const PAGE_ITEMS: usize = 1_000;
 /// The longest that a request may ask to wait for a ticket.
 pub const WAIT: Span = Span::from_secs(300);
+/// The attempts that one worker holds in a pool, and the results of one claim.
+pub const WORKER_SLOTS: u32 = 1_000;

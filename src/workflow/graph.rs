@@ -95,6 +95,8 @@ pub struct Task {
     pub deadline: Option<Span>,
     /// Per attempt. It and `retry` also hold for the task's compensation.
     pub timeout: Span,
+    /// False for a manual task that states none. Its `undo` still has the default.
+    pub has_timeout: bool,
     pub retry: Retry,
     pub undo: Option<Undo>,
 }

@@ -55,6 +55,8 @@ fn why_chosen(choice: Choice) -> &'static str {
         Choice::Slack => "leaving faster engines to critical tasks",
         Choice::Trial => "to measure the engine",
         Choice::LeastLoaded => "the least loaded engine",
+        Choice::LongestWaiting => "the one who had waited longest",
+        Choice::Picked => "picked",
         Choice::Elsewhere => "away from the last failure",
     }
 }

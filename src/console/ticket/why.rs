@@ -107,7 +107,9 @@ fn severity(task: &Task, state: &TaskView, deadline: Time) -> Severity {
         (Some(WaitingFor::NoEngine), _) => Severity::NoEngine,
         (Some(WaitingFor::Backoff), _) => Severity::Failing,
         _ if state.error.is_some() => Severity::Failing,
-        (Some(WaitingFor::NoFreeSlot | WaitingFor::Interval | WaitingFor::Limit), _) => Severity::Queued,
+        (Some(WaitingFor::NoFreeSlot | WaitingFor::Claim | WaitingFor::Interval | WaitingFor::Limit), _) => {
+            Severity::Queued
+        }
         (None, &Kind::Sleep(Sleep::For(span))) if state.started_at.is_none_or(|start| start.0 + span <= deadline) => {
             Severity::Harmless
         }
@@ -148,6 +150,7 @@ fn waiting(state: &TaskView, pool: &str) -> Markup {
         @match state.waiting_for {
             Some(WaitingFor::NoEngine) => { "waits because no engine in " (pool_link(pool)) " can take it" }
             Some(WaitingFor::NoFreeSlot) => { "waits for a free slot in " (pool_link(pool)) }
+            Some(WaitingFor::Claim) => { "waits for someone in " (pool_link(pool)) " to take it" }
             Some(WaitingFor::Interval) => { "waits for its interval between dispatches in " (pool_link(pool)) }
             Some(WaitingFor::Limit) => "waits for its limit: as many runs with the same key are under way as it allows",
             Some(WaitingFor::Backoff) => "waits to be tried again",

@@ -1,4 +1,4 @@
-//! Decides a round: applies the commands, then fills the free slots of the engines.
+//! Decides a round: applies the commands, then fills the free slots of the engines and workers.
 //!
 //! Each class of commands gets a [`Slice`] of the round, and so does dispatch. What does not fit waits for the next.
 
@@ -160,6 +160,10 @@ impl<T> Decider<'_, T> {
             }
             Command::Lost(id, sender) => {
                 self.run_transition(id.ticket, |ticket, cx| ticket.lose_attempt(id.serial, *sender, cx))
+            }
+            Command::Pick(claim, ticket) => self.pick(*claim, *ticket),
+            Command::Undelivered(id, at) => {
+                self.run_transition(id.ticket, |ticket, cx| ticket.take_back(id.serial, *at, cx))
             }
             Command::Wake(id, WakeReason::StaleForecast) => self.run_transition(*id, Ticket::correct_forecast),
             Command::Wake(id, _) => self.run_transition(*id, Ticket::wake),

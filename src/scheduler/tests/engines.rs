@@ -95,10 +95,7 @@ fn retry_after_is_obeyed_even_by_the_next_owner() {
         let until = bench.now + minutes(1);
         bench.pass(ms(5_000));
         assert_eq!((bench.dispatch(), bench.scheduler.next_wake()), (vec![], Some(until)));
-        assert_eq!(
-            bench.scheduler.waiting_for("default", &plain, Step::forward(TaskIndex(0)), bench.now),
-            WaitingFor::NoEngine
-        );
+        assert_eq!(bench.scheduler.waiting_for(&plain, &bench.rows[0].work, bench.now), WaitingFor::NoEngine);
     }
 }
 

@@ -89,6 +89,7 @@ impl Bench {
             when_late: WhenLate::Yield,
             runs: 1,
             avoid: None,
+            assignee: None,
         };
         edit(&mut queued);
         let pool = step.route(&version.workflow).unwrap().1.clone();
@@ -116,7 +117,7 @@ impl Bench {
     /// Starts all that can go out.
     fn dispatch(&mut self) -> Vec<Assignment> {
         let assignments = self.propose();
-        for Assignment { ticket, step, engine, budget_ms, .. } in assignments.iter().cloned() {
+        for Assignment { ticket, step, engine, claim, budget_ms, .. } in assignments.iter().cloned() {
             let is_it = |row: &Row| (row.ticket, row.work.step) == (ticket, step) && row.queued().is_some();
             let row = self.remove(self.rows.iter().position(is_it).unwrap(), None);
             let with = |state| Row { work: Work { state, ..row.work.clone() }, ..row.clone() };
@@ -124,8 +125,15 @@ impl Bench {
                 self.add(with(WorkState::Queued(Queued { runs: queued.runs - 1, ..queued.clone() })));
             }
             self.serial += 1;
-            let (serial, started_at, sender) = (self.serial, self.now, Some(ReplicaId(1)));
-            self.add(with(WorkState::Open(Open { serial, engine, started_at, budget_ms, sender })));
+            let (serial, started_at, sender) = (self.serial, self.now, claim.is_none().then_some(ReplicaId(1)));
+            self.add(with(WorkState::Open(Open {
+                serial,
+                engine,
+                started_at,
+                budget_ms,
+                sender,
+                claimed: claim.is_some(),
+            })));
         }
         assignments
     }

@@ -102,7 +102,7 @@ fn interval_min_holds_over_versions_and_wakes_the_scheduler() {
     while let Some(wake) = bench.scheduler.next_wake() {
         bench.now = wake;
         times.extend(bench.dispatch().iter().map(|_| (wake - start).millis()));
-        let why = bench.scheduler.waiting_for("default", &versions[0], Step::forward(TaskIndex(0)), wake);
+        let why = bench.scheduler.waiting_for(&bench.rows[0].version, &bench.rows[0].work, wake);
         assert_eq!(why, WaitingFor::Interval);
     }
     assert_eq!(times, [0, 200, 400, 600, 800, 1_000]);

@@ -1,25 +1,30 @@
-//! The call that a ticket asks to be made to an engine.
+//! The call that a ticket asks to be made to an engine, or to be handed to a worker.
 
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_with::{As, Map, Same, skip_serializing_none};
 use utoipa::ToSchema;
 
-use super::Trace;
-use crate::value::{AttemptId, Json, Name, Rfc3339, Span, TicketId};
+use super::{ClaimId, Trace};
+use crate::value::{AttemptId, Json, Name, Rfc3339, Span, TicketId, Time};
 use crate::workflow::ApiRequest;
 
 /// A call to make, once the attempt is committed.
 #[derive(Clone, Debug)]
 pub struct Dispatch {
+    /// An engine, or a worker.
     pub engine: Name,
+    /// The claim whose answer it belongs in.
+    pub claim: Option<ClaimId>,
     pub pool: Name,
+    pub started_at: Time,
     /// For a run's first attempt, the time since its task became ready.
     pub waited: Option<Span>,
     /// The idempotency key, less the ticket's id.
     pub(in crate::ticket) key: Name,
     pub trace: Trace,
     pub trace_state: Option<Name>,
-    pub timeout: Span,
+    /// Only a manual task can be without one.
+    pub timeout: Option<Span>,
     /// Set if the engine is an API that gets this in place of the job.
     pub request: Option<Box<ApiRequest>>,
     pub job: Job,
@@ -32,7 +37,7 @@ impl Dispatch {
 }
 
 /// The body of that call, less the callback.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     pub attempt_id: AttemptId,
     pub attempt: u32,
@@ -44,7 +49,7 @@ pub struct Job {
     pub deadline: Option<Rfc3339>,
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct JobTicket {
     pub id: TicketId,
     #[schema(required)]
@@ -69,6 +74,13 @@ pub enum Input {
 pub enum Outputs {
     Current(#[serde(with = "As::<Map<Same, Same>>")] Vec<(Name, Option<Json>)>),
     Kept(Json),
+}
+
+/// Once it has been put together, its pieces no longer matter.
+impl<'de> Deserialize<'de> for Input {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Json::deserialize(deserializer).map(Self::Mapped)
+    }
 }
 
 impl Input {

@@ -31,6 +31,7 @@ pub struct FrontierTask {
     pub step: Step,
     /// None unless an engine runs it.
     pub pool: Option<Name>,
+    pub assignee: Option<Name>,
     /// The permit that its last run waits for.
     pub parked: Option<PermitWork>,
     pub due: Time,

@@ -14,7 +14,7 @@ pub struct HistoryEntry {
     pub at: Rfc3339,
     #[serde(rename = "type")]
     pub kind: HistoryKind,
-    /// Who caused it: a key's name, an engine's name, another ticket's id, or `hooke`.
+    /// Who caused it: a key's name, an engine's or a worker's name, another ticket's id, or `hooke`.
     #[schema(value_type = String)]
     pub by: Name,
     #[schema(value_type = Option<String>)]
@@ -29,7 +29,7 @@ pub struct HistoryEntry {
     #[schema(value_type = Option<String>)]
     pub engine: Option<Name>,
     /// The `reason` that came with a command. For `dispatched`, why that engine was chosen: `only_free`, `fastest`,
-    /// `slack`, `trial`, `least_loaded` or `elsewhere`.
+    /// `slack`, `trial`, `least_loaded`, `elsewhere`, `longest_waiting` or `picked`.
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,
     pub budget_ms: Option<i64>,
@@ -55,6 +55,7 @@ pub enum HistoryKind {
     Resumed,
     Retried,
     Rewound,
+    Assigned,
     Patched,
     Migrated,
     LeftQuarantine,
@@ -69,6 +70,7 @@ pub enum HistoryKind {
     Dispatched,
     Accepted,
     NotTaken,
+    Released,
     CallbackRefused,
     AttemptLost,
     AttemptFailed,

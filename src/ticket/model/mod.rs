@@ -1,5 +1,6 @@
 //! Plain data: the parts of a ticket, and what goes into and out of one. Their serde forms are the stored format.
 
+mod claim;
 mod dispatch;
 mod failure;
 mod forecast;
@@ -13,6 +14,7 @@ mod task;
 mod trace;
 mod work;
 
+pub use claim::*;
 pub use dispatch::*;
 pub use failure::*;
 pub use forecast::*;

@@ -123,10 +123,17 @@ pub enum Action {
     Rewind {
         task: Name,
     },
+    Assign {
+        task: Name,
+        assignee: Option<Name>,
+    },
+    Release {
+        task: Name,
+    },
     Migrate(Migration),
 }
 
-/// What an engine reports about an attempt that it has accepted.
+/// What an engine reports about an attempt that it has accepted, or a worker about one that it has claimed.
 #[derive(Clone, Debug)]
 pub enum Callback {
     Complete(Json),
@@ -135,6 +142,8 @@ pub enum Callback {
         retry: bool,
     },
     Heartbeat,
+    /// It gives the attempt back, undone.
+    Release,
     /// It sent something that could not be taken, for this reason.
     Refused(String),
 }
@@ -150,6 +159,12 @@ pub enum Refusal {
     UnknownVersion(Name, u32),
     #[error("no task of this ticket's version waits for a signal {0:?}")]
     UnknownSignal(Name),
+    #[error("this ticket's version has no task {0:?}")]
+    UnknownTask(Name),
+    #[error("there is no pool {0:?}")]
+    UnknownPool(Name),
+    #[error("{0}")]
+    NotClaimable(String),
     #[error("{field}: {cause}")]
     Invalid { field: &'static str, cause: String },
     #[error("{field}: {cause}")]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{Choice, Failure, Open, PermitStage, Step, is_default};
-use crate::value::{Name, ReplicaId, TicketId, Time};
+use crate::value::{Name, ReplicaId, Span, TicketId, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "(Step, u32)", into = "(Step, u32)")]
@@ -65,6 +65,9 @@ pub struct Run {
     #[serde(skip_serializing_if = "is_default")]
     pub effect: bool,
     pub engine: Option<Name>,
+    /// Whether `engine` names a worker.
+    #[serde(skip_serializing_if = "is_default")]
+    pub claimed: bool,
     pub budget_ms: Option<i64>,
     pub error: Option<Box<Failure>>,
     pub child: Option<TicketId>,
@@ -75,6 +78,17 @@ pub struct Run {
     pub in_progress_since: Option<Time>,
     /// Set if its task has a `limit`.
     pub permit: Option<Box<Permit>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub released: Vec<Released>,
+}
+
+/// An attempt that an operator has taken from its holder. It keeps its slot until it reports or its time is up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Released {
+    pub pool: Name,
+    pub work: Open,
+    pub until: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,8 +133,9 @@ impl Run {
             budget_ms: self.budget_ms,
             sender: match self.attempt().stage {
                 AttemptStage::Sent(replica) => Some(replica),
-                AttemptStage::Accepted(_) => None,
+                AttemptStage::Accepted(_) | AttemptStage::Untimed => None,
             },
+            claimed: self.claimed,
         }
     }
 
@@ -165,6 +180,8 @@ pub struct Attempt {
     pub refused_callback: Option<Box<str>>,
     /// Set while the history does not tell of it, because so many calls before it were refused.
     pub unrecorded: Option<Choice>,
+    /// What its claim gave in place of the task's timeout.
+    pub lease: Option<Span>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -172,7 +189,10 @@ pub enum AttemptStage {
     /// This replica holds the call open, and times it out.
     #[serde(rename = "sender")]
     Sent(ReplicaId),
-    /// The engine has answered 202, and has until this time to call back.
+    /// An engine has answered 202, or a worker has claimed it, and has until this time to call back.
     #[serde(rename = "timer")]
     Accepted(Time),
+    /// A person has claimed it, and has all the time that it takes.
+    #[serde(rename = "untimed")]
+    Untimed,
 }

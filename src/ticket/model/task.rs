@@ -75,6 +75,11 @@ pub struct TaskState {
     pub error: Option<Box<Failure>>,
     /// The pool that it chose.
     pub pool: Option<Name>,
+    /// The name of the key that alone may claim it.
+    pub assignee: Option<Name>,
+    /// Whether an operator has set `assignee`, which no expression then overrides.
+    #[serde(rename = "reassigned", skip_serializing_if = "is_default")]
+    pub is_reassigned: bool,
     pub withdrawal: Option<Withdrawal>,
     #[serde(skip_serializing_if = "is_default")]
     pub passes: Passes,

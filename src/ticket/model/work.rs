@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::{ClaimTerms, WorkerName, is_default};
 use crate::value::{Name, ReplicaId, Span, TicketId, TicketValue, Time, VersionId};
 use crate::workflow::{Kind, TaskIndex, WhenLate, Workflow};
 
@@ -29,6 +30,10 @@ impl Step {
 
     pub fn numbered(number: u32) -> Self {
         Self { task: TaskIndex(number / 2), undo: number % 2 == 1 }
+    }
+
+    pub fn is_manual(self, workflow: &Workflow) -> bool {
+        !self.undo && workflow[self.task].manual
     }
 
     /// The name that it is dispatched under and its pool, if an engine runs it. A ticket may choose another pool.
@@ -144,6 +149,9 @@ pub struct Queued {
     /// The engine on which the next run last failed or was refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub avoid: Option<Name>,
+    /// The name of the key that alone may claim it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assignee: Option<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -156,9 +164,18 @@ pub struct Open {
     /// The replica whose call is open. None once the engine has accepted the task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sender: Option<ReplicaId>,
+    /// Whether `engine` names a worker.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub claimed: bool,
 }
 
-/// An entry that appears, changes or goes. `old` and `new` share their pool, version and step,
+impl Open {
+    pub fn worker(&self) -> Option<WorkerName> {
+        self.claimed.then(|| WorkerName(self.engine.clone()))
+    }
+}
+
+/// An entry that appears, changes or goes. `old` and `new` share their pool, version, step and assignee,
 /// and are both queued, or both the same open attempt or permit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WorkChange {
@@ -190,7 +207,7 @@ pub enum Ending {
         retry_after: Option<Span>,
     },
     Unreachable,
-    /// Its sender died, which says nothing about the engine.
+    /// Its sender died, or it was called off or given back, which says nothing about the engine.
     Lost,
 }
 
@@ -200,12 +217,15 @@ pub struct Assignment {
     pub ticket: TicketId,
     pub version: VersionId,
     pub step: Step,
+    pub pool: Name,
+    /// An engine, or with `claim` a worker.
     pub engine: Name,
+    pub claim: Option<ClaimTerms>,
     pub budget_ms: Option<i64>,
     pub choice: Choice,
 }
 
-/// Why an engine was chosen.
+/// Why an engine or a worker was chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Choice {
@@ -221,6 +241,10 @@ pub enum Choice {
     LeastLoaded,
     /// The last attempt failed on another engine.
     Elsewhere,
+    /// Of those who may take a manual or reserved task, this one had waited longest.
+    LongestWaiting,
+    /// The worker asked for this very task.
+    Picked,
 }
 
 /// Why a ready task has not gone out.
@@ -229,6 +253,8 @@ pub enum Choice {
 pub enum WaitingFor {
     NoEngine,
     NoFreeSlot,
+    /// It is manual or reserved, and nobody has claimed it.
+    Claim,
     Interval,
     Backoff,
     /// Other runs have the key of its `limit`.

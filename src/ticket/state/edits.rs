@@ -173,6 +173,7 @@ impl Ticket {
         let Some(run) = self.runs.get(&id) else { return };
         self.index.set_run(id, run, present);
         self.delta.touch(StateKey::Run(id));
+        self.dirty_work.extend(run.released.iter().map(|released| WorkKey::of_serial(released.work.serial)));
         self.dirty_work.extend(run.permit.as_ref().map(|permit| WorkKey::of_serial(permit.serial)));
         match run.state {
             RunState::Queued => self.mark_work_dirty(WorkKey::of_queue(id.step)),

@@ -51,13 +51,14 @@ impl Ticket {
 
     pub(in crate::ticket) fn record_run(&mut self, kind: HistoryKind, id: RunId, now: Time) -> &mut HistoryEntry {
         let item = self.task(id.step.task).items.map(|_| id.item);
-        let &Run { attempts, child, ref engine, .. } = self.run(id);
+        let &Run { attempts, child, ref engine, claimed, .. } = self.run(id);
         let engine = engine.clone();
         let entry = self.record_task(kind, id.step.task, now);
         (entry.item, entry.undo) = (item, id.step.undo.then_some(true));
         (entry.attempt, entry.child) = ((attempts > 0).then_some(attempts), child);
         if let Some(engine) = engine {
             match kind {
+                HistoryKind::Dispatched if claimed => (entry.by, entry.engine) = (engine.clone(), Some(engine)),
                 HistoryKind::Dispatched | HistoryKind::AttemptLost => entry.engine = Some(engine),
                 _ => entry.by = engine,
             }

@@ -33,6 +33,9 @@ pub struct Index {
     pub busy: BTreeSet<RunId>,
     /// The runs with an open attempt, by its serial.
     pub attempts: BTreeMap<u32, RunId>,
+    /// The runs with an attempt that an operator has released, by its serial, and when each gives up its slot.
+    pub released: BTreeMap<u32, RunId>,
+    pub released_until: BTreeSet<(Time, u32)>,
     pub children: BTreeMap<TicketId, RunId>,
     pub listening: BTreeMap<Name, BTreeSet<RunId>>,
     /// Sleeps, backoffs and signal timeouts. They wait while the ticket's clock is stopped.
@@ -106,6 +109,10 @@ impl Index {
     pub fn set_run(&mut self, id: RunId, run: &Run, present: bool) {
         if run.edition > 0 && count(self.editions.entry(run.edition).or_default(), 1, present) == 0 {
             self.editions.remove(&run.edition);
+        }
+        for released in &run.released {
+            map(&mut self.released, released.work.serial, id, present);
+            set(&mut self.released_until, (released.until, released.work.serial), present);
         }
         if let Some(permit) = &run.permit
             && matches!(run.state, RunState::Queued | RunState::Backoff(_) | RunState::Open(_))

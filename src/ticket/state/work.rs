@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::ticket::{ReportedWork, Ticket};
 use crate::ticket::model::*;
+use crate::value::Name;
 use crate::workflow::{Version, WhenLate};
 
 impl Ticket {
@@ -86,7 +87,7 @@ impl Ticket {
     }
 
     fn keys_in_use(&self) -> impl Iterator<Item = WorkKey> {
-        let serials = self.index.attempts.keys().chain(self.index.permits.keys());
+        let serials = self.index.attempts.keys().chain(self.index.released.keys()).chain(self.index.permits.keys());
         self.index.steps().map(WorkKey::of_queue).chain(serials.copied().map(WorkKey::of_serial))
     }
 
@@ -97,6 +98,9 @@ impl Ticket {
         } else if let Some(&id) = self.index.attempts.get(&key.serial()) {
             // An open attempt keeps its pool through a migration.
             (id.step, WorkState::Open(self.run(id).as_work()), self.run(id).attempt().pool.clone())
+        } else if let Some(&id) = self.index.released.get(&key.serial()) {
+            let released = self.run(id).released.iter().find(|released| released.work.serial == key.serial())?;
+            (id.step, WorkState::Open(released.work.clone()), released.pool.clone())
         } else {
             let id = *self.index.permits.get(&key.serial())?;
             (id.step, WorkState::Permit(self.permit_work(id)?), PERMITS_POOL)
@@ -139,10 +143,24 @@ impl Ticket {
             when_late,
             runs,
             avoid,
+            assignee: self.assignee(step).cloned(),
         })
+    }
+
+    /// One that an expression gave no longer counts after a migration has made the task an ordinary one.
+    pub(in crate::ticket) fn assignee(&self, step: Step) -> Option<&Name> {
+        let state = self.tasks.get(&step.task).filter(|_| !step.undo)?;
+        state.assignee.as_ref().filter(|_| state.is_reassigned || self.definition(step).is_some_and(|task| task.manual))
+    }
+
+    /// Its entries of work, each with the version that defines its step.
+    pub fn work(&self) -> impl Iterator<Item = (&Version, &Work)> {
+        self.reported_work.values().map(|reported| (&*reported.version, &reported.work))
     }
 }
 
 fn is_same_queue(old: &Work, new: &Work) -> bool {
-    (&old.pool, old.version, old.step) == (&new.pool, new.version, new.step)
+    let [old, new] =
+        [old, new].map(|it| (&it.pool, it.version, it.step, it.state.queued().map(|queued| &queued.assignee)));
+    old == new
 }

@@ -179,8 +179,16 @@ impl Case {
 
     fn send(&mut self, work: &Work) {
         let (ticket, version, step) = (self.ticket.id(), work.version, work.step);
-        let assignment =
-            Assignment { ticket, version, step, engine: "e".into(), budget_ms: None, choice: Choice::OnlyFree };
+        let assignment = Assignment {
+            ticket,
+            version,
+            step,
+            pool: work.pool.clone(),
+            engine: "e".into(),
+            claim: None,
+            budget_ms: None,
+            choice: Choice::OnlyFree,
+        };
         self.apply(|ticket, cx| ticket.start_attempt(&assignment, cx));
     }
 

@@ -1,4 +1,4 @@
-//! Attempts on engines: sending one, and what each way of ending means for its run.
+//! Attempts on engines and workers: sending one, and what each way of ending means for its run.
 
 use std::mem::replace;
 
@@ -61,36 +61,46 @@ impl Ticket {
     }
 
     fn open_attempt(&mut self, id: RunId, assignment: &Assignment, request: Option<Box<ApiRequest>>, cx: &mut Context) {
-        let (version, step) = self.defining_version(id.step).expect("a queued step is defined");
-        let (task, _) = step.route(&version.workflow).expect("an engine runs a queued step");
-        let (task, pool) = (task.clone(), self.pool_of(id.step).expect("a queued step has a pool").clone());
-        let timeout = version.workflow[step.task].timeout;
-        let attempt_id = AttemptId { ticket: self.id(), serial: self.next_serial() };
-        let is_recorded = self.run(id).refusals < RECORDED_REFUSALS;
-        let (attempt, key) = self.edit_run(id, |run| {
+        let (serial, claim) = (self.next_serial(), assignment.claim);
+        let is_manual = self.definition(id.step).is_some_and(|task| task.manual);
+        let is_recorded = self.run(id).refusals < RECORDED_REFUSALS || (is_manual && claim.is_some());
+        let attempt = self.edit_run(id, |run| {
             run.state = RunState::Open(Attempt {
-                pool: pool.clone(),
+                pool: assignment.pool.clone(),
                 started_at: cx.now,
-                stage: AttemptStage::Sent(cx.replica),
+                stage: if claim.is_some() { AttemptStage::Untimed } else { AttemptStage::Sent(cx.replica) },
                 refused_callback: None,
                 unrecorded: (!is_recorded).then_some(assignment.choice),
+                lease: claim.and_then(|claim| claim.lease),
             });
             run.attempts = run.attempts.saturating_add(1);
-            run.serial = attempt_id.serial;
+            run.serial = serial;
             run.permit.iter_mut().for_each(|permit| permit.stage = PermitStage::Held);
-            (run.engine, run.budget_ms) = (Some(assignment.engine.clone()), assignment.budget_ms);
-            (run.attempts, run.key.clone().expect("a run that has begun has its key"))
+            (run.engine, run.claimed, run.budget_ms) =
+                (Some(assignment.engine.clone()), claim.is_some(), assignment.budget_ms);
+            run.attempts
         });
+        if claim.is_some() {
+            self.accept(id, cx);
+        }
         self.mark_started(id.step.task, cx.now);
         if is_recorded {
             self.record_dispatch(id, assignment.choice, cx.now);
         }
+        let ready_at = self.task(id.step.task).ready_at.filter(|_| attempt == 1 && !id.step.undo);
+        let (call, waited) =
+            (self.call(id).expect("a queued step is defined"), ready_at.map(|ready_at| cx.now - ready_at));
+        self.dispatch(Dispatch { claim: claim.map(|claim| claim.id), waited, request, ..call });
+    }
 
-        let header = self.header();
+    /// The call of a run's open attempt, whose input must be in memory. None if it belongs to a pass that is over.
+    pub(super) fn call(&self, id: RunId) -> Option<Dispatch> {
+        let ((version, step), header, run) = (self.defining_version(id.step)?, self.header(), self.run(id));
+        let attempt_id = AttemptId { ticket: self.id(), serial: run.serial };
         let job = Job {
             attempt_id,
-            attempt,
-            task,
+            attempt: run.attempts,
+            task: step.route(&version.workflow)?.0.clone(),
             pass: self.pass(id.step.task),
             ticket: JobTicket {
                 id: self.id(),
@@ -99,21 +109,22 @@ impl Ticket {
                 version: header.version,
             },
             input: self.input(id),
-            budget_ms: assignment.budget_ms,
+            budget_ms: run.budget_ms,
             deadline: self.task(id.step.task).deadline.filter(|_| !id.step.undo).map(Rfc3339),
         };
-        let ready_at = self.task(id.step.task).ready_at.filter(|_| attempt == 1 && !id.step.undo);
-        self.dispatch(Dispatch {
-            engine: assignment.engine.clone(),
-            pool,
-            waited: ready_at.map(|ready_at| cx.now - ready_at),
-            key,
+        Some(Dispatch {
+            engine: run.engine.clone()?,
+            claim: None,
+            pool: run.attempt().pool.clone(),
+            started_at: run.attempt().started_at,
+            waited: None,
+            key: run.key.clone()?,
             trace: Trace::of_attempt(attempt_id, header.trace),
             trace_state: header.trace_state.clone(),
-            timeout,
-            request,
+            timeout: self.timeout(id),
+            request: None,
             job,
-        });
+        })
     }
 
     fn record_dispatch(&mut self, id: RunId, choice: Choice, now: Time) -> &mut HistoryEntry {
@@ -124,7 +135,7 @@ impl Ticket {
     }
 
     /// An engine has taken the attempt, so history has to tell of it after all.
-    fn record_if_unrecorded(&mut self, id: RunId, now: Time) {
+    pub(super) fn record_if_unrecorded(&mut self, id: RunId, now: Time) {
         let Some(choice) = self.run(id).attempt().unrecorded else { return };
         self.edit_run(id, |run| run.attempt_mut().unrecorded = None);
         let detail = format!("after {} calls that were not taken", self.run(id).refusals);
@@ -149,6 +160,9 @@ impl Ticket {
 
     /// Takes the engine's answer to the call itself.
     pub fn handle_reply(&mut self, serial: u32, reply: &Reply, cx: &mut Context) {
+        if *reply != Reply::Accepted {
+            self.forget_released(serial);
+        }
         let Some(id) = self.run_with_attempt(serial) else { return };
         let failure = |code, status, message: &str| Failure { status, ..Failure::new(code, message) };
         let accepted = matches!(self.run(id).attempt().stage, AttemptStage::Accepted(_));
@@ -204,10 +218,11 @@ impl Ticket {
 
     pub fn handle_callback(&mut self, serial: u32, callback: &Callback, cx: &mut Context) -> Result<(), Refusal> {
         let Some(id) = self.run_with_attempt(serial) else {
+            self.forget_released(serial);
             let repeated = |run: &Run| match callback {
                 Callback::Complete(_) => run.serial == serial && run.state == RunState::Succeeded,
                 Callback::Fail { .. } => run.reported_failed.contains(&serial),
-                Callback::Heartbeat | Callback::Refused(_) => false,
+                Callback::Heartbeat | Callback::Release | Callback::Refused(_) => false,
             };
             let in_earlier_pass = matches!(callback, Callback::Complete(_))
                 && self.tasks_in_graph().any(|(_, state)| state.passes.succeeded.contains(&serial));
@@ -223,8 +238,11 @@ impl Ticket {
             }
             return Err(refusal);
         }
-        self.record_if_unrecorded(id, cx.now);
+        if !matches!(callback, Callback::Release) {
+            self.record_if_unrecorded(id, cx.now);
+        }
         match callback {
+            Callback::Release => self.give_back(id, None, cx),
             Callback::Complete(output) => self.succeed_attempt(id, output, cx),
             Callback::Heartbeat if self.is_called_off(id.step.task) => {
                 self.give_up_attempt(id, cx);
@@ -251,6 +269,7 @@ impl Ticket {
 
     /// The sender has died, or never learned that it should call, so nobody will hear an answer.
     pub fn lose_attempt(&mut self, serial: u32, sender: ReplicaId, cx: &mut Context) {
+        self.forget_released(serial);
         if let Some(id) = self.run_with_attempt(serial)
             && self.run(id).attempt().stage == AttemptStage::Sent(sender)
         {
@@ -278,10 +297,11 @@ impl Ticket {
     /// It is asked again and again, and each `timeout` that passes in this way uses one attempt.
     fn still_in_progress(&mut self, id: RunId, message: &str, cx: &mut Context) {
         let since = self.edit_run(id, |run| *run.in_progress_since.get_or_insert(cx.now));
-        if cx.now - since < self.timeout(id) {
+        let timeout = self.timeout(id).unwrap_or_default();
+        if cx.now - since < timeout {
             return self.requeue(id, Ending::Rejected, cx);
         }
-        let message = format!("the engine still answers 409 after {}: {message}", self.timeout(id));
+        let message = format!("the engine still answers 409 after {timeout}: {message}");
         self.fail_attempt(id, Failure { status: Some(409), ..Failure::new(FailureCode::Timeout, message) }, true, cx);
     }
 
@@ -294,22 +314,17 @@ impl Ticket {
         }
     }
 
-    fn timeout(&self, id: RunId) -> Span {
-        self.attempt_definition(id.step).map_or(Span::ZERO, |task| task.timeout)
-    }
-
     /// Starts the timeout, or starts it again.
     fn accept(&mut self, id: RunId, cx: &mut Context) {
-        let until = cx.now + self.timeout(id);
-        let before = self.edit_run(id, |run| replace(&mut run.attempt_mut().stage, AttemptStage::Accepted(until)));
+        let stage = self.timeout(id).map_or(AttemptStage::Untimed, |timeout| AttemptStage::Accepted(cx.now + timeout));
+        let before = self.edit_run(id, |run| replace(&mut run.attempt_mut().stage, stage));
         if let AttemptStage::Sent(_) = before {
             self.record_run(HistoryKind::Accepted, id, cx.now);
         }
     }
 
-    /// Ends an attempt without using it up.
+    /// Ends an attempt that its engine has not taken, or may not have.
     fn requeue(&mut self, id: RunId, ending: Ending, cx: &mut Context) {
-        self.end_attempt(id, ending);
         let (kind, detail) = match ending {
             Ending::Lost => (HistoryKind::AttemptLost, "its sender died or lost the database"),
             Ending::Unreachable => (HistoryKind::NotTaken, "no connection"),
@@ -319,6 +334,12 @@ impl Ticket {
         if self.run(id).attempt().unrecorded.is_none() {
             self.record_run(kind, id, cx.now).detail = Some(detail.into());
         }
+        self.return_to_queue(id, ending, cx);
+    }
+
+    /// Ends an attempt without using it up.
+    pub(super) fn return_to_queue(&mut self, id: RunId, ending: Ending, cx: &mut Context) {
+        self.end_attempt(id, ending);
         let refusals = self.edit_run(id, |run| {
             run.attempts = run.attempts.strict_sub(1);
             run.refusals = run.refusals.saturating_add(1);
@@ -330,7 +351,7 @@ impl Ticket {
     }
 
     pub(super) fn time_out(&mut self, id: RunId, cx: &mut Context) {
-        let mut message = format!("no result within {}", self.timeout(id));
+        let mut message = format!("no result within {}", self.timeout(id).unwrap_or_default());
         if let Some(cause) = &self.run(id).attempt().refused_callback {
             message += &format!("; the engine called back, but was refused: {cause}");
         }

@@ -16,15 +16,17 @@ impl Ticket {
         let (version, now) = (self.version().clone(), cx.now);
         let definition = &version.workflow[task];
         let choose = definition.pool_choice.as_ref().map(|choice| &choice.choose);
-        let expressions = definition.bypass_if.iter().chain(&definition.for_each).chain(choose);
+        let expressions =
+            definition.bypass_if.iter().chain(&definition.for_each).chain(choose).chain(&definition.assignee);
         let payloads = self.payloads_read(Step::forward(task), expressions);
         let Ok(entering) = self.evaluate(payloads, cx, |ticket, evaluator| {
             let scope = TaskScope::new(ticket, task, now);
             let entering = ticket.entering(task, definition, &scope, evaluator)?;
-            if !matches!(entering, Entering::Bypass)
-                && let Some(pool) = ticket.choose_pool(task, definition, &scope, evaluator)?
-            {
-                ticket.edit_task(task, |state| state.pool = Some(pool));
+            if !matches!(entering, Entering::Bypass) {
+                if let Some(pool) = ticket.choose_pool(task, definition, &scope, evaluator)? {
+                    ticket.edit_task(task, |state| state.pool = Some(pool));
+                }
+                ticket.choose_assignee(task, definition, evaluator, now)?;
             }
             Ok(entering)
         }) else {

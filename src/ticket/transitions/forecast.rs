@@ -79,8 +79,8 @@ impl Ticket {
         let due = state.due.unwrap_or(self.header().due()) + stopped;
         let queued = if step.undo || self.header().undo_ends_in.is_some() { 0 } else { state.unstarted_items() };
         let parked = self.index().parked.range(RunId::all_of(step)).next_back().and_then(|&id| self.permit_work(id));
-        let pool = self.pool_of(step).cloned();
-        let mut frontier = FrontierTask { step, pool, parked, due, queued, ..FrontierTask::default() };
+        let (pool, assignee) = (self.pool_of(step).cloned(), self.assignee(step).cloned());
+        let mut frontier = FrontierTask { step, pool, assignee, parked, due, queued, ..FrontierTask::default() };
         for (_, run) in self.runs_of(step) {
             match &run.state {
                 RunState::Queued => frontier.queued += 1,

@@ -21,7 +21,7 @@ fn mapped_input(id: RunId) -> Part {
 
 impl Ticket {
     /// The payloads that go into a run's input.
-    fn input_payloads(&self, id: RunId) -> Vec<PayloadKey> {
+    pub(super) fn input_payloads(&self, id: RunId) -> Vec<PayloadKey> {
         let RunId { step, item } = id;
         let task = step.task;
         let is_fixed = self.runs().get(&id).is_some_and(|run| run.key.is_some());

@@ -64,6 +64,8 @@ impl Ticket {
                 self.signal(signal, task.as_ref(), idempotency_key.as_deref(), actor, cx)
             }
             Action::Rewind { task } => self.rewind(task, actor, cx),
+            Action::Assign { task, assignee } => self.assign(task, assignee.as_ref(), actor, cx),
+            Action::Release { task } => self.release(task, actor, cx),
             Action::Migrate(migration) => self.migrate(migration, actor, cx),
         }?;
         self.finish_transition(cx);

@@ -19,6 +19,7 @@
 
 mod attempts;
 mod children;
+mod claims;
 mod context;
 mod dry_run;
 mod flow;

@@ -68,7 +68,12 @@ impl Ticket {
             if self.has_runs(task) {
                 self.edit_task(task, |state| (state.phase, state.error) = (Phase::Enabled, None));
             } else {
+                let by_operator =
+                    Some(self.task(task)).filter(|state| state.is_reassigned).map(|it| it.assignee.clone());
                 self.reset_task(task, Phase::Enabled);
+                if let Some(assignee) = by_operator {
+                    self.edit_task(task, |state| (state.assignee, state.is_reassigned) = (assignee, true));
+                }
             }
         }
     }

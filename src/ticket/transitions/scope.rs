@@ -125,7 +125,7 @@ impl Ticket {
             }),
             Fact::Budget => self.budget_ms(task).map(|budget| Json::of(&budget)),
             Fact::Pass => Some(Json::of(&self.pass(task))),
-            Fact::Worker => None,
+            Fact::Worker => self.claimed_by(task),
         }
     }
 

@@ -24,6 +24,9 @@ impl Ticket {
                 self.time_out(id, cx);
             }
         }
+        while let Some(&(_, serial)) = self.index().released_until.first().filter(|(until, _)| *until <= cx.now) {
+            self.forget_released(serial);
+        }
         self.consume_wake(cx.now);
         self.finish_transition(cx);
     }
@@ -58,12 +61,15 @@ impl Ticket {
             }
             next = Some(self.expiry(at, id, cx).min(next.unwrap_or(Time::MAX)).max(cx.now));
         }
+        let next =
+            next.into_iter().chain(self.index().released_until.first().map(|&(until, _)| until.max(cx.now))).min();
         self.set_wake(next, !interrupted && !self.has_timers_that_act(), interrupted);
     }
 
     fn has_timers_that_act(&self) -> bool {
         self.header().when_late == WhenLate::Fail
             || !self.index().expiries.is_empty()
+            || !self.index().released.is_empty()
             || !self.index().timers.is_empty()
     }
 

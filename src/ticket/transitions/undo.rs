@@ -62,8 +62,14 @@ impl Ticket {
         }
     }
 
-    /// Ends the runs of a step that wait for a slot, a signal or a timer.
+    /// Ends the runs of a step that wait for a slot, a signal or a timer, and those that a person holds.
     pub(super) fn abandon_runs(&mut self, step: Step) {
+        let busy = self.index().busy.range(RunId::all_of(step)).copied();
+        for id in busy.filter(|&id| self.is_with_a_person(id)).collect::<Vec<_>>() {
+            // No heartbeat will come to hear of it, and nobody will learn how far they got.
+            self.end_attempt(id, Ending::Lost);
+            self.edit_run(id, |run| (run.state, run.unknown, run.effect) = (RunState::Abandoned, true, true));
+        }
         let waits = |run: &Run| {
             use RunState::{Backoff, Listening, Queued, Sleeping};
             matches!(run.state, Queued | Backoff(_) | Listening { .. } | Sleeping(_))

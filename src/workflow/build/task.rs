@@ -59,6 +59,7 @@ pub fn build(written: &TaskDefinition, patterns: &mut Patterns) -> Task {
         elasticity: written.elasticity.unwrap_or_else(|| elasticity(duration, interval)),
         deadline: written.deadline,
         timeout: written.timeout.unwrap_or(MIN_DEFAULT_TIMEOUT.max(longest + longest)),
+        has_timeout: written.timeout.is_some() || written.manual != Some(true),
         retry: retry(written.retry.unwrap_or_default()),
         undo: written.undo.as_ref().map(|it| undo(it, written, pool, expression)),
     }
