@@ -9,7 +9,7 @@ DROP TYPE ticket_mark, new_notice, new_message, new_delivery;
 CREATE TYPE ticket_write AS (
     id bigint, finished_at bigint, wake_at bigint, root bigint, version integer, bookkeeping_only boolean,
     owes_compensation boolean, workflow text, standing text, key text, held_for text, labels text[], awaiting text[],
-    head text, data text
+    head text, data text, deadline bigint
 );
 CREATE TYPE journal_write AS (ticket bigint, revision integer, changes text, history text);
 CREATE TYPE work_write AS (ticket bigint, place integer, pool text, engine text, body text);
@@ -72,7 +72,7 @@ BEGIN
     IF cardinality(created) > 0 THEN
         INSERT INTO tickets (
             id, finished_at, wake_at, root, version, bookkeeping_only, owes_compensation, workflow, standing, key,
-            held_for, labels, awaiting, head, data
+            held_for, labels, awaiting, head, data, deadline
         ) SELECT * FROM unnest(created) WHERE id <> ALL (lost);
     END IF;
 
@@ -116,9 +116,9 @@ BEGIN
     IF cardinality(changed) > 0 THEN
         UPDATE tickets SET
             (finished_at, wake_at, version, bookkeeping_only, owes_compensation, standing, held_for, labels, awaiting,
-             head, data) =
+             head, data, deadline) =
             (next.finished_at, next.wake_at, next.version, next.bookkeeping_only, next.owes_compensation, next.standing,
-             next.held_for, next.labels, next.awaiting, next.head, coalesce(next.data, tickets.data))
+             next.held_for, next.labels, next.awaiting, next.head, coalesce(next.data, tickets.data), next.deadline)
         FROM unnest(changed) next WHERE tickets.id = next.id AND next.id <> ALL (lost);
         GET DIAGNOSTICS updated = ROW_COUNT;
         IF updated < cardinality(changed) THEN
@@ -167,8 +167,8 @@ BEGIN
         SELECT recipient, workflow, body FROM unnest(sent_messages) WHERE ticket <> ALL (lost);
     END IF;
     IF cardinality(webhooks) > 0 THEN
-        INSERT INTO deliveries (subscription, body, tail_ticket, tail_revision)
-        SELECT subscription, body, CASE WHEN tail_revision IS NOT NULL THEN ticket END, tail_revision
+        INSERT INTO deliveries (ticket, subscription, body, tail_ticket, tail_revision)
+        SELECT ticket, subscription, body, CASE WHEN tail_revision IS NOT NULL THEN ticket END, tail_revision
         FROM unnest(webhooks) WHERE ticket <> ALL (lost);
     END IF;
     IF cardinality(tails) > 0 THEN

@@ -5,14 +5,14 @@ use std::str::FromStr;
 
 use axum::Json;
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Path, Query, check_name};
 use super::tickets::TicketPath;
 use super::{Api, Page, Paging, Problem, Result, Viewer};
-use crate::store::{ResultPage, Stats, StatusKey, TicketSearch, with_db_timeout};
+use crate::store::{Position, ResultPage, Stats, StatusKey, TicketSearch, with_db_timeout};
 use crate::ticket::{HistoryEntry, Refusal, Status, Summary};
-use crate::value::{Rfc3339, TicketId, Time, limits};
+use crate::value::{Rfc3339, Span, TicketId, Time, limits};
 
 /// A ticket must meet all that is given.
 #[derive(Default, Deserialize, IntoParams)]
@@ -46,6 +46,15 @@ pub struct TicketFilter {
     /// Created before this time.
     #[param(value_type = Option<String>, format = DateTime)]
     pub created_before: Option<Rfc3339>,
+    /// Finished at this time or later.
+    #[param(value_type = Option<String>, format = DateTime)]
+    pub finished_after: Option<Rfc3339>,
+    /// Finished before this time.
+    #[param(value_type = Option<String>, format = DateTime)]
+    pub finished_before: Option<Rfc3339>,
+    /// `deadline` puts the soonest first, and tickets that have none last.
+    #[param(inline)]
+    pub sort: Option<TicketOrder>,
     /// The most tickets on the page. A page of large tickets holds fewer.
     #[param(minimum = 1, maximum = 1000, default = 100)]
     pub limit: Option<usize>,
@@ -53,20 +62,31 @@ pub struct TicketFilter {
     pub cursor: Option<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TicketOrder {
+    Newest,
+    Deadline,
+}
+
 impl TicketFilter {
-    fn into_search(self, cursor: Option<TicketId>) -> Result<TicketSearch> {
+    pub(super) fn into_search(self) -> Result<TicketSearch> {
         if self.label.len() > limits::LABELS || !self.label.iter().all(|label| label.contains('=')) {
             let why = format!("give up to {} of them, each as name=value", limits::LABELS);
             return Err(Problem::invalid("label", why));
         }
         self.awaiting.iter().try_for_each(|signal| check_name("awaiting", signal))?;
+        let or = |time: Option<Rfc3339>, otherwise| time.map_or(otherwise, |time| time.0);
+        let finished = (self.finished_after.or(self.finished_before))
+            .map(|_| or(self.finished_after, Time::MIN)..or(self.finished_before, Time::MAX));
         let status_keys = StatusKey::names_where(|StatusKey { status, late, at_risk }| {
             (self.status.is_empty() || self.status.contains(&status))
+                && (finished.is_none() || status.is_finished())
                 && self.late.is_none_or(|wanted| wanted == late)
                 && self.at_risk.is_none_or(|wanted| wanted == at_risk)
         });
-        let bound = |time: Option<Rfc3339>, otherwise| TicketId::first_at(time.map_or(otherwise, |time| time.0));
-        let end = bound(self.created_before, Time::MAX);
+        // No ticket finishes before it is made, though the ids of a batch run a little ahead of the clock.
+        let end = or(self.created_before, Time::MAX).min(or(self.finished_before, Time::MAX) + Span::from_secs(1));
         Ok(TicketSearch {
             status_keys,
             workflow: self.workflow,
@@ -74,7 +94,9 @@ impl TicketFilter {
             key: self.key,
             quarantined: self.quarantined,
             tags: self.label.into_iter().chain(self.awaiting).collect(),
-            ids: bound(self.created_after, Time::MIN)..cursor.map_or(end, |cursor| cursor.min(end)),
+            ids: TicketId::first_at(or(self.created_after, Time::MIN))..TicketId::first_at(end),
+            finished,
+            by_deadline: self.sort == Some(TicketOrder::Deadline),
         })
     }
 }
@@ -104,10 +126,13 @@ impl FromStr for HistoryCursor {
 impl Api {
     pub async fn tickets(&self, _: &Viewer, mut filter: TicketFilter) -> Result<Page<Summary>> {
         let paging = Paging { limit: filter.limit, cursor: filter.cursor.take() };
-        let search = filter.into_search(paging.cursor()?)?;
+        let (search, after) = (filter.into_search()?, paging.cursor::<Position>()?);
+        if after.is_some_and(|after| after.deadline.is_some()) && !search.by_deadline {
+            return Err(Problem::invalid("cursor", "it is from a list with `sort=deadline`"));
+        }
         let ResultPage { rows, next } =
-            with_db_timeout(self.store.search(&search, paging.limit()?, self.runtime.now())).await?;
-        Ok(Page { items: rows, next_cursor: next.map(|id| id.to_string()) })
+            with_db_timeout(self.store.search(&search, after, paging.limit()?, self.runtime.now())).await?;
+        Ok(Page { items: rows, next_cursor: next.map(|position| position.to_string()) })
     }
 
     pub async fn stats(&self, _: &Viewer) -> Result<Stats> {
@@ -136,7 +161,7 @@ impl Api {
 
 /// List tickets
 #[utoipa::path(get, path = "/v1/tickets", tag = "tickets", security(("key" = ["viewer"])), params(TicketFilter),
-    responses((status = 200, description = "A page of tickets without their tasks, newest first.", body = Page<Summary>)))]
+    responses((status = 200, description = "A page of tickets without their tasks, by default newest first.", body = Page<Summary>)))]
 pub async fn list_tickets(api: Api, by: Viewer, Query(filter): Query<TicketFilter>) -> Result<Json<Page<Summary>>> {
     api.tickets(&by, filter).await.map(Json)
 }

@@ -12,7 +12,7 @@ use super::extract::{Path, Query, check_name};
 use super::response::Written;
 use super::{Admin, Api, Page, Paging, Problem, Result, Viewer, endpoint};
 use crate::catalog::Topic;
-use crate::store::{Role, SubscriptionRow, with_db_timeout};
+use crate::store::{Backlog, Role, SubscriptionRow, with_db_timeout};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -44,18 +44,26 @@ pub(super) struct Subscription {
     #[schema(value_type = Vec<Topic>)]
     events: Vec<String>,
     workflow: Option<String>,
+    /// Its webhooks that have yet to be accepted, counted up to 100,000.
+    pending: i64,
+    /// Why the last call to it failed. Null if that call was accepted.
+    #[schema(required)]
+    last_error: Option<String>,
     /// What its webhooks are signed with. Only the answer that makes the subscription shows it.
     #[serde(skip_serializing_if = "Option::is_none")]
     secret: Option<String>,
 }
 
-impl Subscription {
-    fn redacted(SubscriptionRow { name, url, events, workflow, secret: _ }: SubscriptionRow, to: Role) -> Self {
-        Self { name, url: endpoint::redacted_url(&url, to), events, workflow, secret: None }
-    }
-}
-
 impl Api {
+    async fn show_subscriptions(&self, rows: Vec<SubscriptionRow>, to: Role) -> Result<Vec<Subscription>> {
+        let backlogs = self.store.backlogs(&rows.iter().map(|row| row.name.as_str()).collect::<Vec<_>>()).await?;
+        let show = |(SubscriptionRow { name, url, events, workflow, secret: _ }, Backlog { pending, last_error })| {
+            let url = endpoint::redacted_url(&url, to);
+            Subscription { name, url, events, workflow, pending, last_error, secret: None }
+        };
+        Ok(rows.into_iter().zip(backlogs).map(show).collect())
+    }
+
     async fn subscribe(&self, by: &Admin, name: String, given: NewSubscription) -> Result<Written<Subscription>> {
         let url = endpoint::checked_url(&given.url)?;
         check_name("name", &name)?;
@@ -78,7 +86,7 @@ impl Api {
             tracing::info!(by = %by.name(), subscription = row.name, "subscribed");
         }
         let secret = known.is_none().then(|| row.secret.clone());
-        let value = Subscription { secret, ..Subscription::redacted(row, by.role()) };
+        let value = Subscription { secret, ..self.show_subscriptions(vec![row], by.role()).await?.remove(0) };
         Ok(Written { value, created: known.is_none() })
     }
 }
@@ -113,8 +121,8 @@ pub async fn list_subscriptions(
 ) -> Result<Json<Page<Subscription>>> {
     let (after, rows) = paging.after_and_rows()?;
     let rows = with_db_timeout(api.store.subscriptions(after, rows)).await?;
-    let shown = rows.into_iter().map(|row| Subscription::redacted(row, by.role()));
-    paging.page(shown, |subscription| subscription.name.clone()).map(Json)
+    let shown = with_db_timeout(api.show_subscriptions(rows, by.role())).await?;
+    paging.page(shown.into_iter(), |subscription| subscription.name.clone()).map(Json)
 }
 
 /// Read a subscription
@@ -122,7 +130,8 @@ pub async fn list_subscriptions(
     params(SubscriptionPath), responses((status = 200, description = "The subscription.", body = Subscription)))]
 pub async fn get_subscription(api: Api, by: Viewer, Path(path): Path<SubscriptionPath>) -> Result<Json<Subscription>> {
     let row = with_db_timeout(api.store.subscription(&path.name)).await?;
-    Ok(Json(Subscription::redacted(row.ok_or_else(|| Problem::not_found("subscription", &path.name))?, by.role())))
+    let row = row.ok_or_else(|| Problem::not_found("subscription", &path.name))?;
+    Ok(Json(with_db_timeout(api.show_subscriptions(vec![row], by.role())).await?.remove(0)))
 }
 
 /// Delete a subscription

@@ -5,7 +5,7 @@
 //! lasts through a call, so after a crash the row simply falls due again, for any replica.
 //! Each subscriber has a window of its own, so a slow one holds up only itself.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,8 +34,13 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
 pub(super) async fn deliver(shared: Arc<Shared>) {
     let mut catalog = shared.catalog.subscribe();
-    let mut sender =
-        WebhookSender { shared: &shared, windows: HashMap::new(), calls: JoinSet::new(), outcomes: vec![] };
+    let mut sender = WebhookSender {
+        shared: &shared,
+        windows: HashMap::new(),
+        calls: JoinSet::new(),
+        outcomes: vec![],
+        last_errors: BTreeMap::new(),
+    };
     let work = async {
         loop {
             let current = Arc::clone(&catalog.borrow_and_update());
@@ -64,6 +69,8 @@ struct WebhookSender<'a> {
     calls: JoinSet<EndedCall>,
     /// Not yet stored. Nothing more is claimed until they are.
     outcomes: Vec<DeliveryOutcome>,
+    /// How the latest of those ended, by subscription.
+    last_errors: BTreeMap<Name, Option<String>>,
 }
 
 /// What is on its way to one subscriber.
@@ -105,6 +112,7 @@ impl WebhookSender<'_> {
 
     fn ended(&mut self, call: EndedCall) {
         self.outcomes.push(call.outcome);
+        self.last_errors.insert(call.to.name.clone(), call.failure.as_ref().map(|failure| failure.cause.clone()));
         let window = self.windows.get_mut(&call.to.name).expect("a window is kept while it has deliveries");
         window.deliveries -= 1;
         window.bytes -= call.bytes;
@@ -129,6 +137,7 @@ impl WebhookSender<'_> {
         if !self.outcomes.is_empty() {
             self.shared.store.settle_deliveries(&self.outcomes).await?;
             self.outcomes.clear();
+            self.shared.store.record_last_errors(&std::mem::take(&mut self.last_errors)).await?;
         }
         Ok(())
     }

@@ -35,6 +35,7 @@ composite!(TicketWrite = "ticket_write" {
     awaiting: Option<Vec<String>>,
     header: String,
     data: Option<String>,
+    deadline: Option<i64>,
 });
 composite!(JournalWrite = "journal_write" { ticket: i64, revision: i32, changes: String, history: Option<String> });
 composite!(WorkWrite = "work_write" { ticket: i64, key: i32, pool: String, engine: Option<String>, body: String });
@@ -199,6 +200,7 @@ impl TicketWrite {
         let unless_empty = |texts: Vec<String>| Some(texts).filter(|texts| !texts.is_empty());
         Ok(Self {
             id: ticket.id().0,
+            deadline: header.deadline.map(Time::micros),
             finished_at: header.finished_at.map(Time::micros),
             wake_at: ticket.wake_at().map(Time::micros),
             root: header.parent.map(|parent| parent.root.0),

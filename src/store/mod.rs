@@ -46,11 +46,11 @@ pub use keys::{KeyRow, Role};
 pub use notifications::Notification;
 pub use reports::{Dimension, Group, MAX_GROUPS, ReportFilter};
 pub use schedules::{FiringOutcome, FiringRecord, ScheduleRow};
-pub use search::{ResultPage, TicketSearch};
+pub use search::{Position, ResultPage, TicketSearch};
 pub use session::{Lease, Session};
 pub use stats::{Count, Stats};
 pub use status_key::StatusKey;
-pub use subscriptions::SubscriptionRow;
+pub use subscriptions::{Backlog, SubscriptionRow};
 pub use tickets::Fetched;
 pub use workflows::{VersionRow, WorkflowSummary};
 

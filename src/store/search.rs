@@ -1,9 +1,12 @@
-//! Finding tickets, newest first.
+//! Finding tickets, newest first or by deadline.
 //!
 //! Every filter has an index that yields ids in order. A search reads a stride of ids from each of
 //! them, looks at the tickets of the sparsest only, and goes on from there until its page is full.
 //! So it costs what its rarest filter costs, whatever the planner believes about the table.
 
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use sqlx::AssertSqlSafe;
@@ -15,6 +18,9 @@ use crate::value::{Json, TicketId, Time};
 /// A page ends with the row that takes it past this size.
 const PAGE_BYTES: i64 = 8 << 20;
 const MAX_STRIDE: usize = 8192;
+/// The index of finishing times is not in the order of ids, so it helps only if the whole span can be read: if that
+/// holds fewer tickets than so many strides. A span with more is dense enough to be found through the other indexes.
+const FINISHED_STRIDES: usize = 16;
 /// After this a page ends with what has been found, so that a hard search gets somewhere and does not time out.
 const MAX_SEARCH: Duration = Duration::from_secs(1);
 
@@ -28,8 +34,45 @@ pub struct TicketSearch {
     /// All of these: labels as `name=value`, and names of awaited signals.
     pub tags: Vec<String>,
     pub quarantined: Option<bool>,
-    pub ids: std::ops::Range<TicketId>,
+    pub ids: Range<TicketId>,
+    pub finished: Option<Range<Time>>,
+    /// The soonest deadline first, and then the tickets that have none, newest first.
+    pub by_deadline: bool,
 }
+
+/// The ticket after which a search goes on. It has a deadline only in a search by deadline.
+#[derive(Clone, Copy, Debug)]
+pub struct Position {
+    pub deadline: Option<i64>,
+    pub id: TicketId,
+}
+
+impl Position {
+    fn of((deadline, id): (Option<i64>, i64)) -> Self {
+        Self { deadline, id: TicketId(id) }
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.id.fmt(f)?;
+        self.deadline.map_or(Ok(()), |deadline| write!(f, ".{deadline}"))
+    }
+}
+
+impl FromStr for Position {
+    type Err = Box<dyn std::error::Error>;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(match text.split_once('.') {
+            Some((id, deadline)) => Self { deadline: Some(deadline.parse()?), id: id.parse()? },
+            None => Self { deadline: None, id: text.parse()? },
+        })
+    }
+}
+
+/// Tickets that may match, in order, and where to go on unless there are no more.
+type Stride = ResultPage<Position, Position>;
 
 /// What fits on a page, and the key to go on from unless that is all.
 pub struct ResultPage<T, Key> {
@@ -74,12 +117,13 @@ const BY_QUARANTINE: SearchIndex = SearchIndex {
 
 /// Applies every filter to the candidates. `data` is null once the page has reached its size.
 const FILTER: &str = "
-    SELECT id, head, CASE WHEN sum(bytes) OVER (ORDER BY place ROWS UNBOUNDED PRECEDING) - bytes < $3 THEN data END,
+    SELECT place, head, CASE WHEN sum(bytes) OVER (ORDER BY place ROWS UNBOUNDED PRECEDING) - bytes < $3 THEN data END,
         cause, workflow, version, standing
     FROM unnest($1::bigint[]) WITH ORDINALITY AS candidate (id, place), LATERAL (
         SELECT head, data, octet_length(head) + octet_length(data) AS bytes, cause, workflow, version, standing
         FROM tickets LEFT JOIN quarantine ON ticket = candidate.id WHERE id = candidate.id AND CASE
             WHEN standing <> ALL ($4) OR workflow <> $5 OR version <> $6 OR (cause IS NOT NULL) <> $9 THEN false
+            WHEN finished_at < $10 OR finished_at >= $11 OR (deadline IS NOT NULL) <> $12 THEN false
             ELSE (key = $7 OR $7 IS NULL) AND labels || awaiting || '{}'::text[] @> $8 END
         LIMIT 1
     ) ticket
@@ -87,12 +131,34 @@ const FILTER: &str = "
 
 type MatchRow = (i64, String, Option<String>, Option<String>, String, i32, String);
 
+/// As with a [`SearchIndex`], the order leaves the planner only the index by deadline.
+const SOONEST: &str = "
+    SELECT deadline, id FROM unnest($1::text[]) AS wanted, LATERAL (
+        SELECT deadline, id FROM tickets WHERE standing = ANY (ARRAY[wanted]) AND deadline >= $2 AND (deadline, id) > ($2, $3)
+        ORDER BY standing, deadline, id LIMIT $4
+    ) soonest ORDER BY deadline, id LIMIT $4";
+
+const SORT_BY_DEADLINE: &str = "
+    SELECT deadline, id FROM unnest($1::bigint[]) AS candidate, LATERAL (
+        SELECT deadline, id FROM tickets WHERE id = candidate LIMIT 1
+    ) ticket WHERE (deadline, id) > ($2, $3) ORDER BY deadline, id";
+
+/// No row if the span holds too many.
+const FINISHED: &str = "
+    SELECT coalesce((array_agg(id ORDER BY id DESC) FILTER (WHERE id >= $1 AND id < $2))[:$3::integer], '{}')
+    FROM (SELECT id FROM tickets WHERE finished_at >= $4 AND finished_at < $5 ORDER BY finished_at LIMIT $6) span
+    HAVING count(*) < $6";
+
 const HISTORY: &str = "
     SELECT revision, CASE WHEN sum(octet_length(history)) OVER earlier - octet_length(history) < $4 THEN history END
     FROM journal WHERE ticket = $1 AND revision >= $2 AND history IS NOT NULL
     WINDOW earlier AS (ORDER BY revision ROWS UNBOUNDED PRECEDING) ORDER BY revision LIMIT $3";
 
 impl TicketSearch {
+    fn start(&self) -> Position {
+        Position { deadline: self.by_deadline.then_some(i64::MIN), id: self.ids.end }
+    }
+
     fn indexes(&self) -> Vec<(&'static SearchIndex, Option<&str>)> {
         if let Some(key) = &self.key {
             return vec![(&BY_KEY, Some(key))];
@@ -109,39 +175,76 @@ impl Store {
     pub async fn search(
         &self,
         search: &TicketSearch,
+        after: Option<Position>,
         limit: usize,
         now: Time,
-    ) -> Result<ResultPage<Summary, TicketId>> {
+    ) -> Result<ResultPage<Summary, Position>> {
         let (mut rows, mut bytes_left, began) = (Vec::<Summary>::new(), PAGE_BYTES, Instant::now());
-        let (mut before, mut stride) = (search.ids.end.0, limit + 1);
+        let (mut after, mut stride) = (after.unwrap_or(search.start()), limit + 1);
         loop {
-            let (candidates, reached) = self.candidates(search, before, stride).await?;
-            let filter =
-                sqlx::query_as(FILTER).persistent(false).bind(&candidates).bind((limit + 1 - rows.len()) as i64);
-            let filter = filter.bind(bytes_left).bind(&search.status_keys).bind(&search.workflow).bind(search.version);
-            let filter = filter.bind(&search.key).bind(&search.tags).bind(search.quarantined);
-            let matches: Vec<MatchRow> = filter.fetch_all(&self.pool).await?;
-            for (id, header, data, quarantined, workflow, version, status_key) in matches {
+            let Stride { rows: candidates, next } = self.stride(search, after, stride).await?;
+            let matches = self.filter(search, &candidates, limit + 1 - rows.len(), bytes_left).await?;
+            for (position, (_, header, data, quarantined, workflow, version, status_key)) in matches {
                 let Some(data) = data.filter(|_| rows.len() < limit) else {
-                    return Ok(ResultPage { next: rows.last().map(|last| last.id), rows });
+                    return Ok(ResultPage { next: Some(after), rows });
                 };
+                let id = position.id;
+                after = position;
                 bytes_left -= (header.len() + data.len()) as i64;
                 // A damaged ticket is listed with what its other columns tell.
                 let header = serde_json::from_str(&header).unwrap_or_else(|_| Header {
                     workflow: workflow.into(),
                     version: version.cast_unsigned(),
                     status: StatusKey::named(&status_key).map(|status_key| status_key.status).unwrap_or_default(),
-                    created_at: TicketId(id).issued_at(),
+                    created_at: id.issued_at(),
                     ..Header::default()
                 });
                 let data = data.parse().unwrap_or_else(|_| Json::null());
-                rows.push(Summary { quarantined, ..Summary::new(TicketId(id), header, data, now) });
+                rows.push(Summary { quarantined, ..Summary::new(id, header, data, now) });
             }
-            let Some(last) = reached.filter(|_| began.elapsed() < MAX_SEARCH) else {
-                return Ok(ResultPage { rows, next: reached.map(TicketId) });
+            let Some(last) = next.filter(|_| began.elapsed() < MAX_SEARCH) else {
+                return Ok(ResultPage { rows, next });
             };
-            (before, stride) = (last, (stride * 4).min(MAX_STRIDE));
+            (after, stride) = (last, (stride * 4).min(MAX_STRIDE));
         }
+    }
+
+    /// The first `limit` of the candidates that match, each with the position at which the index had it.
+    async fn filter(
+        &self,
+        search: &TicketSearch,
+        candidates: &[Position],
+        limit: usize,
+        bytes: i64,
+    ) -> Result<Vec<(Position, MatchRow)>> {
+        let candidates: Vec<_> = candidates.iter().filter(|candidate| search.ids.contains(&candidate.id)).collect();
+        let Some(first) = candidates.first() else { return Ok(Vec::new()) };
+        let ids: Vec<_> = candidates.iter().map(|candidate| candidate.id.0).collect();
+        let filter = sqlx::query_as(FILTER).persistent(false).bind(ids).bind(limit as i64).bind(bytes);
+        let filter = filter.bind(&search.status_keys).bind(&search.workflow).bind(search.version);
+        let filter = filter.bind(&search.key).bind(&search.tags).bind(search.quarantined);
+        let (from, to) = search.finished.as_ref().map(|span| (span.start.micros(), span.end.micros())).unzip();
+        let filter = filter.bind(from).bind(to).bind(search.by_deadline.then_some(first.deadline.is_some()));
+        let matches: Vec<MatchRow> = filter.fetch_all(&self.pool).await?;
+        Ok(matches.into_iter().map(|row| (*candidates[row.0 as usize - 1], row)).collect())
+    }
+
+    async fn stride(&self, search: &TicketSearch, after: Position, stride: usize) -> Result<Stride> {
+        let by_id = |id| Position::of((None, id));
+        let Some(deadline) = after.deadline else {
+            let (ids, reached) = self.candidates(search, after.id.min(search.ids.end).0, stride).await?;
+            return Ok(Stride { rows: ids.into_iter().map(by_id).collect(), next: reached.map(by_id) });
+        };
+        // If some filter leaves only a few tickets, sorting them beats looking for them among all deadlines.
+        let (ids, has_more) = self.candidates(search, search.ids.end.0, stride).await?;
+        let query = match has_more {
+            None => sqlx::query_as(SORT_BY_DEADLINE).bind(ids),
+            Some(_) => sqlx::query_as(SOONEST).bind(&search.status_keys),
+        };
+        let query = query.persistent(false).bind(deadline).bind(after.id.0);
+        let query = if has_more.is_some() { query.bind(stride as i64) } else { query };
+        let rows: Vec<_> = query.fetch_all(&self.pool).await?.into_iter().map(Position::of).collect();
+        Ok(Stride { next: Some(rows.get(stride - 1).copied().unwrap_or(by_id(search.ids.end.0))), rows })
     }
 
     /// The next ids that no index rules out, and the id to go on from unless the indexes are exhausted.
@@ -159,6 +262,11 @@ impl Store {
             let scan = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false);
             let scan = scan.bind(search.ids.start.0).bind(before).bind(stride as i64).bind(&search.status_keys);
             strides.push(scan.bind(value).bind(search.version).fetch_one(&self.pool).await?);
+        }
+        if let Some(span) = &search.finished {
+            let scan = sqlx::query_scalar(FINISHED).persistent(false).bind(search.ids.start.0).bind(before);
+            let scan = scan.bind(stride as i64).bind(span.start.micros()).bind(span.end.micros());
+            strides.extend(scan.bind((stride * FINISHED_STRIDES) as i64).fetch_optional(&self.pool).await?);
         }
         let Some(sparsest) = strides.iter().min_by_key(|ids| reach(ids)) else { return Ok((Vec::new(), None)) };
         let may_hold =

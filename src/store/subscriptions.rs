@@ -1,7 +1,10 @@
 //! Subscriptions to webhooks.
 
+use std::collections::BTreeMap;
+
 use super::rows::from_row;
 use super::{CatalogChange, Result, Store};
+use crate::value::Name;
 
 #[derive(PartialEq)]
 pub struct SubscriptionRow {
@@ -14,6 +17,17 @@ pub struct SubscriptionRow {
 
 from_row!(SubscriptionRow { name, url, events, workflow, secret });
 
+/// How delivery to a subscriber is going.
+#[derive(Default)]
+pub struct Backlog {
+    pub pending: i64,
+    pub last_error: Option<String>,
+}
+
+from_row!(Backlog { pending, last_error });
+
+const MAX_COUNTED: i64 = 100_000;
+
 const BY_NAME: &str = "SELECT name, url, events, workflow, secret FROM subscriptions WHERE name = $1";
 
 impl Store {
@@ -25,6 +39,32 @@ impl Store {
 
     pub async fn subscription(&self, name: &str) -> Result<Option<SubscriptionRow>> {
         Ok(sqlx::query_as(BY_NAME).bind(name).fetch_optional(&self.pool).await?)
+    }
+
+    /// One for each name, in their order.
+    pub async fn backlogs(&self, subscriptions: &[&str]) -> Result<Vec<Backlog>> {
+        const BACKLOGS: &str = "
+            SELECT (SELECT count(*) FROM (SELECT FROM deliveries WHERE subscription = name LIMIT $2) counted) AS pending,
+                (SELECT cause FROM subscription_errors WHERE subscription = name) AS last_error
+            FROM unnest($1::text[]) WITH ORDINALITY asked (name, place) ORDER BY place";
+        Ok(sqlx::query_as(BACKLOGS).bind(subscriptions).bind(MAX_COUNTED).fetch_all(&self.keyed).await?)
+    }
+
+    /// Notes how the last call to each subscriber ended: why it failed, or with None that it did not.
+    pub async fn record_last_errors(&self, errors: &BTreeMap<Name, Option<String>>) -> Result<()> {
+        const RECORD: &str = "
+            WITH last (name, cause) AS (SELECT * FROM unnest($1::text[], $2::text[])), cleared AS (
+                DELETE FROM subscription_errors WHERE subscription = ANY (ARRAY(SELECT name FROM last WHERE cause IS NULL))
+            )
+            INSERT INTO subscription_errors AS was (subscription, cause)
+            SELECT name, cause FROM last JOIN subscriptions USING (name) WHERE cause IS NOT NULL
+            ORDER BY name FOR KEY SHARE OF subscriptions
+            ON CONFLICT (subscription) DO UPDATE SET cause = excluded.cause WHERE was.cause <> excluded.cause";
+        let storable = |cause: &String| cause.replace('\0', "\\0");
+        let (names, causes): (Vec<_>, Vec<_>) =
+            errors.iter().map(|(name, cause)| (name.as_str(), cause.as_ref().map(storable))).unzip();
+        sqlx::query(RECORD).bind(names).bind(causes).execute(&self.keyed).await?;
+        Ok(())
     }
 
     /// Returns whether there was one.

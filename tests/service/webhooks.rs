@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use axum::http::StatusCode;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::{Endpoint, Service, chain, text, until};
 
@@ -38,6 +38,21 @@ async fn a_refused_webhook_comes_again_unchanged_through_a_crash() {
     assert_eq!((&first.body, first.header("webhook-id")), (&second.body, second.header("webhook-id")));
     assert!(first.is_signed_with(&secret) && second.is_signed_with(&secret));
     until("nothing is left to deliver", async || service.database().number(BACKLOG).await == 0).await;
+}
+
+#[tokio::test]
+async fn a_subscription_shows_its_backlog_and_why_it_is_stuck() {
+    let service = service().await;
+    subscribe(&service, "audit", &Endpoint::start(async |_| (StatusCode::BAD_GATEWAY, "no upstream")).await).await;
+    service.run("flow", json!({}), "completed").await;
+    let shown = async || service.get("/v1/subscriptions").await.expect(200)["items"][0].clone();
+    until("it has failed", async || shown().await["last_error"].to_string().contains("no upstream")).await;
+    assert_eq!(service.get("/v1/subscriptions/audit").await.expect(200)["pending"], 1);
+
+    let mended = json!({"url": Endpoint::succeeding().await.url, "events": ["ticket.completed"]});
+    service.put("/v1/subscriptions/audit", mended).await.expect(200);
+    until("it has caught up", async || shown().await["last_error"] == Value::Null).await;
+    assert_eq!(shown().await["pending"], 0);
 }
 
 #[tokio::test]

@@ -36,7 +36,7 @@ async fn filters_and_pages_agree_with_the_whole_list() {
     let ticket = |n: u32| {
         let (workflow, version) = [("one", 1), ("one", 2), ("two", 1)][random.usize(..3)];
         let labels = json!({"team": random.choice(["eu", "us"]), "tier": random.u8(..9).to_string()});
-        let deadline = random.choice(["2020-01-01T00:00:00Z", "1d", "2d"]);
+        let deadline = random.choice(["2020-01-01T00:00:00Z", "1d", "2d", ""]).filter(|deadline| !deadline.is_empty());
         json!({"workflow": workflow, "version": version, "key": format!("k{n}"), "labels": labels, "deadline": deadline})
     };
     let made = service
@@ -52,8 +52,13 @@ async fn filters_and_pages_agree_with_the_whole_list() {
     let all = pages(&service, "/v1/tickets?limit=1000").await.concat();
     assert!(all.len() == 200 && all.is_sorted_by(|newer, older| text(&newer["id"]) > text(&older["id"])));
     assert!(all.iter().any(|ticket| ticket["forecast"]["at_risk"] == true && ticket["late"] == false));
+    let (mut by_deadline, without): (Vec<_>, Vec<_>) =
+        all.iter().cloned().partition(|ticket| !ticket["deadline"].is_null());
+    by_deadline.sort_by_key(|ticket| (text(&ticket["deadline"]), text(&ticket["id"])));
+    assert!(!without.is_empty());
+    by_deadline.extend(without);
 
-    let filters: [Filter; 13] = [
+    let filters: [Filter; 14] = [
         ("workflow=one", |ticket| ticket["workflow"] == "one"),
         ("version=1", |ticket| ticket["version"] == 1),
         ("status=cancelled&status=failed", |ticket| ticket["status"] == "cancelled"),
@@ -67,15 +72,22 @@ async fn filters_and_pages_agree_with_the_whole_list() {
         ("at_risk=false", |ticket| ticket["forecast"]["at_risk"] == false),
         ("awaiting=no", |ticket| ticket["version"] == 2 && ticket["status"] == "running"),
         ("created_after=2020-01-01T00:00:00Z", |_| true),
+        ("finished_after=2020-01-01T00:00:00Z", |ticket| ticket["status"] == "cancelled"),
     ];
     for (n, (first, holds)) in filters.iter().enumerate() {
         let name = |query: &str| query.split('=').next().map(String::from).filter(|name| name != "label");
         for (second, also_holds) in
             filters[n + 1..].iter().filter(|(second, _)| name(second).is_none_or(|own| Some(own) != name(first)))
         {
-            let wanted = all.iter().filter(|ticket| holds(ticket) && also_holds(ticket)).cloned().collect();
-            let found = pages(&service, &format!("/v1/tickets?limit=7&{first}&{second}")).await.concat();
-            assert_eq!(ids(found), ids(wanted), "{first}&{second}");
+            for (sort, all) in [("newest", &all), ("deadline", &by_deadline)] {
+                let wanted = all.iter().filter(|ticket| holds(ticket) && also_holds(ticket)).cloned().collect();
+                let query = format!("limit=7&sort={sort}&{first}&{second}");
+                assert_eq!(
+                    ids(pages(&service, &format!("/v1/tickets?{query}")).await.concat()),
+                    ids(wanted),
+                    "{query}"
+                );
+            }
         }
     }
 }
@@ -93,6 +105,29 @@ async fn creation_times_split_the_list_exactly() {
             all.iter().cloned().partition(|ticket| text(&ticket["created_at"]) < time);
         assert_eq!(ids(pages(&service, &format!("/v1/tickets?created_before={time}")).await.concat()), ids(earlier));
         assert_eq!(ids(pages(&service, &format!("/v1/tickets?created_after={time}")).await.concat()), ids(later));
+    }
+}
+
+#[tokio::test]
+async fn finishing_times_split_the_list_exactly() {
+    let service = Service::start().await;
+    service.publish(waiting("flow", "go")).await;
+    let made = service.post("/v1/tickets/batch", json!({"tickets": vec![json!({"workflow": "flow"}); 60]})).await;
+    let mut made = ids(made.expect(201)["items"].as_array().unwrap().clone());
+    fastrand::Rng::with_seed(3).shuffle(&mut made);
+    for id in &made[..50] {
+        service.post(&format!("/v1/tickets/{id}/cancel"), Value::Null).await.expect(200);
+    }
+    let all = pages(&service, "/v1/tickets?status=cancelled").await.concat();
+    for time in all.iter().step_by(10).map(|ticket| text(&ticket["finished_at"])) {
+        let (earlier, later) = all.iter().cloned().partition(|ticket| text(&ticket["finished_at"]) < time);
+        // With pages of one, a long span is searched through the other indexes, and a short one through its own.
+        for (filter, wanted) in [("finished_before", earlier), ("finished_after", later)] {
+            assert_eq!(
+                ids(pages(&service, &format!("/v1/tickets?limit=1&{filter}={time}")).await.concat()),
+                ids(wanted)
+            );
+        }
     }
 }
 
