@@ -8,8 +8,8 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
-use super::extract::{Path, Query, check_name};
-use super::response::Written;
+use super::extract::{DryRun, Path, Query, check_name};
+use super::response::{Put, Written};
 use super::{Admin, Api, Code, Page, Paging, Problem, Result, Viewer};
 use crate::calendar::{Calendar, CalendarDefinition, OpenSpan};
 use crate::store::{CalendarRow, with_db_timeout};
@@ -119,7 +119,7 @@ impl Api {
 ///
 /// A change moves the deadlines of the unfinished tickets that count in it, in the background.
 #[utoipa::path(put, path = "/v1/calendars/{name}", tag = "calendars", security(("key" = ["admin"])),
-    params(CalendarPath),
+    params(CalendarPath, DryRun),
     request_body(content = CalendarDefinition, example = json!({
         "zone": "Europe/Berlin",
         "hours": {"mon": ["09:00-12:00", "13:00-17:00"], "tue": ["09:00-17:00"], "fri": ["22:00-06:00"]},
@@ -131,11 +131,17 @@ async fn put_calendar(
     by: Admin,
     viewer: Viewer,
     Path(path): Path<CalendarPath>,
+    Query(DryRun { dry_run }): Query<DryRun>,
     body: Body,
-) -> Result<Written<CalendarView>> {
+) -> Result<Put<CalendarView>> {
     let (definition, _) = api.bodies.object(body, Limit::SETTINGS).await?;
+    if dry_run {
+        check_name("name", &path.name)?;
+        let stored = with_db_timeout(api.store.calendar(&path.name)).await?.and_then(|row| CalendarView::of(row).ok());
+        return Ok(Put::tried(stored.as_ref().map(|stored| &stored.definition), &definition));
+    }
     let created = api.put_calendar(&by, &path.name, &definition).await?;
-    Ok(Written { value: api.calendar(&viewer, &path.name).await?, created })
+    Ok(Put::Written(Written { value: api.calendar(&viewer, &path.name).await?, created }))
 }
 
 /// List calendars

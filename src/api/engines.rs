@@ -11,9 +11,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::auth::bearer;
 use super::body::Limit;
-use super::extract::{Path, Query, check_name};
+use super::extract::{DryRun, Path, Query, check_name};
 use super::keyring::hash;
-use super::response::{Written, time};
+use super::response::{Put, Written, time};
 use super::{Admin, Api, Code, Page, Paging, Problem, Result, Viewer, endpoint};
 use crate::outbound;
 use crate::store::{EngineRow, EngineSettings, Role, with_db_timeout};
@@ -88,7 +88,7 @@ impl Engine {
 }
 
 impl Api {
-    async fn register(&self, by: &Admin, name: String, given: Registration) -> Result<Written<Engine>> {
+    async fn register(&self, by: &Admin, name: String, given: Registration, dry_run: bool) -> Result<Put<Engine>> {
         let url = endpoint::checked_url(&given.url)?;
         let pool = given.pool.unwrap_or_else(|| "default".into());
         check_name("name", &name)?;
@@ -105,6 +105,9 @@ impl Api {
         let headers = headers.or_else(|| Some(known.as_ref()?.settings.headers.clone())).unwrap_or_default();
         outbound::check_one_authorization(&url, &headers).map_err(refuse_headers)?;
         let settings = EngineSettings { url, pool, slots: given.slots, secret, headers };
+        if dry_run {
+            return Ok(Put::tried(known.as_ref().map(|known| &known.settings), &settings));
+        }
         // Engines may register again and again; only a difference changes the catalog.
         if known.as_ref().is_none_or(|known| known.settings != settings) {
             change.put_engine(&name, &settings).await?;
@@ -114,7 +117,8 @@ impl Api {
         let secret = known.is_none().then(|| settings.secret.clone());
         let (running, heard_at) = known.map_or((None, None), |known| (known.running, known.heard_at));
         let row = EngineRow { name, settings, draining: false, running, heard_at };
-        Ok(Written { created: secret.is_some(), value: Engine { secret, ..Engine::redacted(row, by.role()) } })
+        let (created, value) = (secret.is_some(), Engine { secret, ..Engine::redacted(row, by.role()) });
+        Ok(Put::Written(Written { value, created }))
     }
 
     async fn is_secret_of(&self, name: &str, token: &str) -> Result<bool> {
@@ -147,13 +151,19 @@ impl Api {
 ///
 /// Hooke posts it the tasks of its pool, as **Run a task** under **Webhooks** describes.
 /// An update keeps the engine's open attempts. Giving another secret rotates it: for a while, calls are signed with both.
-#[utoipa::path(put, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["admin"])), params(EnginePath),
+#[utoipa::path(put, path = "/v1/engines/{name}", tag = "engines", security(("key" = ["admin"])), params(EnginePath, DryRun),
     request_body(content = Registration, example = json!({"url": "http://127.0.0.1:9000/tasks", "slots": 8})),
     responses((status = 201, description = "It was registered. This answer alone shows `secret`.", body = Engine),
               (status = 200, description = "It was updated.", body = Engine)))]
-pub async fn put_engine(api: Api, by: Admin, Path(path): Path<EnginePath>, body: Body) -> Result<Written<Engine>> {
+pub async fn put_engine(
+    api: Api,
+    by: Admin,
+    Path(path): Path<EnginePath>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    body: Body,
+) -> Result<Put<Engine>> {
     let (registration, _) = api.bodies.object(body, Limit::SETTINGS).await?;
-    api.update_catalog(api.register(&by, path.name, registration)).await
+    api.update_catalog(api.register(&by, path.name, registration, dry_run)).await
 }
 
 /// List engines

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use axum::extract::FromRequestParts;
 use axum::http::Uri;
 use axum::http::request::Parts;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use utoipa::IntoParams;
 
 use super::{Code, Problem, Result};
 
@@ -55,6 +57,16 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
         }
         read_query(&parts.uri).map(Self)
     }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct DryRun {
+    /// Make every check, and change nothing. A `PUT` then answers `{changed: [field]}`, with the fields that differ.
+    #[param(default = false, required = false)]
+    #[serde(default)]
+    pub dry_run: bool,
 }
 
 pub fn check_name(field: &str, name: &str) -> Result<()> {

@@ -7,10 +7,10 @@ use axum::Json;
 use axum::body::Body;
 use axum::response::Response;
 use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
 use super::body::{Limit, with_reservation};
-use super::extract::{Path, Query};
+use super::extract::{DryRun, Path, Query};
 use super::tickets::TicketPath;
 use super::workflows::WorkflowPath;
 use super::{Admin, Api, Client, Result};
@@ -45,15 +45,6 @@ pub struct WorkflowMigration {
     pub rename: Option<BTreeMap<Name, Name>>,
     /// Why, for the history of each ticket.
     pub reason: Option<String>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub(super) struct DryRun {
-    /// Give the same answer, and change nothing.
-    #[param(default = false)]
-    dry_run: Option<bool>,
 }
 
 impl Api {
@@ -104,7 +95,7 @@ pub async fn migrate_ticket(
     body: Body,
 ) -> Result<Response> {
     let (to, _reservation) = api.bodies.object(body, Limit::MIGRATION).await?;
-    api.show(api.migrate_ticket(&by, path.id, to, dry_run == Some(true)).await?).await
+    api.show(api.migrate_ticket(&by, path.id, to, dry_run).await?).await
 }
 
 /// Migrate a workflow's tickets
@@ -122,7 +113,5 @@ pub async fn migrate_workflow(
     body: Body,
 ) -> Result<Json<MigrationReport>> {
     let (to, reservation) = api.bodies.object(body, Limit::MIGRATION).await?;
-    with_reservation(reservation, pin!(api.migrate_workflow(&by, &path.name, to, dry_run == Some(true))))
-        .await
-        .map(Json)
+    with_reservation(reservation, pin!(api.migrate_workflow(&by, &path.name, to, dry_run))).await.map(Json)
 }

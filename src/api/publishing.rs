@@ -1,14 +1,13 @@
 //! Publishing versions, and choosing the default one.
 
-use axum::Json;
 use axum::body::Body;
 use axum::http::{HeaderMap, header};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::body::Limit;
-use super::extract::{Path, Query};
-use super::response::Written;
+use super::extract::{DryRun, Path, Query};
+use super::response::{Put, Written};
 use super::workflows::WorkflowPath;
 use super::{Admin, Api, Code, Problem, Result, WorkflowVersion};
 use crate::store::{CatalogChange, VersionRow, WorkflowSummary};
@@ -38,7 +37,7 @@ pub(super) struct PublishOptions {
     base_version: Option<u32>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct DefaultVersion {
     #[schema(minimum = 1, example = 1)]
@@ -150,25 +149,31 @@ pub async fn publish_workflow(
 ///
 /// Sets the version that new tickets get. Running tickets stay on their own.
 #[utoipa::path(put, path = "/v1/workflows/{name}/default", tag = "workflows", security(("key" = ["admin"])),
-    params(WorkflowPath),
+    params(WorkflowPath, DryRun),
     request_body(content = DefaultVersion, example = json!({"version": 1})),
     responses((status = 200, description = "The default version was set.", body = WorkflowSummary)))]
 pub async fn set_default_version(
     api: Api,
     by: Admin,
     Path(path): Path<WorkflowPath>,
+    Query(DryRun { dry_run }): Query<DryRun>,
     body: Body,
-) -> Result<Json<WorkflowSummary>> {
+) -> Result<Put<WorkflowSummary>> {
     let (DefaultVersion { version }, _) = api.bodies.object(body, Limit::SETTINGS).await?;
     let compiled = api.runtime.version(&path.name, Some(version)).await?;
-    let change = async {
+    api.update_catalog(async {
         let mut change = api.store.change_catalog().await?;
         refuse_call_cycle(&mut change, &compiled.workflow).await?;
-        let row = change.set_default(&path.name, version).await?;
+        let (newest, _) =
+            change.newest(&path.name, "").await?.ok_or_else(|| Problem::not_found("workflow", &path.name))?;
+        if dry_run {
+            let stored = DefaultVersion { version: newest.workflow.default_version.cast_unsigned() };
+            return Ok(Put::tried(Some(&stored), &DefaultVersion { version }));
+        }
+        let value = change.set_default(&path.name, version).await?;
         change.commit().await?;
-        Ok(row)
-    };
-    let row = api.update_catalog(change).await?;
-    tracing::info!(by = %by.name(), workflow = path.name, version, "moved the default version");
-    Ok(Json(row))
+        tracing::info!(by = %by.name(), workflow = path.name, version, "moved the default version");
+        Ok(Put::Written(Written { value, created: false }))
+    })
+    .await
 }

@@ -60,14 +60,17 @@ fn load(path: &Path) -> Result<Workflow, Vec<String>> {
     let read = File::open(path).and_then(|file| file.take(limits::DEFINITION_BYTES as u64 + 1).read_to_end(&mut bytes));
     read.map_err(|error| vec![format!("cannot read it: {error}")])?;
     let definition = Definition::parse(&bytes, Format::of_file(path));
-    match definition.and_then(|definition| Workflow::compile(&definition).map_err(ParseError::Invalid)) {
-        Ok(workflow) => Ok(workflow),
-        Err(ParseError::Malformed(cause)) => Err(vec![cause]),
-        Err(ParseError::Invalid(violations)) => Err(violations.iter().map(describe).collect()),
+    definition.and_then(|definition| Workflow::compile(&definition).map_err(ParseError::Invalid)).map_err(describe_all)
+}
+
+pub(super) fn describe_all(error: ParseError) -> Vec<String> {
+    match error {
+        ParseError::Malformed(cause) => vec![cause],
+        ParseError::Invalid(violations) => violations.iter().map(describe).collect(),
     }
 }
 
-fn describe(Violation { code, message, pointer, .. }: &Violation) -> String {
+pub(super) fn describe(Violation { code, message, pointer, .. }: &Violation) -> String {
     match pointer.as_str() {
         "" => format!("{code}: {message}"),
         _ => format!("{code} at {}: {message}", pointer.escape_debug()),

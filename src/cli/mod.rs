@@ -1,9 +1,12 @@
 //! The commands of the `hooke` program.
 
+mod apply;
 mod check;
 mod demo;
 mod env;
+mod files;
 mod health;
+mod http;
 mod serve;
 mod simulate;
 mod telemetry;
@@ -25,6 +28,8 @@ enum Command {
     Demo(serve::ServeArgs),
     /// Make any program a worker: claim tasks from a pool, and run it for each
     Work(work::WorkArgs),
+    /// Make a running service match files: workflows, engines, calendars, schedules, subscriptions and pools
+    Apply(apply::ApplyArgs),
     /// Check definitions as publishing would, with no server, and print their critical paths
     Check(check::CheckArgs),
     /// Run the real scheduler in virtual time: will these deadlines hold, and how many slots would it take?
@@ -49,6 +54,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Serve(args) => serve::run(&args, None)?,
         Command::Demo(args) => demo::run(args)?,
         Command::Work(args) => work::run(args)?,
+        Command::Apply(args) => return apply::run(args),
         Command::Check(args) => return check::run(args),
         Command::Simulate(args) => simulate::run(args)?,
         Command::Schema => write!(std::io::stdout(), "{}", crate::workflow::Definition::json_schema())?,

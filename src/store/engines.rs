@@ -15,7 +15,7 @@ pub struct EngineRow {
 
 from_row!(EngineRow { name, draining, running, heard_at; ..settings });
 
-#[derive(PartialEq)]
+#[derive(PartialEq, serde::Serialize)]
 pub struct EngineSettings {
     pub url: String,
     pub pool: String,

@@ -23,7 +23,7 @@ mod warnings;
 
 pub use calls::call_cycle;
 pub use data_schema::DataSchema;
-pub use definition::{Definition, Format, ParseError};
+pub use definition::{Definition, Document, Format, ParseError};
 pub use diff::{Changes, Diff, Edge, EdgeChange, FieldChange, NodeChange};
 pub use drawing::{Drawing, SVG_STYLE, draw, svg};
 pub use expression::{Evaluator, Expression, Fact, Scope};

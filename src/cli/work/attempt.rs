@@ -9,8 +9,9 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::client::{Call, Client, Failure, RETRY_PAUSE};
+use super::client::{Call, Client, RETRY_PAUSE};
 use super::program::{Outcome, Program};
+use crate::cli::http::Failure;
 
 /// Heartbeats are also how it hears that an attempt has been called off.
 const MAX_HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
@@ -93,7 +94,7 @@ impl Worker {
         loop {
             match self.client.call_back(call, verb, body.into()).await {
                 Ok(()) => return Ok(()),
-                Err(Failure::Refused { status, detail }) => return Err((status, detail)),
+                Err(Failure::Refused { status, detail, .. }) => return Err((status, detail)),
                 Err(Failure::Passing(_)) => sleep(RETRY_PAUSE).await,
             }
         }

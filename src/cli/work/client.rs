@@ -3,20 +3,18 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use reqwest::RequestBuilder;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::WorkArgs;
-use crate::value::{Json, excerpt};
+use crate::cli::http::{self, Failure, TIMEOUT, send};
+use crate::value::Json;
 
 pub const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// Under the minute after which proxies commonly drop a silent request.
 const WAIT: Duration = Duration::from_secs(30);
-/// For a request, on top of its wait.
-const TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Client {
     http: reqwest::Client,
@@ -48,26 +46,13 @@ struct Page {
     next_cursor: Option<String>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    /// The same request would be refused again.
-    #[error("{detail}")]
-    Refused { status: u16, detail: String },
-    #[error("{0:#}")]
-    Passing(#[from] anyhow::Error),
-}
-
 impl Client {
     pub fn new(args: &WorkArgs, worker: String, key: &str) -> Result<Self> {
-        let builder = || reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
-        let mut key = HeaderValue::try_from(format!("Bearer {key}")).context("HOOKE_KEY is not a key")?;
-        key.set_sensitive(true);
         Ok(Self {
-            // An image without certificates can still reach an http:// URL.
-            http: builder().build().or_else(|_| builder().tls_certs_only([]).build())?,
+            http: http::client()?,
             url: args.url.as_str().trim_end_matches('/').into(),
             pool: args.pool.clone(),
-            key,
+            key: http::bearer(key)?,
             claim: json!({"worker": worker, "slots": args.slots, "lease": args.lease}).to_string(),
             worker,
         })
@@ -102,25 +87,4 @@ impl Client {
 fn calls(items: Vec<Json>) -> Result<Vec<Call>, Failure> {
     let call = |whole: Json| serde_json::from_str(whole.text()).map(|call| Call { whole, ..call });
     Ok(items.into_iter().map(call).collect::<Result<_, _>>().context("a call cannot be read")?)
-}
-
-async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Failure> {
-    #[derive(Deserialize)]
-    struct Problem {
-        detail: String,
-    }
-    // The URL may hold a password.
-    let unreachable =
-        |error: reqwest::Error| anyhow::Error::new(error.without_url()).context("Hooke cannot be reached");
-    let response = request.send().await.map_err(unreachable)?;
-    let (status, body) = (response.status(), response.text().await.map_err(unreachable)?);
-    if status.is_success() {
-        return Ok(serde_json::from_str(&body).context("the answer is not Hooke's")?);
-    }
-    let detail = serde_json::from_str(&body).map(|Problem { detail }| detail);
-    let detail = detail.unwrap_or_else(|_| format!("HTTP {status}: {:?}", excerpt(&body, 200)));
-    match status.as_u16() {
-        408 | 429 | 500.. => Err(anyhow::anyhow!(detail).into()),
-        status => Err(Failure::Refused { status, detail }),
-    }
 }

@@ -19,8 +19,9 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use self::attempt::Worker;
-use self::client::{Call, Client, Failure, RETRY_PAUSE};
+use self::client::{Call, Client, RETRY_PAUSE};
 use super::env::variable;
+use super::http::Failure;
 use crate::value::{Span, check_name};
 
 #[derive(clap::Args)]
@@ -105,7 +106,7 @@ impl Attempts {
                     calls.into_iter().for_each(|call| self.start(call));
                     (may_hold_more, last_cause) = (false, None);
                 }
-                Err(Failure::Refused { status, detail }) if status != 404 => anyhow::bail!(detail),
+                Err(Failure::Refused { status, detail, .. }) if status != 404 => anyhow::bail!(detail),
                 Err(failure) => {
                     let cause = failure.to_string();
                     if last_cause.replace(cause.clone()).is_none_or(|last| last != cause) {

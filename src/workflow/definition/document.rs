@@ -1,5 +1,6 @@
 //! JSON or YAML as one plain tree. Unlike `serde_json::Value` it keeps repeated keys, so that they can be refused.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{self, MapAccess, SeqAccess};
@@ -30,6 +31,22 @@ fn as_map<S: serde::Serializer>(members: &[(String, Document)], serializer: S) -
 
 impl Document {
     pub fn parse(bytes: &[u8], format: Format) -> Result<Self, ParseError> {
+        let text = Self::decode(bytes)?;
+        match format {
+            Format::Json => Self::from_json(&text),
+            Format::Yaml => Self::from_yaml(&text, serde_saphyr::from_str_with_options),
+        }
+    }
+
+    /// Reads a file in which YAML may have several documents, parted by `---`. Empty ones are left out.
+    pub fn parse_all(bytes: &[u8], format: Format) -> Result<Vec<Self>, ParseError> {
+        match format {
+            Format::Json => Self::parse(bytes, format).map(|only| vec![only]),
+            Format::Yaml => Self::from_yaml(&Self::decode(bytes)?, serde_saphyr::from_multiple_with_options),
+        }
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, ParseError> {
         if bytes.len() > limits::DEFINITION_BYTES {
             return Err(past_limit(JsonError::TooLarge(limits::DEFINITION_BYTES)));
         }
@@ -38,10 +55,7 @@ impl Document {
             let line = text.split(char::REPLACEMENT_CHARACTER).take(1).flat_map(|good| good.split('\n')).count();
             return Err(ParseError::Malformed(format!("line {line} of the definition is not UTF-8; save it as UTF-8")));
         }
-        match format {
-            Format::Json => Self::from_json(&text),
-            Format::Yaml => Self::from_yaml(&text),
-        }
+        Ok(text)
     }
 
     fn from_json(text: &str) -> Result<Self, ParseError> {
@@ -50,7 +64,10 @@ impl Document {
         serde_json::from_str(text).map_err(malformed)
     }
 
-    fn from_yaml(text: &str) -> Result<Self, ParseError> {
+    fn from_yaml<'a, T>(
+        text: &'a str,
+        read: impl FnOnce(&'a str, serde_saphyr::Options) -> Result<T, serde_saphyr::Error>,
+    ) -> Result<T, ParseError> {
         // Aliases may expand a definition as far as it could have been written out, and no further.
         let max_nodes = limits::DEFINITION_BYTES / 4;
         let options = serde_saphyr::options! {
@@ -64,7 +81,7 @@ impl Document {
                 enforce_alias_anchor_ratio: false,
             },
         };
-        let document = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        let document = read(text, options).map_err(|error| {
             let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let line = error.location().and_then(|at| text.lines().nth((at.line() as usize).checked_sub(1)?));
             let (cause, advice) = (excerpt(&cause, limits::ERROR_BYTES), line.map(advise).unwrap_or_default());
@@ -106,7 +123,11 @@ fn refuse_tags(text: &str) -> Result<(), ParseError> {
 /// Shows a faulty line of YAML, in which a look-alike character is then plain to see.
 fn advise(line: &str) -> String {
     let has_expression = ["when:", "bypass_if:", "for_each:", "data.", "outputs."].iter().any(|it| line.contains(it));
-    let advice = if has_expression { "; an expression with `: `, `!`, `,` or brackets must be in quotes" } else { "" };
+    let advice = match (line.contains("${"), has_expression) {
+        (true, _) => "; within brackets or braces, a text with `${…}` must be in quotes",
+        (false, true) => "; an expression with `: `, `!`, `,` or brackets must be in quotes",
+        (false, false) => "",
+    };
     format!(", in {:?}{advice}", excerpt(line.trim_start_matches(' '), 120))
 }
 

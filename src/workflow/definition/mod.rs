@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::{PartialSchema, ToSchema};
 
+pub use self::document::Document;
 pub use self::percent::Percent;
 use super::{Interval, Join, OnFailure, Violation, WhenLate};
 use crate::value::{Json, Span, TicketValue};

@@ -11,9 +11,13 @@ use crate::workflow::Workflow;
 impl Definition {
     /// Reads a definition whose JSON form, which is what gets stored, is sure to be read back.
     pub fn parse(bytes: &[u8], format: Format) -> Result<Self, ParseError> {
+        Self::read(&Document::parse(bytes, format)?, format)
+    }
+
+    /// The same, from a document that was written in `format`.
+    pub fn read(document: &Document, format: Format) -> Result<Self, ParseError> {
         let faults = RefCell::default();
-        let definition =
-            definition(&Cursor::root(&Document::parse(bytes, format)?, format, &faults)).unwrap_or_default();
+        let definition = definition(&Cursor::root(document, format, &faults)).unwrap_or_default();
         let Faults { report, affect_graph } = faults.into_inner();
         let can_check_graph = !affect_graph && !report.is_full();
         if let Err(mut violations) = report.finish() {
