@@ -8,8 +8,8 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::body::Limit;
-use super::extract::{Path, Query, check_name};
-use super::response::Written;
+use super::extract::{DryRun, Path, Query, check_name};
+use super::response::{Put, Written};
 use super::{Admin, Api, Page, Paging, Problem, Result, Viewer};
 use crate::runtime::RuntimeError;
 use crate::schedule::ScheduleDefinition;
@@ -100,23 +100,29 @@ impl Api {
         ScheduleView::of(row.ok_or_else(|| Problem::not_found("schedule", name))?)
     }
 
+    /// Returns what is stored under the name, if that is readable.
+    async fn check_schedule(&self, name: &str, schedule: &ScheduleDefinition) -> Result<Option<ScheduleDefinition>> {
+        check_name("name", name)?;
+        schedule.recurrence()?;
+        schedule.check_ticket()?;
+        let known = with_db_timeout(self.store.schedule(name)).await?.map(ScheduleView::of).and_then(Result::ok);
+        // A schedule whose ticket a later version refuses can still be paused.
+        let same_ticket =
+            |known: &ScheduleView| value::Json::of(&known.definition.ticket) == value::Json::of(&schedule.ticket);
+        if !(schedule.paused && known.as_ref().is_some_and(same_ticket)) {
+            self.try_ticket(name, schedule).await?;
+        }
+        Ok(known.map(|known| known.definition))
+    }
+
     pub async fn put_schedule(
         &self,
         by: &Admin,
         name: &str,
         schedule: &ScheduleDefinition,
     ) -> Result<Written<ScheduleView>> {
-        check_name("name", name)?;
-        let recurrence = schedule.recurrence()?;
-        schedule.check_ticket()?;
-        let definition = value::Json::of(schedule).text().to_owned();
-        let known = with_db_timeout(self.store.schedule(name)).await?.map(ScheduleView::of).and_then(Result::ok);
-        // A schedule whose ticket a later version refuses can still be paused.
-        let same_ticket =
-            |known: ScheduleView| value::Json::of(&known.definition.ticket) == value::Json::of(&schedule.ticket);
-        if !(schedule.paused && known.is_some_and(same_ticket)) {
-            self.try_ticket(name, schedule).await?;
-        }
+        self.check_schedule(name, schedule).await?;
+        let (recurrence, definition) = (schedule.recurrence()?, value::Json::of(schedule).text().to_owned());
         let written = with_db_timeout(async {
             let mut change = self.store.change_catalog().await?;
             let known = change.schedule(name).await?;
@@ -161,7 +167,7 @@ impl Api {
 ///
 /// Each firing makes one ticket, with the label `schedule={name}`, whatever crashes and however many replicas run.
 #[utoipa::path(put, path = "/v1/schedules/{name}", tag = "schedules", security(("key" = ["admin"])),
-    params(SchedulePath),
+    params(SchedulePath, DryRun),
     request_body(content = ScheduleDefinition, example = json!({
         "cron": "30 2 * * *", "zone": "Europe/Berlin", "ticket": {"workflow": "refund", "data": {"amount": 120}}})),
     responses((status = 201, description = "It was made.", body = ScheduleView),
@@ -171,10 +177,14 @@ async fn put_schedule(
     api: Api,
     by: Admin,
     Path(path): Path<SchedulePath>,
+    Query(DryRun { dry_run }): Query<DryRun>,
     body: Body,
-) -> Result<Written<ScheduleView>> {
+) -> Result<Put<ScheduleView>> {
     let (schedule, _) = api.bodies.object(body, Limit::SETTINGS).await?;
-    api.put_schedule(&by, &path.name, &schedule).await
+    if dry_run {
+        return Ok(Put::tried(api.check_schedule(&path.name, &schedule).await?.as_ref(), &schedule));
+    }
+    api.put_schedule(&by, &path.name, &schedule).await.map(Put::Written)
 }
 
 /// List schedules

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::body::Limit;
-use super::extract::{Path, Query, check_name};
-use super::response::Written;
+use super::extract::{DryRun, Path, Query, check_name};
+use super::response::{Put, Written};
 use super::{Admin, Api, Page, Paging, Problem, Result, Viewer, endpoint};
 use crate::catalog::Topic;
 use crate::store::{Backlog, Role, SubscriptionRow, with_db_timeout};
@@ -64,7 +64,13 @@ impl Api {
         Ok(rows.into_iter().zip(backlogs).map(show).collect())
     }
 
-    async fn subscribe(&self, by: &Admin, name: String, given: NewSubscription) -> Result<Written<Subscription>> {
+    async fn subscribe(
+        &self,
+        by: &Admin,
+        name: String,
+        given: NewSubscription,
+        dry_run: bool,
+    ) -> Result<Put<Subscription>> {
         let url = endpoint::checked_url(&given.url)?;
         check_name("name", &name)?;
         given.workflow.iter().try_for_each(|workflow| check_name("workflow", workflow))?;
@@ -80,14 +86,19 @@ impl Api {
         let known = change.subscription(&name).await?;
         let secret = endpoint::secret(given.secret.as_deref(), known.as_ref().map(|known| &known.secret))?;
         let row = SubscriptionRow { name, url, events, workflow: given.workflow, secret };
+        if dry_run {
+            return Ok(Put::tried(known.as_ref(), &row));
+        }
         if known.as_ref() != Some(&row) {
             change.put_subscription(&row).await?;
             change.commit().await?;
             tracing::info!(by = %by.name(), subscription = row.name, "subscribed");
+        } else {
+            drop(change);
         }
         let secret = known.is_none().then(|| row.secret.clone());
         let value = Subscription { secret, ..self.show_subscriptions(vec![row], by.role()).await?.remove(0) };
-        Ok(Written { value, created: known.is_none() })
+        Ok(Put::Written(Written { value, created: known.is_none() }))
     }
 }
 
@@ -96,7 +107,7 @@ impl Api {
 /// Each webhook, `{type, timestamp, data: {ticket, task?}}`, is committed with the change that it reports,
 /// signed as Standard Webhooks says, and sent until it gets a 2xx.
 #[utoipa::path(put, path = "/v1/subscriptions/{name}", tag = "subscriptions", security(("key" = ["admin"])),
-    params(SubscriptionPath),
+    params(SubscriptionPath, DryRun),
     request_body(content = NewSubscription,
                  example = json!({"url": "http://127.0.0.1:9001/hooks", "events": ["ticket.late"], "workflow": "refund"})),
     responses((status = 201, description = "It was made. This answer alone shows `secret`.", body = Subscription),
@@ -105,10 +116,11 @@ pub async fn put_subscription(
     api: Api,
     by: Admin,
     Path(path): Path<SubscriptionPath>,
+    Query(DryRun { dry_run }): Query<DryRun>,
     body: Body,
-) -> Result<Written<Subscription>> {
+) -> Result<Put<Subscription>> {
     let (subscription, _) = api.bodies.object(body, Limit::SETTINGS).await?;
-    api.update_catalog(api.subscribe(&by, path.name, subscription)).await
+    api.update_catalog(api.subscribe(&by, path.name, subscription, dry_run)).await
 }
 
 /// List subscriptions

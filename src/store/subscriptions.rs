@@ -6,8 +6,9 @@ use super::rows::from_row;
 use super::{CatalogChange, Result, Store};
 use crate::value::Name;
 
-#[derive(PartialEq)]
+#[derive(PartialEq, serde::Serialize)]
 pub struct SubscriptionRow {
+    #[serde(skip)]
     pub name: String,
     pub url: String,
     pub events: Vec<String>,
