@@ -1,5 +1,6 @@
 # An insurance claim. Scoring does a better job the longer it may take, and under load the scheduler
 # gives it less. A claim that was scored in a hurry goes to a person, as does one that looks suspect.
+# That person is reminded each day.
 name: claim
 description: Score a claim, review it if in doubt, and pay it
 deadline: 5d
@@ -40,9 +41,24 @@ tasks:
     awaits: [suspect, hurried, unscored]
     join: any
     signal: {name: verdict, timeout: 3d}
+    output_schema:
+      type: object
+      required: [accept]
+      properties:
+        accept: {type: boolean, title: "Pay this claim?"}
+        note: {type: string}
     emits:
       - {event: accepted, when: outputs.review.accept}
       - {event: rejected, otherwise: true}
+  - {id: one_day, sleep: 1d, until: [review]} # also withdrawn if there is no review
+  - id: remind
+    pool: messages
+    after: [one_day]
+    until: [review]
+    input: {policy: data.policy}
+    duration: 20ms
+    emits:
+      - {back_to: one_day, when: passes.remind < 2, at_most: 1}
   - id: pay
     pool: payments
     awaits: [clear, accepted]

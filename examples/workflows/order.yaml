@@ -41,6 +41,7 @@ tasks:
     input: {customer: data.customer, amount: data.total}
     duration: 100ms
     elasticity: 0 # money never gives way
+    limit: {key: data.customer, at_most: 1} # two charges must not both count on the same credit
     timeout: 30s
     undo: {task: refund}
     emits:
