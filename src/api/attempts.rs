@@ -12,9 +12,9 @@ use utoipa_axum::routes;
 use super::auth::bearer;
 use super::body::Limit;
 use super::extract::Path;
-use super::{Api, Code, Problem, Result};
-use crate::runtime::Call;
-use crate::ticket::Callback;
+use super::{Api, Code, Paging, Principal, Problem, Result};
+use crate::runtime::RuntimeError;
+use crate::ticket::{Callback, Holding, Input, Refusal};
 use crate::value::{self, AttemptId};
 
 pub fn routes() -> OpenApiRouter<Api> {
@@ -62,15 +62,26 @@ impl Api {
         Ok(())
     }
 
-    /// An attempt's `callback.token`, for its holder.
-    pub fn token_of(&self, call: &Call) -> String {
-        self.runtime.callback_address(call.job.attempt_id).token
+    /// An attempt that the key has claimed. Anyone else's is like one that does not exist.
+    pub async fn holding(&self, by: &Principal, attempt: AttemptId) -> Result<Option<Holding>> {
+        let ticket = match self.runtime.ticket(attempt.ticket, None).await {
+            Err(RuntimeError::Refused(Refusal::UnknownTicket(_))) => return Ok(None),
+            live => live?.ticket,
+        };
+        Ok(ticket.holding(attempt.serial, &by.name).filter(|holding| by.claimant(&holding.pool).is_ok()))
     }
 
-    /// A callback, by whoever has the attempt's token.
-    pub async fn call_back(&self, attempt: AttemptId, token: &str, callback: Callback) -> Result<()> {
-        self.check_token(attempt, token)?;
-        Ok(self.runtime.callback(attempt, callback).await?)
+    /// None once the attempt has ended.
+    pub async fn held_input(&self, by: &Principal, holding: &Holding) -> Result<Option<Input>> {
+        let before = AttemptId { serial: holding.attempt.serial.saturating_sub(1), ..holding.attempt };
+        let paging = Paging { limit: Some(1), cursor: Some(before.to_string()) };
+        let held = self.held(&by.claimant(&holding.pool)?, None, &paging).await?.items.pop();
+        Ok(held.map(|held| held.call.job).filter(|job| job.attempt_id == holding.attempt).map(|job| job.input))
+    }
+
+    /// A callback by the attempt's holder, who needs no token for it.
+    pub async fn report_held(&self, holding: &Holding, callback: Callback) -> Result<()> {
+        Ok(self.runtime.callback(holding.attempt, callback).await?)
     }
 }
 

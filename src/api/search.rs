@@ -1,5 +1,6 @@
 //! Lists of tickets, and a ticket's history.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -137,6 +138,11 @@ impl Api {
 
     pub async fn stats(&self, _: &Viewer) -> Result<Stats> {
         Ok(with_db_timeout(self.store.stats()).await?)
+    }
+
+    /// People know a ticket by its key. `ids` must come from a list that the caller was allowed to read.
+    pub async fn ticket_keys(&self, ids: Vec<TicketId>) -> Result<HashMap<TicketId, String>> {
+        if ids.is_empty() { Ok(HashMap::new()) } else { Ok(with_db_timeout(self.store.ticket_keys(&ids)).await?) }
     }
 
     pub async fn history(&self, _: &Viewer, id: TicketId, paging: &Paging) -> Result<Page<HistoryEntry>> {

@@ -9,8 +9,9 @@ use super::actions::Reason;
 use super::body::Limit;
 use super::extract::Path;
 use super::{Api, Client, Result};
+use crate::store::with_db_timeout;
 use crate::ticket::{Action, TicketView};
-use crate::value::{Name, TicketId};
+use crate::value::{Name, TicketId, limits};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -31,6 +32,14 @@ struct Assign {
     assignee: Option<Name>,
     /// Why, for the ticket's history.
     reason: Option<String>,
+}
+
+impl Api {
+    /// Those to whom a task of this pool can be assigned: the names of its workers' keys.
+    pub async fn team(&self, _: &Client, pool: &str) -> Result<Vec<Name>> {
+        let names = with_db_timeout(self.store.worker_names(pool, limits::PAGE_ITEMS)).await?;
+        Ok(names.into_iter().map(Name::from).collect())
+    }
 }
 
 /// Assign a task

@@ -1,5 +1,6 @@
 //! What is around every page, and the page for a request that has failed.
 
+use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use maud::{DOCTYPE, Markup, html};
 
@@ -7,6 +8,7 @@ use super::{parts, text};
 use crate::api::{Principal, Problem};
 
 pub const HOME: &str = "/console";
+pub const MY_WORK: &str = "/console/work";
 const SECTIONS: [(&str, &str); 7] = [
     ("Overview", HOME),
     ("Tickets", "/console/tickets"),
@@ -34,7 +36,28 @@ pub fn page(title: &str, path: &str, controls: Markup, content: Markup) -> Respo
         }
         main #main { (content) }
     };
+    document(title, html! { body { (body) } })
+}
+
+/// A page of My work, which has no sections.
+pub fn work_page(title: &str, controls: Markup, content: Markup) -> Response {
+    let body = html! {
+        body.work {
+            a.skip href="#main" { "Skip to the content" }
+            header.top {
+                a.brand href=(MY_WORK) { img src="/console/icon.svg" alt="" width="26" height="26"; "My work" }
+                (controls)
+            }
+            main #main { (content) }
+            script type="module" src="/console/drafts.js" {}
+        }
+    };
     document(title, body)
+}
+
+/// `assets/live.js` refreshes a page that has it.
+pub fn live_switch() -> Markup {
+    html! { label #switch title="Keep this page up to date" { input #live type="checkbox" checked; span { "Live" } } }
 }
 
 pub fn account(Principal { name, role, .. }: &Principal) -> Markup {
@@ -57,7 +80,7 @@ pub fn document(title: &str, body: Markup) -> Response {
                 link rel="stylesheet" href="/console/console.css";
                 script type="module" src="/console/live.js" {}
             }
-            body { (body) }
+            (body)
         }
     };
     Html(page.into_string()).into_response()
@@ -66,7 +89,13 @@ pub fn document(title: &str, body: Markup) -> Response {
 pub type PageResult = Result<Response, PageError>;
 
 pub enum PageError {
-    SignedOut { next: Option<String> },
+    SignedOut {
+        next: Option<String>,
+    },
+    /// The key is a worker's, which opens My work alone.
+    NotForWorkers {
+        is_home: bool,
+    },
     Refused(Problem),
 }
 
@@ -83,6 +112,13 @@ impl IntoResponse for PageError {
                 let next = [("next", next.as_deref().unwrap_or(HOME))];
                 Redirect::to(&parts::link("/console/sign-in", next)).into_response()
             }
+            Self::NotForWorkers { is_home: true } => Redirect::to(MY_WORK).into_response(),
+            Self::NotForWorkers { .. } => {
+                let content = html! {
+                    div.lost { h1 { "This page is not for your key" } a.button href=(MY_WORK) { "Go to my work" } }
+                };
+                (StatusCode::FORBIDDEN, work_page("Forbidden", html! {}, content)).into_response()
+            }
             Self::Refused(problem) => {
                 let status = problem.code().status();
                 let title = status.canonical_reason().expect("every status in use has a name");
@@ -90,7 +126,7 @@ impl IntoResponse for PageError {
                     div.lost {
                         h1 { (title) }
                         p.faint { (text::sentence(problem.detail())) }
-                        a.button href=(HOME) { "Back to the overview" }
+                        a.button href=(HOME) { "Back to the start" }
                     }
                 };
                 (status, page(title, "", html! {}, content)).into_response()

@@ -4,6 +4,7 @@
 //! itself again and merges the answer in (`assets/live.js`); all else works without script.
 
 mod calendars;
+mod facts;
 mod form;
 mod idempotency;
 mod layout;
@@ -17,9 +18,11 @@ mod schedules;
 mod session;
 mod sign_in;
 mod spring;
+mod team;
 mod text;
 mod ticket;
 mod tickets;
+mod work;
 mod workflow;
 
 use std::sync::{Arc, LazyLock};
@@ -39,7 +42,9 @@ use self::session::{Console, CookieCipher};
 use crate::api::{Api, Code, Problem};
 use crate::workflow::SVG_STYLE;
 
-const STYLE: &str = concat!(include_str!("assets/console.css"), include_str!("assets/forms.css"));
+const STYLE: &str =
+    concat!(include_str!("assets/console.css"), include_str!("assets/forms.css"), include_str!("assets/work.css"));
+const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 /// Pages may load nothing from other origins, may have no inline code but the style of graphs, and cannot be framed.
 static CONTENT_POLICY: LazyLock<String> = LazyLock::new(|| {
@@ -64,6 +69,7 @@ pub fn router(api: Api, secret: &[u8]) -> Router {
         .route("/console/pools", get(pools::list))
         .route("/console/pools/{name}", get(pools::show))
         .route("/console/pools/{name}/tickets", get(pools::tickets))
+        .route("/console/pools/{name}/team", get(team::show).post(team::act))
         .route("/console/tickets", get(tickets::list))
         .route("/console/tickets/{id}", get(ticket::show).post(ticket::act))
         .route("/console/workflows", get(workflow::list))
@@ -73,8 +79,10 @@ pub fn router(api: Api, secret: &[u8]) -> Router {
         .route("/console/schedules", get(schedules::list))
         .route("/console/schedules/{name}", get(schedules::show).post(schedules::act))
         .route("/console/reports", get(reports::show))
+        .merge(work::routes())
         .route("/console/console.css", asset("text/css; charset=utf-8", STYLE))
-        .route("/console/live.js", asset("text/javascript; charset=utf-8", include_str!("assets/live.js")))
+        .route("/console/live.js", asset(SCRIPT, include_str!("assets/live.js")))
+        .route("/console/drafts.js", asset(SCRIPT, include_str!("assets/drafts.js")))
         .route("/console/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
         .route("/console/{*rest}", get(async || PageError::from(Problem::new(Code::NotFound, "there is no such page"))))
         .route_layer(CsrfLayer::new())

@@ -48,9 +48,13 @@ pub fn ticket_link(id: TicketId) -> Markup {
     html! { a.id href={ "/console/tickets/" (id) } { (id) } }
 }
 
-/// A ticket's id, with its key below it.
 pub fn ticket_name(ticket: &Summary) -> Markup {
-    html! { (ticket_link(ticket.id)) @if let Some(key) = &ticket.key { div.faint.clipped title=(key) { (key) } } }
+    ticket_with_key(ticket.id, ticket.key.as_ref())
+}
+
+/// A ticket's id, with its key below it.
+pub fn ticket_with_key(id: TicketId, key: Option<&String>) -> Markup {
+    html! { (ticket_link(id)) @if let Some(key) = key { div.faint.clipped title=(key) { (key) } } }
 }
 
 pub fn pool_link(pool: &str) -> Markup {
@@ -59,6 +63,10 @@ pub fn pool_link(pool: &str) -> Markup {
 
 pub fn pool_tickets_path(pool: &str) -> String {
     format!("/console/pools/{pool}/tickets")
+}
+
+pub fn team_path(pool: &str) -> String {
+    path("/console/pools", pool) + "/team"
 }
 
 pub fn version_link(workflow: &str, version: u32) -> Markup {
@@ -192,7 +200,7 @@ pub fn violations(violations: &[Violation]) -> Markup {
 
 pub fn refusal(problem: &Problem) -> Markup {
     html! {
-        div #notice.notice.bad role="alert" {
+        div #notice.notice.bad role="alert" data-kept {
             @match problem.violations() {
                 [] => (text::sentence(problem.detail())),
                 broken => { "The migration is not safe." (violations(broken)) }

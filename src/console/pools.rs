@@ -16,6 +16,7 @@ pub enum Pressure {
     Unused,
     Easy,
     Busy,
+    Unattended,
     Compressed,
     Overloaded,
     Stranded,
@@ -26,7 +27,9 @@ pub fn pressure(pool: &PoolView) -> Pressure {
     match pool.slots {
         _ if outage::is_out(pool) && pool.slots > 0 => Pressure::Down,
         0 if pool.ready == 0 => Pressure::Unused,
-        _ if pool.ready > 0 && (pool.slots == 0 || pool.engines.iter().all(|engine| engine.resting)) => {
+        0 if pool.engines.is_empty() && !pool.down => Pressure::Unattended,
+        0 => Pressure::Stranded,
+        _ if pool.ready > 0 && !has_workers(pool) && pool.engines.iter().all(|engine| engine.resting) => {
             Pressure::Stranded
         }
         _ if pool.overloaded => Pressure::Overloaded,
@@ -36,12 +39,17 @@ pub fn pressure(pool: &PoolView) -> Pressure {
     }
 }
 
+fn has_workers(pool: &PoolView) -> bool {
+    pool.worker_slots > 0 || pool.staffed > 0
+}
+
 impl Pressure {
     fn tone_and_name(self) -> (Tone, &'static str) {
         match self {
-            Self::Unused => (Tone::Idle, "no engine"),
+            Self::Unused => (Tone::Idle, "unused"),
             Self::Easy => (Tone::Good, "at ease"),
             Self::Busy => (Tone::Busy, "full"),
+            Self::Unattended => (Tone::Warn, "unattended"),
             Self::Compressed => (Tone::Warn, "compressed"),
             Self::Overloaded => (Tone::Bad, "overloaded"),
             Self::Stranded => (Tone::Bad, "no engine"),
@@ -56,7 +64,9 @@ pub fn trouble(pool: &PoolView) -> Option<String> {
     let demand = demand(pool);
     Some(match pressure(pool) {
         Pressure::Unused | Pressure::Easy | Pressure::Busy => return None,
+        Pressure::Unattended => format!("has {} waiting and nobody at work", text::counted(pool.ready, "task")),
         Pressure::Compressed => format!("has {slots} for a demand of {demand:.0}, and shortens budgets to keep up"),
+        Pressure::Overloaded if pool.engines.is_empty() => "has more work than its team can do in time".into(),
         Pressure::Overloaded => "is asked for more than fits, even with the shortest budgets".into(),
         Pressure::Down => "has no engine that works".into(),
         Pressure::Stranded => format!("has {} queued and no engine to take work", text::counted(pool.ready, "run")),
@@ -71,7 +81,7 @@ pub async fn list(session: Session, paging: Result<FormQuery<Paging>>) -> PageRe
     let page = session.api.pools(&session.viewer, &paging?.0).await?;
     let next = page.next_cursor.map(|cursor| parts::link("/console/pools", [("cursor", &*cursor)]));
     let content = html! {
-        header.heading { div { h1 { "Pools" } p.faint { "Each is a set of engines that can run the same tasks." } } }
+        header.heading { div { h1 { "Pools" } p.faint { "Each is a set of engines, workers or people that can do the same tasks." } } }
         @for pool in &page.items { (outage::notice(pool, session.now)) }
         section.card { (table(&page.items)) (parts::more("More pools", next)) }
     };
@@ -126,6 +136,7 @@ pub async fn show(session: Session, name: Result<Path<String>>) -> PageResult {
                 h1 { span.faint { "Pool " } (pool.name) " " (badge(tone, state)) }
                 p.faint { "It " (trouble(&pool).as_deref().unwrap_or("gives every task its full time")) "." }
             }
+            a.button href=(parts::team_path(&pool.name)) { "Who holds what" }
         }
         (outage::notice(&pool, session.now))
         div #figures.tiles {
@@ -168,7 +179,11 @@ fn springs(pool: &PoolView) -> Markup {
 
 fn engines(pool: &PoolView, now: Time) -> Markup {
     if pool.engines.is_empty() {
-        return empty("No engine is registered in this pool.");
+        return empty(&match (pool.staffed, pool.worker_slots) {
+            (0, 0) => "No engine is registered in this pool.".into(),
+            (0, slots) => format!("No engine, but workers with {}.", text::counted(slots, "slot")),
+            (staffed, slots) => format!("No engine. It is staffed with {staffed}, and has {slots} at work now."),
+        });
     }
     let rows = html! {
         @for engine in &pool.engines {

@@ -15,7 +15,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use maud::{Markup, html};
 
 use super::idempotency::Outcomes;
-use super::layout::{self, PageError};
+use super::layout::{self, HOME, PageError};
 use super::workflow::BulkReport;
 use crate::api::{Api, Code, Principal, Problem, Result, Viewer};
 use crate::calendar::Zone;
@@ -51,17 +51,25 @@ impl FromRequestParts<Arc<Console>> for Session {
     type Rejection = PageError;
 
     async fn from_request_parts(parts: &mut Parts, console: &Arc<Console>) -> Result<Self, PageError> {
-        let api = console.api.clone();
-        let signed_out = || PageError::SignedOut { next: parts.uri.path_and_query().map(ToString::to_string) };
-        let key = console.cipher.key(&parts.headers, api.now()).ok_or_else(signed_out)?;
-        let principal = match api.authenticate(&key).await {
-            Err(problem) if problem.code() == Code::Unauthorized => return Err(signed_out()),
-            other => other?,
-        };
-        let path = parts.uri.path().into();
-        let zone = cookie(&parts.headers, ZONE_COOKIE, |name| name.parse().ok()).unwrap_or_default();
-        Ok(Self { console: console.clone(), viewer: principal.allowed()?, principal, now: api.now(), api, path, zone })
+        let (api, principal) = (console.api.clone(), signed_in(parts, console).await?);
+        let viewer = principal.allowed().map_err(|_| PageError::NotForWorkers { is_home: parts.uri.path() == HOME })?;
+        let (path, zone) = (parts.uri.path().into(), zone(&parts.headers));
+        Ok(Self { console: console.clone(), viewer, principal, now: api.now(), api, path, zone })
     }
+}
+
+/// The holder of the session's key, whatever its role.
+pub async fn signed_in(parts: &Parts, Console { api, cipher, .. }: &Console) -> Result<Principal, PageError> {
+    let signed_out = || PageError::SignedOut { next: parts.uri.path_and_query().map(ToString::to_string) };
+    let key = cipher.key(&parts.headers, api.now()).ok_or_else(signed_out)?;
+    match api.authenticate(&key).await {
+        Err(problem) if problem.code() == Code::Unauthorized => Err(signed_out()),
+        other => Ok(other?),
+    }
+}
+
+pub fn zone(headers: &HeaderMap) -> Zone {
+    cookie(headers, ZONE_COOKIE, |name| name.parse().ok()).unwrap_or_default()
 }
 
 impl Session {
@@ -71,10 +79,7 @@ impl Session {
 
     /// A page that keeps itself up to date.
     pub fn live_page(&self, title: &str, content: Markup) -> Response {
-        let controls = html! {
-            label #switch title="Keep this page up to date" { input #live type="checkbox" checked; span { "Live" } }
-            (layout::account(&self.principal))
-        };
+        let controls = html! { (layout::live_switch()) (layout::account(&self.principal)) };
         layout::page(title, &self.path, controls, content)
     }
 }

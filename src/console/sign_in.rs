@@ -9,10 +9,11 @@ use axum::response::{IntoResponse, Redirect, Response};
 use maud::html;
 use serde::Deserialize;
 
-use super::layout::{self, HOME, PageResult};
+use super::layout::{self, HOME, MY_WORK, PageResult};
 use super::session::{COOKIE, Console, LIFETIME};
 use super::{parts, text};
 use crate::api::{FormQuery, Problem, Result};
+use crate::store::Role;
 use crate::value::Span;
 
 #[derive(Default, Deserialize)]
@@ -30,12 +31,16 @@ pub async fn show(query: Result<FormQuery<SignIn>>) -> PageResult {
 pub async fn sign_in(State(console): State<Arc<Console>>, headers: HeaderMap, body: Body) -> PageResult {
     let Console { api, cipher, .. } = &*console;
     let SignIn { key, next } = api.bodies.form(body).await?;
-    if let Err(problem) = api.authenticate(key.trim()).await {
-        return Ok((problem.code().status(), page(&next, Some(&problem))).into_response());
-    }
+    let home = match api.authenticate(key.trim()).await {
+        Ok(principal) if principal.role == Role::Worker => MY_WORK,
+        Ok(_) => HOME,
+        Err(problem) => return Ok((problem.code().status(), page(&next, Some(&problem))).into_response()),
+    };
     // Any other `next` would make this an open redirect.
     let is_ours = next.starts_with(HOME) && next.bytes().all(|byte| byte.is_ascii_graphic());
-    Ok(set_cookie(&headers, &cipher.encrypt(key.trim(), api.now())?, LIFETIME, if is_ours { &next } else { HOME }))
+    let is_for_workers = next.strip_prefix(MY_WORK).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '?']));
+    let next = if is_ours && is_for_workers == (home == MY_WORK) { &next } else { home };
+    Ok(set_cookie(&headers, &cipher.encrypt(key.trim(), api.now())?, LIFETIME, next))
 }
 
 pub async fn sign_out(headers: HeaderMap) -> Response {
@@ -57,7 +62,7 @@ fn page(next: &str, problem: Option<&Problem>) -> Response {
             form.card.fields method="post" action="/console/sign-in" {
                 img src="/console/icon.svg" alt="" width="44" height="44";
                 h1 { "Sign in to Hooke" }
-                p.faint { "Use an API key. Its role decides what you can do here." }
+                p.faint { "Use the key that you were given. It decides what you can do here." }
                 @if let Some(problem) = problem {
                     p.notice.bad role="alert" { (text::sentence(problem.detail())) }
                 }
@@ -69,5 +74,5 @@ fn page(next: &str, problem: Option<&Problem>) -> Response {
             }
         }
     };
-    layout::document("Sign in", body)
+    layout::document("Sign in", html! { body { (body) } })
 }

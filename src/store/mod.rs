@@ -14,6 +14,7 @@ mod engines;
 mod error;
 mod keys;
 mod notifications;
+mod people;
 mod poll;
 pub mod private;
 mod relay;

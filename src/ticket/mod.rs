@@ -20,6 +20,7 @@
 //!
 //! A broken invariant is a panic. The round catches it, and quarantines that ticket alone.
 
+mod holding;
 mod model;
 mod state;
 #[cfg(test)]
@@ -27,6 +28,7 @@ mod tests;
 mod transitions;
 mod view;
 
+pub use holding::{Holding, HoldingEnd};
 pub use model::*;
 pub use state::{Blob, Delta, JournalEntry, StoredTicket, Ticket};
 pub use transitions::{Context, Planner, Quota, StartOutcome};

@@ -62,6 +62,8 @@ pub(super) const UNLINKED: EventIndex = EventIndex(u32::MAX);
 #[derive(Debug)]
 pub struct Task {
     pub id: Name,
+    /// What a person who takes it is told to do.
+    pub description: Option<Box<str>>,
     pub kind: Kind,
     /// Never empty: `after` and the private start event are among them.
     pub awaits: Vec<EventIndex>,

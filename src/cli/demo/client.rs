@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use reqwest::{Method, header};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 #[derive(Clone)]
 pub struct ApiClient {
@@ -18,7 +18,7 @@ impl ApiClient {
         let status = response.status();
         let body = response.text().await?;
         ensure!(status.is_success(), "{path} answered {body}");
-        Ok(serde_json::from_str(&body)?)
+        Ok(if body.is_empty() { Value::Null } else { serde_json::from_str(&body)? })
     }
 
     pub async fn call(&self, method: Method, path: &str, body: Value) -> Result<Value> {
@@ -32,4 +32,13 @@ impl ApiClient {
     pub async fn items(&self, path: &str) -> Result<Vec<Value>> {
         Ok(serde_json::from_value(self.get(path).await?["items"].take())?)
     }
+}
+
+/// The demo keeps running, whatever a visitor does to its tickets and engines.
+pub fn log_error<T>(result: Result<T>) -> Option<T> {
+    result.inspect_err(|error| tracing::warn!("a sample request failed: {error:#}")).ok()
+}
+
+pub fn ticket(workflow: &str, deadline: &str, data: Value) -> Value {
+    json!({"workflow": workflow, "deadline": deadline, "data": data, "labels": {"from": "demo"}})
 }

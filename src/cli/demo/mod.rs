@@ -1,6 +1,7 @@
 //! `hooke demo`: the service, with sample workflows, engines and traffic. All of them use the HTTP API, as yours would.
 
 mod client;
+mod desk;
 mod engines;
 mod traffic;
 
@@ -9,15 +10,17 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use self::client::ApiClient;
+use self::desk::Desk;
 use super::serve::{self, ServeArgs};
 use crate::api::random_key;
 
-const WORKFLOWS: [&str; 5] = [
+const WORKFLOWS: [&str; 6] = [
     include_str!("../../../examples/workflows/hello.yaml"),
     include_str!("../../../examples/workflows/claim.yaml"),
     include_str!("../../../examples/workflows/incident.yaml"),
     include_str!("../../../examples/workflows/shipment.yaml"),
     include_str!("../../../examples/workflows/order.yaml"),
+    include_str!("../../../examples/workflows/support.yaml"),
 ];
 
 pub fn run(mut args: ServeArgs) -> Result<()> {
@@ -42,15 +45,18 @@ async fn run_samples(args: &ServeArgs, url: String) -> Result<()> {
     for (name, registration) in engines::start().await? {
         client.call(Method::PUT, &format!("/v1/engines/{name}"), registration).await?;
     }
-    print_welcome(&client);
-    traffic::run(&client).await
+    let desk = Desk::open(&client).await?;
+    print_welcome(&client, &desk.visitor_key);
+    tokio::join!(traffic::run(&client), desk.run(&client)).0
 }
 
-fn print_welcome(ApiClient { url, key, .. }: &ApiClient) {
+fn print_welcome(ApiClient { url, key, .. }: &ApiClient, desk_key: &str) {
     let ticket = json!({"workflow": "hello"});
     println!(
         "Hooke is running with sample workflows, engines and traffic. Ctrl-C stops it.\n\n  \
          Console    {url}/console\n  API docs   {url}/docs\n  Admin key  {key}\n\n\
+         To join the sample service desk, sign in to the console with this key:\n\n  \
+         Desk key   {desk_key}\n\n\
          Run a ticket of your own:\n\n  \
          curl '{url}/v1/tickets?wait=5s' -H 'Authorization: Bearer {key}' -d '{ticket}'"
     );

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::client::ApiClient;
+use super::client::{ApiClient, log_error, ticket};
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(3);
 
@@ -39,6 +39,7 @@ pub async fn run(client: &ApiClient) -> Result<()> {
         send_signals(client, "verdict", json!({"accept": true}), Duration::from_millis(100)),
         send_signals(client, "approval", json!({"approved": true}), Duration::from_secs(10)),
         send_signals(client, "reply", json!({"solved": true}), Duration::from_secs(15)),
+        send_signals(client, "feedback", json!({"solved": true}), Duration::from_secs(2)),
     );
     Ok(())
 }
@@ -92,15 +93,6 @@ async fn send_signals(client: &ApiClient, signal: &str, body: Value, pause: Dura
         sleep(pause).await;
         join_all(log_error(client.items(&inbox).await).iter().flatten().map(&send)).await;
     }
-}
-
-/// The demo keeps running, whatever a visitor does to its tickets and engines.
-fn log_error<T>(result: Result<T>) -> Option<T> {
-    result.inspect_err(|error| tracing::warn!("a sample request failed: {error:#}")).ok()
-}
-
-fn ticket(workflow: &str, deadline: &str, data: Value) -> Value {
-    json!({"workflow": workflow, "deadline": deadline, "data": data, "labels": {"from": "demo"}})
 }
 
 fn claim() -> Value {

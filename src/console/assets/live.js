@@ -1,10 +1,11 @@
 // Keeps a live page up to date. It fetches the page again and changes only what differs,
-// so that focus, scrolling and half-typed forms stay as they are.
+// so that focus, scrolling and half-typed forms stay as they are. If one part of the page has `data-refresh`, only that
+// part is fetched, from there. A part with `data-kept` answers a form, so no fresh page has it, and it is left alone.
 
 const MIN_PAUSE_MS = 1000;
 const TIMEOUT_MS = 15000;
 /** What someone is filling in or about to click must not change under their hand. */
-const IN_USE = ":popover-open, .held:hover, .held:focus-within";
+const IN_USE = ":popover-open, .held:hover, .held:has(:focus-visible, :popover-open)";
 
 /** @type {(node: Node | undefined) => string} */
 const idOf = (node) => (node instanceof Element ? node.id : "");
@@ -24,23 +25,31 @@ function merge(shown, fresh) {
   }
   const children = [...fresh.childNodes];
   const ids = new Set(children.map(idOf));
-  for (const child of [...shown.children]) {
-    if (child.id && !ids.has(child.id)) child.remove();
-  }
-  children.forEach((child, index) => {
-    const old = shown.childNodes[index];
-    if (old && idOf(old) === idOf(child)) merge(old, child);
-    else shown.insertBefore(child, old ?? null);
+  const olds = [...shown.childNodes].filter((old) => {
+    if (old instanceof Element && old.hasAttribute("data-kept") && !ids.has(old.id)) return false;
+    if (idOf(old) && !ids.has(idOf(old))) old.remove();
+    return old.parentNode;
   });
-  while (shown.childNodes.length > children.length) shown.lastChild?.remove();
+  let next = 0;
+  for (const child of children) {
+    const old = olds[next];
+    if (old && idOf(old) === idOf(child)) merge(olds[next++], child);
+    else shown.insertBefore(child, old ?? null);
+  }
+  olds.slice(next).forEach((old) => old.remove());
 }
 
 /** @type {() => Promise<void>} */
 async function refresh() {
-  const answer = await fetch(location.href, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (answer.redirected) return location.reload();
+  const part = document.querySelector("[data-refresh]");
+  const address = part?.getAttribute("data-refresh") ?? location.href;
+  const answer = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  // A reload would send a form again.
+  if (answer.redirected) return location.replace(location.pathname + location.search);
   if (!answer.ok) throw new Error(answer.statusText);
-  merge(document.body, new DOMParser().parseFromString(await answer.text(), "text/html").body);
+  const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").body;
+  merge(part ?? document.body, (part && fresh.firstChild) ?? fresh);
+  document.body.classList.remove("stale");
 }
 
 /** @type {() => Promise<void>} */

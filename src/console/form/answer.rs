@@ -11,6 +11,7 @@ use crate::calendar::Zone;
 use crate::console::text;
 use crate::value::{Json, excerpt, limits};
 
+const WHOLE_NUMBER: &str = "enter a whole number";
 const FILL_IN: &str = "fill this in";
 
 /// The first fault of each control, by its name.
@@ -69,7 +70,7 @@ fn explain(fault: &ValidationError<'_>) -> (String, String) {
         MaxItems { limit } => format!("give at most {limit}"),
         UniqueItems => "give each only once".into(),
         Type { .. } if fault.instance().is_f64() && fault.masked().to_string().contains("integer") => {
-            "enter a whole number".into()
+            WHOLE_NUMBER.into()
         }
         _ => excerpt(&fault.masked_with("this").to_string(), limits::ERROR_BYTES).into(),
     };
@@ -115,6 +116,7 @@ fn value(field: &Field, typed: &Typed, zone: &Zone, errors: &mut Errors) -> Opti
         (Control::OneOf(choices), _) => chosen(choices, text),
         (Control::Line(_), _) => Ok(Json::of(&text.trim())),
         (Control::Text, _) => Ok(Json::of(&text)),
+        (Control::Number { is_whole: true, .. }, _) => number(text.trim()).map_err(|_| WHOLE_NUMBER.into()),
         (Control::Number { .. }, _) => number(text.trim()),
         (Control::Date, _) => (text.trim().parse::<Date>().map(|date| Json::of(&date)))
             .map_err(|_| "enter a date, such as 2027-03-26".into()),

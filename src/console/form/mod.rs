@@ -44,6 +44,11 @@ impl<'a> Form<'a> {
         controls::show(self, id, typed, &errors)
     }
 
+    /// Shows what was typed into a form that is not finished yet.
+    pub fn show_unchecked(&self, id: &str, typed: &Typed) -> Markup {
+        controls::show(self, id, Some(typed), &answer::Errors::default())
+    }
+
     pub fn read(&self, typed: &Typed) -> Result<Json> {
         answer::read(self, typed)
             .map_err(|_| Problem::new(Code::Invalid, "the answer was not sent. Correct what is marked below"))

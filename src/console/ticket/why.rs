@@ -132,6 +132,7 @@ pub fn activity(task: &Task, state: &TaskView, ticket: Status, now: Time) -> Mar
             @match (&task.kind, state.status) {
                 (Kind::Engine { pool }, TaskStatus::Ready) => (waiting(state, state.pool.as_ref().unwrap_or(pool))),
                 (_, TaskStatus::Ready) => "is ready to start",
+                (Kind::Engine { .. }, _) if task.manual && state.items.is_none() => { "is with " b { (state.engine.as_deref().unwrap_or_default()) } }
                 (Kind::Engine { pool }, _) => { "has been running in " (pool_link(state.pool.as_ref().unwrap_or(pool))) " for " (so_far) }
                 (Kind::Signal { name, .. }, _) => { "has waited " (so_far) " for the signal " b { (name) } }
                 (Kind::Sleep(Sleep::For(span)), _) => { "has slept " (so_far) " of " (text::span(*span)) }

@@ -51,6 +51,7 @@ pub fn build(written: &TaskDefinition, patterns: &mut Patterns) -> Task {
         for_each: written.for_each.as_deref().map(&mut expression),
         tolerate: written.tolerate,
         pool_choice,
+        description: written.description.as_deref().map(Into::into),
         manual: written.manual.unwrap_or_default(),
         assignee: written.assignee.as_deref().map(&mut expression),
         limit: written.limit.as_ref().map(|limit| Limit { key: expression(&limit.key), at_most: limit.at_most }),

@@ -1,5 +1,6 @@
 use std::process::Stdio;
 
+use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
@@ -22,7 +23,12 @@ async fn the_demo_says_where_to_look_and_finishes_its_sample_tickets() {
         }
     };
     let api = Api::new(after("API docs").await.trim_end_matches("/docs"), &after("Admin key").await);
-    for workflow in ["claim", "order", "shipment", "incident"] {
+    let visitor = Api::new(&api.url, &after("Desk key").await);
+    let at_risk = "/v1/tickets?workflow=support&at_risk=true&late=false";
+    until("the rush puts requests at risk", async || api.get(at_risk).await.expect(200)["items"][0].is_object()).await;
+    let call = visitor.post("/v1/pools/desk/claim?wait=60s", json!({})).await.expect(200);
+    assert_eq!(call["items"][0]["task"], "answer");
+    for workflow in ["claim", "order", "shipment", "incident", "support"] {
         let path = format!("/v1/tickets?workflow={workflow}&status=completed");
         until(&path, async || api.get(&path).await.expect(200)["items"][0].is_object()).await;
     }

@@ -3,6 +3,7 @@
 mod forms;
 mod outages;
 mod shapes;
+mod work;
 
 use axum::http::StatusCode;
 use reqwest::{RequestBuilder, Response, header, redirect};
@@ -41,6 +42,11 @@ fn cookie(signed_in: &Response) -> &str {
 async fn session(service: &Service, key: &str) -> String {
     let signed_in = form(service, "/console/sign-in", &format!("key={key}")).send().await.unwrap();
     cookie(&signed_in).split(';').next().unwrap().to_owned()
+}
+
+async fn get(service: &Service, session: &str, path: &str) -> (u16, String) {
+    let answer = plain().get(format!("{}{path}", service.url)).header(header::COOKIE, session).send().await.unwrap();
+    (answer.status().as_u16(), answer.text().await.unwrap())
 }
 
 /// A ticket whose first call the engine rejects with `MARKUP`. It accepts the later ones.

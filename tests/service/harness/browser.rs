@@ -130,6 +130,28 @@ impl Browser {
         until_some(&format!("{selector} takes keys"), press).await;
     }
 
+    /// Presses keys, once the element has the focus. `\t` is the Tab key.
+    pub async fn press(&self, focused: &str, keys: &str) {
+        until(&format!("{focused} has the focus"), async || self.count(&format!("{focused}:focus")).await == 1).await;
+        let keys = keys.replace('\n', "\u{e007}").replace('\t', "\u{e004}");
+        let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
+        let keyboard = json!({"type": "key", "id": "keyboard", "actions": strokes.collect::<Value>()});
+        self.command("/actions", json!({"actions": [keyboard]})).await;
+    }
+
+    /// From now on the window is as narrow as a small phone's.
+    pub async fn use_phone(&self) {
+        let params = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false});
+        self.command("/goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params})).await;
+    }
+
+    /// Whether nothing has to be scrolled sideways, in the page or in a table.
+    pub async fn fits_its_window(&self) -> bool {
+        let fits =
+            "[...document.querySelectorAll('html, .scroll, .card')].every(it => it.scrollWidth <= it.clientWidth)";
+        self.evaluate(fits).await == true
+    }
+
     /// Waits until the element's visible text holds this.
     pub async fn sees(&self, selector: &str, wanted: &str) {
         until(&format!("{selector} shows {wanted:?}"), async || {
