@@ -15,7 +15,11 @@ pub type ReadFile<'a> = &'a dyn Fn(&str) -> anyhow::Result<Vec<u8>>;
 pub struct ScenarioFile {
     /// Each is a definition, or the path of one.
     pub workflows: Vec<Value>,
+    #[serde(default)]
     pub engines: Vec<EngineModel>,
+    /// Programs or people that claim their tasks, each under the name of its key.
+    #[serde(default)]
+    pub workers: Vec<EngineModel>,
     pub arrivals: Vec<Source>,
     /// By `task` or `workflow.task`.
     #[serde(default)]
@@ -28,10 +32,13 @@ pub struct ScenarioFile {
     pub seed: u64,
 }
 
+/// An engine, or a worker.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct EngineModel {
     pub name: Name,
+    #[serde(skip)]
+    pub is_worker: bool,
     #[serde(default = "default_pool")]
     pub pool: Name,
     pub slots: u32,

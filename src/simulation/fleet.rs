@@ -1,4 +1,4 @@
-//! The simulated engines: how long they take, and how busy they have been.
+//! The simulated engines and workers: how long they take, and how busy they have been.
 
 use std::collections::BTreeMap;
 
@@ -96,7 +96,11 @@ impl Fleet {
             slots: engine.slots,
             draining: engine.slots == 0,
         };
-        self.engines.iter().map(spec).collect()
+        self.engines.iter().filter(|engine| !engine.is_worker).map(spec).collect()
+    }
+
+    pub fn index_of(&self, name: &str) -> usize {
+        self.places[name].0
     }
 
     /// Takes a slot. Returns the index of its pool, and how long the task takes.

@@ -15,12 +15,14 @@ use super::policy::{LAST, Levels, Policy};
 use super::scenario::{Behaviour, MAX_SLOTS, Modelled, Scenario};
 use crate::catalog::{Catalog, Published};
 use crate::round::{
-    Command, CommandResult, CommitOutcome, LeftOut, MessageRow, ReadResults, StateMachine, WakeReason, Write,
+    Claim, Command, CommandResult, CommitOutcome, LeftOut, MessageRow, ReadResults, StateMachine, WakeReason, Write,
 };
+use crate::scheduler::Claimer;
 use crate::ticket::{
-    Action, Actor, Caller, Dispatch, FrontierTask, HistoryKind, NewTicket, PERMITS_POOL, Patch, Reply, Ticket,
+    Action, Actor, Callback, Caller, ClaimId, Dispatch, FrontierTask, HistoryKind, NewTicket, PERMITS_POOL, Patch,
+    Reply, Ticket, WorkerName,
 };
-use crate::value::{AttemptId, Json, Name, ReplicaId, Span, TicketId, Time, VersionId, When};
+use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId, When};
 use crate::workflow::{Kind, Task, TaskIndex, Version, WhenLate, Workflow};
 
 /// The virtual clock starts in 2001.
@@ -42,7 +44,8 @@ pub struct Trial<'a> {
 }
 
 enum Event {
-    Reply(AttemptId, Reply, usize),
+    /// An attempt ends in this pool. A worker that has run out of time reports nothing.
+    End(usize, Option<Command>),
     /// For one pass of a task.
     Signal(TicketId, TaskIndex, u32, Json),
     /// A rival policy looks whether the ticket is late.
@@ -63,6 +66,11 @@ struct Run<'a> {
     /// By time, then in the order in which they were planned.
     events: BTreeMap<(Span, u64), Event>,
     planned: u64,
+    /// Each worker always has a claim open. They are kept by the worker's place in the fleet.
+    claims: FxHashMap<usize, ClaimId>,
+    claims_so_far: u64,
+    /// When a ticket last changed.
+    written_at: Span,
     /// Apart from the events, which are few and change at every step.
     wakes: BTreeSet<(Span, TicketId)>,
     wake_of: FxHashMap<TicketId, Span>,
@@ -79,6 +87,11 @@ impl Trial<'_> {
             run.now = run.now.max(next);
             run.submit_what_is_due();
             run.round();
+        }
+        if run.judge.missed <= self.most_missed {
+            for _ in 0..run.judge.unfinished() {
+                run.judge.fail(|| "a ticket never finished, since no engine or worker could take its task".into());
+            }
         }
         let usage = run.fleet.usage(run.judge.ended);
         run.judge.outcome(self.scenario, self.policy, usage)
@@ -110,6 +123,9 @@ impl<'a> Run<'a> {
             levels: Levels::new(trial.arrivals),
             events: BTreeMap::new(),
             planned: 0,
+            claims: FxHashMap::default(),
+            claims_so_far: 0,
+            written_at: now,
             wakes: BTreeSet::new(),
             wake_of: FxHashMap::default(),
             arrived: 0,
@@ -123,7 +139,20 @@ impl<'a> Run<'a> {
         for engine in (0..scenario.engines.len()).filter(|&engine| scenario.engines[engine].autoscale.is_some()) {
             run.plan(now, Event::Autoscale(engine));
         }
+        (0..scenario.engines.len()).for_each(|index| run.claim(index));
         run
+    }
+
+    /// Opens a new claim with the slots that it has now, if this one of the fleet is a worker.
+    fn claim(&mut self, index: usize) {
+        let EngineModel { name, pool, slots, is_worker: true, .. } = &self.fleet.engines()[index] else { return };
+        self.claims_so_far += 1;
+        let (id, now) = (ClaimId(self.claims_so_far), EPOCH + self.now);
+        if let Some(last) = self.claims.insert(index, id) {
+            self.machine.abandon_claim(last, now);
+        }
+        let by = Claimer { pool: pool.clone(), worker: WorkerName::new(name, None), slots: *slots };
+        self.machine.claim(id, Claim { by, lease: None, until: Time::MAX, pick: None }, Vec::new(), now);
     }
 
     fn plan(&mut self, at: Span, event: Event) {
@@ -137,12 +166,19 @@ impl<'a> Run<'a> {
         }
         let arrival = self.trial.arrivals.get(self.arrived).map(|arrival| arrival.at);
         let event = self.events.first_key_value().map(|((at, _), _)| *at);
-        let wake = self.machine.scheduler.next_wake().map(|at| at - EPOCH);
-        [arrival, event, self.wakes.first().map(|(at, _)| *at), wake]
-            .into_iter()
-            .flatten()
-            .min()
-            .filter(|_| arrival.is_some() || self.judge.unfinished() > 0)
+        let wake = self.machine.next_wake().filter(|&at| at < Time::MAX).map(|at| at - EPOCH);
+        let other = [arrival, self.wakes.first().map(|(at, _)| *at), wake].into_iter().flatten().min();
+        let next =
+            if other.is_none() && self.only_scales_in_vain() { None } else { other.into_iter().chain(event).min() };
+        next.filter(|_| arrival.is_some() || self.judge.unfinished() > 0)
+    }
+
+    /// Whether all that is planned is autoscaling, each of which has been tried since the last change of a ticket.
+    fn only_scales_in_vain(&self) -> bool {
+        self.events.values().all(|event| match *event {
+            Event::Autoscale(engine) => self.fleet.engines()[engine].autoscale < Some(self.now - self.written_at),
+            _ => false,
+        })
     }
 
     fn submit_what_is_due(&mut self) {
@@ -178,9 +214,9 @@ impl<'a> Run<'a> {
     fn command_for(&mut self, event: Event) -> Option<Command> {
         let act = |ticket, action| Command::Act { ticket, action, actor: Actor::default(), dry_run: false };
         match event {
-            Event::Reply(attempt, reply, pool) => {
+            Event::End(pool, report) => {
                 self.fleet.end(pool, self.now);
-                Some(Command::Reply(attempt, reply))
+                report
             }
             Event::Signal(id, task, pass, body) => {
                 let ticket = self.machine.ticket(id).filter(|ticket| ticket.pass(task) == pass)?;
@@ -209,6 +245,7 @@ impl<'a> Run<'a> {
             Event::Change(engine, change) => {
                 self.fleet.change(engine, change, self.now);
                 self.machine.scheduler.set_engines(self.fleet.specs(), EPOCH + self.now);
+                self.claim(engine);
                 None
             }
         }
@@ -252,6 +289,15 @@ impl<'a> Run<'a> {
         let bounces = round.bounces.clone();
         let effects = self.machine.settle(round, &CommitOutcome::Committed(LeftOut::default()), EPOCH + self.now);
         effects.answers.into_iter().for_each(|(arrival, answer)| self.created(arrival, answer));
+        for calls in effects.claims.into_iter().filter_map(|(_, answer)| answer.calls?.ok()) {
+            for call in &calls {
+                let workflows = &self.trial.scenario.workflows;
+                let modelled = workflows.iter().find(|it| it.workflow.name == call.job.ticket.workflow);
+                modelled.map(|modelled| self.dispatch(call, modelled));
+            }
+            // A claim without an end is answered only with a task.
+            self.claim(self.fleet.index_of(&calls[0].engine));
+        }
         effects.writes.into_iter().for_each(|write| self.act_on(write));
         bounces
             .into_iter()
@@ -283,6 +329,7 @@ impl<'a> Run<'a> {
 
     fn act_on(&mut self, Write { ticket, delta, .. }: Write) {
         let id = ticket.id();
+        self.written_at = self.now;
         let modelled = &self.trial.scenario.workflows[ticket.version().id.0 as usize];
         delta.dispatches.iter().for_each(|dispatch| _ = self.dispatch(dispatch, modelled));
         delta
@@ -321,9 +368,10 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn dispatch(&mut self, Dispatch { engine, timeout, job, .. }: &Dispatch, modelled: &Modelled) -> Option<()> {
-        let (task, timeout) = (modelled.tasks.get(&job.task)?, (*timeout)?);
+    fn dispatch(&mut self, Dispatch { engine, claim, timeout, job, .. }: &Dispatch, modelled: &Modelled) -> Option<()> {
+        let task = modelled.tasks.get(&job.task)?;
         let (pool, takes) = self.fleet.start(engine, task, job.budget_ms, self.now, &mut self.rng)?;
+        let timeout = timeout.unwrap_or(takes);
         let reply = if takes > timeout {
             Reply::TimedOut
         } else if task.fails > 0.0 && self.rng.f64() < task.fails {
@@ -332,7 +380,14 @@ impl<'a> Run<'a> {
             Reply::Succeeded(self.output(task))
         };
         let at = self.now + takes.min(timeout) + self.trial.scenario.overhead;
-        self.plan(at, Event::Reply(job.attempt_id, reply, pool));
+        let call_back = |callback| Command::Callback(job.attempt_id, callback);
+        let report = match reply {
+            reply if claim.is_none() => Some(Command::Reply(job.attempt_id, reply)),
+            Reply::Succeeded(output) => Some(call_back(Callback::Complete(output))),
+            Reply::Failed { message, .. } => Some(call_back(Callback::Fail { error: message, retry: true })),
+            _ => None,
+        };
+        self.plan(at, Event::End(pool, report));
         Some(())
     }
 

@@ -63,8 +63,9 @@ impl Scenario {
     /// Reads YAML or JSON.
     pub fn load(bytes: &[u8], read: ReadFile) -> Result<Self> {
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-        let file: ScenarioFile = serde_saphyr::from_str_with_options(&encoding_rs::UTF_8.decode(bytes).0, options)
+        let mut file: ScenarioFile = serde_saphyr::from_str_with_options(&encoding_rs::UTF_8.decode(bytes).0, options)
             .map_err(|error| anyhow!(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))?;
+        file.engines.extend(file.workers.iter().map(|worker| EngineModel { is_worker: true, ..worker.clone() }));
         let mut workflows = Vec::new();
         for (index, source) in file.workflows.iter().enumerate() {
             let context = || source.as_str().map_or_else(|| format!("workflows[{index}]"), String::from);
@@ -116,8 +117,8 @@ fn definition(source: &Value, read: ReadFile) -> Result<Definition> {
 
 fn model(mut definition: Definition, file: &ScenarioFile) -> Result<Modelled> {
     let workflow = Workflow::compile(&definition).map_err(ParseError::Invalid)?;
-    // A scenario's engines stand for people too: any of them takes any task, for as long as it needs.
-    for task in definition.tasks.iter_mut().filter(|task| task.manual == Some(true)) {
+    // Without workers, engines stand for people too: any of them takes any task, for as long as it needs.
+    for task in definition.tasks.iter_mut().filter(|task| task.manual == Some(true) && file.workers.is_empty()) {
         (task.manual, task.assignee) = (None, None);
         task.timeout.get_or_insert(PERSONS_TIMEOUT);
     }
@@ -171,7 +172,7 @@ fn check_workflows(workflows: &[Modelled], file: &ScenarioFile) -> Result<()> {
         }
         for pool in workflow.pools() {
             let is_served = file.engines.iter().any(|engine| engine.pool == pool && engine.most_slots() > 0);
-            ensure!(is_served, "{name:?} uses pool {pool:?}, in which no engine has a slot");
+            ensure!(is_served, "{name:?} uses pool {pool:?}, in which no engine or worker has a slot");
         }
     }
     for key in file.tasks.keys() {
@@ -189,14 +190,14 @@ fn check_workflows(workflows: &[Modelled], file: &ScenarioFile) -> Result<()> {
 fn check_engines(engines: &[EngineModel]) -> Result<()> {
     let mut names = BTreeSet::new();
     for engine in engines {
-        let name = &engine.name;
-        check_name(name).and(check_name(&engine.pool)).map_err(|cause| anyhow!("engines: {cause}"))?;
-        ensure!(names.insert(name), "engine {name:?} is listed twice");
-        ensure!(engine.most_slots() <= MAX_SLOTS, "engine {name:?} has more than the limit of {MAX_SLOTS} slots");
-        ensure!((0.0..=1.0).contains(&engine.jitter), "the jitter of engine {name:?} must be from 0 to 1");
-        ensure!(engine.autoscale != Some(Span::ZERO), "engine {name:?} must autoscale at an interval above 0");
+        let (kind, name) = (if engine.is_worker { "worker" } else { "engine" }, &engine.name);
+        check_name(name).and(check_name(&engine.pool)).map_err(|cause| anyhow!("{kind}s: {cause}"))?;
+        ensure!(names.insert(name), "{kind} {name:?} is listed twice");
+        ensure!(engine.most_slots() <= MAX_SLOTS, "{kind} {name:?} has more than the limit of {MAX_SLOTS} slots");
+        ensure!((0.0..=1.0).contains(&engine.jitter), "the jitter of {kind} {name:?} must be from 0 to 1");
+        ensure!(engine.autoscale != Some(Span::ZERO), "{kind} {name:?} must autoscale at an interval above 0");
         let mut slowdowns = engine.changes.iter().filter_map(|change| change.slowdown).chain([engine.slowdown]);
-        ensure!(slowdowns.all(|by| by > 0.0 && by.is_finite()), "the slowdown of engine {name:?} must be above 0");
+        ensure!(slowdowns.all(|by| by > 0.0 && by.is_finite()), "the slowdown of {kind} {name:?} must be above 0");
     }
     Ok(())
 }

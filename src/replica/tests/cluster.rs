@@ -10,6 +10,7 @@ use std::task::{Context, Poll as Progress, Waker};
 use rustc_hash::FxHashSet;
 
 use super::store::{Damage, Store};
+use super::workers::{Request, Workers};
 use crate::catalog::{Catalog, Engine, Published, Secret};
 use crate::replica::*;
 use crate::round::{Command, CommandResult, KeyHolder, Round, TicketRead};
@@ -35,11 +36,12 @@ pub struct World {
     pub now: Time,
     pub store: Store,
     pub processes: Vec<Process>,
-    /// Every call that an engine got, in order.
+    /// Every call that an engine or a worker got, in order.
     pub sent: Vec<Dispatch>,
     /// Calls that have yet to be answered, with the index of their sender.
     pub open: Vec<(usize, Dispatch)>,
     pub answers: Vec<CommandResult>,
+    pub workers: Workers,
     /// Each time that a ticket was logged as quarantined.
     pub quarantined: Vec<TicketId>,
     pub blobs_read: usize,
@@ -57,6 +59,7 @@ pub struct Process {
     pub is_cut_off: bool,
     pub is_stopping: bool,
     pub fail_point: Option<TicketId>,
+    pub requests: Vec<Request>,
     mail: Vec<Command>,
     heard: Option<Changed>,
     time_spent: Span,
@@ -120,7 +123,12 @@ impl Cluster {
     pub fn quiesce(&mut self) {
         for _ in 0..50_000 {
             (0..self.drivers.len()).for_each(|index| self.step(index));
-            if self.world().processes.iter().all(|it| it.is_idle && it.mail.is_empty() && it.heard.is_none()) {
+            if self
+                .world()
+                .processes
+                .iter()
+                .all(|it| it.is_idle && it.mail.is_empty() && it.requests.is_empty() && it.heard.is_none())
+            {
                 return;
             }
         }
@@ -172,6 +180,7 @@ async fn serve(
             world.sent.push(dispatch.clone());
             world.open.push((database.index, dispatch));
         }
+        effects.claims.into_iter().for_each(|(id, answer)| world.answer_claim(id, answer));
         assert_scheduler_mirrors_store(replica, database.id, &world.store);
     }
     Ok(())
@@ -234,7 +243,9 @@ impl Connection {
     }
 
     fn hand_over_mail(&self, replica: &mut Replica<()>) {
+        let now = self.now();
         self.process(|process| {
+            process.requests.drain(..).for_each(|request| request.hand_to(replica, now));
             for command in process.mail.drain(..) {
                 let waits = matches!(command, Command::Create { .. } | Command::Act { .. } | Command::Callback(..));
                 replica.machine.submit(command, waits.then_some(()));

@@ -6,10 +6,11 @@ use fastrand::Rng;
 
 use super::cluster::{Cluster, POOLS, SLOTS, World};
 use super::store::Damage;
+use super::workers::{self, WORKERS};
 use crate::replica::ReplicaSettings;
-use crate::round::Command;
+use crate::round::{Command, Pick};
 use crate::ticket::{
-    Action, Callback, Dispatch, HistoryKind, LiveStatus, Migration, Reply, Status, TaskStatus, WorkState,
+    Action, Callback, Dispatch, HistoryEntry, HistoryKind, LiveStatus, Migration, Reply, Status, TaskStatus, WorkState,
 };
 use crate::value::{AttemptId, Json, Span, TicketId, VersionId};
 use crate::workflow::definition::TaskDefinition;
@@ -21,6 +22,7 @@ const PARENT: &str = "{name: parent, tasks: [{id: first, undo: {task: undo-first
 struct Simulation {
     cluster: Cluster,
     replicas: usize,
+    has_workers: bool,
     rng: Rng,
     called_back: BTreeSet<AttemptId>,
     /// The tickets that have been damaged, or made to panic.
@@ -30,7 +32,11 @@ struct Simulation {
 impl Simulation {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let first = if rng.bool() { arbitrary::process(&mut rng) } else { arbitrary::definition(&mut rng) };
+        let mut first = if rng.bool() { arbitrary::process(&mut rng) } else { arbitrary::definition(&mut rng) };
+        let has_workers = seed % 2 == 1;
+        if has_workers {
+            workers::make_some_manual(&mut first, &mut rng);
+        }
         let mut second = first.clone();
         second.tasks.push(TaskDefinition { id: "new".into(), ..TaskDefinition::default() });
         rng.shuffle(&mut second.tasks);
@@ -40,12 +46,15 @@ impl Simulation {
         let cluster =
             Cluster::new(&definitions, replicas, ReplicaSettings { is_sole: false, max_backlog, cache_bytes });
         cluster.world().slowness = Span::from_millis(rng.choice([0, 0, 6]).unwrap());
-        Self { cluster, replicas, rng, called_back: BTreeSet::new(), victims: BTreeSet::new() }
+        Self { cluster, replicas, has_workers, rng, called_back: BTreeSet::new(), victims: BTreeSet::new() }
     }
 
     fn step(&mut self) {
         let replica = self.rng.usize(..self.replicas);
         match self.rng.u16(..1000) {
+            0..40 if self.has_workers => self.claim(replica),
+            40..55 if self.has_workers => self.act_as_worker(replica),
+            55..63 if self.has_workers => self.act_as_lead(replica),
             0..820 => self.cluster.step(replica),
             820..900 => self.answer(true),
             900..912 => self.call_back_out_of_turn(replica),
@@ -88,6 +97,52 @@ impl Simulation {
             5 | 6 => Action::Retry,
             7 => Action::Rewind { task: self.rng.choice(&target.workflow.tasks).unwrap().id.clone() },
             _ => Action::Resume,
+        };
+        self.cluster.act(replica, ticket, action);
+    }
+
+    /// It may bring results, wait, have a lease, or ask for one ticket.
+    fn claim(&mut self, replica: usize) {
+        let (pool, worker) = (self.rng.choice(POOLS).unwrap(), self.rng.choice(WORKERS).unwrap());
+        let mut claim = self.cluster.terms(pool, worker, Span::from_secs(self.rng.choice([0, 1, 600]).unwrap()));
+        claim.lease = self.rng.bool().then_some(Span::from_secs(30));
+        claim.pick = self.any_ticket().filter(|_| self.rng.u8(..5) == 0).map(|ticket| Pick { ticket, task: None });
+        let results = (0..self.rng.u8(..3)).filter_map(|_| self.result_of_worker(true)).collect();
+        self.cluster.claim(replica, claim, results);
+    }
+
+    fn result_of_worker(&mut self, may_fail: bool) -> Option<(AttemptId, Callback)> {
+        let position = self.rng.choice(0..self.cluster.world().workers.held.len())?;
+        let attempt = self.cluster.world().workers.held.swap_remove(position);
+        let failures = [Callback::Release, Callback::Fail { error: "broke".into(), retry: true }];
+        let failure = failures.get(self.rng.usize(..8)).filter(|_| may_fail).cloned();
+        Some((attempt, failure.unwrap_or_else(|| Callback::Complete(self.output(attempt)))))
+    }
+
+    /// It calls back, hangs up on its latest claim, or dies with what it holds.
+    fn act_as_worker(&mut self, replica: usize) {
+        match self.rng.u8(..5) {
+            0 => self.cluster.world().workers.held.clear(),
+            1 | 2 => self.cluster.hang_up(),
+            _ => self.finish_as_worker(replica, true),
+        }
+    }
+
+    fn finish_as_worker(&mut self, replica: usize, may_fail: bool) {
+        if let Some((attempt, callback)) = self.result_of_worker(may_fail) {
+            self.cluster.submit(replica, Command::Callback(attempt, callback));
+        }
+    }
+
+    /// Releases or reassigns a task that waits or runs.
+    fn act_as_lead(&mut self, replica: usize) {
+        let world = self.cluster.world();
+        let Some((&(ticket, _), work)) = self.rng.choice(&world.store.work) else { return };
+        let task = world.store.versions[&work.version].workflow[work.step.task].id.clone();
+        drop(world);
+        let action = match self.rng.usize(..4) {
+            3 => Action::Release { task },
+            index => Action::Assign { task, assignee: WORKERS.get(index).map(|&name| name.into()) },
         };
         self.cluster.act(replica, ticket, action);
     }
@@ -154,8 +209,12 @@ impl Simulation {
             let busy = calls.filter(|(_, call)| *call.engine == *pool && holds_slot(call));
             assert!(busy.count() <= SLOTS as usize, "more calls than slots on {pool}");
         }
+        workers::assert_within_their_rights(store, &self.victims);
         let mut limited = BTreeMap::new();
-        for (_, work) in store.work.iter().filter(|((ticket, _), _)| !self.victims.contains(ticket)) {
+        // An attempt that was taken from its holder stays on record for its slot, beside the run's next one.
+        let was_taken = |entry: &HistoryEntry| entry.kind == HistoryKind::Released && entry.by == "tester";
+        let counts = |ticket| !self.victims.contains(ticket) && !store.tickets[ticket].history.iter().any(was_taken);
+        for (_, work) in store.work.iter().filter(|((ticket, _), _)| counts(ticket)) {
             let task = &store.versions[&work.version].workflow[work.step.task];
             if let (Some(limit), WorkState::Open(_), false) = (&task.limit, &work.state, work.step.undo) {
                 let open = limited.entry(&task.id).and_modify(|open| *open += 1).or_insert(1);
@@ -185,7 +244,7 @@ impl Simulation {
                     |name| (id, Action::Signal { name, body: Json::null(), task: None, idempotency_key: None });
                 actions.extend(ticket.awaiting().cloned().map(signal));
             }
-            let is_idle = world.open.is_empty();
+            let is_idle = world.open.is_empty() && world.workers.held.is_empty();
             drop(world);
             if is_done {
                 return;
@@ -194,6 +253,13 @@ impl Simulation {
             self.cluster.wait(Span::from_secs(if is_idle { 60 } else { 0 }));
             while !self.cluster.world().open.is_empty() {
                 self.answer(false);
+            }
+            if self.has_workers {
+                self.cluster.give_back_what_nobody_knows_of();
+                while !self.cluster.world().workers.held.is_empty() {
+                    self.finish_as_worker(0, false);
+                }
+                self.cluster.claim_everywhere();
             }
         }
         panic!("some ticket never finishes, with this work left: {:?}", self.cluster.world().store.work);
@@ -236,7 +302,7 @@ impl Simulation {
 
 #[test]
 fn nothing_is_lost_one_result_counts_and_damage_stays_with_its_ticket() {
-    let (mut quarantines, mut failing_seeds) = (0, Vec::new());
+    let (mut quarantines, mut claimed, mut failing_seeds) = (0, 0, Vec::new());
     for seed in arbitrary::seeds(100) {
         let run = std::panic::catch_unwind(|| {
             let mut simulation = Simulation::new(seed);
@@ -248,10 +314,13 @@ fn nothing_is_lost_one_result_counts_and_damage_stays_with_its_ticket() {
             simulation.converge();
             simulation.mend();
             simulation.assert_one_result_each();
-            simulation.cluster.world().quarantined.len()
+            let world = simulation.cluster.world();
+            (world.quarantined.len(), world.sent.iter().filter(|call| call.claim.is_some()).count())
         });
-        quarantines += run.inspect_err(|_| failing_seeds.push(seed)).unwrap_or(0);
+        let met = run.inspect_err(|_| failing_seeds.push(seed)).unwrap_or_default();
+        (quarantines, claimed) = (quarantines + met.0, claimed + met.1);
     }
     assert_eq!(failing_seeds, [0; 0]);
     assert!(quarantines > 0, "no damage was ever met");
+    assert!(claimed > 0, "no task was ever claimed");
 }

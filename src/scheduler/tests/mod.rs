@@ -5,6 +5,7 @@ mod load;
 mod order;
 mod outages;
 mod reports;
+mod workers;
 
 use std::sync::Arc;
 

@@ -50,9 +50,11 @@ struct World {
     /// Multiplies the durations that are declared, if any are.
     declares: Option<f64>,
     has_unsteady_engines: bool,
+    has_workers: bool,
 }
 
-const USUAL: World = World { seed: 1, scale: 1.0, declares: Some(1.0), has_unsteady_engines: false };
+const USUAL: World =
+    World { seed: 1, scale: 1.0, declares: Some(1.0), has_unsteady_engines: false, has_workers: false };
 
 impl World {
     fn span(self, millis: f64) -> Span {
@@ -88,6 +90,9 @@ impl World {
     }
 
     fn engines(self, honours: bool) -> Value {
+        if self.has_workers {
+            return (0..8).map(|n| json!({"name": format!("w{n}"), "slots": 1, "honours_budgets": honours})).collect();
+        }
         if !self.has_unsteady_engines {
             return json!([{"name": "e", "slots": 8, "honours_budgets": honours}]);
         }
@@ -105,10 +110,11 @@ impl World {
     fn run(self, traffic: &[Traffic], honours: bool, policy: Policy) -> Outcome {
         let named = || ["judged", "other"].into_iter().zip(traffic);
         let takes = json!({"takes": self.span(40.0)});
+        let takers = if self.has_workers { "workers" } else { "engines" };
         let scenario = json!({
             "workflows": named().map(|(name, traffic)| self.workflow(name, traffic)).collect::<Vec<_>>(),
             "arrivals": named().flat_map(|(name, traffic)| self.arrivals(name, traffic)).collect::<Vec<_>>(),
-            "engines": self.engines(honours),
+            takers: self.engines(honours),
             "tasks": {"a": takes, "b": takes, "c": takes},
             "overhead": self.span(1.0),
             "seed": self.seed,
@@ -162,6 +168,11 @@ fn they_hold_with_durations_ten_times_too_short() {
 #[test]
 fn they_hold_while_engines_come_go_and_slow_down() {
     World { seed: 6, has_unsteady_engines: true, ..USUAL }.keeps_every_promise();
+}
+
+#[test]
+fn they_hold_with_workers_in_place_of_engines() {
+    World { has_workers: true, ..USUAL }.keeps_every_promise();
 }
 
 #[test]

@@ -47,3 +47,43 @@ arrivals:
     let outcome = load(scenario).unwrap().run(Policy::Hooke, QUIET);
     assert!(outcome.on_time_share >= 0.99 && outcome.utilisation >= 1.0 / 1.3, "{outcome:?}");
 }
+
+/// Forty cases of an hour each, all at once, for a day's work.
+fn desk(assignee: &str, staff: &str) -> Outcome {
+    let scenario = format!(
+        "workflows: [{{name: w, deadline: 21h, tasks: [{{id: a, manual: true, assignee: \"{assignee}\"}}]}}]
+tasks: {{a: {{takes: 1h, spread: 0}}}}
+arrivals: [{{workflow: w, count: 40}}]
+{staff}"
+    );
+    load(&scenario).unwrap().run(Policy::Hooke, QUIET)
+}
+
+#[test]
+fn manual_tasks_go_only_to_workers_and_reserved_ones_only_to_their_assignee() {
+    let team = "engines: [{name: idle, slots: 9}]\nworkers: [{name: ada, slots: 1}, {name: bob, slots: 1}]";
+    let hours = |outcome: Outcome| (outcome.tasks, (outcome.ended_after_ms / 3.6e6).round());
+    assert_eq!(hours(desk("null", team)), (40, 20.0));
+    assert_eq!(hours(desk("'ada'", team)), (40, 40.0));
+    assert_eq!(hours(desk("'ada'", "engines: [{name: team, slots: 4}]")), (40, 10.0));
+    let joins = "workers: [{name: ada, slots: 1}, {name: bob, slots: 0, changes: [{at: 10h, slots: 1}]}]";
+    assert_eq!(hours(desk("null", joins)), (40, 25.0));
+}
+
+#[test]
+fn a_run_ends_when_nobody_can_take_what_is_left() {
+    let outcome = desk("'nobody'", "workers: [{name: ada, slots: 1, autoscale: 1h}]");
+    assert_eq!((outcome.failed, outcome.tasks), (40, 0));
+    assert!(outcome.first_failure.unwrap().contains("never finished"));
+}
+
+#[test]
+fn workers_fail_and_time_out_as_engines_do() {
+    let scenario = |takers: &str| {
+        TEAM.replace("engines", takers).replace("a, timeout: 100h", "a, timeout: 20m, retry: {attempts: 20}")
+    };
+    let [pushed, pulled] =
+        ["engines", "workers"].map(|takers| load(&scenario(takers)).unwrap().run(Policy::Hooke, QUIET));
+    assert!(pulled.failed == 0 && pulled.tasks > 6_850, "{pulled:?}");
+    assert!(pulled.on_time_share > pushed.on_time_share - 0.03, "{pulled:?} against {pushed:?}");
+}

@@ -97,7 +97,7 @@ fn budgets_follow_a_peak_that_barely_fits() {
 fn a_faulty_scenario_is_refused_with_its_cause() {
     let cases = [
         ("slots: 1", "slot: 1", "unknown field `slot`"),
-        ("slots: 1", "slots: 0", "no engine has a slot"),
+        ("slots: 1", "slots: 0", "no engine or worker has a slot"),
         ("jitter: 0", "jitter: 20", "from 0 to 1"),
         (", duration: 1s", "", "say how long it takes"),
         ("duration: 1s", "duration: 1s, after: [t]", "workflows[0]: "),

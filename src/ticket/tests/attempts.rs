@@ -2,11 +2,6 @@ use super::*;
 use crate::ticket::transitions::backoff;
 use crate::workflow::Retry;
 
-fn call_back(case: &mut Case, call: usize, callback: Callback) -> Result<(), Refusal> {
-    let serial = case.sent[call].job.attempt_id.serial;
-    case.apply(|ticket, cx| ticket.handle_callback(serial, &callback, cx))
-}
-
 #[test]
 fn backoff_doubles_to_its_limit_and_never_overflows() {
     let retry = Retry { attempts: u32::MAX, backoff: span("1s"), max_backoff: span("1m") };
@@ -22,10 +17,10 @@ fn only_the_current_attempt_counts() {
     case.answer("a", Reply::Accepted);
     case.wait(span("2s"));
     case.answer("a", Reply::Accepted);
-    assert_eq!(call_back(&mut case, 0, Callback::Complete(json("1"))), Err(Refusal::AttemptReplaced));
-    assert_eq!(call_back(&mut case, 1, Callback::Complete(json("2"))), Ok(()));
-    assert_eq!(call_back(&mut case, 1, Callback::Complete(json("3"))), Ok(()));
-    assert_eq!(call_back(&mut case, 1, Callback::Heartbeat), Err(Refusal::AttemptReplaced));
+    assert_eq!(case.call_back(0, Callback::Complete(json("1"))), Err(Refusal::AttemptReplaced));
+    assert_eq!(case.call_back(1, Callback::Complete(json("2"))), Ok(()));
+    assert_eq!(case.call_back(1, Callback::Complete(json("3"))), Ok(()));
+    assert_eq!(case.call_back(1, Callback::Heartbeat), Err(Refusal::AttemptReplaced));
     assert_eq!(case.task("a").output, Some(json("2")));
 }
 
@@ -34,11 +29,11 @@ fn a_reported_failure_can_be_repeated_and_keeps_a_nul() {
     let mut case = Case::new("tasks: [{id: a}]", "{}");
     let fail = || Callback::Fail { error: "a\0b".into(), retry: true };
     case.answer("a", Reply::Accepted);
-    assert_eq!(call_back(&mut case, 0, fail()), Ok(()));
+    assert_eq!(case.call_back(0, fail()), Ok(()));
     assert_eq!(case.task("a").waiting_for, Some(WaitingFor::Backoff));
     case.wait(span("1s"));
     case.send_all();
-    assert_eq!(call_back(&mut case, 0, fail()), Ok(()));
+    assert_eq!(case.call_back(0, fail()), Ok(()));
     assert_eq!((case.task("a").attempts, case.task("a").error.unwrap().message.as_str()), (2, "a\0b"));
     assert!(!case.journal.concat().contains('\0'));
 }

@@ -1,6 +1,7 @@
 //! One ticket in virtual time. After every transition it is read back from its journal and compared.
 
 mod attempts;
+mod claims;
 mod control;
 mod fields;
 mod migration;
@@ -178,14 +179,18 @@ impl Case {
     }
 
     fn send(&mut self, work: &Work) {
+        self.send_to("e", None, work);
+    }
+
+    fn send_to(&mut self, taker: &str, claim: Option<ClaimTerms>, work: &Work) {
         let (ticket, version, step) = (self.ticket.id(), work.version, work.step);
         let assignment = Assignment {
             ticket,
             version,
             step,
             pool: work.pool.clone(),
-            engine: "e".into(),
-            claim: None,
+            engine: taker.into(),
+            claim,
             budget_ms: None,
             choice: Choice::OnlyFree,
         };
@@ -224,6 +229,12 @@ impl Case {
     fn answer_call(&mut self, position: usize, reply: &Reply) {
         let serial = self.open.remove(position).job.attempt_id.serial;
         self.apply(|ticket, cx| ticket.handle_reply(serial, reply, cx));
+    }
+
+    /// `call` counts all that were sent.
+    fn call_back(&mut self, call: usize, callback: Callback) -> Result<(), Refusal> {
+        let serial = self.sent[call].job.attempt_id.serial;
+        self.apply(|ticket, cx| ticket.handle_callback(serial, &callback, cx))
     }
 
     fn succeed(&mut self, tasks: &str) {
