@@ -11,10 +11,11 @@ mod restate;
 mod scale;
 mod service;
 mod simulator;
+mod workers;
 
 use anyhow::{Result, bail};
 
-const QUICK: [&str; 14] = [
+const QUICK: [&str; 15] = [
     "chain",
     "restate",
     "interfaces",
@@ -25,6 +26,7 @@ const QUICK: [&str; 14] = [
     "for-each",
     "loops",
     "limits",
+    "claims",
     "timers",
     "migrate",
     "publish",
@@ -56,6 +58,7 @@ async fn main() -> Result<()> {
             "for-each" => scale::for_each().await,
             "loops" => processes::loops().await,
             "limits" => processes::limits().await,
+            "claims" => workers::claims().await,
             "timers" => scale::timers().await,
             "migrate" => scale::migrate().await,
             "publish" => scale::publish().await,

@@ -24,13 +24,17 @@ impl Process {
 
     /// Resident memory now, and at its peak.
     pub fn memory(&self) -> Result<String> {
+        Ok(format!("{} MB, peak {} MB", self.resident_bytes()? / 1_000_000, self.bytes("VmHWM:")? / 1_000_000))
+    }
+
+    pub fn resident_bytes(&self) -> Result<u64> {
+        self.bytes("VmRSS:")
+    }
+
+    fn bytes(&self, field: &str) -> Result<u64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id()))?;
-        let megabytes = |field| {
-            let kilobytes = status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?;
-            Some(kilobytes.parse::<u64>().ok()? * 1024 / 1_000_000)
-        };
-        let (now, peak) = megabytes("VmRSS:").zip(megabytes("VmHWM:")).context("no memory in /proc")?;
-        Ok(format!("{now} MB, peak {peak} MB"))
+        let kilobytes = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
+        Ok(kilobytes.context("no memory in /proc")?.parse::<u64>()? * 1024)
     }
 
     /// The share of one core that it uses over the next ten seconds.

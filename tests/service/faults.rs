@@ -1,6 +1,6 @@
 //! Crashes under load. Every acknowledged ticket must finish, with one result for each task.
 //!
-//! The full run: `KILLS=100 DATABASE_CRASHES=10 LOST_ANSWERS=100 cargo test --test service faults`.
+//! The full run: `KILLS=100 DATABASE_CRASHES=10 WORKER_KILLS=100 LOST_ANSWERS=100 cargo test --test service faults`.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -9,42 +9,68 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream, UnixStream};
 use tokio::process::Command;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::harness::{Api, Database, Endpoint, Service, chain, text, until};
+use crate::harness::{ADMIN_KEY, Api, Call, Database, Endpoint, Service, Worker, chain, text, until};
 
 const TASKS: [&str; 3] = ["a", "b", "c"];
 /// Between two requests of one client, and for which the engine holds a call.
 const PACE: Duration = Duration::from_millis(25);
+const LEASE: &str = "5s";
 
 /// Clients that create tickets without pause, and an engine that never gives one output twice.
 struct Load {
     engine: Endpoint,
+    /// If there are any, the engine is not registered, and they pass it what they claim.
+    workers: Vec<Worker>,
     acknowledged: Arc<Mutex<Vec<String>>>,
     clients: JoinSet<()>,
     stop: CancellationToken,
 }
 
+#[derive(Clone, Copy)]
+enum ServedBy {
+    Engine,
+    Workers,
+}
+
 impl Load {
-    async fn start(replicas: &[&Api]) -> Self {
+    async fn start(replicas: &[&Api], served_by: ServedBy) -> Self {
         let engine = Endpoint::start(async |call| {
             tokio::time::sleep(PACE).await;
             call.index.to_string()
         });
         let (acknowledged, clients, stop) = Default::default();
-        let mut load = Self { engine: engine.await, acknowledged, clients, stop };
-        replicas[0].publish(chain("flow", &TASKS)).await;
-        replicas[0].register("engine", &load.engine, 64).await;
+        let mut load = Self { engine: engine.await, workers: Vec::new(), acknowledged, clients, stop };
+        let mut flow = chain("flow", &TASKS);
+        // Each death of a worker may cost a task an attempt.
+        flow["tasks"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|task| task["retry"] = json!({"attempts": 99, "backoff": "10ms"}));
+        replicas[0].publish(flow).await;
+        match served_by {
+            ServedBy::Engine => _ = replicas[0].register("engine", &load.engine, 64).await,
+            ServedBy::Workers => replicas.iter().for_each(|api| load.add_workers(api)),
+        }
         for (client, &api) in replicas.iter().chain(replicas).enumerate() {
             load.clients.spawn(create_tickets(api.clone(), client, Arc::clone(&load.acknowledged), load.stop.clone()));
         }
         load.advanced().await;
         load
+    }
+
+    /// One that calls back, and one that reports with its claims.
+    fn add_workers(&mut self, api: &Api) {
+        let program = ["curl", "--silent", "--fail", "--data-binary", "@-", &self.engine.url];
+        self.workers.push(Worker::hooke(api, ADMIN_KEY, &["--slots", "4", "--lease", LEASE], &program));
+        tokio::spawn(work_in_batches(api.clone(), Api::new(&self.engine.url, "")));
     }
 
     fn acknowledged(&self) -> Vec<String> {
@@ -84,12 +110,37 @@ impl Load {
                 assert_eq!(&tasks[predecessor]["output"], shown, "{}", call.body);
             }
             let winner = &calls[tasks[text(&call.body["task"])]["output"].as_u64().unwrap() as usize];
-            assert_eq!(call.header("idempotency-key"), winner.header("idempotency-key"));
-            assert_eq!(call.body["attempt"], 1, "a crash has used up an attempt");
+            assert_eq!(idempotency_key(call), idempotency_key(winner));
+            assert!(call.body["attempt"] == 1 || !self.workers.is_empty(), "a crash has used up an attempt");
             counted += usize::from(winner.index == call.index);
         }
         assert_eq!(counted, tickets.len() * TASKS.len());
         println!("{} tickets; {} of {} calls were repeats", tickets.len(), calls.len() - counted, calls.len());
+    }
+}
+
+fn idempotency_key(call: &Call) -> &str {
+    call.body["idempotency_key"].as_str().unwrap_or_else(|| call.header("idempotency-key"))
+}
+
+/// Repeats its results until they are answered. What a lost answer held is left to its lease.
+async fn work_in_batches(api: Api, engine: Api) {
+    let mut results = Vec::new();
+    loop {
+        let claim = json!({"worker": api.url, "slots": 64, "lease": LEASE, "results": results});
+        let answer = match api.try_send(Method::POST, "/v1/pools/default/claim?wait=5s", claim).await {
+            Ok(answer) if answer.status == 200 => answer.body,
+            _ => {
+                tokio::time::sleep(PACE).await;
+                continue;
+            }
+        };
+        let work = async |engine: Api, call: Value| {
+            let output = engine.post("", call.clone()).await.expect(200);
+            json!({"attempt_id": call["attempt_id"], "token": call["callback"]["token"], "output": output})
+        };
+        let calls = answer["items"].as_array().unwrap().iter();
+        results = calls.map(|call| work(engine.clone(), call.clone())).collect::<JoinSet<_>>().join_all().await;
     }
 }
 
@@ -115,17 +166,35 @@ fn count(variable: &str, default: usize) -> usize {
 
 #[tokio::test]
 async fn kills_and_database_crashes_lose_nothing() {
+    crash_at_random(ServedBy::Engine).await;
+}
+
+#[tokio::test]
+async fn with_workers_that_are_killed_too_they_lose_nothing() {
+    crash_at_random(ServedBy::Workers).await;
+}
+
+#[derive(Clone, Copy)]
+enum Victim {
+    Database,
+    Replica(usize),
+    Worker(usize),
+}
+
+async fn crash_at_random(served_by: ServedBy) {
     let database = Database::start().await;
     let mut replicas = [Service::replica(&database.url()).await, Service::replica(&database.url()).await];
-    let mut load = Load::start(&[&replicas[0], &replicas[1]]).await;
+    let mut load = Load::start(&[&replicas[0], &replicas[1]], served_by).await;
 
-    let mut faults = vec![None; count("DATABASE_CRASHES", 1)];
-    faults.extend((0..count("KILLS", 3)).map(|kill| Some(kill % replicas.len())));
+    let mut faults = vec![Victim::Database; count("DATABASE_CRASHES", 1)];
+    faults.extend((0..count("KILLS", 3)).map(|kill| Victim::Replica(kill % replicas.len())));
+    faults.extend((0..load.workers.len()).cycle().take(count("WORKER_KILLS", 4)).map(Victim::Worker));
     fastrand::Rng::with_seed(1).shuffle(&mut faults);
     for fault in faults {
         match fault {
-            Some(replica) => replicas[replica].crash().await,
-            None => database.crash().await,
+            Victim::Database => database.crash().await,
+            Victim::Replica(replica) => replicas[replica].crash().await,
+            Victim::Worker(worker) => load.workers[worker].crash().await,
         }
         load.advanced().await;
     }
@@ -156,6 +225,15 @@ async fn relay(mut client: TcpStream, socket: PathBuf, cuts: Arc<AtomicUsize>) -
 
 #[tokio::test]
 async fn commits_whose_answers_are_lost_count_once() {
+    lose_answers(ServedBy::Engine).await;
+}
+
+#[tokio::test]
+async fn claims_whose_commits_get_no_answer_count_once() {
+    lose_answers(ServedBy::Workers).await;
+}
+
+async fn lose_answers(served_by: ServedBy) {
     let database = Database::start().await;
     let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("postgres://hooke@{}/postgres?sslmode=disable", proxy.local_addr().unwrap());
@@ -168,7 +246,7 @@ async fn commits_whose_answers_are_lost_count_once() {
     });
 
     let service = Service::replica(&url).await;
-    let mut load = Load::start(&[&service]).await;
+    let mut load = Load::start(&[&service], served_by).await;
     for _ in 0..count("LOST_ANSWERS", 10) {
         cuts.store(1, Ordering::Relaxed);
         until("an answer is lost", async || cuts.load(Ordering::Relaxed) == 0).await;
@@ -180,7 +258,7 @@ async fn commits_whose_answers_are_lost_count_once() {
 #[tokio::test]
 async fn a_dump_taken_under_load_restores_to_a_service_that_finishes_its_tickets() {
     let service = Service::start().await;
-    let mut load = Load::start(&[&service]).await;
+    let mut load = Load::start(&[&service], ServedBy::Engine).await;
     let (dump, copy) = (tempfile::NamedTempFile::new().unwrap(), Database::start().await);
     let run = async |program, database: &Database, flag| {
         let mut command = Command::new(database.server.program(program));

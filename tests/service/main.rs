@@ -20,3 +20,4 @@ mod schedules;
 mod tickets;
 mod value;
 mod webhooks;
+mod workers;

@@ -5,6 +5,7 @@ mod browser;
 mod database;
 mod endpoint;
 mod service;
+mod worker;
 
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ pub use browser::Browser;
 pub use database::{Database, signal_postmaster};
 pub use endpoint::{Call, Endpoint};
 pub use service::{Service, free_address};
+pub use worker::Worker;
 
 /// Only a test that is failing waits this long.
 const PATIENCE: Duration = Duration::from_secs(90);
