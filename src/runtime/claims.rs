@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout};
 use super::mailbox::{Delivery, DriverInput, Mailbox};
 use super::pool_requests::{Call, PoolAnswer, PoolList, PoolRequest};
 use super::{Handle, Result, RuntimeError};
+use crate::replica::Owners;
 use crate::round::{CLAIM_PATIENCE, Claim};
 use crate::scheduler::{QueueCursor, QueuedView, WorkerView};
 use crate::store::{DB_TIMEOUT, with_db_timeout};
@@ -206,6 +207,11 @@ impl Handle {
 
     /// Answers from this replica's own pools.
     pub(super) async fn serve(&self, request: PoolRequest) -> Result<Delivery> {
+        let owns = |owners: &Owners| owners.pools.get(request.pool()) == Some(&owners.own);
+        // The driver may have run its last round.
+        if self.0.stopping.is_cancelled() && !owns(&self.0.owners.borrow()) {
+            return Ok(Delivery::new(PoolAnswer::NotOwner, &self.0.mailbox));
+        }
         match request {
             PoolRequest::Claim(claim) => Ok(self.claim_here(claim, Vec::new()).await?.1),
             PoolRequest::List { pool, list, count } => {

@@ -101,6 +101,7 @@ impl Driver {
             with_turn_timeout(self.turn(&mut session)).await?;
         }
         let notification = Notification { from: session.lease.replica, leases: true, ..Notification::default() };
+        self.shared.relay.flush().await;
         session.leave().await?;
         self.shared.store.send_notification(notification).await.ok();
         Ok(())

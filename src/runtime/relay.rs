@@ -1,16 +1,18 @@
 //! Passes requests to other replicas, and their answers back, through the database: replicas share nothing else.
 //!
 //! A row is written, NOTIFY wakes its recipient, and taking the row deletes it. So each is read at most once. One that
-//! is lost costs its request a timeout or an early failure, and is never sent again from here.
+//! is lost costs its request a timeout or an early failure, and is never sent again from here. A request that its
+//! recipient has not lived to read is answered in its place, so that it can go to the pool's next owner.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::mailbox::{Delivery, Mailbox};
@@ -24,6 +26,9 @@ use crate::value::{Json, ReplicaId};
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// The rows of one statement. The one that crosses the line is still taken.
 const BATCH_BYTES: usize = 4 << 20;
+/// How long a stopping replica waits for its last answers to be written, and how often it looks.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
+const FLUSH_INTERVAL: Duration = Duration::from_millis(2);
 
 /// Random, so that an answer for a replica that has died matches no request of another.
 type RequestId = u64;
@@ -43,6 +48,9 @@ pub(super) struct Outgoing(ReplicaId, RequestId, Body);
 /// Each map has an entry for an open HTTP request, here or on another replica, and is bounded as those are.
 pub(super) struct Relay {
     outgoing: mpsc::UnboundedSender<Outgoing>,
+    unwritten: AtomicUsize,
+    /// Replicas that have gone. What was asked of them fails once their last answers have been read.
+    gone: Mutex<Vec<ReplicaId>>,
     /// Each with the replica that was asked.
     asked: Mutex<FxHashMap<RequestId, (ReplicaId, oneshot::Sender<Delivery>)>>,
     /// Each with the replica that asks.
@@ -53,7 +61,8 @@ pub(super) struct Relay {
 impl Relay {
     pub fn new() -> (Self, mpsc::UnboundedReceiver<Outgoing>) {
         let (outgoing, to_send) = mpsc::unbounded_channel();
-        (Self { outgoing, asked: Mutex::default(), serving: Mutex::default(), has_rows: Notify::new() }, to_send)
+        let (unwritten, gone, asked, serving, has_rows) = Default::default();
+        (Self { outgoing, unwritten, gone, asked, serving, has_rows }, to_send)
     }
 
     /// Dropping the future cancels the request.
@@ -76,12 +85,26 @@ impl Relay {
     pub fn owners_changed(&self, old: &Owners, new: &Owners) {
         let is_gone = |replica: &ReplicaId| old.members.contains(replica) && !new.members.contains(replica);
         self.serving.lock().retain(|_, (from, _)| !is_gone(from));
-        let mut asked = self.asked.lock();
-        let failed = asked.extract_if(|_, (to, _)| new.own.is_none() || is_gone(to));
-        failed.for_each(|(id, (to, _))| self.send(to, id, Body::Cancel));
+        if new.own.is_none() {
+            self.asked.lock().drain().for_each(|(id, (to, _))| self.send(to, id, Body::Cancel));
+        } else if old.members.iter().any(is_gone) {
+            self.gone.lock().extend(old.members.iter().copied().filter(is_gone));
+            self.has_rows.notify_one();
+        }
+    }
+
+    /// Waits until what this replica was asked has been answered, so that nobody takes its leaving for a crash.
+    pub async fn flush(&self) {
+        let flushed = async {
+            while !self.serving.lock().is_empty() || self.unwritten.load(SeqCst) > 0 {
+                sleep(FLUSH_INTERVAL).await;
+            }
+        };
+        timeout(FLUSH_TIMEOUT, flushed).await.ok();
     }
 
     fn send(&self, to: ReplicaId, id: RequestId, body: Body) {
+        self.unwritten.fetch_add(1, SeqCst);
         self.outgoing.send(Outgoing(to, id, body)).ok();
     }
 
@@ -103,6 +126,7 @@ impl Relay {
             } else {
                 with_db_timeout(store.send_notification(Notification { relayed_to, ..Default::default() })).await.ok();
             }
+            self.unwritten.fetch_sub(ids.len(), SeqCst);
         }
     }
 
@@ -122,24 +146,34 @@ impl Relay {
                 () = self.has_rows.notified() => false,
             };
             let Some(own) = owners.borrow().own else { continue };
-            let Ok((rows, has_more)) = with_db_timeout(store.take_relayed(own, orphans)).await else { continue };
-            if has_more {
-                self.has_rows.notify_one();
-            }
+            let gone = self.gone.lock().len();
+            let taken = with_db_timeout(store.take_relayed(own, orphans || gone > 0)).await;
+            let Ok((rows, has_more)) = taken else { continue };
             for (recipient, text) in rows {
                 match serde_json::from_str(&text) {
                     Ok((id, Body::Request(from, request))) if recipient == own => self.answer(from, id, serve(request)),
-                    Ok((id, Body::Request(..) | Body::Cancel)) => drop(self.serving.lock().remove(&id)),
-                    Ok((id, Body::Answer(answer))) => {
-                        // If nobody waits for it, it is dropped here, which gives its tasks back.
-                        let (answer, asked) =
-                            (answer.map(|it| Delivery::new(it, &mailbox)), self.asked.lock().remove(&id));
-                        answer.zip(asked).map(|(answer, (_, waiter))| waiter.send(answer));
+                    Ok((id, Body::Request(from, _))) if from == own => {
+                        self.deliver(id, Some(PoolAnswer::NotOwner), &mailbox);
                     }
+                    Ok((id, Body::Request(from, _))) => self.send(from, id, Body::Answer(Some(PoolAnswer::NotOwner))),
+                    Ok((id, Body::Cancel)) => drop(self.serving.lock().remove(&id)),
+                    Ok((id, Body::Answer(answer))) => self.deliver(id, answer, &mailbox),
                     Err(error) => tracing::warn!(%error, "a relayed row cannot be read"),
                 }
             }
+            if has_more {
+                self.has_rows.notify_one();
+            } else if gone > 0 {
+                let gone: Vec<_> = self.gone.lock().drain(..gone).collect();
+                self.asked.lock().retain(|_, (to, _)| !gone.contains(to));
+            }
         }
+    }
+
+    /// If nobody waits for the answer, it is dropped here, which gives its tasks back.
+    fn deliver(&self, id: RequestId, answer: Option<PoolAnswer>, mailbox: &Mailbox) {
+        let (answer, asked) = (answer.map(|it| Delivery::new(it, mailbox)), self.asked.lock().remove(&id));
+        answer.zip(asked).map(|(answer, (_, waiter))| waiter.send(answer));
     }
 
     fn answer(

@@ -104,7 +104,8 @@ impl Load {
 
         let calls = self.engine.calls();
         let mut counted = 0;
-        for call in &calls {
+        // A worker that is killed as it starts its program leaves that without a call.
+        for call in calls.iter().filter(|call| !call.body.is_null()) {
             let tasks = &tickets[&text(&call.body["ticket"]["id"])]["tasks"];
             for (predecessor, shown) in call.body["input"]["outputs"].as_object().unwrap() {
                 assert_eq!(&tasks[predecessor]["output"], shown, "{}", call.body);

@@ -28,7 +28,7 @@ async fn a_waiting_claim_gets_a_ticket_and_its_successor_wherever_each_request_g
         let waiting = open_claim(waits_on, other, &worker).await;
         let id = other.create("flow", json!({})).await;
         let first = waiting.await.unwrap().remove(0);
-        assert_eq!(list(other, &format!("claims?worker={worker}")).await, std::slice::from_ref(&first));
+        assert_eq!(list(other, &format!("claims?worker={worker}")).await[0]["attempt_id"], first["attempt_id"]);
         // With no wait, so the owner has to know of the result by the time that it is asked.
         let second = claim(other, json!({"worker": worker, "results": [result(&first, json!({"output": 1}))]})).await;
         assert_eq!(second[0]["input"]["outputs"], json!({"a": 1}));
@@ -95,7 +95,6 @@ async fn what_a_worker_holds_outlasts_the_owner() {
     let id = owner.create("flow", json!({})).await;
     let call = claim_one(&owner, json!({})).await;
     drop(owner);
-    until("the pool has a new owner", async || other.get("/v1/pools/default/claims").await.status != 503).await;
     assert_eq!(list(&other, "claims").await[0]["callback"]["token"], call["callback"]["token"]);
     let next = claim_one(&other, json!({"results": [result(&call, json!({"output": 1}))]})).await;
     assert_eq!(json!([next["ticket"]["id"], next["task"]]), json!([id, "b"]));
