@@ -53,3 +53,16 @@ async fn a_newcomer_runs_a_ticket_and_changes_a_live_workflow() {
     let counts: Value = migrations.map(|report| json!([report["migrated"], report["refused"]])).collect();
     assert_eq!(counts, json!([[0, 1], [1, 0], [1, 0]]));
 }
+
+#[tokio::test]
+async fn a_newcomer_makes_a_program_a_worker() {
+    let service = Service::start().await;
+    let api = include_str!("../../README.md").lines().find(|line| line.starts_with("api() ")).unwrap();
+    let calls = api_calls(include_str!("../../docs/workers.md")).replace("hooke work", "\"$BINARY\" work");
+    let mut shell = tokio::process::Command::new("bash");
+    shell.args(["-c", &format!("set -e\ntrap 'kill $(jobs -p)' EXIT\n{api}\n{calls}")]);
+    shell.envs([("HOOKE", &*service.url), ("KEY", ADMIN_KEY), ("BINARY", env!("CARGO_BIN_EXE_hooke"))]);
+    let output = shell.output().await.unwrap();
+    let ticket = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten().last();
+    assert_eq!(ticket.unwrap()["tasks"]["add"]["output"], 6, "{output:?}");
+}

@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::harness::{ADMIN_KEY, Worker, until_some};
 
+const EXAMPLE: &str = include_str!("../../../examples/worker.py");
 /// Notes its process id in the folder, and prints `done` once the file `go` is there.
 const HELD_UP: &str = "cd \"$0\" && echo $$ > pid; while [ -e pid -a ! -e go ]; do sleep 0.02; done; echo done";
 
@@ -109,12 +110,21 @@ async fn a_wrong_key_or_a_missing_program_ends_it_and_costs_no_attempt() {
 #[tokio::test]
 async fn the_example_worker_reports_outputs_and_crashes_and_outlasts_a_restart() {
     let mut service = service_with(json!([{"id": "a", "retry": {"attempts": 1}}])).await;
-    let script =
-        include_str!("../../../examples/worker.py").replace(r#"call["task"]"#, r#"eval(call["input"]["data"])"#);
+    let script = EXAMPLE.replace(r#"call["task"]"#, r#"eval(call["input"]["data"])"#);
     let _worker = Worker::spawn(&service, &key_of(&service, "python").await, &["python3", "-c", &script, "default"]);
     for (work, cause) in [("1 / 0", "ZeroDivisionError"), ("{1}", "not JSON serializable")] {
         assert!(text(&service.run("flow", json!(work), "failed").await["error"]["message"]).contains(cause));
     }
     service.crash().await;
     assert_eq!(service.run("flow", json!("6 * 7"), "completed").await["tasks"]["a"]["output"], json!({"done": 42}));
+}
+
+#[tokio::test]
+async fn the_example_worker_finds_the_task_of_a_lost_answer() {
+    let service = service_with(json!([{"id": "a"}])).await;
+    let id = service.create("flow", json!({})).await;
+    claim_one(&service, json!({"worker": "known"})).await;
+    let script = EXAMPLE.replace("uuid.uuid4().hex[:8]", "'known'").replace("wait=30s", "wait=50ms");
+    let _worker = Worker::spawn(&service, ADMIN_KEY, &["python3", "-c", &script, "default"]);
+    assert_eq!(service.finished(&id, "completed").await["tasks"]["a"]["attempts"], 1);
 }
