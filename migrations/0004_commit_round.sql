@@ -9,7 +9,7 @@ DROP TYPE ticket_mark, new_notice, new_message, new_delivery;
 CREATE TYPE ticket_write AS (
     id bigint, finished_at bigint, wake_at bigint, root bigint, version integer, bookkeeping_only boolean,
     owes_compensation boolean, workflow text, standing text, key text, held_for text, labels text[], awaiting text[],
-    head text, data text, deadline bigint
+    head text, data text, sla text, used bigint, spent bytea, deadline bigint
 );
 CREATE TYPE journal_write AS (ticket bigint, revision integer, changes text, history text);
 CREATE TYPE work_write AS (ticket bigint, place integer, pool text, engine text, body text);
@@ -72,7 +72,7 @@ BEGIN
     IF cardinality(created) > 0 THEN
         INSERT INTO tickets (
             id, finished_at, wake_at, root, version, bookkeeping_only, owes_compensation, workflow, standing, key,
-            held_for, labels, awaiting, head, data, deadline
+            held_for, labels, awaiting, head, data, sla, used, spent, deadline
         ) SELECT * FROM unnest(created) WHERE id <> ALL (lost);
     END IF;
 
@@ -116,9 +116,10 @@ BEGIN
     IF cardinality(changed) > 0 THEN
         UPDATE tickets SET
             (finished_at, wake_at, version, bookkeeping_only, owes_compensation, standing, held_for, labels, awaiting,
-             head, data, deadline) =
+             head, data, sla, used, spent, deadline) =
             (next.finished_at, next.wake_at, next.version, next.bookkeeping_only, next.owes_compensation, next.standing,
-             next.held_for, next.labels, next.awaiting, next.head, coalesce(next.data, tickets.data), next.deadline)
+             next.held_for, next.labels, next.awaiting, next.head, coalesce(next.data, tickets.data),
+             next.sla, next.used, next.spent, next.deadline)
         FROM unnest(changed) next WHERE tickets.id = next.id AND next.id <> ALL (lost);
         GET DIAGNOSTICS updated = ROW_COUNT;
         IF updated < cardinality(changed) THEN

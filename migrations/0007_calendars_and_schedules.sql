@@ -2,7 +2,7 @@
 CREATE TABLE calendars (
     name             text PRIMARY KEY,
     definition       text NOT NULL,
-    -- Counts the edits. A ticket notes the revision by which its deadlines were worked out.
+    -- Counts the edits. By that a ticket tells whether its deadlines have to be worked out again.
     revision         integer NOT NULL DEFAULT 1,
     -- The revision that has reached every unfinished ticket.
     applied_revision integer NOT NULL DEFAULT 1,

@@ -87,6 +87,9 @@ impl ScheduleDefinition {
         if matches!(ticket.deadline, Some(When::At(_))) {
             return invalid("ticket.deadline", "give a duration, which counts from each firing");
         }
+        if ticket.opened_at.is_some() {
+            return invalid("ticket.opened_at", "each firing's ticket is opened when it is made; leave it out");
+        }
         if ticket.labels.as_ref().is_some_and(|labels| labels.contains_key(LABEL)) {
             return invalid("ticket.labels", "the label `schedule` is set to the schedule's name; leave it out");
         }

@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs the quick scenarios, and `cargo bench -- NAME…` the ones named.
 
+mod business_time;
 mod engine;
 mod load;
 mod process;
@@ -15,7 +16,7 @@ mod workers;
 
 use anyhow::{Result, bail};
 
-const QUICK: [&str; 15] = [
+const QUICK: [&str; 18] = [
     "chain",
     "restate",
     "interfaces",
@@ -29,6 +30,9 @@ const QUICK: [&str; 15] = [
     "claims",
     "timers",
     "migrate",
+    "calendars",
+    "schedules",
+    "reports",
     "publish",
     "simulate",
 ];
@@ -61,6 +65,9 @@ async fn main() -> Result<()> {
             "claims" => workers::claims().await,
             "timers" => scale::timers().await,
             "migrate" => scale::migrate().await,
+            "calendars" => business_time::calendars().await,
+            "schedules" => business_time::schedules().await,
+            "reports" => business_time::reports().await,
             "publish" => scale::publish().await,
             "simulate" => simulator::simulate().await,
             "large" => scale::large().await,

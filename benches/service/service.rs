@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
+use sqlx::{Connection, PgConnection};
 use tempfile::TempDir;
 
 use crate::engine::Engine;
@@ -21,7 +22,7 @@ pub struct Service {
     command: Command,
     client: Client,
     url: String,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 /// The binary that was just built, unless `HOOKE_BIN` names another.
@@ -58,7 +59,7 @@ impl Service {
             command,
             client: Client::builder().no_proxy().build()?,
             url: format!("http://{address}"),
-            _folder: folder,
+            folder,
         };
         service.ready().await?;
         service.register("default", "ok", 1024).await?;
@@ -84,8 +85,19 @@ impl Service {
         Ok(serde_json::from_str(&fetch(self.request(Method::GET, path)).await?)?)
     }
 
+    /// A connection to its private PostgreSQL.
+    pub async fn database(&self) -> Result<PgConnection> {
+        let url =
+            format!("postgres:///postgres?user=hooke&port=5432&host={}", self.folder.path().join("postgres").display());
+        Ok(PgConnection::connect(&url).await?)
+    }
+
     pub async fn post(&self, path: &str, body: &Value) -> Result<String> {
         fetch(self.request(Method::POST, path).body(body.to_string())).await
+    }
+
+    pub async fn put(&self, path: &str, body: &Value) -> Result<()> {
+        fetch(self.request(Method::PUT, path).body(body.to_string())).await.map(drop)
     }
 
     pub async fn publish(&self, definition: &Value) -> Result<()> {
@@ -95,13 +107,13 @@ impl Service {
     /// Registers the engine for a pool, under the pool's name.
     pub async fn register(&self, pool: &str, manner: &str, slots: u32) -> Result<()> {
         let engine = json!({"url": format!("{}/{manner}", self.engine.url), "pool": pool, "slots": slots});
-        fetch(self.request(Method::PUT, &format!("/v1/engines/{pool}")).body(engine.to_string())).await.map(drop)
+        self.put(&format!("/v1/engines/{pool}"), &engine).await
     }
 
     /// Has webhooks sent to the engine's `/ok`.
     pub async fn subscribe(&self, event: &str) -> Result<()> {
         let subscription = json!({"url": format!("{}/ok", self.engine.url), "events": [event]});
-        fetch(self.request(Method::PUT, "/v1/subscriptions/bench").body(subscription.to_string())).await.map(drop)
+        self.put("/v1/subscriptions/bench", &subscription).await
     }
 
     /// Creates a ticket and waits for it to complete.

@@ -86,7 +86,7 @@ impl Api {
 /// The pool of each step that is queued, backing off or running.
 fn pools_in_use(ticket: &Ticket, now: Time) -> BTreeSet<Name> {
     let is_active = matches!(ticket.status(), Status::Running | Status::Undoing);
-    let frontier = ticket.progress(now).frontier.into_iter().filter(|_| is_active);
+    let frontier = ticket.progress(&Default::default(), now).frontier.into_iter().filter(|_| is_active);
     frontier.filter_map(|task| task.pool).collect()
 }
 

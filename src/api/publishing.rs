@@ -82,6 +82,8 @@ impl Api {
             return Err(Problem::new(Code::VersionConflict, detail));
         }
         refuse_call_cycle(&mut change, workflow).await?;
+        let calendars = change.calendars_among(&workflow.calendars).await?;
+        workflow.check_calendars(|name| calendars.iter().any(|it| it == name)).map_err(Problem::invalid_definition)?;
         let was_default = newest.as_ref().map(|(newest, _)| newest.workflow.default_version);
         // A definition that equals the newest version makes no new one, but may still become the default.
         let (mut row, is_new) = match newest {

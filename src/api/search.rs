@@ -30,6 +30,8 @@ pub struct TicketFilter {
     pub status: Vec<Status>,
     /// The `key` that they were made with.
     pub key: Option<String>,
+    /// The name of their SLA.
+    pub sla: Option<String>,
     /// A label, as `name=value`. Repeat it for tickets with all of several.
     #[param(required = false)]
     pub label: Vec<String>,
@@ -80,6 +82,7 @@ impl TicketFilter {
         let or = |time: Option<Rfc3339>, otherwise| time.map_or(otherwise, |time| time.0);
         let finished = (self.finished_after.or(self.finished_before))
             .map(|_| or(self.finished_after, Time::MIN)..or(self.finished_before, Time::MAX));
+        self.sla.iter().try_for_each(|sla| check_name("sla", sla))?;
         let status_keys = StatusKey::names_where(|StatusKey { status, late, at_risk }| {
             (self.status.is_empty() || self.status.contains(&status))
                 && (finished.is_none() || status.is_finished())
@@ -93,6 +96,7 @@ impl TicketFilter {
             workflow: self.workflow,
             version: self.version.map(i64::from),
             key: self.key,
+            sla: self.sla,
             quarantined: self.quarantined,
             tags: self.label.into_iter().chain(self.awaiting).collect(),
             ids: TicketId::first_at(or(self.created_after, Time::MIN))..TicketId::first_at(end),
@@ -131,8 +135,9 @@ impl Api {
         if after.is_some_and(|after| after.deadline.is_some()) && !search.by_deadline {
             return Err(Problem::invalid("cursor", "it is from a list with `sort=deadline`"));
         }
+        let calendars = &self.runtime.catalog().calendars;
         let ResultPage { rows, next } =
-            with_db_timeout(self.store.search(&search, after, paging.limit()?, self.runtime.now())).await?;
+            with_db_timeout(self.store.search(&search, after, paging.limit()?, calendars, self.runtime.now())).await?;
         Ok(Page { items: rows, next_cursor: next.map(|position| position.to_string()) })
     }
 

@@ -78,11 +78,22 @@ impl Calendar {
     }
 }
 
+/// Two are equal if one is a clone of the other.
+impl PartialEq for Calendar {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
+}
+
 /// All calendars, by name. Cheap to clone.
 #[derive(Clone, Debug, Default)]
 pub struct Calendars(Option<Arc<BTreeMap<Name, Calendar>>>);
 
 impl Calendars {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub fn get(&self, name: &str) -> Option<&Calendar> {
         self.0.as_ref()?.get(name)
     }

@@ -177,6 +177,7 @@ pub fn deadline_status(ticket: &Summary) -> (Tone, &'static str) {
         _ if ticket.late => (Tone::Bad, "late"),
         _ if ticket.quarantined.is_some() && ticket.finished_at.is_none() => (Tone::Idle, "stopped"),
         _ if ticket.forecast.at_risk => (Tone::Warn, "at risk"),
+        Status::Running | Status::Paused if ticket.clock.stopped => (Tone::Idle, "clock stopped"),
         Status::Completed => (Tone::Good, "on time"),
         Status::Failed | Status::Cancelled | Status::Undoing => (Tone::Idle, "stopped"),
         Status::Running | Status::Paused => (Tone::Good, "on track"),

@@ -28,6 +28,7 @@ pub struct SearchForm {
     version: String,
     status: String,
     deadline: String,
+    sla: String,
     label: String,
     awaiting: String,
     cursor: String,
@@ -56,6 +57,7 @@ impl SearchForm {
             key: given(&self.q),
             workflow: given(&self.workflow),
             version: given(&self.version).map(|text| migration::version_number("version", &text)).transpose()?,
+            sla: given(&self.sla),
             label: given(&self.label).into_iter().collect(),
             awaiting: given(&self.awaiting),
             cursor: given(&self.cursor),
@@ -68,9 +70,9 @@ impl SearchForm {
     }
 
     fn link_from(&self, cursor: &str) -> String {
-        let Self { q, workflow, version, status, deadline, label, awaiting, cursor: _ } = self;
-        let names = ["q", "workflow", "version", "status", "deadline", "label", "awaiting", "cursor"];
-        parts::link(PATH, names.into_iter().zip([q, workflow, version, status, deadline, label, awaiting, cursor]))
+        let Self { q, workflow, version, status, deadline, sla, label, awaiting, cursor: _ } = self;
+        let names = ["q", "workflow", "version", "status", "deadline", "sla", "label", "awaiting", "cursor"];
+        parts::link(PATH, names.into_iter().zip([q, workflow, version, status, deadline, sla, label, awaiting, cursor]))
     }
 }
 
@@ -111,6 +113,7 @@ fn form(search: &SearchForm, workflows: &[WorkflowSummary]) -> Markup {
             (field("Version", html! { input type="number" name="version" min="1" value=(search.version) placeholder="any"; }))
             (field("Status", choice("status", &search.status, &statuses)))
             (field("Deadline", choice("deadline", &search.deadline, &["at_risk", "late"])))
+            (field("SLA", html! { input name="sla" value=(search.sla) placeholder="any"; }))
             (field("Label", html! { input name="label" value=(search.label) placeholder="name=value"; }))
             (field("Awaits the signal", html! { input name="awaiting" value=(search.awaiting) placeholder="any"; }))
             button.primary { "Search" }

@@ -60,6 +60,8 @@ pub enum WakeReason {
     StaleForecast,
     /// It is a child that was held for a full pool, which has room now.
     PoolHasRoom,
+    /// A calendar that its version names has been edited.
+    Calendar,
     /// Its last transition was interrupted.
     Interrupted,
 }

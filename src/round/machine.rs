@@ -11,13 +11,14 @@ use super::claims::{Claim, ClaimPart, Claims};
 use super::queues::{Asker, FairnessGroup, Pending, Queues};
 use super::{BlobKey, BlobRead, Command, CommandResult, Quarantined, ReadPlan, ReadResults, TicketRead, WakeReason};
 use super::{WorkNotice, catch_panic};
+use crate::calendar::Calendar;
 use crate::catalog::Catalog;
 use crate::scheduler::{EngineSpec, PoolReport, Scheduler};
 use crate::ticket::{
     Action, Blob, Callback, ClaimId, Forecast, LiveStatus, MessageBody, NewTicket, Planner, Progress, Refusal,
     TaskState, Ticket, WorkChange,
 };
-use crate::value::{AttemptId, Name, ReplicaId, Span, TicketId, TicketIds, Time, VersionId};
+use crate::value::{AttemptId, Name, ReplicaId, TicketId, TicketIds, Time, VersionId};
 use crate::workflow::{Evaluator, TaskIndex, Version};
 
 /// A command above this size is queued as [`FairnessGroup::Slow`], so that it does not delay small ones.
@@ -349,10 +350,11 @@ impl<T> StateMachine<T> {
 
     /// What only the scheduler knows about a ticket. For one that is too damaged to forecast, that is nothing.
     pub fn live_status(&mut self, ticket: &Ticket, now: Time) -> LiveStatus {
-        let mut live_status = LiveStatus { now, ..LiveStatus::default() };
+        let mut live_status = LiveStatus { now, calendars: self.catalog.calendars.clone(), ..LiveStatus::default() };
         if !ticket.status().is_finished() {
             let forecast = || {
-                live_status.forecast = Some(self.scheduler.forecast(&ticket.progress(now), now));
+                live_status.forecast =
+                    Some(self.scheduler.forecast(&ticket.progress(&self.catalog.calendars, now), now));
                 let why = |(task, version, work): (_, &Arc<Version>, _)| {
                     (task, self.scheduler.waiting_for(version, &work, now))
                 };
@@ -365,8 +367,15 @@ impl<T> StateMachine<T> {
 }
 
 impl Planner for Scheduler {
-    fn time_after(&mut self, version: &Arc<Version>, task: TaskIndex, now: Time) -> Span {
-        Scheduler::time_after(self, version, task, now)
+    fn latest_end(
+        &mut self,
+        version: &Arc<Version>,
+        task: TaskIndex,
+        due: Time,
+        calendar: &Calendar,
+        now: Time,
+    ) -> Time {
+        self.latest_end_in(version, task, due, calendar, now)
     }
 
     fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast {

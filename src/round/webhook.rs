@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
-use crate::catalog::{Subscription, Topic};
+use crate::catalog::{Catalog, Subscription, Topic};
 use crate::ticket::{HistoryEntry, HistoryKind, Summary, Ticket};
 use crate::value::{Json, Name, Rfc3339};
 
@@ -39,21 +39,21 @@ struct WebhookData {
     ticket: Option<Summary>,
 }
 
-pub(super) fn of(ticket: &Ticket, history: &[HistoryEntry], subscriptions: &[Subscription]) -> Option<Webhooks> {
+pub(super) fn of(ticket: &Ticket, history: &[HistoryEntry], catalog: &Catalog) -> Option<Webhooks> {
     const NO_TICKET: &str = "null}}";
     let mut deliveries = Vec::new();
     for (entry, topic) in history.iter().filter_map(|entry| Some((entry, topic(entry.kind)?))) {
         let is_subscribed = |to: &&Subscription| {
             to.events.contains(&topic) && to.workflow.as_ref().is_none_or(|only| *only == ticket.header().workflow)
         };
-        for subscription in subscriptions.iter().filter(is_subscribed) {
+        for subscription in catalog.subscriptions.iter().filter(is_subscribed) {
             let data = WebhookData { task: entry.task.clone(), ticket: None };
             let body = Json::of(&Webhook { topic, timestamp: entry.at, data });
             deliveries.push((subscription.name.clone(), body.text().trim_end_matches(NO_TICKET).to_owned()));
         }
     }
     let now = history.last().filter(|_| !deliveries.is_empty())?.at.0;
-    Some(Webhooks { tail: [Json::of(&ticket.summary(now)).text(), "}}"].concat(), deliveries })
+    Some(Webhooks { tail: [Json::of(&ticket.summary(&catalog.calendars, now)).text(), "}}"].concat(), deliveries })
 }
 
 fn topic(kind: HistoryKind) -> Option<Topic> {

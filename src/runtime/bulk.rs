@@ -70,7 +70,8 @@ impl Handle {
                     code: ViolationCode::InvalidDefinition,
                     message: other.to_string(),
                     nodes: Vec::new(),
-                    pointer: "/rename".into(),
+                    pointer: if matches!(other, Refusal::Invalid { field: "data", .. }) { "/sla" } else { "/rename" }
+                        .into(),
                 }],
             };
             report.refused += 1;

@@ -262,7 +262,7 @@ impl Handle {
     }
 
     fn blank_status(&self) -> LiveStatus {
-        LiveStatus { now: self.now(), ..LiveStatus::default() }
+        LiveStatus { now: self.now(), calendars: self.catalog().calendars.clone(), ..LiveStatus::default() }
     }
 
     pub(super) fn is_responsive(&self) -> bool {

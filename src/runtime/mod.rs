@@ -5,6 +5,7 @@
 //! up: reads, calls and the lease are the business of other tasks, which share no lock with it that they hold for long.
 
 mod bulk;
+mod calendars;
 mod calls;
 mod claims;
 mod driver;
@@ -112,6 +113,7 @@ impl Runtime {
         tokio::spawn(abort().run_until_cancelled_owned(notifications::poll_watched_tickets(shared.clone())));
         tokio::spawn(abort().run_until_cancelled_owned(janitor::run(store, shared.config.retention)));
         tokio::spawn(abort().run_until_cancelled_owned(Handle(shared.clone()).fire_schedules()));
+        tokio::spawn(abort().run_until_cancelled_owned(Handle(shared.clone()).apply_calendar_edits()));
         Ok(Self { handle: Handle(shared), driver })
     }
 

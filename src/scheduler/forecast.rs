@@ -8,19 +8,22 @@ use super::audience::Audience;
 use super::estimate::Estimate;
 use super::paths::{PathEstimates, TaskPath};
 use super::plan::{Plan, grade};
+use super::route::{Hours, Route, Ways};
 use super::shedding::turn;
 use super::state::Scheduler;
 use super::step_queue::{Position, StepQueue, Tier};
 use super::tuning::*;
+use crate::calendar::Calendar;
 use crate::ticket::{Delay, Forecast, FrontierTask, Progress, Step};
 use crate::value::{Name, Span, Time};
-use crate::workflow::{Kind, WhenLate, Workflow};
+use crate::workflow::{Kind, Sleep, WhenLate, Workflow};
 
 /// The rest of a ticket's way from one of its current tasks.
 struct Leg<'a> {
     task: &'a FrontierTask,
     path: TaskPath,
-    /// Until that task ends.
+    hours: Hours,
+    /// Until that task ends, in those hours.
     time: Estimate,
     /// The chance that it gets its slots at all while it can still be on time.
     served: f64,
@@ -40,11 +43,11 @@ impl Scheduler {
         let later_pools = estimates.later_pools(legs.iter().map(|leg| leg.task.step));
         let end = legs.iter().map(|leg| leg.task.due + leg.path.longest_after).max();
 
-        let (mut time, mut served, mut lacks_engine, mut delays) = (None::<Estimate>, 1.0_f64, false, Vec::new());
+        let (mut ways, mut served, mut lacks_engine, mut delays) = (Ways::default(), 1.0_f64, false, Vec::new());
         let shared = legs.iter().map(|leg| leg.path.after.variance).fold(f64::INFINITY, f64::min);
         for leg in legs {
             let (path, whole) = (leg.path, leg.time + leg.path.after);
-            time = Some(time.map_or(whole, |time| time.later(whole, shared)));
+            ways.add(estimates.route(leg.task.step, &leg.hours, leg.time.full), whole, shared);
             served = served.min(leg.served);
             lacks_engine |= leg.lacks_engine;
             let wait = path
@@ -52,19 +55,20 @@ impl Scheduler {
                 .map(|(task, seconds)| (Delay::Wait(progress.version.workflow[task].id.clone()), seconds));
             delays.extend(leg.delay.into_iter().chain(wait));
         }
-        let mut time: Estimate = time.unwrap_or_default();
         let mut later_served = 1.0_f64;
         for (pool, work_left) in later_pools {
+            let hours = Hours::of(self.pool_calendars.named(Some(&pool)));
             let Some(plan) = self.plan(&pool, now) else { continue };
             let admitted = admission(plan, progress, work_left, true);
             let wait = plan.kept.at((progress.deadline.or(end).unwrap_or(now), progress.ticket));
-            let wait = remaining(plan, wait * admitted, now);
+            let wait = remaining(plan, wait * admitted, &hours.calendar, now);
             delays.push((Delay::Pool(pool), wait.full + (1.0 - admitted) * plan.drain_time));
             later_served = later_served.min(admitted);
-            time = time.later(wait, 0.0);
+            let hours = if wait.full > 0.0 { hours } else { Hours::default() };
+            ways.add(Route::default().after(&hours, wait.full, 0.0), wait, 0.0);
         }
 
-        let fits = |deadline: Time| time.chance_within((deadline - now).secs_f64());
+        let fits = |deadline: Time| ways.chance(now, deadline);
         let mut chance = progress.deadline.map_or(1.0, |deadline| served * later_served * fits(deadline));
         if progress.was_at_risk && chance < ALL_CLEAR {
             chance = chance.min(0.49);
@@ -73,7 +77,7 @@ impl Scheduler {
         let overdue = progress.deadline.filter(|_| at_risk).map(|deadline| deadline + Span::from_micros(1));
         let why = delays.into_iter().filter(|&(_, seconds)| seconds > 0.0).max_by(|(_, a), (_, b)| a.total_cmp(b));
         Forecast {
-            finish_at: overdue.unwrap_or(now).max(now + Span::from_secs_f64(time.full.max(time.least))),
+            finish_at: overdue.unwrap_or(now).max(ways.end(now)),
             at_risk,
             chance: Some((chance * 100.0).floor() / 100.0),
             why: why.map(|(delay, _)| delay),
@@ -83,15 +87,24 @@ impl Scheduler {
 
     fn leg<'a>(&mut self, progress: &Progress, task: &'a FrontierTask, path: TaskPath, now: Time) -> Leg<'a> {
         let workflow = &progress.version.workflow;
-        let held_back = task.not_before.map_or(0.0, |at| (at - now).secs_f64().max(0.0));
+        let calendar = match (workflow[task.step.task].sleep(), task.running_since) {
+            (Some(Sleep::Open { calendar, .. }), _) if task.not_before.is_none() => {
+                self.calendars.named(Some(calendar))
+            }
+            // Whoever takes work outside open hours does it there and then.
+            (_, Some(since)) if !self.pool_calendars.named(task.pool.as_ref()).is_open(since) => Calendar::ALWAYS_OPEN,
+            _ => self.pool_calendars.named(task.pool.as_ref()),
+        };
+        let hours = Hours::of(calendar);
+        let held_back = task.not_before.map_or(0.0, |at| calendar.between(now, at).secs_f64().max(0.0));
         let own = match (task.running_since, &workflow[task.step.task].kind) {
-            (Some(since), _) => path.own.after((now - since).secs_f64()),
+            (Some(since), _) => path.own.after(calendar.between(since, now).secs_f64()),
             (None, Kind::Sleep(_)) if task.not_before.is_some() => Estimate::exactly(held_back),
             (None, _) => Estimate::exactly(held_back) + path.own,
         };
         let Some(pool) = &task.pool else {
             let delay = Some((Delay::Wait(workflow[task.step.task].id.clone()), own.full));
-            return Leg { task, path, time: own, served: 1.0, delay, lacks_engine: false };
+            return Leg { task, path, hours, time: own, served: 1.0, delay, lacks_engine: false };
         };
 
         let position = Position { due: task.due, ticket: progress.ticket };
@@ -116,7 +129,8 @@ impl Scheduler {
             own
         };
         let lacks_engine = task.queued > 0 && is_for_anyone && slots == 0.0;
-        let mut cost = wait.full + (1.0 - served) * time.full;
+        let closed_for = (hours.calendar.next_open(now) - now).secs_f64();
+        let mut cost = closed_for + wait.full + (1.0 - served) * time.full;
         if (is_for_anyone && self.is_held_up(progress, task, pool, now)) || (lacks_engine && !progress.is_stored) {
             (served, cost) = (0.0, f64::INFINITY);
         }
@@ -131,7 +145,7 @@ impl Scheduler {
             false => (Delay::Pool(pool.clone()), cost),
         };
         let time = if turns > 0.0 { time.later(for_permit + path.own, 0.0) } else { time };
-        Leg { task, path, time, served, delay: Some(delay), lacks_engine }
+        Leg { task, path, hours, time, served, delay: Some(delay), lacks_engine }
     }
 
     /// How long a step waits for other tickets, and the chance that it is not shed.
@@ -144,13 +158,15 @@ impl Scheduler {
         now: Time,
     ) -> (Estimate, f64) {
         self.plan(pool, now);
+        let calendar = self.pool_calendars.named(Some(pool)).clone();
         let position = Position { due: task.due, ticket: progress.ticket };
         let turn = turn(position, path.visit_path);
         let found = self.step_queue(progress, task, pool).and_then(|queue| queue.find(position));
         let Some(plan) = self.plan(pool, now) else { return (Estimate::default(), 1.0) };
         // What is not kept gets only the slots that new tickets leave free, or at worst has its turn in a lull.
         let spare = (1.0 - plan.load()).max(0.5);
-        let is_weighed = |allowed: f32| plan.made_at.is_some_and(|at| (task.due - at).secs_f64() <= allowed.into());
+        let is_weighed =
+            |allowed: f32| plan.made_at.is_some_and(|at| calendar.between(at, task.due).secs_f64() <= allowed.into());
         let (seconds, served) = match found {
             Some((Tier::Late, _)) => (plan.drain_time / spare, 1.0),
             Some((Tier::Shed, _)) => ((plan.kept.longest() + plan.shed.at(turn)) / spare, 1.0),
@@ -160,7 +176,7 @@ impl Scheduler {
             _ if task.queued == 0 => (plan.kept.at(turn), 1.0),
             _ => (plan.kept.at(turn), admission(plan, progress, path.work_left, path.continues_visit)),
         };
-        (remaining(plan, seconds, now), served)
+        (remaining(plan, seconds, &calendar, now), served)
     }
 
     /// Whether a step waits in a pool that is down, or is only out as a probe.
@@ -209,8 +225,8 @@ fn audience(progress: &Progress, task: &FrontierTask) -> Audience {
 }
 
 /// What is left of a planned wait.
-fn remaining(plan: &Plan, seconds: f64, now: Time) -> Estimate {
-    let least = (seconds - plan.made_at.map_or(0.0, |at| (now - at).secs_f64())).max(0.0);
+fn remaining(plan: &Plan, seconds: f64, calendar: &Calendar, now: Time) -> Estimate {
+    let least = (seconds - plan.made_at.map_or(0.0, |at| calendar.between(at, now).secs_f64())).max(0.0);
     Estimate { full: least * plan.slowdown.max(1.0), least, variance: (WAIT_SPREAD * least).powi(2) }
 }
 

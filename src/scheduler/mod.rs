@@ -30,6 +30,7 @@ mod pool;
 mod queue;
 mod rebalance;
 mod report;
+mod route;
 mod shedding;
 mod springs;
 mod state;

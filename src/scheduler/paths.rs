@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Add;
 
 use super::estimate::Estimate;
+use super::route::{Hours, Route};
 use super::stats::{FlowStats, TaskStats};
 use super::tuning::PRECISION;
+use crate::calendar::Calendar;
 use crate::ticket::Step;
 use crate::value::{Name, Span, Time};
 use crate::workflow::{Condition, Emit, Kind, Paths, Sleep, Task, TaskIndex, Workflow};
@@ -51,6 +53,7 @@ pub struct Knowledge<'a> {
     pub pool: Option<&'a Name>,
     pub stats: Option<&'a TaskStats>,
     pub flow: Option<&'a FlowStats>,
+    pub hours: Hours,
 }
 
 /// What a task's returns are expected to add.
@@ -65,6 +68,8 @@ pub struct PathEstimates {
     tasks: Vec<TaskPath>,
     /// Each with the first task that begins a visit to it after another.
     pools: Vec<(Name, TaskIndex)>,
+    /// After each task: the route of the longest path, and of the likeliest. Empty if all tasks are done at any hour.
+    routes: Vec<[Route; 2]>,
     pub made_at: Time,
     pub uses: usize,
 }
@@ -72,7 +77,7 @@ pub struct PathEstimates {
 impl PathEstimates {
     pub fn new(workflow: &Workflow, known: &[Knowledge], now: Time) -> Self {
         let tasks = workflow.tasks.iter().zip(known).map(|(task, known)| known.path(task)).collect();
-        let mut paths = Self { tasks, pools: Vec::new(), made_at: now, uses: 0 };
+        let mut paths = Self { tasks, pools: Vec::new(), routes: Vec::new(), made_at: now, uses: 0 };
         let critical = Paths::new(workflow, |task| Span::from_secs_f64(paths[task].own.full));
         let rework = paths.rework(workflow, &critical, known);
         for &task in workflow.order.iter().rev() {
@@ -87,7 +92,49 @@ impl PathEstimates {
             };
         }
         paths.count_work_left(workflow, known, &rework);
+        if known.iter().any(|known| known.hours != Hours::default()) {
+            paths.find_routes(workflow, &critical, known);
+        }
         paths
+    }
+
+    /// When a task has to end for the longest path after it to be over by `due`.
+    pub fn latest_end(&self, task: TaskIndex, due: Time, of_ticket: &Calendar) -> Time {
+        let after = self.of(Step::forward(task)).longest_after;
+        self.routes.get(task.0 as usize).map_or(due - after, |[longest, _]| longest.latest_start(after, due, of_ticket))
+    }
+
+    /// The route of a step that has so many seconds to go, and of what is likely to follow it.
+    pub fn route(&self, step: Step, hours: &Hours, seconds: f64) -> Route {
+        let later = self.routes.get(step.task.0 as usize).filter(|_| !step.undo).map(|[_, likeliest]| likeliest);
+        later.unwrap_or(&Route::default()).after(hours, seconds, self.of(step).after.full)
+    }
+
+    fn find_routes(&mut self, workflow: &Workflow, critical: &Paths, known: &[Knowledge]) {
+        let mut routes = vec![<[Route; 2]>::default(); workflow.tasks.len()];
+        for &index in workflow.order.iter().rev() {
+            let task = &workflow[index];
+            let ways = task.emits.iter().filter_map(|emit| {
+                let next = workflow[emit.event].awaiter.filter(|&next| critical.follows(workflow, index, next))?;
+                Some((next, known[index.0 as usize].probability(workflow, task, emit)))
+            });
+            let length = |next: TaskIndex| Span::from_secs_f64(self[next].own.full) + self[next].longest_after;
+            let longest = ways.clone().map(|(next, _)| next).max_by_key(|&next| length(next)).map(|next| {
+                let (TaskPath { own, longest_after, .. }, at) = (self[next], next.0 as usize);
+                routes[at][0].after(&known[at].hours, own.full, longest_after.secs_f64())
+            });
+            // A team that few tickets get to must not hold up the forecasts of all the others overnight.
+            let goes_on = ways.clone().map(|(_, probability)| probability).sum::<f64>() >= 0.5;
+            let rank = |&(next, probability): &(_, f64)| ((100.0 * probability.min(0.5)) as u8, length(next));
+            let likeliest = ways.max_by_key(rank).filter(|_| goes_on).map(|(next, _)| {
+                let (TaskPath { own, after, .. }, its) = (self[next], &known[next.0 as usize]);
+                let hours = if its.runs() < 0.5 { &Hours::default() } else { &its.hours };
+                let queue_time = its.stats.map_or(0.0, |stats| stats.queue_time.mean);
+                routes[next.0 as usize][1].after(hours, queue_time + own.full * its.runs().min(1.0), after.full)
+            });
+            routes[index.0 as usize] = [longest, likeliest].map(Option::unwrap_or_default);
+        }
+        self.routes = routes;
     }
 
     /// A compensation stands outside the graph, with nothing after it.
@@ -106,6 +153,10 @@ impl PathEstimates {
     pub fn are_stale(&self, now: Time) -> bool {
         let size = self.tasks.len();
         self.uses > 64 + 16 * size || now - self.made_at > Span::from_micros(1_000_000 + 300 * size as i64)
+    }
+
+    pub fn expire(&mut self) {
+        self.uses = usize::MAX / 2;
     }
 
     /// Keeps the deadlines that only noise has moved, so that tickets which are due together stay in their order.
@@ -245,7 +296,9 @@ impl std::ops::Index<TaskIndex> for PathEstimates {
 impl Knowledge<'_> {
     fn path(&self, task: &Task) -> TaskPath {
         let own = match task.kind {
-            Kind::Sleep(Sleep::For(span)) => Some(Estimate::exactly(span.secs_f64())),
+            Kind::Sleep(Sleep::For(span) | Sleep::Open { span, .. }) => Some(Estimate::exactly(span.secs_f64())),
+            // The one takes none of the ticket's time, and the other runs beside whatever does.
+            Kind::Signal { stop_clock: true, .. } | Kind::Sleep(Sleep::Sla(_)) => Some(Estimate::default()),
             Kind::Signal { .. } | Kind::Sleep(_) | Kind::Call { .. } => self.flow.and_then(|flow| flow.wait.estimate()),
             Kind::Engine { .. } => None,
         };

@@ -12,16 +12,17 @@ use super::outage::Outages;
 use super::paths::{Knowledge, PathEstimates};
 use super::permits::Permits;
 use super::pool::{MAX_TASK_STATS, Pool, Update};
+use super::route::Hours;
 use super::stats::{FlowStats, TaskKey, TaskStats};
 use super::takers::Assigned;
 use super::tuning::GRACE;
 use super::view::{PoolReport, RemotePool};
-use crate::calendar::Calendars;
+use crate::calendar::{Calendar, Calendars};
 use crate::ticket::{
     Assignment, Ending, Open, PERMITS_POOL, Step, TaskState, WaitingFor, Work, WorkChange, WorkerName,
 };
 use crate::value::{Name, Span, TicketId, Time, VersionId};
-use crate::workflow::{TaskIndex, Version};
+use crate::workflow::{Sleep, Task, TaskIndex, Version};
 
 /// The path estimates of a version that has not been used for this long are dropped.
 const FORGET_PATHS_AFTER: Span = Span::from_secs(60);
@@ -76,6 +77,9 @@ impl Scheduler {
     /// Sets all calendars, and those of the pools by the pools' names.
     pub fn set_calendars(&mut self, calendars: Calendars, of_pools: Calendars) {
         self.owned.values_mut().for_each(|pool| pool.set_calendar(of_pools.named(Some(&pool.name))));
+        if !(calendars.is_empty() && self.calendars.is_empty()) {
+            self.paths.values_mut().for_each(PathEstimates::expire);
+        }
         (self.calendars, self.pool_calendars) = (calendars, of_pools);
     }
 
@@ -235,9 +239,31 @@ impl Scheduler {
         self.recount();
     }
 
-    /// The longest path after a task, by declared durations until measurements replace them.
-    pub fn time_after(&mut self, version: &Arc<Version>, task: TaskIndex, now: Time) -> Span {
-        self.paths(version, now).of(Step::forward(task)).longest_after
+    /// When a task has to end for its ticket to be done by `due`, by declared durations until measurements replace them.
+    pub fn latest_end_in(
+        &mut self,
+        version: &Version,
+        task: TaskIndex,
+        due: Time,
+        calendar: &Calendar,
+        now: Time,
+    ) -> Time {
+        self.paths(version, now).latest_end(task, due, calendar)
+    }
+
+    #[cfg(test)]
+    pub(super) fn time_after(&mut self, version: &Version, task: TaskIndex, now: Time) -> Span {
+        now - self.latest_end_in(version, task, now, Calendar::ALWAYS_OPEN, now)
+    }
+
+    fn hours(&self, task: &Task, pool: Option<&Name>) -> Hours {
+        match task.sleep() {
+            Some(Sleep::Open { calendar, .. }) => Hours::of(self.calendars.named(Some(calendar))),
+            _ => Hours {
+                calendar: self.pool_calendars.named(pool).clone(),
+                follows_ticket: task.manual && pool.is_some_and(|pool| !self.staffed.contains_key(pool)),
+            },
+        }
     }
 
     /// Learns from a task that has settled how long it waited, how many items it had and which way it went.
@@ -333,7 +359,8 @@ impl Scheduler {
                 let key = TaskKey::of(workflow, step);
                 let flow = self.flows.get(&key);
                 let pool = FlowStats::usual_pool(flow, &workflow[step.task]);
-                Knowledge { pool, stats: pool.and_then(|pool| self.stats(pool, &key)), flow }
+                let hours = self.hours(&workflow[step.task], pool);
+                Knowledge { pool, stats: pool.and_then(|pool| self.stats(pool, &key)), flow, hours }
             };
             let known: Vec<_> = workflow.indexed_tasks().map(|(task, _)| knowledge(Step::forward(task))).collect();
             let mut paths = PathEstimates::new(workflow, &known, now);

@@ -281,5 +281,5 @@ impl FlowStats {
 }
 
 fn is_measured_wait(task: &Task) -> bool {
-    !matches!(task.kind, Kind::Engine { .. } | Kind::Sleep(Sleep::For(_)))
+    matches!(task.kind, Kind::Signal { stop_clock: false, .. } | Kind::Call { .. } | Kind::Sleep(Sleep::Until(_)))
 }

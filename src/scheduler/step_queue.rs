@@ -76,8 +76,11 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(queued: &Queued, queue: &StepQueue, now: Time) -> Self {
+        // What follows it may go on after closing time, and `due` has left room for all of that.
+        let after = if queue.calendar.definition().is_some() { queue.path.longest_after.secs_f64() } else { f64::MIN };
+        let to_deadline = |deadline| queue.seconds(queued.due, deadline).max(after) as f32;
         Self {
-            to_deadline: queued.deadline.map_or(f32::INFINITY, |deadline| queue.seconds(queued.due, deadline) as f32),
+            to_deadline: queued.deadline.map_or(f32::INFINITY, to_deadline),
             allowed: queue.seconds(now, queued.due) as f32,
             value: queued.value.get() as f32,
             runs: queued.runs.clamp(1, u16::MAX.into()) as u16,
@@ -149,7 +152,7 @@ pub struct StepQueue {
     pub duration: Option<Bounds>,
     pub interval: Interval,
     pub elasticity: f64,
-    /// Whether the task has a deadline of its own.
+    /// Whether the task has a deadline of its own, or a target in some SLA.
     pub has_deadline: bool,
     pub path: TaskPath,
     pub service: Estimate,
@@ -183,6 +186,7 @@ impl StepQueue {
     ) -> Self {
         let step = key.step;
         let declared = Some(&version.workflow[step.task]).filter(|_| !step.undo);
+        let has_target = version.workflow.slas.iter().any(|sla| sla.targets.contains_key(&step.task));
         Self {
             key,
             audience,
@@ -191,7 +195,7 @@ impl StepQueue {
             duration: declared.and_then(|task| task.duration),
             interval: declared.map(|task| task.interval).unwrap_or_default(),
             elasticity: version.workflow[step.task].elasticity,
-            has_deadline: declared.is_some_and(|task| task.deadline.is_some()),
+            has_deadline: declared.is_some_and(|task| task.deadline.is_some() || has_target),
             path,
             service: path.own,
             is_trusted: false,

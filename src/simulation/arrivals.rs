@@ -7,10 +7,14 @@ use serde_json::Value;
 
 use super::export::{self, Row};
 use super::file::{ReadFile, ScenarioFile, Source, Spread};
-use crate::value::{Json, Span, TicketValue, Time};
-use crate::workflow::Workflow;
+use crate::calendar::{Calendar, Calendars};
+use crate::ticket::{Header, SlaScope, Ticket};
+use crate::value::{Json, Span, TicketId, TicketValue, Time};
+use crate::workflow::{Evaluator, Workflow};
 
 const MAX_TICKETS: usize = 10_000_000;
+/// Monday, 1 January 2024, at 00:00 UTC.
+const USUAL_START: Time = Time::from_micros(1_704_067_200_000_000);
 
 #[derive(Clone, Debug)]
 pub struct Arrival {
@@ -18,30 +22,58 @@ pub struct Arrival {
     pub at: Span,
     /// An index into the scenario's workflows.
     pub workflow: usize,
+    /// On its clock.
     pub allowed: Option<Span>,
+    /// Set if that comes from an SLA: the calendar in which it counts.
+    pub sla_calendar: Option<Calendar>,
     pub value: TicketValue,
     pub data: Option<Json>,
 }
 
-/// All arrivals, in order.
-pub fn arrivals(file: &ScenarioFile, workflows: &[&Workflow], read: ReadFile) -> Result<Vec<Arrival>> {
+impl Arrival {
+    /// When this share of its time is used, if its clock never stops. `start` is that of the run.
+    pub fn reaches(&self, share: f64, start: Time) -> Option<Span> {
+        Some(self.calendar().after(start + self.at, self.allowed?.times(share)) - start)
+    }
+
+    /// Its true deadline, whatever the policy has told the ticket, after the stops that its clock has had.
+    pub fn deadline(&self, ticket: &Ticket, start: Time, now: Span) -> Option<Span> {
+        match &ticket.header().clock {
+            Some(clock) => Some(clock.reaches(self.calendar(), self.allowed?, start + now) - start),
+            None => self.reaches(1.0, start),
+        }
+    }
+
+    fn calendar(&self) -> &Calendar {
+        self.sla_calendar.as_ref().unwrap_or(Calendar::ALWAYS_OPEN)
+    }
+}
+
+/// The start of the run, and all arrivals in order.
+pub fn arrivals(
+    file: &ScenarioFile,
+    workflows: &[&Workflow],
+    calendars: &Calendars,
+    read: ReadFile,
+) -> Result<(Time, Vec<Arrival>)> {
     let exported = |source: &Source| match &source.csv {
         Some(csv) => read(&csv.file).and_then(|bytes| export::rows(&bytes, csv)).with_context(|| csv.file.clone()),
         None => Ok(Vec::new()),
     };
     let exports = file.arrivals.iter().map(exported).collect::<Result<Vec<_>>>()?;
     // Exports share one clock, which starts with the first ticket of any.
-    let origin = exports.iter().flatten().map(|row| row.arrival).min().unwrap_or_default();
+    let origin = exports.iter().flatten().map(|row| row.arrival).min().unwrap_or(USUAL_START);
+    let start = file.start.map_or(origin, |start| start.0);
     let mut rng = Rng::with_seed(file.seed);
     let mut all = Vec::new();
     for (index, (source, rows)) in file.arrivals.iter().zip(&exports).enumerate() {
         let times = times(source, rows, origin, MAX_TICKETS - all.len(), &mut rng);
-        let added = times.and_then(|times| tickets(source, times, workflows, &mut rng));
+        let added = times.and_then(|times| tickets(source, times, workflows, calendars, start, &mut rng));
         all.extend(added.with_context(|| format!("arrivals[{index}]"))?);
     }
     ensure!(!all.is_empty(), "no ticket arrives");
     all.sort_by_key(|arrival| arrival.at);
-    Ok(all)
+    Ok((start, all))
 }
 
 /// When each ticket arrives, and the time allowed if its export gives one.
@@ -67,6 +99,8 @@ fn tickets(
     source: &Source,
     times: Vec<(Span, Option<Span>)>,
     workflows: &[&Workflow],
+    calendars: &Calendars,
+    start: Time,
     rng: &mut Rng,
 ) -> Result<Vec<Arrival>> {
     let Some(workflow) = workflows.iter().position(|workflow| workflow.name == source.workflow) else {
@@ -74,16 +108,27 @@ fn tickets(
     };
     let spread = source.deadline.as_ref().map(spread).transpose().context("deadline")?;
     let samples: Vec<_> = source.data.iter().map(Json::of).collect();
+    let (graph, mut evaluator, no_data) = (workflows[workflow], Evaluator::default(), Json::empty_object());
+    let header = Header { workflow: graph.name.clone(), version: 1, ..Header::default() };
     let ticket = |(at, allowed): (Span, Option<Span>)| {
         let drawn = spread.map(|Spread { min, max }| match min < max {
             true => min.times((max.secs_f64() / min.secs_f64()).powf(rng.f64())),
             false => min,
         });
-        let allowed = allowed.or(drawn).or(workflows[workflow].deadline);
-        let value = source.value.unwrap_or(workflows[workflow].value);
-        Arrival { at, workflow, allowed, value, data: rng.choice(&samples).cloned() }
+        let (own, data, now) = (allowed.or(drawn), rng.choice(&samples).cloned(), start + at);
+        let header = &Header { created_at: now, ..header.clone() };
+        let scope = SlaScope { id: TicketId::default(), header, data: data.as_ref().unwrap_or(&no_data), now };
+        let sla = scope.choose(graph, &mut evaluator)?.map(|position| &graph.slas[position]);
+        Ok(Arrival {
+            at,
+            workflow,
+            allowed: own.or(sla.map(|sla| sla.within)).or(graph.deadline),
+            sla_calendar: sla.filter(|_| own.is_none()).map(|sla| calendars.named(sla.calendar.as_ref()).clone()),
+            value: source.value.or(sla.and_then(|sla| sla.value)).unwrap_or(graph.value),
+            data,
+        })
     };
-    Ok(times.into_iter().map(ticket).collect())
+    times.into_iter().map(ticket).collect()
 }
 
 fn spread(deadline: &Value) -> Result<Spread> {

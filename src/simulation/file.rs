@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::value::{Name, Span, TicketValue};
+use crate::calendar::CalendarDefinition;
+use crate::value::{Name, Rfc3339, Span, TicketValue};
 
 /// Reads a file that the scenario names.
 pub type ReadFile<'a> = &'a dyn Fn(&str) -> anyhow::Result<Vec<u8>>;
@@ -21,6 +22,13 @@ pub struct ScenarioFile {
     #[serde(default)]
     pub workers: Vec<EngineModel>,
     pub arrivals: Vec<Source>,
+    #[serde(default)]
+    pub calendars: BTreeMap<Name, CalendarDefinition>,
+    /// The pools that work by a calendar.
+    #[serde(default)]
+    pub pools: BTreeMap<Name, PoolModel>,
+    /// The time at which the run starts, as calendars see it.
+    pub start: Option<Rfc3339>,
     /// By `task` or `workflow.task`.
     #[serde(default)]
     pub tasks: BTreeMap<String, TaskModel>,
@@ -30,6 +38,12 @@ pub struct ScenarioFile {
     pub overhead: Option<Span>,
     #[serde(default)]
     pub seed: u64,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a map such as {calendar: office}")]
+pub struct PoolModel {
+    pub calendar: Name,
 }
 
 /// An engine, or a worker.

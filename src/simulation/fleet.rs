@@ -9,8 +9,9 @@ use super::file::{EngineChange, EngineModel};
 use super::judge::Usage;
 use super::outcome::{PoolOutcome, ratio};
 use super::scenario::{Behaviour, Scenario};
+use crate::calendar::Calendar;
 use crate::scheduler::EngineSpec;
-use crate::value::{Name, Span};
+use crate::value::{Name, Span, Time};
 
 /// Times count from the start of the run.
 pub struct Fleet {
@@ -26,6 +27,9 @@ pub struct Fleet {
 #[derive(Default)]
 struct Gauge {
     name: Name,
+    /// Only its open hours count.
+    calendar: Calendar,
+    start: Time,
     slots: u64,
     open: u32,
     peak: u32,
@@ -37,7 +41,7 @@ struct Gauge {
 
 impl Gauge {
     fn advance(&mut self, now: Span) {
-        let seconds = (now - self.at).secs_f64().max(0.0);
+        let seconds = self.calendar.between(self.start + self.at, self.start + now).secs_f64().max(0.0);
         self.used += f64::from(self.open) * seconds;
         self.offered += self.slots.max(self.open.into()) as f64 * seconds;
         self.at = self.at.max(now);
@@ -62,7 +66,13 @@ impl Fleet {
                 places.insert(engine.name.clone(), (index, pool));
             }
         }
-        let pools = slots.iter().map(|(name, _)| Gauge { name: name.clone(), at: start, ..Gauge::default() });
+        let pools = slots.iter().map(|(name, _)| Gauge {
+            name: name.clone(),
+            calendar: scenario.hours.of_pool(name).clone(),
+            start: scenario.start,
+            at: start,
+            ..Gauge::default()
+        });
         let mut fleet = Self { engines, places, pools: pools.collect(), tasks: 0, budgets: (0.0, 0.0) };
         fleet.count_slots(start);
         fleet
@@ -122,6 +132,12 @@ impl Fleet {
         self.budgets = budget.map_or(self.budgets, |budget| (self.budgets.0 + budget, self.budgets.1 + 1.0));
         let hurry = budget.filter(|_| engine.honours_budgets).unwrap_or(1.0);
         Some((pool, task.draw(engine.jitter, rng).times(hurry * engine.slowdown)))
+    }
+
+    /// When work that takes so long is over. What is in hand at closing time is finished after the next opening.
+    pub fn time_when_done(&self, pool: usize, takes: Span, now: Span) -> Span {
+        let Gauge { calendar, start, .. } = &self.pools[pool];
+        calendar.after(*start + now, takes) - *start
     }
 
     pub fn end(&mut self, pool: usize, now: Span) {

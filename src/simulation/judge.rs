@@ -7,11 +7,12 @@ use super::arrivals::Arrival;
 use super::outcome::*;
 use super::scenario::Scenario;
 use crate::ticket::{FailureCode, Status, Ticket};
-use crate::value::{Span, TicketId};
+use crate::value::{Span, TicketId, Time};
 
 /// Times count from the start of the run.
 pub struct Judge<'a> {
     arrivals: &'a [Arrival],
+    start: Time,
     live: FxHashMap<TicketId, Unfinished>,
     value_on_time: f64,
     lateness: Vec<Span>,
@@ -38,6 +39,7 @@ impl<'a> Judge<'a> {
     pub fn new(scenario: &Scenario, arrivals: &'a [Arrival]) -> Self {
         let mut judge = Self {
             arrivals,
+            start: scenario.start,
             live: FxHashMap::default(),
             value_on_time: 0.0,
             lateness: Vec::new(),
@@ -97,10 +99,11 @@ impl<'a> Judge<'a> {
         if let Some(failure) = failure.filter(|_| header.status == Status::Failed) {
             self.fail(|| format!("{}: {}", header.workflow, failure.message));
         }
-        let is_in_time = arrival.allowed.is_none_or(|allowed| now <= arrival.at + allowed);
+        let deadline = arrival.deadline(ticket, self.start, now);
+        let is_in_time = deadline.is_none_or(|deadline| now <= deadline);
         let is_on_time = header.status == Status::Completed && is_in_time;
         let is_late = !is_on_time && (!is_in_time || failure.is_none());
-        let half_way = arrival.at + arrival.allowed.unwrap_or_default().times(0.5);
+        let half_way = arrival.reaches(0.5, self.start).unwrap_or(arrival.at);
         self.count(arrival, |tally| tally.on_time += u64::from(is_on_time));
         self.missed += u64::from(!is_on_time);
         self.warnings.flagged += u64::from(flagged.is_some());
@@ -112,7 +115,7 @@ impl<'a> Judge<'a> {
         if is_on_time {
             self.value_on_time += arrival.value.get();
         } else if header.status == Status::Completed {
-            self.lateness.extend(arrival.allowed.map(|allowed| now - (arrival.at + allowed)));
+            self.lateness.extend(deadline.map(|deadline| now - deadline));
         }
         let Warnings { chance_at_creation: first, chance_at_half_time: second, .. } = &mut self.warnings;
         for (tenths, chance) in [(first, chance_at_creation), (second, chance_at_half_time)] {

@@ -8,6 +8,7 @@ mod chart;
 mod export;
 mod file;
 mod fleet;
+mod hours;
 mod judge;
 mod outcome;
 mod policy;

@@ -7,8 +7,9 @@
 use serde::Serialize;
 
 use super::arrivals::Arrival;
-use crate::value::{Span, TicketValue};
+use crate::value::{Span, TicketValue, Time};
 use crate::workflow::Definition;
+use crate::workflow::definition::SleepDefinition;
 
 /// Far longer than any run. It keeps the levels of priority apart.
 const DECADE: Span = Span::from_secs(3_653 * 86_400);
@@ -44,24 +45,29 @@ impl Policy {
 
     pub(super) fn adapt(self, definition: &Definition) -> Definition {
         let mut definition = definition.clone();
+        if self == Self::Hooke {
+            return definition;
+        }
+        // A share of a false deadline would take decades, so a sleep on the SLA takes that share of the usual time.
+        let usual = std::mem::take(&mut definition.sla).pop().map(|sla| sla.within.span).or(definition.deadline);
         for task in &mut definition.tasks {
-            task.deadline = match self {
-                Self::Hooke => task.deadline,
-                Self::Fifo | Self::Priority => None,
-                Self::Edf => task.deadline.map(|own| own + DECADE),
-            };
+            if let Some(SleepDefinition::Sla { sla }) = task.sleep {
+                task.sleep = Some(SleepDefinition::For(Span::from_micros(sla.of(usual.unwrap_or_default().micros()))));
+            }
+            task.deadline = task.deadline.filter(|_| self == Self::Edf).map(|own| own + DECADE);
         }
         definition
     }
 
-    /// The time that the scheduler is told a ticket is allowed.
-    pub(super) fn allowed(self, arrival: &Arrival, levels: &Levels) -> Option<Span> {
-        let allowed = arrival.allowed;
+    /// The time that the scheduler is told a ticket is allowed, unless its SLA says.
+    pub(super) fn allowed(self, arrival: &Arrival, levels: &Levels, start: Time) -> Option<Span> {
         match self {
-            Self::Hooke => allowed,
+            Self::Hooke => arrival.allowed.filter(|_| arrival.sla_calendar.is_none()),
             Self::Fifo => Some(DECADE),
             Self::Priority => Some(DECADE.times(1.0 + levels.of(arrival))),
-            Self::Edf => Some(DECADE + allowed.unwrap_or(Span::from_secs(3_600))),
+            Self::Edf => {
+                Some(DECADE + arrival.reaches(1.0, start).map_or(Span::from_secs(3_600), |due| due - arrival.at))
+            }
         }
     }
 }

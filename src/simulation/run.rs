@@ -9,11 +9,12 @@ use rustc_hash::FxHashMap;
 use super::arrivals::Arrival;
 use super::file::{EngineChange, EngineModel};
 use super::fleet::Fleet;
+use super::hours::next_change;
 use super::judge::Judge;
 use super::outcome::Outcome;
 use super::policy::{LAST, Levels, Policy};
 use super::scenario::{Behaviour, MAX_SLOTS, Modelled, Scenario};
-use crate::catalog::{Catalog, Published};
+use crate::catalog::{Catalog, Published, Staffing};
 use crate::round::{
     Claim, Command, CommandResult, CommitOutcome, LeftOut, MessageRow, ReadResults, StateMachine, WakeReason, Write,
 };
@@ -25,8 +26,6 @@ use crate::ticket::{
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId, When};
 use crate::workflow::{Kind, Task, TaskIndex, Version, WhenLate, Workflow};
 
-/// The virtual clock starts in 2001.
-const EPOCH: Time = Time::from_micros(1_000_000_000_000_000);
 /// Progress is told once per this many rounds.
 const TELL_EVERY: usize = 1_024;
 
@@ -52,6 +51,8 @@ enum Event {
     Expire(TicketId),
     HalfTime(TicketId),
     Autoscale(usize),
+    /// The pool of this engine or worker may have opened or closed.
+    Shift(usize),
     Change(usize, EngineChange),
 }
 
@@ -76,6 +77,7 @@ struct Run<'a> {
     wake_of: FxHashMap<TicketId, Span>,
     arrived: usize,
     rounds: usize,
+    start: Time,
     now: Span,
     rng: Rng,
 }
@@ -109,11 +111,18 @@ impl<'a> Run<'a> {
             loaded.versions.insert(id, Ok(Arc::new(Version { id, number: 1, workflow })));
         }
         let fleet = Fleet::new(scenario, trial.slots, now);
+        catalog.calendars = scenario.hours.calendars.clone();
+        for (pool, calendar) in &scenario.hours.pools {
+            let workers = fleet.engines().iter().filter(|it| it.is_worker && it.pool == *pool);
+            // The rivals know nothing of closed hours.
+            let calendar = (trial.policy == Policy::Hooke).then(|| calendar.clone());
+            catalog.staffing.insert(pool.clone(), Staffing { slots: workers.map(|it| it.slots).sum(), calendar });
+        }
         let mut machine = StateMachine::new(ReplicaId::default(), usize::MAX, scenario.seed);
-        machine.set_catalog(catalog.into(), EPOCH + now);
-        machine.scheduler.set_engines(fleet.specs(), EPOCH + now);
-        trial.slots.iter().for_each(|(pool, _)| machine.adopt(pool.clone(), None, EPOCH + now));
-        machine.adopt(PERMITS_POOL, None, EPOCH + now);
+        machine.set_catalog(catalog.into(), scenario.start + now);
+        machine.scheduler.set_engines(fleet.specs(), scenario.start + now);
+        trial.slots.iter().for_each(|(pool, _)| machine.adopt(pool.clone(), None, scenario.start + now));
+        machine.adopt(PERMITS_POOL, None, scenario.start + now);
         let mut run = Self {
             trial,
             machine,
@@ -130,6 +139,7 @@ impl<'a> Run<'a> {
             wake_of: FxHashMap::default(),
             arrived: 0,
             rounds: 0,
+            start: scenario.start,
             now,
             rng: Rng::with_seed(!scenario.seed),
         };
@@ -139,18 +149,33 @@ impl<'a> Run<'a> {
         for engine in (0..scenario.engines.len()).filter(|&engine| scenario.engines[engine].autoscale.is_some()) {
             run.plan(now, Event::Autoscale(engine));
         }
-        (0..scenario.engines.len()).for_each(|index| run.claim(index));
+        (0..scenario.engines.len()).for_each(|index| run.follow_hours(index));
         run
     }
 
-    /// Opens a new claim with the slots that it has now, if this one of the fleet is a worker.
+    /// Lets an engine or a worker take tasks if its pool is open now, and plans the next look at that.
+    fn follow_hours(&mut self, index: usize) {
+        let (EngineModel { name, pool, .. }, now) = (&self.fleet.engines()[index], self.start + self.now);
+        let calendar = self.trial.scenario.hours.of_pool(pool);
+        if calendar.definition().is_some() {
+            self.machine.scheduler.set_congested(name, !calendar.is_open(now), now);
+            self.plan(next_change(calendar, now) - self.start, Event::Shift(index));
+        }
+        self.claim(index);
+    }
+
+    /// Opens a new claim with the slots that it has now, if this one of the fleet is a worker and at work.
     fn claim(&mut self, index: usize) {
         let EngineModel { name, pool, slots, is_worker: true, .. } = &self.fleet.engines()[index] else { return };
         self.claims_so_far += 1;
-        let (id, now) = (ClaimId(self.claims_so_far), EPOCH + self.now);
-        if let Some(last) = self.claims.insert(index, id) {
+        let (id, now) = (ClaimId(self.claims_so_far), self.start + self.now);
+        if let Some(last) = self.claims.remove(&index) {
             self.machine.abandon_claim(last, now);
         }
+        if !self.trial.scenario.hours.of_pool(pool).is_open(now) {
+            return;
+        }
+        self.claims.insert(index, id);
         let by = Claimer { pool: pool.clone(), worker: WorkerName::new(name, None), slots: *slots };
         self.machine.claim(id, Claim { by, lease: None, until: Time::MAX, pick: None }, Vec::new(), now);
     }
@@ -166,17 +191,21 @@ impl<'a> Run<'a> {
         }
         let arrival = self.trial.arrivals.get(self.arrived).map(|arrival| arrival.at);
         let event = self.events.first_key_value().map(|((at, _), _)| *at);
-        let wake = self.machine.next_wake().filter(|&at| at < Time::MAX).map(|at| at - EPOCH);
+        let wake = self.machine.next_wake().filter(|&at| at < Time::MAX).map(|at| at - self.start);
         let other = [arrival, self.wakes.first().map(|(at, _)| *at), wake].into_iter().flatten().min();
         let next =
-            if other.is_none() && self.only_scales_in_vain() { None } else { other.into_iter().chain(event).min() };
+            if other.is_none() && self.only_waits_in_vain() { None } else { other.into_iter().chain(event).min() };
         next.filter(|_| arrival.is_some() || self.judge.unfinished() > 0)
     }
 
-    /// Whether all that is planned is autoscaling, each of which has been tried since the last change of a ticket.
-    fn only_scales_in_vain(&self) -> bool {
+    /// Whether all that is planned is autoscaling and shifts, each of which has been tried since the last change of a ticket.
+    fn only_waits_in_vain(&self) -> bool {
         self.events.values().all(|event| match *event {
             Event::Autoscale(engine) => self.fleet.engines()[engine].autoscale < Some(self.now - self.written_at),
+            Event::Shift(engine) => {
+                let calendar = self.trial.scenario.hours.of_pool(&self.fleet.engines()[engine].pool);
+                calendar.between(self.start + self.written_at, self.start + self.now) > Span::ZERO
+            }
             _ => false,
         })
     }
@@ -197,7 +226,9 @@ impl<'a> Run<'a> {
             let request = NewTicket {
                 workflow: scenario.workflows[arrival.workflow].workflow.name.clone(),
                 data: arrival.data.clone(),
-                deadline: policy.allowed(arrival, &self.levels).map(|allowed| When::At(EPOCH + self.now + allowed)),
+                deadline: policy
+                    .allowed(arrival, &self.levels, self.start)
+                    .map(|allowed| When::At(self.start + self.now + allowed)),
                 value: Some(arrival.value),
                 ..NewTicket::default()
             };
@@ -231,20 +262,24 @@ impl<'a> Run<'a> {
             Event::Expire(ticket) => self.expire(ticket).map(|action| act(ticket, action)),
             Event::HalfTime(id) => {
                 let ticket = self.machine.ticket(id)?.clone();
-                let forecast = self.machine.live_status(&ticket, EPOCH + self.now).forecast?;
+                let forecast = self.machine.live_status(&ticket, self.start + self.now).forecast?;
                 self.judge.note_half_time(id, forecast.chance);
                 None
             }
             Event::Autoscale(engine) => {
                 let EngineModel { pool, autoscale, .. } = self.fleet.engines()[engine].clone();
                 self.plan(self.now + autoscale?, event);
-                let needed = self.machine.scheduler.pool(&pool, EPOCH + self.now).slots_needed;
+                let needed = self.machine.scheduler.pool(&pool, self.start + self.now).slots_needed;
                 let slots = Some(needed.min(MAX_SLOTS.into()) as u32);
                 self.command_for(Event::Change(engine, EngineChange { at: self.now, slots, slowdown: None }))
             }
+            Event::Shift(engine) => {
+                self.follow_hours(engine);
+                None
+            }
             Event::Change(engine, change) => {
                 self.fleet.change(engine, change, self.now);
-                self.machine.scheduler.set_engines(self.fleet.specs(), EPOCH + self.now);
+                self.machine.scheduler.set_engines(self.fleet.specs(), self.start + self.now);
                 self.claim(engine);
                 None
             }
@@ -254,15 +289,17 @@ impl<'a> Run<'a> {
     /// What a rival does with a ticket, whose true deadline the scheduler does not see, once it counts as late.
     fn expire(&mut self, id: TicketId) -> Option<Action> {
         let (arrival, ticket) = (self.judge.arrival_of(id)?, self.machine.ticket(id)?.clone());
-        let deadline = arrival.at + arrival.allowed?;
+        let deadline = arrival.deadline(&ticket, self.start, self.now)?;
         let is_late_at = deadline + Span::from_micros(1) - self.path_left(&ticket);
         if self.now < is_late_at {
-            self.plan(is_late_at, Event::Expire(id));
+            // The deadline of a clock that stands is always as far away, however near that is.
+            let pause = ticket.header().clock_stopped_at().and(arrival.allowed).unwrap_or_default().times(0.05);
+            self.plan(is_late_at.max(self.now + pause), Event::Expire(id));
             return None;
         }
         match ticket.header().when_late {
             WhenLate::Yield => Some(Action::Patch(Patch {
-                deadline: Some(Some(When::At(EPOCH + LAST + deadline))),
+                deadline: Some(Some(When::At(self.start + LAST + deadline))),
                 ..Patch::default()
             })),
             WhenLate::Fail => Some(Action::Cancel),
@@ -280,14 +317,20 @@ impl<'a> Run<'a> {
             0 => paths.after(task.step.task),
             _ => paths.length() - paths.latest_start(task.step.task),
         };
-        ticket.progress(EPOCH + self.now).frontier.into_iter().map(left).max().unwrap_or_default()
+        ticket
+            .progress(&self.trial.scenario.hours.calendars, self.start + self.now)
+            .frontier
+            .into_iter()
+            .map(left)
+            .max()
+            .unwrap_or_default()
     }
 
     fn round(&mut self) {
         self.machine.select_commands();
-        let round = self.machine.decide(EPOCH + self.now, &self.loaded, &|| Span::ZERO);
+        let round = self.machine.decide(self.start + self.now, &self.loaded, &|| Span::ZERO);
         let bounces = round.bounces.clone();
-        let effects = self.machine.settle(round, &CommitOutcome::Committed(LeftOut::default()), EPOCH + self.now);
+        let effects = self.machine.settle(round, &CommitOutcome::Committed(LeftOut::default()), self.start + self.now);
         effects.answers.into_iter().for_each(|(arrival, answer)| self.created(arrival, answer));
         for calls in effects.claims.into_iter().filter_map(|(_, answer)| answer.calls?.ok()) {
             for call in &calls {
@@ -315,14 +358,15 @@ impl<'a> Run<'a> {
         let made = answer.inspect_err(|refusal| self.judge.fail(|| refusal.to_string()));
         for ticket in made.into_iter().flatten().filter_map(|touched| touched.ticket) {
             self.judge.admit(&ticket, index);
-            match (self.trial.policy, arrival.allowed) {
-                (_, None) => {}
-                (Policy::Hooke, Some(allowed)) => {
-                    self.plan(arrival.at + allowed.times(0.5), Event::HalfTime(ticket.id()))
-                }
-                (_, Some(allowed)) => {
-                    self.plan(arrival.at + allowed - self.path_left(&ticket), Event::Expire(ticket.id()))
-                }
+            let (at, event) = match self.trial.policy {
+                Policy::Hooke => (arrival.reaches(0.5, self.start), Event::HalfTime(ticket.id())),
+                _ => (
+                    arrival.reaches(1.0, self.start).map(|at| at - self.path_left(&ticket)),
+                    Event::Expire(ticket.id()),
+                ),
+            };
+            if let Some(at) = at {
+                self.plan(at, event);
             }
         }
     }
@@ -355,7 +399,8 @@ impl<'a> Run<'a> {
     /// Only a ticket's first warning is judged, so one that has had it can catch up on the rest at its next step.
     fn set_wake(&mut self, ticket: &Ticket) {
         let id = ticket.id();
-        let wake = ticket.wake_at().filter(|_| !ticket.is_at_rest() && !ticket.only_runs_late()).map(|at| at - EPOCH);
+        let wake =
+            ticket.wake_at().filter(|_| !ticket.is_at_rest() && !ticket.only_runs_late()).map(|at| at - self.start);
         let replaced = match wake {
             Some(at) => {
                 self.wakes.insert((at, id));
@@ -379,7 +424,7 @@ impl<'a> Run<'a> {
         } else {
             Reply::Succeeded(self.output(task))
         };
-        let at = self.now + takes.min(timeout) + self.trial.scenario.overhead;
+        let at = self.fleet.time_when_done(pool, takes.min(timeout), self.now) + self.trial.scenario.overhead;
         let call_back = |callback| Command::Callback(job.attempt_id, callback);
         let report = match reply {
             reply if claim.is_none() => Some(Command::Reply(job.attempt_id, reply)),

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::arrivals::{Arrival, arrivals};
 use super::file::{EngineModel, ReadFile, ScenarioFile};
-use crate::value::{Json, Name, Span, check_name};
+use super::hours::OfficeHours;
+use crate::value::{Json, Name, Span, Time, check_name};
 use crate::workflow::{Definition, Format, Kind, ParseError, Paths, Task, Workflow, call_cycle};
 
 pub const MAX_SLOTS: u32 = 1_000_000;
@@ -22,6 +23,9 @@ pub struct Scenario {
     pub(super) engines: Vec<EngineModel>,
     pub(super) arrivals: Vec<Arrival>,
     pub(super) overhead: Span,
+    pub(super) hours: OfficeHours,
+    /// All other times count from this.
+    pub(super) start: Time,
 }
 
 /// A workflow, and what the world does about its tasks.
@@ -76,8 +80,12 @@ impl Scenario {
         let target = file.target.unwrap_or(0.99);
         check_target(target)?;
         let graphs: Vec<_> = workflows.iter().map(|modelled| &modelled.workflow).collect();
+        let hours = OfficeHours::new(&file, &graphs)?;
+        let (start, arrivals) = arrivals(&file, &graphs, &hours.calendars, read)?;
         Ok(Self {
-            arrivals: arrivals(&file, &graphs, read)?,
+            arrivals,
+            hours,
+            start,
             workflows,
             engines: file.engines,
             overhead: file.overhead.unwrap_or(Span::from_millis(1)),

@@ -1,7 +1,8 @@
 //! Calendars, and who uses them.
 
 use super::rows::from_row;
-use super::{CatalogChange, Result, Store};
+use super::{CatalogChange, Result, Store, texts};
+use crate::value::{Name, Span, Time};
 
 pub struct CalendarRow {
     pub name: String,
@@ -11,6 +12,16 @@ pub struct CalendarRow {
 }
 
 from_row!(CalendarRow { name, definition, applying });
+
+/// An edit that has yet to reach some tickets.
+pub struct CalendarEdit {
+    name: String,
+    revision: i32,
+    /// The workflows and numbers of the versions that name the calendar.
+    pub versions: Vec<(String, i32)>,
+}
+
+from_row!(CalendarEdit { name, revision, versions });
 
 macro_rules! select_calendars {
     ($rest:literal) => {
@@ -27,9 +38,42 @@ impl Store {
     pub async fn calendar(&self, name: &str) -> Result<Option<CalendarRow>> {
         Ok(sqlx::query_as(select_calendars!("WHERE name = $1")).bind(name).fetch_optional(&self.pool).await?)
     }
+
+    /// Takes up an edit that no replica is applying.
+    pub async fn claim_calendar_edit(&self, now: Time, claim: Span) -> Result<Option<CalendarEdit>> {
+        let sql = "UPDATE calendars SET claimed_until = $2 WHERE name = (
+                       SELECT name FROM calendars WHERE applied_revision < revision AND claimed_until <= $1
+                       ORDER BY claimed_until LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+                   )
+                   RETURNING name, revision,
+                       ARRAY(SELECT (workflow, number) FROM versions WHERE name = ANY (versions.calendars)) AS versions";
+        Ok(sqlx::query_as(sql).bind(now.micros()).bind((now + claim).micros()).fetch_optional(&self.pool).await?)
+    }
+
+    /// Returns whether it is still the latest edit.
+    pub async fn renew_calendar_edit(&self, edit: &CalendarEdit, until: Time) -> Result<bool> {
+        let renew = sqlx::query("UPDATE calendars SET claimed_until = $3 WHERE name = $1 AND revision = $2");
+        Ok(renew.bind(&edit.name).bind(edit.revision).bind(until.micros()).execute(&self.pool).await?.rows_affected()
+            > 0)
+    }
+
+    /// Gives up the claim.
+    pub async fn end_calendar_edit(&self, edit: &CalendarEdit, is_applied: bool) -> Result<()> {
+        let sql = "UPDATE calendars SET claimed_until = $3, applied_revision = greatest(applied_revision, $2)
+                   WHERE name = $1";
+        let end = sqlx::query(sql).bind(&edit.name).bind(is_applied.then_some(edit.revision));
+        end.bind(self.clock.now().micros()).execute(&self.pool).await?;
+        Ok(())
+    }
 }
 
 impl CatalogChange {
+    /// Those of the names that are calendars.
+    pub async fn calendars_among(&mut self, names: &[Name]) -> Result<Vec<String>> {
+        let query = sqlx::query_scalar("SELECT name FROM calendars WHERE name = ANY ($1)").bind(texts(names));
+        Ok(query.fetch_all(&mut *self.0).await?)
+    }
+
     pub async fn calendar(&mut self, name: &str) -> Result<Option<CalendarRow>> {
         Ok(sqlx::query_as(select_calendars!("WHERE name = $1")).bind(name).fetch_optional(&mut *self.0).await?)
     }

@@ -6,7 +6,7 @@ use serde_json::to_string as to_json;
 use super::error::rejection_cause;
 use super::rows::composite;
 use super::schema::FORMAT;
-use super::{Result, Session, StatusKey};
+use super::{Result, Session, StatusKey, spent};
 use crate::replica::CommitResponse;
 use crate::round::{Round, Webhooks, Write};
 use crate::ticket::{Message, Status, WorkState};
@@ -35,6 +35,9 @@ composite!(TicketWrite = "ticket_write" {
     awaiting: Option<Vec<String>>,
     header: String,
     data: Option<String>,
+    sla: Option<String>,
+    used: Option<i64>,
+    spent: Option<Vec<u8>>,
     deadline: Option<i64>,
 });
 composite!(JournalWrite = "journal_write" { ticket: i64, revision: i32, changes: String, history: Option<String> });
@@ -215,6 +218,9 @@ impl TicketWrite {
             awaiting: unless_empty(ticket.awaiting().map(ToString::to_string).collect()),
             header: to_json(header)?,
             data: delta.data_changed.then(|| ticket.data().text().to_owned()),
+            sla: header.sla.as_ref().map(ToString::to_string),
+            used: header.final_reading.map(|reading| reading.used.micros()),
+            spent: header.status.is_finished().then(|| spent::encode(ticket.time_spent())),
         })
     }
 }

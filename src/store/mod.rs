@@ -37,7 +37,7 @@ mod versions;
 mod workflows;
 
 pub use byte_cache::{ByteCache, byte_cache};
-pub use calendars::CalendarRow;
+pub use calendars::{CalendarEdit, CalendarRow};
 pub use catalog::CatalogChange;
 pub use clock::Clock;
 pub use connections::Store;

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use sqlx::AssertSqlSafe;
 
 use super::{Result, StatusKey, Store};
+use crate::calendar::Calendars;
 use crate::ticket::{Header, Summary};
 use crate::value::{Json, TicketId, Time};
 
@@ -31,6 +32,7 @@ pub struct TicketSearch {
     /// Any of these.
     pub status_keys: Vec<String>,
     pub key: Option<String>,
+    pub sla: Option<String>,
     /// All of these: labels as `name=value`, and names of awaited signals.
     pub tags: Vec<String>,
     pub quarantined: Option<bool>,
@@ -105,6 +107,7 @@ const BY_WORKFLOW: SearchIndex = SearchIndex {
 };
 const ONE_VALUE: &str = "(SELECT $5 AS first) AS range";
 const BY_KEY: SearchIndex = SearchIndex { ranges: ONE_VALUE, table: "tickets", first_column: "key", condition: "true" };
+const BY_SLA: SearchIndex = SearchIndex { ranges: ONE_VALUE, table: "tickets", first_column: "sla", condition: "true" };
 const BY_TAG: SearchIndex =
     SearchIndex { ranges: ONE_VALUE, table: "ticket_tags", first_column: "tag", condition: "true" };
 
@@ -124,6 +127,7 @@ const FILTER: &str = "
         FROM tickets LEFT JOIN quarantine ON ticket = candidate.id WHERE id = candidate.id AND CASE
             WHEN standing <> ALL ($4) OR workflow <> $5 OR version <> $6 OR (cause IS NOT NULL) <> $9 THEN false
             WHEN finished_at < $10 OR finished_at >= $11 OR (deadline IS NOT NULL) <> $12 THEN false
+            WHEN $13::text IS NOT NULL AND sla IS DISTINCT FROM $13 THEN false
             ELSE (key = $7 OR $7 IS NULL) AND labels || awaiting || '{}'::text[] @> $8 END
         LIMIT 1
     ) ticket
@@ -165,6 +169,7 @@ impl TicketSearch {
         }
         let mut indexes: Vec<_> = self.tags.iter().map(|tag| (&BY_TAG, Some(tag.as_str()))).collect();
         indexes.extend((self.quarantined == Some(true)).then_some((&BY_QUARANTINE, None)));
+        indexes.extend(self.sla.as_deref().map(|sla| (&BY_SLA, Some(sla))));
         let by_workflow = self.workflow.is_some() || self.version.is_some();
         indexes.push((if by_workflow { &BY_WORKFLOW } else { &BY_STATUS_KEY }, self.workflow.as_deref()));
         indexes
@@ -177,6 +182,7 @@ impl Store {
         search: &TicketSearch,
         after: Option<Position>,
         limit: usize,
+        calendars: &Calendars,
         now: Time,
     ) -> Result<ResultPage<Summary, Position>> {
         let (mut rows, mut bytes_left, began) = (Vec::<Summary>::new(), PAGE_BYTES, Instant::now());
@@ -200,7 +206,7 @@ impl Store {
                     ..Header::default()
                 });
                 let data = data.parse().unwrap_or_else(|_| Json::null());
-                rows.push(Summary { quarantined, ..Summary::new(id, header, data, now) });
+                rows.push(Summary { quarantined, ..Summary::new(id, header, data, calendars, now) });
             }
             let Some(last) = next.filter(|_| began.elapsed() < MAX_SEARCH) else {
                 return Ok(ResultPage { rows, next });
@@ -225,7 +231,7 @@ impl Store {
         let filter = filter.bind(&search.key).bind(&search.tags).bind(search.quarantined);
         let (from, to) = search.finished.as_ref().map(|span| (span.start.micros(), span.end.micros())).unzip();
         let filter = filter.bind(from).bind(to).bind(search.by_deadline.then_some(first.deadline.is_some()));
-        let matches: Vec<MatchRow> = filter.fetch_all(&self.pool).await?;
+        let matches: Vec<MatchRow> = filter.bind(&search.sla).fetch_all(&self.pool).await?;
         Ok(matches.into_iter().map(|row| (*candidates[row.0 as usize - 1], row)).collect())
     }
 

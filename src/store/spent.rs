@@ -7,7 +7,6 @@
 use crate::report::TimeSpent;
 use crate::workflow::TaskIndex;
 
-#[cfg_attr(not(test), expect(dead_code))]
 pub(super) fn encode(tasks: impl Iterator<Item = (TaskIndex, TimeSpent)>) -> Vec<u8> {
     let mut bytes = Vec::new();
     for (task, spent) in tasks {

@@ -97,12 +97,13 @@ impl CatalogChange {
                        INSERT INTO workflows (name, newest_version, default_version) VALUES ($1, $2, $3)
                        ON CONFLICT (name) DO UPDATE SET newest_version = $2, default_version = $3
                    )
-                   INSERT INTO versions (workflow, number, definition, calls, published_by)
-                   VALUES ($1, $2, $4, $5, $6) RETURNING published_at";
+                   INSERT INTO versions (workflow, number, definition, calls, published_by, calendars)
+                   VALUES ($1, $2, $4, $5, $6, $7) RETURNING published_at";
         let WorkflowSummary { name, newest_version, default_version } = &new.workflow;
         let calls = workflow.calls();
         let query = sqlx::query_scalar(sql).bind(name).bind(newest_version).bind(default_version);
-        Ok(query.bind(definition).bind(texts(&calls)).bind(&new.published_by).fetch_one(&mut *self.0).await?)
+        let query = query.bind(definition).bind(texts(&calls)).bind(&new.published_by);
+        Ok(query.bind(texts(&workflow.calendars)).fetch_one(&mut *self.0).await?)
     }
 
     pub async fn set_default(&mut self, name: &str, number: u32) -> Result<WorkflowSummary> {

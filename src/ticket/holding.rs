@@ -67,7 +67,7 @@ impl Ticket {
             item: id.item,
             ticket_key: self.header().key.clone(),
             deadline: self.task(id.step.task).deadline.filter(|_| !id.step.undo),
-            is_clock_stopped: self.header().clock_stopped_at.is_some(),
+            is_clock_stopped: self.header().clock_stopped_at().is_some(),
             is_open: open.is_some(),
             expires_at: open
                 .and_then(|it| if let AttemptStage::Accepted(until) = it.stage { Some(until) } else { None }),

@@ -31,5 +31,5 @@ mod view;
 pub use holding::{Holding, HoldingEnd};
 pub use model::*;
 pub use state::{Blob, Delta, JournalEntry, StoredTicket, Ticket};
-pub use transitions::{Context, Planner, Quota, StartOutcome};
+pub use transitions::{Context, Planner, Quota, SlaScope, StartOutcome};
 pub use view::*;

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 
 use super::model::*;
 use super::state::{Blob, Part, PayloadKey, Ticket};
+use crate::calendar::Calendars;
 use crate::value::{Json, Name, Rfc3339, TicketId, TicketValue, Time};
 use crate::workflow::{TaskIndex, Version};
 
@@ -27,7 +28,14 @@ pub struct Summary {
     pub data: Json,
     pub labels: BTreeMap<String, String>,
     pub created_at: Rfc3339,
+    /// When its clock started.
+    pub opened_at: Rfc3339,
+    /// While its clock stands, what it would be if the clock started again now.
     pub deadline: Option<Rfc3339>,
+    /// The name of its SLA.
+    #[schema(value_type = Option<String>, required)]
+    pub sla: Option<Name>,
+    pub clock: ClockView,
     pub value: TicketValue,
     pub finished_at: Option<Rfc3339>,
     pub late: bool,
@@ -41,6 +49,23 @@ pub struct Summary {
     /// Why Hooke has set the ticket aside, if it has. `retry` tries it again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quarantined: Option<String>,
+}
+
+/// How much of its time a ticket has used.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = Clock)]
+pub struct ClockView {
+    /// Whether it stands, as that of a finished ticket does. Outside open hours it counts nothing, but is not stopped.
+    pub stopped: bool,
+    /// The open time since `opened_at`, less the time stopped.
+    pub used_ms: i64,
+    /// The open time until the deadline, which is negative once that has passed. Null without a deadline.
+    #[schema(required)]
+    pub left_ms: Option<i64>,
+    /// The calendar that it counts in. Without one it counts day and night.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub calendar: Option<Name>,
 }
 
 /// When the ticket is expected to finish, or when it did.
@@ -151,6 +176,7 @@ pub enum TaskStatus {
 #[derive(Clone, Debug, Default)]
 pub struct LiveStatus {
     pub now: Time,
+    pub calendars: Calendars,
     pub forecast: Option<Forecast>,
     pub waiting_for: BTreeMap<TaskIndex, WaitingFor>,
     /// The [`Ticket::unloaded_outputs`], by the ids of their blobs.
@@ -160,7 +186,18 @@ pub struct LiveStatus {
 
 impl Summary {
     /// With the stored forecast.
-    pub fn new(id: TicketId, header: Header, data: Json, now: Time) -> Self {
+    pub fn new(id: TicketId, header: Header, data: Json, calendars: &Calendars, now: Time) -> Self {
+        // A stop that began under Hooke 0.1 has no clock, and moves the deadline only when it ends, as it was promised to.
+        let deadline =
+            if header.clock.is_some() { header.deadline_if_restarted(calendars, now) } else { header.deadline };
+        let opened_at = header.opened_at();
+        let Reading { used, left } = header.reading(calendars, now);
+        let clock = ClockView {
+            stopped: header.clock_stopped_at().is_some() || !matches!(header.status, Status::Running | Status::Paused),
+            used_ms: used.millis(),
+            left_ms: left.map(|left| left.millis()),
+            calendar: header.calendar.clone(),
+        };
         let late = header.is_late(now);
         let at_risk = header.is_at_risk() || (late && header.finished_at.is_none());
         let Forecast { finish_at, chance, why, lacks_engine, .. } = header.forecast.unwrap_or_default();
@@ -180,7 +217,10 @@ impl Summary {
             data,
             labels: header.labels,
             created_at: Rfc3339(header.created_at),
-            deadline: header.deadline.map(Rfc3339),
+            opened_at: Rfc3339(opened_at),
+            deadline: deadline.map(Rfc3339),
+            sla: header.sla,
+            clock,
             finished_at: header.finished_at.map(Rfc3339),
             value: header.value,
             late,
@@ -194,8 +234,8 @@ impl Summary {
 }
 
 impl Ticket {
-    pub fn summary(&self, now: Time) -> Summary {
-        Summary::new(self.id(), self.header().clone(), self.data().clone(), now)
+    pub fn summary(&self, calendars: &Calendars, now: Time) -> Summary {
+        Summary::new(self.id(), self.header().clone(), self.data().clone(), calendars, now)
     }
 
     /// The tasks that wait in a queue, or whose compensation does, each with its work as the scheduler knows it.
@@ -234,7 +274,7 @@ impl Ticket {
     pub fn live_summary(&self, live_status: &LiveStatus) -> Summary {
         let forecast = live_status.forecast.as_ref().or(self.header().forecast.as_ref()).cloned();
         let header = Header { forecast, outcome: self.outcome(), ..self.header().clone() };
-        let summary = Summary::new(self.id(), header, self.data().clone(), live_status.now);
+        let summary = Summary::new(self.id(), header, self.data().clone(), &live_status.calendars, live_status.now);
         Summary { quarantined: live_status.quarantined.clone(), ..summary }
     }
 
@@ -244,7 +284,8 @@ impl Ticket {
                 Some(state) => self.task_view(task, state, live_status),
                 None => TaskView { status: self.unreached(), pass: 1, ..TaskView::default() },
             };
-            (definition.id.clone(), view)
+            let deadline = self.shown_deadline(task, &live_status.calendars, live_status.now).map(Rfc3339);
+            (definition.id.clone(), TaskView { deadline, ..view })
         });
         TicketView { summary: self.live_summary(live_status), tasks: tasks.collect() }
     }
@@ -304,7 +345,7 @@ impl Ticket {
                 None => self.output(task).cloned(),
             },
             error: state.error.clone().or_else(|| current().find_map(|run| run.error.clone())),
-            deadline: state.deadline.map(Rfc3339),
+            deadline: None,
             started_at: state.started_at.map(Rfc3339),
             finished_at: state.finished_at.map(Rfc3339),
             items: state.items.map(|total| ItemCounts {

@@ -36,6 +36,8 @@ pub const LISTED_NAMES: usize = 100;
 pub const OUTPUT_SCHEMAS: usize = 500;
 /// The path and query of a task's `request`. Servers commonly refuse more.
 pub const REQUEST_PATH_BYTES: usize = 8 << 10;
+/// The SLAs of one definition, and the different calendars that it names.
+pub const SLAS: usize = 100;
 pub const CHILD_DEPTH: u8 = 16;
 /// Signals that one ticket keeps for tasks that do not wait yet.
 pub const EARLY_SIGNALS: usize = 1_000;

@@ -171,7 +171,12 @@ impl Builder<'_> {
             0 => task.sleep = Some(SleepDefinition::For(span)),
             1 => {
                 let timeout = self.one_in(2).then(|| span.times(100.0));
-                task.signal = Some(SignalDefinition { name: task.id.clone(), timeout, early: None });
+                task.signal = Some(SignalDefinition {
+                    name: task.id.clone(),
+                    timeout,
+                    stop_clock: self.one_in(3).then_some(true),
+                    early: None,
+                });
             }
             _ => {
                 task.pool = self.one_in(4).then(|| PoolDefinition::Named("other".into()));

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
-use super::definition::Tolerance;
-use super::{DataSchema, Expression, RequestTemplate};
+use super::definition::{Percent, Tolerance};
+use super::{DataSchema, Expression, RequestTemplate, Sla};
 use crate::value::{Name, Span, TicketValue, VersionId};
 
 /// A published workflow.
@@ -26,6 +26,11 @@ pub struct Version {
 pub struct Workflow {
     pub name: Name,
     pub deadline: Option<Span>,
+    pub slas: Vec<Sla>,
+    /// Those that its SLAs and sleeps name, each once.
+    pub calendars: Vec<Name>,
+    /// The signals that stop the ticket's clock while they wait.
+    pub clock_stoppers: Vec<TaskIndex>,
     pub value: TicketValue,
     pub when_late: WhenLate,
     pub on_failure: OnFailure,
@@ -116,6 +121,7 @@ pub enum Kind {
         name: Name,
         timeout: Option<Span>,
         early: bool,
+        stop_clock: bool,
     },
     Sleep(Sleep),
     Call {
@@ -127,6 +133,13 @@ pub enum Kind {
 pub enum Sleep {
     For(Span),
     Until(Expression),
+    /// For so much of a calendar's open time.
+    Open {
+        span: Span,
+        calendar: Name,
+    },
+    /// Until this part of the ticket's time is used.
+    Sla(Percent),
 }
 
 #[derive(Debug)]
@@ -268,11 +281,21 @@ impl std::fmt::Display for Sleep {
         match self {
             Self::For(span) => span.fmt(f),
             Self::Until(time) => write!(f, "until {}", time.source()),
+            Self::Open { span, calendar } => write!(f, "{span} of {calendar} hours"),
+            Self::Sla(share) => write!(f, "until {share} of the SLA"),
         }
     }
 }
 
 impl Task {
+    pub fn sleep(&self) -> Option<&Sleep> {
+        if let Kind::Sleep(sleep) = &self.kind { Some(sleep) } else { None }
+    }
+
+    pub fn stops_clock(&self) -> bool {
+        matches!(self.kind, Kind::Signal { stop_clock: true, .. })
+    }
+
     /// The pools that it may run in. There are none unless an engine runs it.
     pub fn pools(&self) -> &[Name] {
         match (&self.kind, &self.pool_choice) {

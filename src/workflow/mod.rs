@@ -18,6 +18,7 @@ mod graph;
 mod plan;
 mod request;
 mod schema_fields;
+mod sla;
 mod violation;
 mod warnings;
 
@@ -30,6 +31,7 @@ pub use expression::{Evaluator, Expression, Fact, Scope};
 pub use graph::*;
 pub use plan::{Paths, Plan, PlannedTask};
 pub use request::{ApiRequest, Method, RequestTemplate};
+pub use sla::Sla;
 pub use violation::{Violation, ViolationCode};
 
 /// The definition in `yaml`, with its graph.

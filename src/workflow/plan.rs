@@ -11,7 +11,8 @@ impl Task {
     /// The time that the plan allows it.
     pub fn planned_duration(&self) -> Span {
         match self.kind {
-            Kind::Sleep(Sleep::For(span)) => span,
+            Kind::Sleep(Sleep::For(span) | Sleep::Open { span, .. }) => span,
+            Kind::Signal { stop_clock: true, .. } => Span::ZERO,
             _ => self.duration.map_or(Span::ZERO, |bounds| bounds.max),
         }
     }
@@ -80,9 +81,10 @@ impl Paths {
     }
 
     fn is_cut_short(&self, workflow: &Workflow, task: TaskIndex) -> bool {
-        let ends_first =
-            |&named: &TaskIndex| !self.is_dropped(named) && self.earliest_end(named) < self.earliest_end(task);
-        workflow[task].until.iter().any(ends_first)
+        // A sleep on the SLA has no length of its own. The plan is that the work is done before it ends.
+        let watches_sla = |task: TaskIndex| matches!(workflow[task].sleep(), Some(Sleep::Sla(_)));
+        let is_earlier = |named| watches_sla(task) || self.earliest_end(named) < self.earliest_end(task);
+        workflow[task].until.iter().any(|&named| !self.is_dropped(named) && !watches_sla(named) && is_earlier(named))
     }
 
     pub fn is_dropped(&self, task: TaskIndex) -> bool {

@@ -9,6 +9,9 @@ const MAX_WARNINGS: usize = 20;
 pub fn of(workflow: &Workflow, critical_path: Span) -> Vec<String> {
     let too_long = workflow.deadline.filter(|&deadline| deadline < critical_path);
     let too_long = too_long.map(|deadline| format!("the critical path is past the deadline of {deadline}"));
+    let too_short = workflow.slas.iter().filter(|sla| sla.within < critical_path);
+    let too_short =
+        too_short.map(|sla| format!("the critical path is past the {} of SLA {}", sla.within, quote(&sla.name)));
     let timers = side_timers(workflow).map(|task| {
         format!(
             "task {} sleeps beside other work and nothing withdraws it, so every ticket waits for it and then runs what \
@@ -16,7 +19,7 @@ pub fn of(workflow: &Workflow, critical_path: Span) -> Vec<String> {
             quote(&workflow[task].id)
         )
     });
-    too_long.into_iter().chain(timers).take(MAX_WARNINGS).collect()
+    too_long.into_iter().chain(too_short).chain(timers).take(MAX_WARNINGS).collect()
 }
 
 /// The sleeps without `until` whose branch never joins another, and that either begin that branch or follow a reminder.

@@ -3,6 +3,7 @@
 mod harness;
 
 mod api;
+mod business_time;
 mod check;
 mod console;
 mod docs;
@@ -15,6 +16,7 @@ mod quotes;
 mod recipes;
 mod released;
 mod replicas;
+mod reports;
 mod retention;
 mod schedules;
 mod tickets;

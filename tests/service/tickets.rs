@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
+use crate::business_time::office;
 use crate::harness::{Endpoint, Service, chain, text, until};
 
 #[tokio::test]
 async fn the_example_workflows_publish() {
     let service = Service::start().await;
+    service.put("/v1/calendars/office", office(&[])).await.expect(201);
     for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/workflows")).unwrap() {
         let request =
             service.request(reqwest::Method::POST, "/v1/workflows").header("content-type", "application/yaml");

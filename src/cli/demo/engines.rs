@@ -13,21 +13,17 @@ use tokio::net::TcpListener;
 pub const PREFIX: &str = "demo-";
 
 /// Each pool has two engines with this many slots. Only `scoring` is meant to run short.
-const POOLS: [(&str, u32); 7] = [
-    ("default", 2),
-    ("claims", 4),
-    ("scoring", 4),
-    ("payments", 8),
-    ("helpdesk", 2),
-    ("messages", 2),
-    ("warehouse", 3),
-];
+const POOLS: [(&str, u32); 7] =
+    [("default", 2), ("claims", 4), ("scoring", 4), ("payments", 8), ("chat", 2), ("messages", 2), ("warehouse", 3)];
 
 /// Serves on loopback, and returns the name and registration of each engine.
 pub async fn start() -> Result<Vec<(String, Value)>> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}/", listener.local_addr()?);
-    tokio::spawn(axum::serve(listener, Router::new().route("/", post(work))).into_future());
+    tokio::spawn(
+        axum::serve(listener, Router::new().route("/", post(work)).route("/channels/{team}/messages", post("sent")))
+            .into_future(),
+    );
     let pair = |(pool, slots)| {
         [1, 2].map(|n| (format!("{PREFIX}{pool}-{n}"), json!({"url": url, "pool": pool, "slots": slots})))
     };
@@ -47,8 +43,7 @@ async fn work(Json(call): Json<TaskRequest>) -> Result<Json<Value>, (StatusCode,
     Ok(Json(match call.task.as_str() {
         "check_policy" => json!({"covered": chance(97)}),
         "score" => json!({"risk": f64::from(fastrand::u8(..75)) / 100.0}),
-        "diagnose" => json!({"needs_downtime": chance(30)}),
-        "fix" if chance(5) => return Err((StatusCode::CONFLICT, "the host is locked by another change")),
+        "charge" if chance(2) => return Err((StatusCode::CONFLICT, "the account is locked for a review")),
         "charge" => json!({"paid": chance(95)}),
         "book_carrier" if chance(10) => return Err((StatusCode::BAD_GATEWAY, "the carrier's system is down")),
         "book_carrier" => json!({"tracking": format!("HK{}", fastrand::u32(100_000..1_000_000))}),

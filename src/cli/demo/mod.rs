@@ -3,6 +3,7 @@
 mod client;
 mod desk;
 mod engines;
+mod incidents;
 mod traffic;
 
 use anyhow::{Result, ensure};
@@ -39,6 +40,7 @@ async fn run_samples(args: &ServeArgs, url: String) -> Result<()> {
         let only_samples = client.items("/v1/engines?limit=1000").await?.iter().all(is_sample);
         ensure!(only_samples, "this database has engines of its own; run the demo without a database URL");
     }
+    incidents::put_calendar(&client).await?;
     for workflow in WORKFLOWS {
         client.send(Method::POST, "/v1/workflows", "application/yaml", workflow.into()).await?;
     }
@@ -47,7 +49,7 @@ async fn run_samples(args: &ServeArgs, url: String) -> Result<()> {
     }
     let desk = Desk::open(&client).await?;
     print_welcome(&client, &desk.visitor_key);
-    tokio::join!(traffic::run(&client), desk.run(&client)).0
+    tokio::join!(traffic::run(&client), desk.run(&client), incidents::run(&client)).0
 }
 
 fn print_welcome(ApiClient { url, key, .. }: &ApiClient, desk_key: &str) {

@@ -35,9 +35,8 @@ const RECOVERY: Phase =
 pub async fn run(client: &ApiClient) -> Result<()> {
     tokio::join!(
         claims(client),
-        orders_and_incidents(client),
+        orders(client),
         send_signals(client, "verdict", json!({"accept": true}), Duration::from_millis(100)),
-        send_signals(client, "approval", json!({"approved": true}), Duration::from_secs(10)),
         send_signals(client, "reply", json!({"solved": true}), Duration::from_secs(15)),
         send_signals(client, "feedback", json!({"solved": true}), Duration::from_secs(2)),
     );
@@ -75,9 +74,9 @@ async fn report(client: &ApiClient, phase: &Phase, finished: &[Value]) -> Result
     Ok(())
 }
 
-async fn orders_and_incidents(client: &ApiClient) {
+async fn orders(client: &ApiClient) {
     loop {
-        log_error(client.call(Method::POST, "/v1/tickets/batch", json!({"tickets": [order(), incident()]})).await);
+        log_error(client.call(Method::POST, "/v1/tickets", order()).await);
         sleep(Duration::from_millis(1500)).await;
     }
 }
@@ -106,13 +105,4 @@ fn order() -> Value {
     let customer = format!("C-{}", fastrand::u32(1000..10_000));
     let total = fastrand::u32(20..400);
     ticket("order", "30s", json!({"customer": customer, "address": "1 Spring Lane", "total": total, "items": items}))
-}
-
-fn incident() -> Value {
-    let (summary, priority, deadline) = match fastrand::u8(..4) {
-        0 => ("Checkout is down", 1, "30s"),
-        1 => ("Search is slow", 2, "2m"),
-        _ => ("The printer is jammed", 3, "10m"),
-    };
-    ticket("incident", deadline, json!({"summary": summary, "priority": priority}))
 }

@@ -152,7 +152,7 @@ fn has_changed() -> Problem {
 /// What every action but a signal depends on. The progress of a running ticket is no part of it.
 fn state(ticket: &Ticket) -> String {
     let header = ticket.header();
-    fingerprint(&(header.status, header.version, header.finished_at, header.clock_stopped_at))
+    fingerprint(&(header.status, header.version, header.finished_at, header.timers_stopped_at))
 }
 
 /// Which of its waits for a signal are over, and so which the next signal would answer.
@@ -214,6 +214,11 @@ pub fn buttons(
                 (signal(&signal_shown, &signals, typed(|form| &form.signal), typed(|form| &form.body)))
             }
             @if ticket.may_pause().is_ok() { (pause(&shown, reason(TicketButton::Pause))) }
+            @if ticket.may_stop_clock_in_pause() {
+                form #stop-clock method="post" {
+                    (shown) (hidden("stop_clock", "true")) button name="action" value="pause" { "Stop the clock" }
+                }
+            }
             (rewind(ticket, &shown, reason(TicketButton::Rewind), sent.and_then(|form| form.task.as_ref())))
             @if ticket.may_migrate().is_ok() && newest > 1 {
                 @let fields = migration::fields(typed(|form| &form.version), newest, typed(|form| &form.rename));

@@ -20,6 +20,7 @@ use super::parts::{self, Tone, card};
 use super::session::Session;
 use super::{idempotency, outage, text};
 use crate::api::{Client, Code, FormQuery, Page, Paging, Path, Problem, Result};
+use crate::calendar::Zone;
 use crate::runtime::LiveTicket;
 use crate::ticket::{HistoryEntry, Status, Summary, TicketView};
 use crate::value::TicketId;
@@ -106,7 +107,7 @@ async fn whole_page(session: Session, id: TicketId, query: TicketQuery, feedback
             }
             @if let Some(sent) = &feedback { (sent.form.refused_answer(&session, &live.ticket, &view)) }
             @for pool in pools.iter().filter(|pool| pool.down) { (outage::notice(pool, session.now)) }
-            (body(&live, &view, &history, &query))
+            (body(&live, &view, &history, &query, &session.zone))
         };
         // A refresh would wipe the feedback away.
         let is_live = feedback.is_none() && !view.summary.status.is_finished();
@@ -137,7 +138,13 @@ fn title(ticket: &Summary) -> Markup {
     }
 }
 
-fn body(live: &LiveTicket, view: &TicketView, history: &Page<HistoryEntry>, query: &TicketQuery) -> Markup {
+fn body(
+    live: &LiveTicket,
+    view: &TicketView,
+    history: &Page<HistoryEntry>,
+    query: &TicketQuery,
+    zone: &Zone,
+) -> Markup {
     let ticket = &view.summary;
     let workflow = &live.ticket.version().workflow;
     let graph = parts::graph(workflow, &|task| {
@@ -147,7 +154,7 @@ fn body(live: &LiveTicket, view: &TicketView, history: &Page<HistoryEntry>, quer
     let tone = if ticket.status == Status::Failed || ticket.quarantined.is_some() { Tone::Bad } else { deadline_tone };
     html! {
         p #why.notice.(tone) { (why(live, view)) }
-        (figures::tiles(ticket, live.live_status.now))
+        (figures::tiles(ticket, live.live_status.now, zone))
         div #parts.columns.wide[parts::is_large(workflow)] {
             div.stack {
                 (timeline::card(live, view, query.all_tasks))

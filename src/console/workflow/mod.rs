@@ -157,13 +157,20 @@ fn title(shown: &WorkflowVersion) -> Markup {
 }
 
 fn tiles(shown: &WorkflowVersion, workflow: &Workflow) -> Markup {
-    let deadline = workflow.deadline.map_or_else(|| "none".into(), text::span);
+    let slas = workflow.slas.iter().map(|sla| match &sla.calendar {
+        Some(calendar) => format!("{} {} in {calendar}", sla.name, text::hours(sla.within)),
+        None => format!("{} {}", sla.name, text::span(sla.within)),
+    });
+    let (deadline, note) = match workflow.slas.is_empty() {
+        true => (workflow.deadline.map_or_else(|| "none".into(), text::span), "unless a ticket has its own".into()),
+        false => ("by SLA".into(), slas.collect::<Vec<_>>().join(", ")),
+    };
     let along = format!("through {}", text::counted(shown.plan.critical_path.len() as u64, "task"));
     html! {
         div.tiles.small {
             (tile("Tasks", Tone::Idle, text::number(workflow.tasks.len() as u64), "in this version"))
             (tile("Critical path", Tone::Idle, text::millis(shown.plan.critical_path_ms), along))
-            (tile("Deadline", Tone::Idle, deadline, "unless a ticket has its own"))
+            (tile("Deadline", Tone::Idle, deadline, note))
             (tile("On failure", Tone::Idle, text::of(&workflow.on_failure), format!("when late: {}", text::of(&workflow.when_late))))
         }
     }

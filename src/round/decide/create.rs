@@ -63,7 +63,8 @@ impl<T> Decider<'_, T> {
 
     pub(super) fn create_child(&mut self, id: TicketId, start: &Start) -> Decision {
         let (request, caller) = start.request();
-        Ok(self.admit_to_version(&request)?.map(|admitted| {
+        let admitted = self.admit_to_version(&request)?;
+        Ok(admitted.and_then(|new| new.choose_sla(id, &mut self.machine.evaluator, self.now)).map(|admitted| {
             self.make(id, admitted, &caller, Some(start.parent));
             smallvec![]
         }))
@@ -109,7 +110,10 @@ impl<T> Decider<'_, T> {
         Ok(self.admit_to_version(request)?.and_then(|admitted| {
             match admitted.version.workflow.pool_among(&self.machine.full_pools) {
                 Some(pool) => Err(Refusal::PoolFull(pool.clone())),
-                None => Ok(Creation::New(self.machine.ids.issue(self.now), admitted)),
+                None => {
+                    let id = self.machine.ids.issue(self.now);
+                    Ok(Creation::New(id, admitted.choose_sla(id, &mut self.machine.evaluator, self.now)?))
+                }
             }
         }))
     }

@@ -21,7 +21,7 @@ use super::queues::{CommandClass, FairnessGroup};
 use super::{Command, CommandResult, Quarantined, ReadResults, Round, StateMachine, Touched, WakeReason};
 use super::{WorkNotice, Write, catch_panic, webhook};
 use crate::ticket::{Action, Actor, Context, Message, MessageBody, Quota, Refusal, Reply, Ticket};
-use crate::value::{AttemptId, Name, TicketId, Time};
+use crate::value::{AttemptId, Name, TicketId, Time, limits};
 
 struct Decider<'a, T> {
     machine: &'a mut StateMachine<T>,
@@ -61,6 +61,7 @@ impl<T> StateMachine<T> {
             connected_at: self.connected_at,
             quota,
             full_pools: &self.full_pools,
+            calendars: &self.catalog.calendars,
             planner: &mut self.scheduler,
             evaluator: &mut self.evaluator,
             ids: &mut self.ids,
@@ -116,6 +117,8 @@ impl<T> Decider<'_, T> {
     /// A panic costs the command's ticket, and nothing else.
     fn apply_catching_panic(&mut self, command: &Command) -> Decision {
         self.quota = self.slice.quota().beyond(command.estimated_bytes());
+        // The SLAs of all tickets that one command makes are chosen within this.
+        self.machine.evaluator.allow(limits::TASK_STEPS);
         let touched_before = self.machine.in_flight.touched.len();
         catch_panic(|| self.apply(command)).unwrap_or_else(|cause| match command.ticket() {
             Some(ticket) => {
@@ -323,7 +326,7 @@ impl<T> Decider<'_, T> {
     fn seal_ticket(&mut self, id: TicketId) {
         match self.machine.cache.seal(id) {
             Some((ticket, Some(delta))) => {
-                let webhooks = webhook::of(&ticket, &delta.history, &self.machine.catalog.subscriptions);
+                let webhooks = webhook::of(&ticket, &delta.history, &self.machine.catalog);
                 self.round.writes.push(Write { ticket, delta, webhooks });
             }
             Some((ticket, None)) => self.round.checks.push((id, ticket.revision())),

@@ -1,3 +1,4 @@
+mod office_hours;
 mod outcomes;
 mod people;
 mod processes;

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
-use super::{Failure, Forecast, Trace, is_default};
+use super::{Failure, Forecast, Reading, Trace, is_default};
+use crate::calendar::TicketClock;
 use crate::value::{Name, Span, TicketId, TicketValue, Time, VersionId};
 use crate::workflow::WhenLate;
 
@@ -60,7 +61,28 @@ pub struct Header {
     #[serde(skip_serializing_if = "is_default")]
     pub labels: BTreeMap<String, String>,
     pub created_at: Time,
+    /// When its clock started, if the request said so.
+    pub opened_at: Option<Time>,
+    /// While its clock stands, what this would be had the stop been over at once.
     pub deadline: Option<Time>,
+    /// Whether a request, a patch or its parent has set `deadline`, which no SLA then overrides.
+    #[serde(skip_serializing_if = "is_default")]
+    pub own_deadline: bool,
+    /// The same for `value`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub own_value: bool,
+    pub sla: Option<Name>,
+    /// What its clock shows at the deadline, if that comes from the SLA.
+    pub within: Option<Span>,
+    /// The one in which its clock then counts.
+    pub calendar: Option<Name>,
+    /// The sum of the revisions of its version's calendars, when its times were last worked out. Each edit raises it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub calendar_revisions: u32,
+    /// Kept from its first stop on.
+    pub clock: Option<Box<TicketClock>>,
+    /// What its clock showed when it finished or its undo began, unless the other fields tell that.
+    pub final_reading: Option<Reading>,
     pub finished_at: Option<Time>,
     #[serde(skip_serializing_if = "is_default")]
     pub value: TicketValue,
@@ -76,7 +98,9 @@ pub struct Header {
     pub forecast: Option<Forecast>,
     #[serde(rename = "review_at")]
     pub reforecast_at: Option<Time>,
-    pub clock_stopped_at: Option<Time>,
+    /// Since when it has been paused with `stop_clock`, which stops its timers too.
+    #[serde(rename = "clock_stopped_at")]
+    pub timers_stopped_at: Option<Time>,
     /// Set for good once a cancel or an undo has begun: the status that the ticket will end in.
     pub undo_ends_in: Option<Status>,
     pub parent: Option<Parent>,
@@ -110,7 +134,7 @@ impl Header {
     }
 
     pub(in crate::ticket) fn is_late(&self, now: Time) -> bool {
-        let clock = self.finished_at.or(self.clock_stopped_at).unwrap_or(now);
+        let clock = self.finished_at.or(self.clock_stopped_at()).unwrap_or(now);
         self.late || self.running_deadline().is_some_and(|deadline| clock > deadline)
     }
 
@@ -119,9 +143,9 @@ impl Header {
         self.deadline.filter(|_| self.undo_ends_in.is_none())
     }
 
-    /// How far deadlines and timers would move if a stopped clock started again now.
+    /// How far stopped timers would move if they started again now.
     pub(in crate::ticket) fn time_stopped(&self, now: Time) -> Span {
-        self.clock_stopped_at.map_or(Span::ZERO, |stopped_at| (now - stopped_at).max(Span::ZERO))
+        self.timers_stopped_at.map_or(Span::ZERO, |stopped_at| (now - stopped_at).max(Span::ZERO))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Plain data: the parts of a ticket, and what goes into and out of one. Their serde forms are the stored format.
 
 mod claim;
+mod clock;
 mod dispatch;
 mod failure;
 mod forecast;
@@ -15,6 +16,7 @@ mod trace;
 mod work;
 
 pub use claim::*;
+pub use clock::*;
 pub use dispatch::*;
 pub use failure::*;
 pub use forecast::*;

@@ -8,7 +8,7 @@ use serde_with::rust::double_option;
 use utoipa::ToSchema;
 
 use super::{Status, Trace};
-use crate::value::{Json, JsonError, Name, TicketId, TicketValue, VersionId, When, check_name, limits};
+use crate::value::{Json, JsonError, Name, Rfc3339, TicketId, TicketValue, VersionId, When, check_name, limits};
 use crate::workflow::{Version, Violation, WhenLate, Workflow};
 
 /// Who asks.
@@ -54,10 +54,13 @@ pub struct NewTicket {
     #[schema(value_type = Value)]
     #[serde(default)]
     pub data: Option<Json>,
-    /// A duration from now, or an RFC 3339 time. The workflow's `deadline` if absent.
+    /// A duration from now, or an RFC 3339 time. That of the workflow or its SLA if absent.
     #[schema(value_type = Option<String>, example = "4h")]
     pub deadline: Option<When>,
-    /// The workflow's `value` if absent.
+    /// When its clock started, as for a case that came in earlier. Now if absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opened_at: Option<Rfc3339>,
+    /// That of the workflow or its SLA if absent.
     pub value: Option<TicketValue>,
     /// The workflow's `when_late` if absent.
     pub when_late: Option<WhenLate>,
@@ -86,7 +89,7 @@ pub struct Patch {
     #[schema(value_type = Option<String>, example = "30m")]
     #[serde(default, with = "double_option")]
     pub deadline: Option<Option<When>>,
-    /// Null for the workflow's. Its children get it too.
+    /// Null for that of the workflow or its SLA. Its children get it too.
     #[serde(default, with = "double_option")]
     pub value: Option<Option<TicketValue>>,
     /// Merged into the labels; one set to null goes.
@@ -222,6 +225,9 @@ impl NewTicket {
         if let Some(value) = self.value {
             digest.update(format!("value {} ", value.get()).as_bytes());
         }
+        if let Some(opened_at) = self.opened_at {
+            digest.update(format!("opened {opened_at} ").as_bytes());
+        }
         if let Some(data) = &self.data {
             data.canonical(&mut |piece| digest.update(piece.as_bytes()));
         }
@@ -272,6 +278,8 @@ pub struct Admitted<'a> {
     pub request: &'a NewTicket,
     pub version: Arc<Version>,
     pub data: Json,
+    /// The position of its SLA, once that is chosen.
+    pub(in crate::ticket) sla: Option<usize>,
 }
 
 impl NewTicket {
@@ -283,7 +291,7 @@ impl NewTicket {
             (checked, verdict) if *checked == version.id => verdict.clone()?,
             _ => check()?,
         }
-        Ok(Admitted { request: self, version, data })
+        Ok(Admitted { request: self, version, data, sla: None })
     }
 }
 

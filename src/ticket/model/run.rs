@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{Choice, Failure, Open, PermitStage, Step, is_default};
+use crate::calendar::TicketClock;
 use crate::value::{Name, ReplicaId, Span, TicketId, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -80,6 +81,10 @@ pub struct Run {
     pub permit: Option<Box<Permit>>,
     #[serde(skip_serializing_if = "is_default")]
     pub released: Vec<Released>,
+    /// When its last attempt or backoff ended, if another attempt may follow.
+    pub idle_since: Option<Time>,
+    /// That of a sleep for open hours.
+    pub clock: Option<Box<TicketClock>>,
 }
 
 /// An attempt that an operator has taken from its holder. It keeps its slot until it reports or its time is up.
@@ -160,6 +165,7 @@ pub enum RunState {
         signal: Name,
         until: Option<Time>,
     },
+    /// Until [`Time::MAX`] while it waits for a reading of the ticket's clock, and that stands.
     Sleeping(Time),
     Child,
     Succeeded,

@@ -7,6 +7,7 @@ use serde_with::skip_serializing_none;
 use utoipa::ToSchema;
 
 use super::{Failure, is_default};
+use crate::report::TimeSpent;
 use crate::value::{Json, Name, Time, VersionId};
 use crate::workflow::{Condition, Emit, EventIndex, Join, Task, TaskIndex, Workflow};
 
@@ -83,6 +84,9 @@ pub struct TaskState {
     pub withdrawal: Option<Withdrawal>,
     #[serde(skip_serializing_if = "is_default")]
     pub passes: Passes,
+    /// Over all passes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spent: TimeSpent,
     /// The id of a task that is kept beyond the graph: one that the ticket's version no longer has, or an earlier pass.
     pub retired: Option<Name>,
     #[serde(skip_serializing_if = "is_default")]

@@ -115,7 +115,7 @@ impl Ticket {
         self.unpacked.remove(&task);
         self.parts_of_pass(task).into_iter().for_each(|part| self.set_part(task, part, None));
         self.edit_task(task, |state| {
-            *state = TaskState { phase, passes: take(&mut state.passes), ..Default::default() }
+            *state = TaskState { phase, passes: take(&mut state.passes), spent: state.spent, ..Default::default() }
         });
     }
 

@@ -126,7 +126,9 @@ impl Ticket {
         let state = self.tasks.get(&step.task)?;
         let (unstarted_items, deadline, when_late) = match (self.header.status, state.phase, step.undo) {
             (Status::Running, Phase::Active, false) if state.error.is_none() => {
-                (state.unstarted_items(), self.header.deadline, self.header.when_late)
+                // While its clock stands, waiting cannot make it late.
+                let deadline = self.header.deadline.filter(|_| self.header.clock_stopped_at().is_none());
+                (state.unstarted_items(), deadline, self.header.when_late)
             }
             (Status::Running | Status::Undoing, Phase::Undoing, true) => (0, None, WhenLate::KeepPlace),
             _ => return None,

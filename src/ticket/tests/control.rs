@@ -167,7 +167,7 @@ fn a_stopped_clock_brings_the_deadline_no_nearer() {
     let mut case = Case::new("deadline: 1h, tasks: [{id: a, sleep: 10m}]", "{}");
     case.act(Action::Pause { stop_clock: true }).unwrap();
     case.wait(span("5h"));
-    let progress = case.ticket.progress(case.world.now);
+    let progress = case.ticket.progress(&case.world.calendars, case.world.now);
     assert_eq!(progress.deadline, Some(case.world.now + span("1h")));
     assert_eq!(progress.frontier[0].not_before, Some(case.world.now + span("10m")));
 }

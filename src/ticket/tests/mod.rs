@@ -2,6 +2,7 @@
 
 mod attempts;
 mod claims;
+mod clock;
 mod control;
 mod fields;
 mod migration;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::*;
+use crate::calendar::{Calendar, Calendars};
 use crate::value::{Json, Name, ReplicaId, Span, TicketIds, Time};
 use crate::workflow::{Definition, Evaluator, Format, Paths, TaskIndex, Version, arbitrary};
 
@@ -37,6 +39,7 @@ struct World {
     now: Time,
     connected_at: Time,
     quota: Quota,
+    calendars: Calendars,
     evaluator: Evaluator,
     ids: TicketIds,
     rng: fastrand::Rng,
@@ -45,13 +48,17 @@ struct World {
 /// Declared durations, and no queues.
 struct Declared;
 
+fn time_after(version: &Version, task: TaskIndex) -> Span {
+    Paths::new(&version.workflow, |task| version.workflow[task].planned_duration()).after(task)
+}
+
 impl Planner for Declared {
-    fn time_after(&mut self, version: &Arc<Version>, task: TaskIndex, _: Time) -> Span {
-        Paths::new(&version.workflow, |task| version.workflow[task].planned_duration()).after(task)
+    fn latest_end(&mut self, version: &Arc<Version>, task: TaskIndex, due: Time, _: &Calendar, _: Time) -> Time {
+        due - time_after(version, task)
     }
 
     fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast {
-        let left = progress.frontier.iter().map(|frontier| self.time_after(progress.version, frontier.step.task, now));
+        let left = progress.frontier.iter().map(|frontier| time_after(progress.version, frontier.step.task));
         let finish_at = now + left.max().unwrap_or_default();
         Forecast {
             finish_at,
@@ -65,7 +72,7 @@ impl Planner for Declared {
 
 impl World {
     fn with<R>(&mut self, transition: impl FnOnce(&mut Context) -> R) -> R {
-        let Self { now, connected_at, quota, evaluator, ids, rng } = self;
+        let Self { now, connected_at, quota, calendars, evaluator, ids, rng } = self;
         let (quota, full_pools) = (*quota, &Default::default());
         let (now, connected_at, replica) = (*now, *connected_at, ReplicaId(1));
         transition(&mut Context {
@@ -74,6 +81,7 @@ impl World {
             connected_at,
             quota,
             full_pools,
+            calendars,
             planner: &mut Declared,
             evaluator,
             ids,
@@ -111,18 +119,23 @@ impl Case {
     }
 
     fn on(version: Arc<Version>, data: Json) -> Self {
+        Self::requested(version, &NewTicket { data: Some(data), ..NewTicket::default() }, Calendars::default(), START)
+    }
+
+    fn requested(version: Arc<Version>, request: &NewTicket, calendars: Calendars, now: Time) -> Self {
         let (ids, rng) = (TicketIds::new(ReplicaId(1)), fastrand::Rng::with_seed(1));
         let mut world = World {
-            now: START,
+            now,
+            calendars,
             connected_at: Time::MIN,
             quota: Quota::FULL,
             evaluator: Evaluator::default(),
             ids,
             rng,
         };
-        let request = NewTicket { data: Some(data), ..NewTicket::default() };
-        let admitted = request.admit(version).unwrap();
-        let ticket = world.with(|cx| Ticket::create(cx.ids.issue(cx.now), admitted, &Caller::default(), None, cx));
+        let id = world.ids.issue(now);
+        let admitted = request.admit(version).unwrap().choose_sla(id, &mut world.evaluator, now).unwrap();
+        let ticket = world.with(|cx| Ticket::create(id, admitted, &Caller::default(), None, cx));
         let (row, work) = ((String::new(), Json::null(), None), BTreeMap::new());
         let mut case = Self {
             ticket,
@@ -282,7 +295,11 @@ impl Case {
     }
 
     fn view(&self) -> TicketView {
-        self.ticket.view(&LiveStatus { now: self.world.now, ..LiveStatus::default() })
+        self.ticket.view(&LiveStatus {
+            now: self.world.now,
+            calendars: self.world.calendars.clone(),
+            ..LiveStatus::default()
+        })
     }
 
     fn task(&self, id: &str) -> TaskView {

@@ -64,6 +64,7 @@ impl Ticket {
         let (serial, claim) = (self.next_serial(), assignment.claim);
         let is_manual = self.definition(id.step).is_some_and(|task| task.manual);
         let is_recorded = self.run(id).refusals < RECORDED_REFUSALS || (is_manual && claim.is_some());
+        self.count_queued(id, cx.now);
         let attempt = self.edit_run(id, |run| {
             run.state = RunState::Open(Attempt {
                 pool: assignment.pool.clone(),
@@ -205,8 +206,13 @@ impl Ticket {
         checked.map_err(|cause| Refusal::OutputSchema { task: task.id.clone(), cause })
     }
 
+    fn close_attempt(&mut self, id: RunId, now: Time, ending: Ending) {
+        self.count_working(id, ending != Ending::Succeeded, now);
+        self.end_attempt(id, ending);
+    }
+
     fn succeed_attempt(&mut self, id: RunId, output: &Json, cx: &mut Context) {
-        self.end_attempt(id, Ending::Succeeded);
+        self.close_attempt(id, cx.now, Ending::Succeeded);
         self.succeed_run(id, output.clone(), cx);
     }
 
@@ -287,7 +293,7 @@ impl Ticket {
 
     /// The engine is told to stop, so nobody will learn how far it got.
     fn give_up_attempt(&mut self, id: RunId, cx: &mut Context) {
-        self.end_attempt(id, Ending::Lost);
+        self.close_attempt(id, cx.now, Ending::Lost);
         self.record_run(HistoryKind::AttemptLost, id, cx.now).detail = Some("it was called off".into());
         self.edit_run(id, |run| (run.unknown, run.effect) = (true, true));
         self.try_again(id, None, cx);
@@ -339,7 +345,7 @@ impl Ticket {
 
     /// Ends an attempt without using it up.
     pub(super) fn return_to_queue(&mut self, id: RunId, ending: Ending, cx: &mut Context) {
-        self.end_attempt(id, ending);
+        self.close_attempt(id, cx.now, ending);
         let refusals = self.edit_run(id, |run| {
             run.attempts = run.attempts.strict_sub(1);
             run.refusals = run.refusals.saturating_add(1);
@@ -359,7 +365,7 @@ impl Ticket {
     }
 
     fn fail_attempt(&mut self, id: RunId, failure: Failure, unknown: bool, cx: &mut Context) {
-        self.end_attempt(id, Ending::Failed);
+        self.close_attempt(id, cx.now, Ending::Failed);
         self.record_run(HistoryKind::AttemptFailed, id, cx.now).error = Some(failure.clone().into());
         let failures = self.edit_run(id, |run| {
             (run.unknown, run.effect) = (run.unknown | unknown, run.effect | unknown);
@@ -373,7 +379,7 @@ impl Ticket {
     }
 
     fn reject(&mut self, id: RunId, failure: Failure, cx: &mut Context) {
-        self.end_attempt(id, Ending::Rejected);
+        self.close_attempt(id, cx.now, Ending::Rejected);
         self.record_run(HistoryKind::AttemptFailed, id, cx.now).error = Some(failure.clone().into());
         self.fail_run(id, failure, cx);
     }

@@ -146,6 +146,7 @@ impl Ticket {
             }
             // Whoever paused the child itself decides when it goes on.
             ChildCommand::Resume if !parent.paused_it => return,
+            ChildCommand::Pause { .. } if self.status() == Status::Paused && !parent.paused_it => return,
             ChildCommand::Pause { stop_clock } => Action::Pause { stop_clock },
             ChildCommand::Resume => Action::Resume,
             ChildCommand::Cancel => Action::Cancel,

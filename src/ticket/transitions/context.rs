@@ -7,9 +7,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::calendar::{Calendar, Calendars};
 use crate::ticket::model::*;
 use crate::ticket::state::{PayloadKey, Ticket};
-use crate::value::{Name, ReplicaId, Span, TicketIds, Time, limits};
+use crate::value::{Name, ReplicaId, TicketIds, Time, limits};
 use crate::workflow::{Evaluator, TaskIndex, Version};
 
 pub struct Context<'a> {
@@ -20,6 +21,7 @@ pub struct Context<'a> {
     pub quota: Quota,
     /// The pools whose backlog has reached its limit.
     pub full_pools: &'a BTreeSet<Name>,
+    pub calendars: &'a Calendars,
     pub planner: &'a mut dyn Planner,
     pub evaluator: &'a mut Evaluator,
     pub ids: &'a mut TicketIds,
@@ -28,8 +30,15 @@ pub struct Context<'a> {
 
 /// What tickets ask of the scheduler.
 pub trait Planner {
-    /// How long the rest of the workflow takes once this task has finished.
-    fn time_after(&mut self, version: &Arc<Version>, task: TaskIndex, now: Time) -> Span;
+    /// When a task has to end for the rest of the workflow to be done by `due`, in a ticket that counts in `calendar`.
+    fn latest_end(
+        &mut self,
+        version: &Arc<Version>,
+        task: TaskIndex,
+        due: Time,
+        calendar: &Calendar,
+        now: Time,
+    ) -> Time;
     fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast;
     /// Tells it of a task that has just settled, so that it can learn how long waits take and which way branches go.
     fn observe(&mut self, version: &Arc<Version>, task: TaskIndex, state: &TaskState);

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::context::{Context, Planner};
+use crate::calendar::Calendar;
 use crate::ticket::model::{Forecast, Progress, TaskState};
-use crate::value::{Span, Time};
+use crate::value::Time;
 use crate::workflow::{TaskIndex, Version};
 
 impl Context<'_> {
@@ -17,8 +18,15 @@ impl Context<'_> {
 struct ReadOnly<'a>(&'a mut dyn Planner);
 
 impl Planner for ReadOnly<'_> {
-    fn time_after(&mut self, version: &Arc<Version>, task: TaskIndex, now: Time) -> Span {
-        self.0.time_after(version, task, now)
+    fn latest_end(
+        &mut self,
+        version: &Arc<Version>,
+        task: TaskIndex,
+        due: Time,
+        calendar: &Calendar,
+        now: Time,
+    ) -> Time {
+        self.0.latest_end(version, task, due, calendar, now)
     }
 
     fn forecast(&mut self, progress: &Progress, now: Time) -> Forecast {

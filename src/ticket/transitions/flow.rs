@@ -33,6 +33,7 @@ impl Ticket {
             return;
         };
         let items = match entering {
+            Ok(Entering::Run { .. }) if self.sleeps_on_no_deadline(task) => return self.skip_sleep(task, cx),
             Ok(Entering::Run { items }) => items,
             Ok(Entering::Again) => return self.run_again(task, cx),
             Ok(Entering::Bypass) => {
@@ -108,18 +109,6 @@ impl Ticket {
         });
         self.plan_deadline(task, cx);
         if left == 0 { self.conclude(task, cx) } else { self.start_waits(task, cx) }
-    }
-
-    pub(super) fn plan_deadline(&mut self, task: TaskIndex, cx: &mut Context) {
-        let after = cx.planner.time_after(self.version(), task, cx.now);
-        let (ticket_due, ticket_deadline) = (self.header().due(), self.header().deadline);
-        let allowed = self.version().workflow[task].deadline;
-        self.edit_task(task, |state| {
-            let own = state.ready_at.zip(allowed).map(|(ready_at, allowed)| ready_at + allowed);
-            let due = own.unwrap_or(Time::MAX).min(ticket_due - after);
-            (state.due, state.deadline) = (Some(due), ticket_deadline.map(|_| due).or(own));
-            state.late &= state.deadline.is_some_and(|deadline| deadline <= cx.now);
-        });
     }
 
     /// The run of a queued step that goes next: one that is tried again, or else that of the next item.
@@ -290,7 +279,8 @@ impl Ticket {
 
     pub(super) fn end_task(&mut self, task: TaskIndex, phase: Phase, now: Time) {
         self.advance_start_order();
-        if self.header().clock_stopped_at.is_none() {
+        self.count_wait(task, now);
+        if self.header().timers_stopped_at.is_none() {
             self.report_if_late(task, now);
         }
         self.edit_task(task, |state| (state.phase, state.due, state.finished_at) = (phase, None, Some(now)));
@@ -386,12 +376,15 @@ impl Ticket {
     }
 
     fn complete(&mut self, cx: &mut Context) {
-        if self.fired_ends().next().is_some() {
+        // A way that was skipped only for want of a deadline is no fault of the graph.
+        let was_spared =
+            |(task, state): (_, &TaskState)| state.phase == Phase::Skipped && self.sleeps_on_no_deadline(task);
+        if self.fired_ends().next().is_some() || self.tasks_in_graph().any(was_spared) {
             if !self.require_result() {
                 cx.quota.interrupt();
                 return;
             }
-            return self.finish(Status::Completed, cx.now);
+            return self.finish(Status::Completed, cx);
         }
         let message = "every task has settled, but no end event fired";
         self.fail(Failure::new(FailureCode::FlowDirectionConflict, message), cx);

@@ -1,6 +1,7 @@
 //! A ticket as a whole: its creation, its end, and what callers can do to it in between.
 
 use super::context::Context;
+use super::sla::calendar_revisions;
 use crate::ticket::model::*;
 use crate::ticket::state::Ticket;
 use crate::value::{TicketId, Time};
@@ -8,25 +9,13 @@ use crate::workflow::OnFailure;
 
 impl Ticket {
     pub fn create(id: TicketId, new: Admitted, caller: &Caller, parent: Option<Parent>, cx: &mut Context) -> Self {
-        let Admitted { request, version, data } = new;
+        let mut header = new.header(cx.now);
+        let Admitted { version, data, sla, .. } = new;
         let workflow = &version.workflow;
-        let asked = request.deadline.map(|when| when.counted_from(cx.now));
-        let header = Header {
-            workflow: workflow.name.clone(),
-            version: version.number,
-            key: request.key.clone(),
-            fingerprint: request.fingerprint().cloned(),
-            labels: request.labels.clone().unwrap_or_default(),
-            created_at: cx.now,
-            deadline: asked.or(workflow.deadline.map(|allowed| cx.now + allowed)),
-            value: request.value.unwrap_or(workflow.value),
-            when_late: request.when_late.unwrap_or(workflow.when_late),
-            reforecast_at: Some(cx.now),
-            parent,
-            trace: caller.trace,
-            trace_state: caller.trace_state.clone(),
-            ..Header::default()
-        };
+        header.take_terms(workflow, sla.map(|position| &workflow.slas[position]), cx.calendars);
+        header.calendar_revisions = calendar_revisions(workflow, cx.calendars);
+        (header.reforecast_at, header.parent) = (Some(cx.now), parent);
+        (header.trace, header.trace_state) = (caller.trace, caller.trace_state.clone());
         let mut ticket = Self::new(id, version.clone(), header, data);
         ticket.record_by(HistoryKind::Created, &caller.actor.clone().into(), cx.now);
         for &root in &workflow.roots {
@@ -55,9 +44,9 @@ impl Ticket {
         match action {
             Action::Pause { stop_clock } => self.pause(*stop_clock, actor, cx.now),
             Action::Resume => self.resume(actor, cx),
-            Action::Cancel => self.cancel(actor, cx.now),
+            Action::Cancel => self.cancel(actor, cx),
             Action::Retry => self.retry(actor, cx),
-            Action::Undo => self.undo(actor, cx.now),
+            Action::Undo => self.undo(actor, cx),
             Action::Patch(patch) => self.patch(patch, actor, cx),
             Action::Signal { name, body, task, idempotency_key } => {
                 let signal = EarlySignal { name: name.clone(), body: body.clone() };
@@ -108,16 +97,17 @@ impl Ticket {
             Status::Failed | Status::Undoing | Status::Completed | Status::Cancelled => return,
         }
         match self.version().workflow.on_failure {
-            OnFailure::Hold => self.finish(Status::Failed, cx.now),
+            OnFailure::Hold => self.finish(Status::Failed, cx),
             OnFailure::Undo => {
                 self.record(HistoryKind::UndoStarted, cx.now);
-                self.begin_undo(Status::Failed, cx.now);
+                self.begin_undo(Status::Failed, cx);
             }
         }
     }
 
-    pub(super) fn finish(&mut self, status: Status, now: Time) {
-        self.restart_clock(now);
+    pub(super) fn finish(&mut self, status: Status, cx: &Context) {
+        let now = cx.now;
+        self.end_stops(cx);
         self.edit_header().forecast = None;
         if self.header().is_late(now) {
             self.mark_late(now);
@@ -134,6 +124,7 @@ impl Ticket {
             Status::Running | Status::Paused | Status::Undoing => unreachable!("no ticket finishes as {status:?}"),
         };
         self.record(kind, now).error = error;
+        self.keep_final_reading(cx.calendars);
         self.report_to_parent();
     }
 
@@ -153,10 +144,19 @@ impl Ticket {
         }
     }
 
+    /// Whether it is paused, and has yet to be told to stop its clock.
+    pub fn may_stop_clock_in_pause(&self) -> bool {
+        self.status() == Status::Paused && self.header().timers_stopped_at.is_none()
+    }
+
     fn pause(&mut self, stop_clock: bool, actor: &Actor, now: Time) -> Result<(), Refusal> {
-        self.may_pause()?;
+        if !(stop_clock && self.may_stop_clock_in_pause()) {
+            self.may_pause()?;
+        }
         self.set_status(Status::Paused);
-        self.edit_header().clock_stopped_at = stop_clock.then_some(now);
+        if stop_clock {
+            self.stop_timers(now);
+        }
         self.record_by(HistoryKind::Paused, actor, now).detail = stop_clock.then(|| "with its clock stopped".into());
         self.command_children(ChildCommand::Pause { stop_clock });
         Ok(())
@@ -174,7 +174,10 @@ impl Ticket {
     fn resume(&mut self, actor: &Actor, cx: &mut Context) -> Result<(), Refusal> {
         self.may_resume()?;
         self.record_by(HistoryKind::Resumed, actor, cx.now);
-        self.restart_clock(cx.now);
+        self.restart_timers(cx);
+        if !self.waits_with_clock_stopped() {
+            self.restart_clock(cx);
+        }
         self.set_status(Status::Running);
         self.resume_branches(cx);
         Ok(())
@@ -188,18 +191,6 @@ impl Ticket {
         self.replan(cx);
         for task in self.index().active.clone() {
             self.start_waits(task, cx);
-        }
-    }
-
-    /// Plans the deadlines of all tasks under way anew, and hands them down to children.
-    pub(super) fn replan(&mut self, cx: &mut Context) {
-        for task in self.index().active.clone() {
-            let busy: Vec<_> = self.index().busy.range(RunId::all_of(Step::forward(task))).copied().collect();
-            self.pass_deadline_down(task, &busy, cx);
-        }
-        self.mark_all_work_dirty();
-        if !self.status().is_finished() {
-            self.edit_header().reforecast_at = Some(cx.now);
         }
     }
 }

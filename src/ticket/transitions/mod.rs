@@ -14,13 +14,17 @@
 //! | A task goes to an engine, which answers, calls back or is lost | [`attempts`], with its [`input`] |
 //! | A signal comes, or a sleep begins | [`waits`] |
 //! | A timer is due, or a deadline passes | [`timers`], and [`forecast`] |
+//! | An SLA is chosen; the clock stops or starts; tasks get their deadlines | [`sla`]; [`clock`]; [`deadlines`] |
+//! | A task's time is counted for reports | [`spent`] |
 //! | A child is started, commanded or heard from | [`children`] |
 //! | A caller asks for it | [`undo`] (and cancel), [`retry`], [`patch`], [`migration`] |
 
 mod attempts;
 mod children;
 mod claims;
+mod clock;
 mod context;
+mod deadlines;
 mod dry_run;
 mod flow;
 mod forecast;
@@ -33,6 +37,8 @@ mod patch;
 mod permits;
 mod retry;
 mod scope;
+mod sla;
+mod spent;
 mod timers;
 mod undo;
 mod waits;
@@ -42,3 +48,4 @@ pub use attempts::StartOutcome;
 #[cfg(test)]
 pub(super) use attempts::backoff;
 pub use context::{Context, Planner, Quota};
+pub use sla::SlaScope;

@@ -130,10 +130,10 @@ impl Ticket {
 
         self.record_by(HistoryKind::Rewound, actor, cx.now).task = Some(id.clone());
         let finished = self.status().is_finished();
-        if self.status() == Status::Completed {
+        if let Some(completed_at) = self.header().finished_at.filter(|_| self.status() == Status::Completed) {
             // The time for which it was closed does not count against it.
-            self.edit_header().clock_stopped_at = self.header().finished_at;
-            self.restart_clock(cx.now);
+            self.edit_header().edit_clock().stop(completed_at);
+            self.restart_clock(cx);
         }
         self.start_pass(&pass, &format!("{} rewound the ticket to {id}", actor.name), cx);
         if finished {

@@ -27,6 +27,15 @@ impl Ticket {
             };
         }
         check_labels(&labels)?;
+        let version = self.version().clone();
+        let chooses_again = patch.data.is_some() || (patch.labels.is_some() && self.can_move_forward());
+        let sla = match &self.header().sla {
+            Some(_) if chooses_again => {
+                let header = Header { labels: labels.clone(), ..self.header().clone() };
+                self.choose_sla(&version.workflow, &header, data.as_ref().unwrap_or(self.data()), cx)?
+            }
+            name => name.as_ref().and_then(|name| version.workflow.sla_named(name)),
+        };
 
         let mut changed = Vec::new();
         if let Some(data) = data.filter(|data| data != self.data()) {
@@ -37,17 +46,28 @@ impl Ticket {
             self.edit_header().labels = labels;
             changed.push("labels".to_owned());
         }
-        let deadline = patch.deadline.map(|when| when.map(|when| when.counted_from(cx.now)));
-        if let Some(deadline) = deadline.filter(|&deadline| deadline != self.header().deadline) {
-            self.move_deadline(deadline, cx);
-            changed.push(deadline.map_or("no deadline".into(), |deadline| format!("deadline {deadline}")));
+        if let Some(deadline) = patch.deadline.map(|when| when.map(|when| when.counted_from(cx.now))) {
+            if deadline != self.header().deadline_if_restarted(cx.calendars, cx.now) {
+                changed.push(deadline.map_or("no deadline".into(), |deadline| format!("deadline {deadline}")));
+            }
+            self.set_own_deadline(deadline, cx);
         }
-        let value = patch.value.map(|value| value.unwrap_or(self.version().workflow.value));
-        if let Some(value) = value.filter(|&value| value != self.header().value) {
-            self.edit_header().value = value;
-            self.pass_value_down();
+        if let Some(own) = patch.value {
+            if own.is_some() != self.header().own_value {
+                self.edit_header().own_value = own.is_some();
+            }
+            let value = own.or(sla.and_then(|sla| sla.value)).unwrap_or(version.workflow.value);
+            if value != self.header().value {
+                self.edit_header().value = value;
+                self.pass_value_down();
+                self.replan(cx);
+                changed.push(format!("value {}", value.get()));
+            }
+        }
+        if let Some(sla) = sla.filter(|sla| self.header().sla.as_ref() != Some(&sla.name)) {
+            self.take_terms(Some(sla), cx);
             self.replan(cx);
-            changed.push(format!("value {}", value.get()));
+            changed.push(format!("SLA {}", sla.name));
         }
         if !changed.is_empty() {
             self.record_by(HistoryKind::Patched, actor, cx.now).detail = Some(changed.join(", "));
@@ -55,15 +75,22 @@ impl Ticket {
         Ok(())
     }
 
-    fn move_deadline(&mut self, deadline: Option<Time>, cx: &mut Context) {
-        // The time paused so far must not be added to the new deadline.
-        let stopped = self.header().clock_stopped_at.map(|_| cx.now);
-        self.restart_clock(cx.now);
+    fn set_own_deadline(&mut self, deadline: Option<Time>, cx: &mut Context) {
+        let header = self.header();
+        let (stands, timers_stand) = (header.clock_stopped_at().is_some(), header.timers_stopped_at.is_some());
+        if header.own_deadline && header.deadline == deadline && !stands {
+            return;
+        }
+        // A stop begins anew, since the time stopped so far must not be added to the new deadline.
+        self.end_stops(cx);
+        if timers_stand {
+            self.stop_timers(cx.now);
+        } else if stands {
+            self.edit_header().edit_clock().stop(cx.now);
+        }
         let header = self.edit_header();
-        header.clock_stopped_at = stopped;
-        let was_late = std::mem::take(&mut header.late);
-        header.deadline = deadline;
-        header.late = (was_late || header.status.is_finished()) && header.is_late(cx.now);
+        (header.deadline, header.own_deadline, header.within, header.calendar) = (deadline, true, None, None);
+        self.judge_lateness_anew(cx);
         self.replan(cx);
     }
 }

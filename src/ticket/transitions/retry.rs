@@ -45,7 +45,7 @@ impl Ticket {
     pub(super) fn resume_finished(&mut self, cx: &mut Context) {
         self.reopen(Status::Running, cx.now);
         let header = self.edit_header();
-        (header.error, header.outcome) = (None, Vec::new());
+        (header.error, header.outcome, header.final_reading) = (None, Vec::new(), None);
         self.report_resumption();
         self.enable_failed_tasks();
         self.renew_failed_undos();

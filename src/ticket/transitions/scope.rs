@@ -54,26 +54,7 @@ impl Scope for TaskScope<'_> {
     }
 
     fn ticket(&self) -> Json {
-        #[derive(Serialize)]
-        struct TicketVariable<'a> {
-            id: TicketId,
-            key: &'a Option<String>,
-            workflow: &'a str,
-            version: u32,
-            labels: &'a BTreeMap<String, String>,
-            created_at: Rfc3339,
-            deadline: Option<Rfc3339>,
-        }
-        let header = self.ticket.header();
-        Json::of(&TicketVariable {
-            id: self.ticket.id(),
-            key: &header.key,
-            workflow: &header.workflow,
-            version: header.version,
-            labels: &header.labels,
-            created_at: Rfc3339(header.created_at),
-            deadline: header.deadline.map(Rfc3339),
-        })
+        ticket_variable(self.ticket.id(), self.ticket.header())
     }
 
     fn fact(&self, fact: Fact, task: &str) -> Option<Json> {
@@ -95,6 +76,32 @@ impl Scope for TaskScope<'_> {
     fn output(&self) -> Option<Json> {
         self.ticket.payloads().get(self.ticket.result_of(self.step.task, self.item?)).cloned()
     }
+}
+
+pub(super) fn ticket_variable(id: TicketId, header: &Header) -> Json {
+    #[derive(Serialize)]
+    struct TicketVariable<'a> {
+        id: TicketId,
+        key: &'a Option<String>,
+        workflow: &'a str,
+        version: u32,
+        labels: &'a BTreeMap<String, String>,
+        created_at: Rfc3339,
+        opened_at: Rfc3339,
+        deadline: Option<Rfc3339>,
+        sla: &'a Option<Name>,
+    }
+    Json::of(&TicketVariable {
+        id,
+        key: &header.key,
+        workflow: &header.workflow,
+        version: header.version,
+        labels: &header.labels,
+        created_at: Rfc3339(header.created_at),
+        opened_at: Rfc3339(header.opened_at()),
+        deadline: header.deadline.map(Rfc3339),
+        sla: &header.sla,
+    })
 }
 
 /// Where a fact is found.

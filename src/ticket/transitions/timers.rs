@@ -4,7 +4,7 @@ use super::context::Context;
 use crate::ticket::model::*;
 use crate::ticket::state::{Ticket, Timer};
 use crate::value::{Json, Span, Time};
-use crate::workflow::{Kind, Sleep, TaskIndex, WhenLate};
+use crate::workflow::{TaskIndex, WhenLate};
 
 /// After an outage, engines get this long to repeat the callbacks that could not get through.
 const GRACE: Span = Span::from_secs(15);
@@ -41,6 +41,7 @@ impl Ticket {
         if self.header().held_for.is_some() {
             self.hold_while_a_pool_is_full(cx);
         }
+        self.follow_calendars(cx);
         let mut interrupted;
         let mut next = loop {
             interrupted = self.has_spent(&cx.quota)
@@ -48,7 +49,7 @@ impl Ticket {
             if interrupted {
                 break Some(cx.now + TAKE_OVER_AFTER);
             }
-            if !self.advance(cx) {
+            if !self.advance(cx) && !self.follow_stopping_signals(cx) {
                 match self.next_timer() {
                     Some((at, timer)) if at <= cx.now => self.fire(timer, cx),
                     later => break later.map(|(at, _)| at),
@@ -75,15 +76,17 @@ impl Ticket {
 
     fn next_timer(&self) -> Option<(Time, Timer)> {
         let header = self.header();
-        if header.clock_stopped_at.is_some() {
+        if header.timers_stopped_at.is_some() {
             return None;
         }
         let moves_on = matches!(header.status, Status::Running | Status::Paused);
         let must_act =
             (!header.late && !header.status.is_finished()) || (moves_on && header.when_late == WhenLate::Fail);
-        let first = self.index().timers.first().copied();
+        let first = self.index().timers.first().copied().filter(|&(at, _)| at < Time::MAX);
         let task_deadline = self.index().deadlines.first().map(|&(at, task)| (at, Timer::TaskDeadline(task)));
-        let deadline = header.running_deadline().filter(|_| must_act).map(|at| (at, Timer::TicketDeadline));
+        let can_pass = |deadline: &Time| header.clock_stopped_at().is_none_or(|stopped_at| *deadline < stopped_at);
+        let deadline =
+            header.running_deadline().filter(|_| must_act).filter(can_pass).map(|at| (at, Timer::TicketDeadline));
         [first, task_deadline, deadline, header.reforecast_at.map(|at| (at, Timer::Reforecast))]
             .into_iter()
             .flatten()
@@ -98,12 +101,16 @@ impl Ticket {
     fn fire(&mut self, timer: Timer, cx: &mut Context) {
         match timer {
             Timer::Run(id) => match &self.run(id).state {
+                RunState::Sleeping(_) if self.sleeps_on_no_deadline(id.step.task) => self.skip_sleep(id.step.task, cx),
                 RunState::Sleeping(_) => self.succeed_run(id, Json::null(), cx),
                 RunState::Listening { signal, .. } => {
                     let message = format!("the signal {signal:?} did not come in time");
                     self.fail_run(id, Failure::new(FailureCode::SignalTimeout, message), cx);
                 }
-                RunState::Backoff(_) => self.edit_run(id, |run| run.state = RunState::Queued),
+                RunState::Backoff(_) => {
+                    self.count_backoff(id, cx.now);
+                    self.edit_run(id, |run| run.state = RunState::Queued);
+                }
                 other => unreachable!("a run that is {other:?} has no timer"),
             },
             Timer::Continue(task) => self.start_waits(task, cx),
@@ -134,37 +141,6 @@ impl Ticket {
                 self.set_forecast(Forecast { at_risk: true, ..forecast }, now);
             }
             self.record(HistoryKind::Late, now);
-        }
-    }
-
-    /// Moves deadlines and timers on by the time that the clock stood still.
-    pub(super) fn restart_clock(&mut self, now: Time) {
-        if self.header().clock_stopped_at.is_none() {
-            return;
-        }
-        let stopped = self.header().time_stopped(now);
-        let shift = |time: Time| time + stopped;
-        let header = self.edit_header();
-        (header.clock_stopped_at, header.deadline) = (None, header.deadline.map(shift));
-        for task in self.index().active.clone() {
-            self.edit_task(task, |state| {
-                (state.ready_at, state.deadline) = (state.ready_at.map(shift), state.deadline.map(shift));
-            });
-        }
-        // A sleep until a time keeps that time.
-        let is_relative =
-            |id: &RunId| !matches!(self.definition(id.step).map(|task| &task.kind), Some(Kind::Sleep(Sleep::Until(_))));
-        let timed = self
-            .index()
-            .timers
-            .iter()
-            .filter_map(|(_, timer)| if let Timer::Run(id) = timer { Some(*id) } else { None });
-        for id in timed.filter(is_relative).collect::<Vec<_>>() {
-            self.edit_run(id, |run| {
-                if let RunState::Sleeping(until) | RunState::Listening { until: Some(until), .. } = &mut run.state {
-                    *until = shift(*until);
-                }
-            });
         }
     }
 }

@@ -11,11 +11,11 @@ impl Ticket {
         self.check_can_move_forward("and cannot be cancelled")
     }
 
-    pub(super) fn cancel(&mut self, actor: &Actor, now: Time) -> Result<(), Refusal> {
+    pub(super) fn cancel(&mut self, actor: &Actor, cx: &Context) -> Result<(), Refusal> {
         self.may_cancel()?;
-        self.record_by(HistoryKind::CancelRequested, actor, now);
+        self.record_by(HistoryKind::CancelRequested, actor, cx.now);
         self.edit_header().error = None;
-        self.begin_undo(Status::Cancelled, now);
+        self.begin_undo(Status::Cancelled, cx);
         Ok(())
     }
 
@@ -29,23 +29,25 @@ impl Ticket {
         }
     }
 
-    pub(super) fn undo(&mut self, actor: &Actor, now: Time) -> Result<(), Refusal> {
+    pub(super) fn undo(&mut self, actor: &Actor, cx: &Context) -> Result<(), Refusal> {
         self.may_undo()?;
         let resumed = self.header().undo_ends_in;
-        self.record_by(HistoryKind::UndoStarted, actor, now);
+        self.record_by(HistoryKind::UndoStarted, actor, cx.now);
         let undone = Failure::new(FailureCode::Undone, format!("undone by {}", actor.name));
         let error = self.edit_header().error.take().filter(|_| resumed.is_none()).unwrap_or(undone);
         self.edit_header().error = Some(error).filter(|_| resumed != Some(Status::Cancelled));
         match resumed {
-            None => self.begin_undo(Status::Failed, now),
-            Some(_) => self.resume_compensation(now),
+            None => self.begin_undo(Status::Failed, cx),
+            Some(_) => self.resume_compensation(cx.now),
         }
         Ok(())
     }
 
     /// Stops everything that moves the ticket forward. What engines and children have in hand settles by itself.
-    pub(super) fn begin_undo(&mut self, ends_in: Status, now: Time) {
-        self.restart_clock(now);
+    pub(super) fn begin_undo(&mut self, ends_in: Status, cx: &Context) {
+        let now = cx.now;
+        self.end_stops(cx);
+        self.keep_reading(now, cx.calendars);
         if self.header().is_late(now) {
             self.mark_late(now);
         }
@@ -54,6 +56,7 @@ impl Ticket {
         self.command_children(ChildCommand::Cancel);
         self.renew_failed_undos();
         for task in self.tasks().keys().copied().collect::<Vec<_>>() {
+            self.count_abandoned(task, now);
             self.abandon_runs(Step::forward(task));
             match self.phase(task) {
                 Phase::Enabled => self.edit_task(task, |state| state.phase = Phase::Cancelled),
@@ -139,7 +142,7 @@ impl Ticket {
             plan
         });
         let Some(&(latest, _)) = plan.last() else {
-            self.finish(ends_in, cx.now);
+            self.finish(ends_in, cx);
             return true;
         };
         while let Some((_, task)) = plan.pop_if(|(start_order, _)| *start_order == latest) {
@@ -189,7 +192,7 @@ impl Ticket {
         let failure = Failure { task: Some(self.task_id(task)), ..failure };
         if self.status() == Status::Undoing {
             self.edit_header().error = Some(failure);
-            self.finish(Status::Failed, cx.now);
+            self.finish(Status::Failed, cx);
         } else {
             // It is that of a withdrawn task.
             self.fail(failure, cx);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::context::{Context, Interrupted};
+use crate::calendar::TicketClock;
 use crate::ticket::model::*;
 use crate::ticket::state::Ticket;
 use crate::value::{Name, Span, Time};
@@ -49,6 +50,14 @@ impl Ticket {
     fn sleep(&mut self, id: RunId, sleep: &Sleep, cx: &mut Context) {
         let time = match sleep {
             Sleep::For(span) => return self.wait(id, RunState::Sleeping(cx.now + *span), format!("for {span}"), cx),
+            Sleep::Open { span, calendar } => {
+                let until = cx.calendars.named(Some(calendar)).after(cx.now, *span);
+                self.wait(id, RunState::Sleeping(until), format!("for {sleep}"), cx);
+                return self.edit_run(id, |run| run.clock = Some(TicketClock::new(cx.now).into()));
+            }
+            Sleep::Sla(share) => {
+                return self.wait(id, RunState::Sleeping(self.wake_for_share(*share, cx)), sleep.to_string(), cx);
+            }
             Sleep::Until(time) => time,
         };
         match self.evaluate_for_run(id, time, cx, Evaluator::time) {
@@ -59,6 +68,18 @@ impl Ticket {
             }
             Err(Interrupted) => {}
         }
+    }
+
+    /// Whether it is a sleep on the SLA, in a ticket that has no deadline.
+    pub(super) fn sleeps_on_no_deadline(&self, task: TaskIndex) -> bool {
+        self.header().deadline.is_none() && matches!(self.version().workflow[task].sleep(), Some(Sleep::Sla(_)))
+    }
+
+    pub(super) fn skip_sleep(&mut self, task: TaskIndex, cx: &mut Context) {
+        self.abandon_runs(Step::forward(task));
+        self.end_task(task, Phase::Skipped, cx.now);
+        self.record_task(HistoryKind::TaskSkipped, task, cx.now).detail = Some("the ticket has no deadline".into());
+        self.pass_on(task, Exit::Skipped, cx);
     }
 
     fn listen(&mut self, id: RunId, name: &Name, timeout: Option<Span>, cx: &mut Context) {
@@ -73,7 +94,7 @@ impl Ticket {
 
     /// After a migration: a wait gets the timeout that it lacked, or loses one. A timeout under way keeps its time.
     pub(super) fn follow_signal_timeouts(&mut self, now: Time) {
-        let start = self.header().clock_stopped_at.unwrap_or(now);
+        let start = self.header().timers_stopped_at.unwrap_or(now);
         for id in self.index().listening.values().flatten().copied().collect::<Vec<_>>() {
             let Some(&Kind::Signal { timeout, .. }) = self.definition(id.step).map(|task| &task.kind) else { continue };
             self.edit_run(id, |run| {

@@ -55,6 +55,7 @@ impl Ticket {
     pub(super) fn withdraw(&mut self, task: TaskIndex, withdrawal: Withdrawal, why: String, now: Time) {
         let step = Step::forward(task);
         self.record_task(HistoryKind::TaskWithdrawn, task, now).detail = Some(why);
+        self.count_abandoned(task, now);
         self.abandon_runs(step);
         let busy = self.index().busy.range(RunId::all_of(step));
         for child in busy.filter_map(|&id| self.run(id).child).collect::<Vec<_>>() {

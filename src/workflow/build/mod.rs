@@ -10,6 +10,7 @@ mod task;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use petgraph::algo::kosaraju_scc;
@@ -17,7 +18,7 @@ use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 
 use super::expression::Patterns;
-use super::{DataSchema, Definition, TaskIndex, UNLINKED, Workflow};
+use super::{DataSchema, Definition, Sla, TaskIndex, UNLINKED, Workflow};
 use crate::value::Json;
 
 /// The tasks, each stage after all that precede it. A stage is one task, or all tasks of a cycle.
@@ -44,6 +45,9 @@ pub(super) fn build(definition: &Definition) -> (Workflow, Stages) {
     let mut workflow = Workflow {
         name: definition.name.as_str().into(),
         deadline: definition.deadline,
+        slas: Vec::new(),
+        calendars: Vec::new(),
+        clock_stoppers: Vec::new(),
         value: definition.value.unwrap_or_default(),
         when_late: definition.when_late.unwrap_or_default(),
         on_failure: definition.on_failure.unwrap_or_default(),
@@ -62,6 +66,11 @@ pub(super) fn build(definition: &Definition) -> (Workflow, Stages) {
     workflow.order = stages.concat();
     let roots = workflow.indexed_tasks().filter(|(_, task)| task.predecessors.is_empty());
     workflow.roots = roots.map(|(index, _)| index).collect();
+    workflow.slas = definition.sla.iter().map(|sla| Sla::build(sla, &workflow, &mut patterns)).collect();
+    workflow.calendars =
+        Vec::from_iter(workflow.calendar_uses().map(|(name, _)| name.clone()).collect::<BTreeSet<_>>());
+    let stoppers = workflow.indexed_tasks().filter(|(_, task)| task.stops_clock());
+    workflow.clock_stoppers = stoppers.map(|(index, _)| index).collect();
     (workflow, stages)
 }
 

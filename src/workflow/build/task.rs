@@ -84,10 +84,15 @@ fn kind(written: &TaskDefinition, pool: &str, expression: impl FnOnce(&str) -> E
     match written {
         TaskDefinition { signal: Some(signal), .. } => {
             let name = signal.name.as_str().into();
-            Kind::Signal { name, timeout: signal.timeout, early: signal.early.unwrap_or(true) }
+            let (early, stop_clock) = (signal.early.unwrap_or(true), signal.stop_clock.unwrap_or(false));
+            Kind::Signal { name, timeout: signal.timeout, early, stop_clock }
         }
-        TaskDefinition { sleep: Some(SleepDefinition::For(span)), .. } => Kind::Sleep(Sleep::For(*span)),
-        TaskDefinition { sleep: Some(SleepDefinition::Until { at }), .. } => Kind::Sleep(Sleep::Until(expression(at))),
+        TaskDefinition { sleep: Some(sleep), .. } => Kind::Sleep(match sleep {
+            SleepDefinition::For(span) => Sleep::For(*span),
+            SleepDefinition::Until { at } => Sleep::Until(expression(at)),
+            SleepDefinition::Open { span, calendar } => Sleep::Open { span: span.span, calendar: calendar.into() },
+            SleepDefinition::Sla { sla } => Sleep::Sla(*sla),
+        }),
         TaskDefinition { call: Some(call), .. } => Kind::Call { workflow: call.workflow.as_str().into() },
         _ => Kind::Engine { pool: pool.into() },
     }

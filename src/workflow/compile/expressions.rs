@@ -76,6 +76,11 @@ pub fn check(definition: &Definition, workflow: &Workflow, report: &mut Violatio
     }
     let sound_schema = definition.data_schema.as_ref().filter(|_| workflow.data_schema.is_some());
     let mut checker = ExpressionChecker::new(sound_schema.and_then(SchemaFields::of));
+    for (position, sla) in workflow.slas.iter().enumerate() {
+        if let Some(Err(fault)) = sla.when.as_ref().map(|when| when.check(Purpose::Condition, &mut checker)) {
+            report.invalid(format!("/sla/{position}/when"), &[], format!("SLA {}: {fault}", quote(&sla.name)));
+        }
+    }
     for (index, task) in workflow.indexed_tasks() {
         for (field, expression) in expressions(task) {
             if let Err(fault) = expression.check(field.purpose(task.for_each.is_some()), &mut checker) {

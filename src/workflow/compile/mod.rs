@@ -11,6 +11,7 @@ mod links;
 mod order;
 #[cfg(test)]
 mod properties;
+mod sla;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ impl Workflow {
         check_schemas(definition, &mut workflow, &mut report);
         report.check_name(&definition.name, || "/name".into());
         task::check(definition, &workflow, &mut report);
+        sla::check(definition, &workflow, &mut report);
         expressions::check(definition, &workflow, &mut report);
         links::check(definition, &workflow, &mut report);
         order::check(definition, &workflow, &stages, &mut report);

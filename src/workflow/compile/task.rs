@@ -77,7 +77,7 @@ impl TaskChecker<'_> {
         let own_task = "give it a task of its own";
         let engines_only = "it is for tasks that engines run, so remove it";
         let input_is_received = kind == "call" || task.undo.is_some();
-        let has_fixed_sleep = matches!(self.task.kind, Kind::Sleep(Sleep::For(_)));
+        let has_fixed_sleep = matches!(self.task.kind, Kind::Sleep(Sleep::For(_) | Sleep::Open { .. } | Sleep::Sla(_)));
         let timeout_advice = if kind == "signal" { "move it into `signal`" } else { engines_only };
         let fields = [
             ("sleep", task.sleep.is_some() && kind != "sleep", own_task),

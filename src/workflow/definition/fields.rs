@@ -176,6 +176,10 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn span(&self) -> Option<Span> {
+        self.duration()
+    }
+
+    pub fn duration<T: std::str::FromStr<Err = String>>(&self) -> Option<T> {
         match self.value {
             Document::Text(text) => text.parse().map_or_else(|fault| self.refuse(fault), Some),
             _ => self.expected("a duration with its unit, such as 150ms, 1h 30m or 2d"),

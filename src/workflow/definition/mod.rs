@@ -6,6 +6,7 @@ mod document;
 mod fields;
 mod percent;
 mod read;
+mod sla;
 #[cfg(test)]
 mod tests;
 
@@ -18,7 +19,9 @@ use utoipa::{PartialSchema, ToSchema};
 
 pub use self::document::Document;
 pub use self::percent::Percent;
+pub use self::sla::SlaDefinition;
 use super::{Interval, Join, OnFailure, Violation, WhenLate};
+use crate::calendar::OpenSpan;
 use crate::value::{Json, Span, TicketValue};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,8 +49,12 @@ pub struct Definition {
     pub name: String,
     /// A note for people.
     pub description: Option<String>,
-    /// The default deadline of its tickets, from their creation.
+    /// The default deadline of its tickets, from their `opened_at`.
     pub deadline: Option<Span>,
+    /// In place of `deadline`: a ticket gets the first of these whose `when` holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(max_items = 100)]
+    pub sla: Vec<SlaDefinition>,
     /// The default value of its tickets. The default is 1.
     pub value: Option<TicketValue>,
     /// What becomes of a ticket that cannot meet its deadline. The default is `yield`.
@@ -133,7 +140,7 @@ pub struct TaskDefinition {
     pub limit: Option<LimitDefinition>,
     /// Wait for a signal, whose body is the output.
     pub signal: Option<SignalDefinition>,
-    /// Wait for this long, or until a time.
+    /// Wait for this long, for open hours, until a time, or until part of the ticket's time is used.
     pub sleep: Option<SleepDefinition>,
     /// Run a child ticket.
     pub call: Option<CallDefinition>,
@@ -169,7 +176,7 @@ pub enum PoolDefinition {
     },
 }
 
-/// A duration, or a time.
+/// A duration, a time, open hours, or a share of the ticket's time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(untagged, deny_unknown_fields)]
 pub enum SleepDefinition {
@@ -177,6 +184,17 @@ pub enum SleepDefinition {
     Until {
         /// CEL: a timestamp, or an RFC 3339 time as text.
         at: String,
+    },
+    Open {
+        /// The open time, in hours or less.
+        #[serde(rename = "for")]
+        #[schema(value_type = Span)]
+        span: OpenSpan,
+        calendar: String,
+    },
+    Sla {
+        /// It ends when so much of the ticket's time is used, and is skipped if the ticket has no deadline.
+        sla: Percent,
     },
 }
 
@@ -276,6 +294,8 @@ pub struct SignalDefinition {
     pub timeout: Option<Span>,
     /// Whether a signal that comes before the wait is kept (the default) or refused.
     pub early: Option<bool>,
+    /// Whether the ticket's clock stands while the task waits. Timers run on.
+    pub stop_clock: Option<bool>,
 }
 
 /// A child ticket, with the task's `input` as its data.

@@ -42,6 +42,7 @@ fn definition(cursor: &Cursor<'_>) -> Option<Definition> {
             name: fields.required("name", |it| it.text()).unwrap_or_default(),
             description: fields.optional("description", |it| it.text()),
             deadline: fields.optional("deadline", |it| it.span()),
+            sla: fields.optional("sla", sla::slas).unwrap_or_default(),
             value: fields.optional("value", |it| it.ticket_value()),
             when_late: fields.optional("when_late", |it| it.choice()),
             on_failure: fields.optional("on_failure", |it| it.choice()),
@@ -150,7 +151,23 @@ fn sleep(cursor: &Cursor<'_>) -> Option<SleepDefinition> {
     if !cursor.is_map() {
         return cursor.span().map(SleepDefinition::For);
     }
-    cursor.object("a map", |fields| Some(SleepDefinition::Until { at: fields.required("at", |it| it.expression())? }))
+    cursor.object("a map", |fields| {
+        let at = fields.optional("at", |it| it.expression());
+        let span = fields.optional("for", |it| it.duration::<OpenSpan>());
+        let calendar = fields.optional("calendar", |it| it.text());
+        let sla = fields.optional("sla", |it| it.percent());
+        match ["at", "for", "calendar", "sla"].map(|field| cursor.has_field(field)) {
+            [true, false, false, false] if at.is_some() => Some(SleepDefinition::Until { at: at? }),
+            [false, true, false, false] if span.is_some() => Some(SleepDefinition::For(span?.span)),
+            [false, true, true, false] if span.is_some() && calendar.is_some() => {
+                Some(SleepDefinition::Open { span: span?, calendar: calendar? })
+            }
+            [false, false, false, true] if sla.is_some() => Some(SleepDefinition::Sla { sla: sla? }),
+            _ => {
+                cursor.refuse("give a duration, or one of {at: data.time}, {for: 4h, calendar: office} and {sla: 80%}")
+            }
+        }
+    })
 }
 
 fn tolerance(cursor: &Cursor<'_>) -> Option<Tolerance> {
@@ -205,7 +222,8 @@ fn signal(cursor: &Cursor<'_>) -> Option<SignalDefinition> {
         let name = fields.required("name", |it| it.text());
         let timeout = fields.optional("timeout", |it| it.span());
         let early = fields.optional("early", |it| it.flag());
-        Some(SignalDefinition { name: name?, timeout, early })
+        let stop_clock = fields.optional("stop_clock", |it| it.flag());
+        Some(SignalDefinition { name: name?, timeout, early, stop_clock })
     })
 }
 

@@ -1,5 +1,6 @@
 //! The console and the API's documentation page, in a real browser.
 
+mod business_time;
 mod forms;
 mod outages;
 mod shapes;

@@ -118,6 +118,11 @@ impl Browser {
     }
 
     /// From now on pages cannot load their scripts.
+    pub async fn set_zone(&self, zone: &str) {
+        let command = json!({"cmd": "Emulation.setTimezoneOverride", "params": {"timezoneId": zone}});
+        self.command("/goog/cdp/execute", command).await;
+    }
+
     pub async fn block_scripts(&self) {
         for (cmd, params) in [("Network.enable", json!({})), ("Network.setBlockedURLs", json!({"urls": ["*.js"]}))] {
             self.command("/goog/cdp/execute", json!({"cmd": cmd, "params": params})).await;

@@ -56,7 +56,10 @@ impl Ticket {
         }
         // A pair whose old id this version lacks is meant for tickets on other versions.
         let displaced = migration.rename.iter().filter(|(old, _)| known(old)).map(|(_, new)| new).collect();
-        let detail = format!("from version {} to {}", source.number, target.number);
+        let sla = self.choose_sla(&target.workflow, self.header(), self.data(), cx)?;
+        let new_sla = sla.filter(|sla| self.header().sla.as_ref() != Some(&sla.name));
+        let new_sla = new_sla.map_or(String::new(), |sla| format!(", SLA {}", sla.name));
+        let detail = format!("from version {} to {}{new_sla}", source.number, target.number);
 
         let mut trial = Trial::new(self, migration, displaced);
         trial.carry_over();
@@ -68,6 +71,10 @@ impl Ticket {
         }
         *self = trial.new;
         self.record_by(HistoryKind::Migrated, actor, cx.now).detail = Some(detail);
+        // Between two versions without SLAs, a ticket keeps its deadline and its value.
+        if sla.is_some() || self.header().sla.is_some() {
+            self.take_terms(sla, cx);
+        }
         self.take_up_new_version(cx);
         Ok(())
     }
