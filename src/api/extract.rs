@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use axum::extract::FromRequestParts;
-use axum::http::Uri;
 use axum::http::request::Parts;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -31,12 +30,11 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for FormQuery<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        read_query(&parts.uri).map(Self)
+        read_query(parts.uri.query().unwrap_or_default()).map(Self)
     }
 }
 
-pub(super) fn read_query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
-    let query = uri.query().unwrap_or_default();
+pub(super) fn read_query<T: DeserializeOwned>(query: &str) -> Result<T> {
     if query.contains("%00") {
         return Err(Problem::new(Code::Invalid, "the query holds a NUL character"));
     }
@@ -49,13 +47,18 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let query = parts.uri.query().unwrap_or_default();
+        Self::read(parts.uri.query().unwrap_or_default())
+    }
+}
+
+impl<T: DeserializeOwned> Query<T> {
+    pub fn read(query: &str) -> Result<Self> {
         // Taking `dry_run=` as absent would turn an unset shell variable into a real run.
         let is_blank = |(name, value): &(Cow<str>, Cow<str>)| value.is_empty() && name != "cursor";
         if let Some((name, _)) = url::form_urlencoded::parse(query.as_bytes()).find(is_blank) {
             return Err(Problem::invalid(&name, "it has no value"));
         }
-        read_query(&parts.uri).map(Self)
+        read_query(query).map(Self)
     }
 }
 

@@ -8,6 +8,7 @@ mod actions;
 mod attempts;
 mod auth;
 mod body;
+mod bulk;
 mod calendars;
 mod calls;
 mod claim_forms;
@@ -48,6 +49,7 @@ use utoipa::openapi::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub use auth::{Admin, Claimant, Client, Viewer};
+pub use bulk::{BulkAction, BulkOutcome, BulkRequest};
 pub use calendars::CalendarView;
 pub use claim_forms::ClaimRequest;
 pub use extract::{FormQuery, Path};
@@ -102,6 +104,9 @@ fn routes() -> OpenApiRouter<Api> {
         .routes(routes!(actions::rewind_ticket))
         .routes(routes!(signals::signal_ticket))
         .routes(routes!(signals::signal_by_key))
+        .routes(routes!(tasks::complete_task))
+        .routes(routes!(tasks::skip_task))
+        .routes(routes!(tasks::fail_task))
         .routes(routes!(tasks::assign_task))
         .routes(routes!(tasks::release_task))
         .routes(routes!(actions::retry_workflow))
@@ -115,6 +120,7 @@ fn routes() -> OpenApiRouter<Api> {
         .routes(routes!(pools::list_pools))
         .routes(routes!(pools::get_pool, pools::put_pool))
         .routes(routes!(pools::list_pool_tickets))
+        .merge(bulk::routes())
         .merge(calendars::routes())
         .merge(schedules::routes())
         .merge(reports::routes())

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use axum::Json;
 use axum::body::Body;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::body::Limit;
-use super::extract::{Path, Query, check_name};
+use super::extract::{DryRun, Path, Query, check_name};
+use super::response::{Put, Written};
 use super::{Admin, Api, Page, Paging, Problem, Result, Viewer};
 use crate::scheduler::PoolView;
 use crate::store::with_db_timeout;
@@ -19,7 +20,7 @@ use crate::value::{Name, TicketId, Time};
 const PAGE_BYTES: usize = 8 << 20;
 const MAX_STAFF: u32 = 100_000;
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Staffing {
     /// How many people work in it at a time. With 0, only those who are claiming count.
@@ -111,10 +112,16 @@ pub async fn get_pool(api: Api, by: Viewer, Path(name): Path<String>) -> Result<
 ///
 /// Forecasts then count on a team of this size, also while none of them is claiming. It limits nobody.
 #[utoipa::path(put, path = "/v1/pools/{name}", tag = "pools", security(("key" = ["admin"])),
-    params(("name" = String, Path, description = "The pool's name.", example = "default")),
+    params(("name" = String, Path, description = "The pool's name.", example = "default"), DryRun),
     request_body(content = Staffing, example = json!({"slots": 5})),
     responses((status = 200, description = "The pool.", body = PoolView)))]
-pub async fn put_pool(api: Api, by: Admin, Path(name): Path<String>, body: Body) -> Result<Json<PoolView>> {
+pub async fn put_pool(
+    api: Api,
+    by: Admin,
+    Path(name): Path<String>,
+    Query(DryRun { dry_run }): Query<DryRun>,
+    body: Body,
+) -> Result<Put<PoolView>> {
     let (Staffing { slots, calendar }, _) = api.bodies.object(body, Limit::SETTINGS).await?;
     check_name("name", &name)?;
     if slots > MAX_STAFF {
@@ -124,19 +131,26 @@ pub async fn put_pool(api: Api, by: Admin, Path(name): Path<String>, body: Body)
     if slots == 0 && calendar.is_some() {
         return Err(Problem::invalid("calendar", "it tells when a team works, so `slots` must be above 0"));
     }
-    api.update_catalog(async {
+    let tried = api.update_catalog(async {
         let mut change = api.store.change_catalog().await?;
         if let Some(calendar) = &calendar
             && change.calendar(calendar).await?.is_none()
         {
             return Err(Problem::invalid("calendar", format!("there is no calendar {calendar:?}")));
         }
+        if dry_run {
+            let stored = change.staffing(&name).await?.map(|(slots, calendar)| Staffing { slots, calendar });
+            return Ok(Some(Put::tried(stored.as_ref(), &Staffing { slots, calendar: calendar.clone() })));
+        }
         change.staff_pool(&name, slots, calendar.as_deref()).await?;
-        Ok(change.commit().await?)
-    })
-    .await?;
+        change.commit().await?;
+        Ok(None)
+    });
+    if let Some(tried) = tried.await? {
+        return Ok(tried);
+    }
     tracing::info!(by = %by.name(), pool = name, slots, "staffed a pool");
-    Ok(Json(api.pool_views(vec![name.into()]).await?.remove(0)))
+    Ok(Put::Written(Written { value: api.pool_views(vec![name.into()]).await?.remove(0), created: false }))
 }
 
 /// List a pool's tickets

@@ -259,6 +259,7 @@ impl From<Refusal> for Problem {
             Refusal::KeyTaken { .. } => with(Code::KeyConflict).at("key"),
             Refusal::NotAwaited { .. } | Refusal::NotAwaitedBy { .. } => with(Code::NotAwaited),
             Refusal::NotClaimable(_) => with(Code::NotClaimable),
+            Refusal::InUse(_) => with(Code::InUse),
             Refusal::PoolFull(_) => with(Code::Overloaded),
             Refusal::Quarantined(_) => with(Code::Quarantined),
             Refusal::Unstorable(_) => with(Code::Invalid),

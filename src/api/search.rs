@@ -16,7 +16,7 @@ use crate::ticket::{HistoryEntry, Refusal, Status, Summary};
 use crate::value::{Rfc3339, Span, TicketId, Time, limits};
 
 /// A ticket must meet all that is given.
-#[derive(Default, Deserialize, IntoParams)]
+#[derive(Default, PartialEq, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields, default)]
 #[into_params(parameter_in = Query)]
 pub struct TicketFilter {

@@ -60,8 +60,10 @@ pub async fn refuse(
 }
 
 async fn check(api: &Api, takes: Takes, request: &mut Request) -> Result<()> {
-    if !takes.query && request.uri().query().is_some() {
-        let Nothing {} = read_query(request.uri())?;
+    if !takes.query
+        && let Some(query) = request.uri().query()
+    {
+        let Nothing {} = read_query(query)?;
     }
     if !takes.body && !request.body().is_end_stream() {
         // Boxed, so that the future of every request does not carry a reader's worth of state.

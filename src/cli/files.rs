@@ -33,11 +33,11 @@ impl Display for Kind {
 }
 
 /// One document of a file.
+#[derive(Clone)]
 pub struct Entry {
     pub kind: Kind,
     /// Empty for tests.
     pub name: String,
-    #[expect(dead_code)]
     pub file: PathBuf,
     /// The file, and the place in it if it has other documents too.
     pub origin: String,
@@ -83,7 +83,7 @@ pub fn read(paths: &[PathBuf], faults: &mut Faults) -> Vec<Entry> {
     entries
 }
 
-fn contents(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn contents(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.retain(|path| {
         let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
@@ -150,19 +150,16 @@ impl Entry {
 
     /// Reads the body as the API would read it.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, String> {
-        let json = Json::of(&self.body);
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json.text()))
-            .map_err(|error| without_position(&error.to_string()).into())
+        read_json(&Json::of(&self.body))
     }
 
     /// Replaces each `${NAME}` in the body's texts with that variable of the environment.
     pub fn fill_in_variables(&mut self) -> Result<(), String> {
         let Document::Map(fields) = &mut self.body else { return Ok(()) };
         for (field, value) in fields {
-            let was_text = matches!(value, Document::Text(text) if text.contains("${"));
             fill_in(value)?;
             // A variable is text, and these are the only settings that are not.
-            if let (true, "slots" | "paused", Document::Text(text)) = (was_text, field.as_str(), &*value)
+            if let ("slots" | "paused", Document::Text(text)) = (field.as_str(), &*value)
                 && let Ok(typed) = serde_json::from_str(text)
             {
                 *value = typed;
@@ -170,6 +167,12 @@ impl Entry {
         }
         Ok(())
     }
+}
+
+/// An error names the field at fault.
+pub fn read_json<T: DeserializeOwned>(json: &Json) -> Result<T, String> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json.text()))
+        .map_err(|error| without_position(&error.to_string()).into())
 }
 
 /// A message of serde_json's, less its place in a text that the user has never seen.

@@ -10,6 +10,7 @@ mod http;
 mod serve;
 mod simulate;
 mod telemetry;
+mod test;
 mod work;
 
 use std::io::Write;
@@ -32,6 +33,8 @@ enum Command {
     Apply(apply::ApplyArgs),
     /// Check definitions as publishing would, with no server, and print their critical paths
     Check(check::CheckArgs),
+    /// Run tickets through definitions in virtual time, with no server, and compare how they end with what is expected
+    Test(test::TestArgs),
     /// Run the real scheduler in virtual time: will these deadlines hold, and how many slots would it take?
     Simulate(simulate::SimulateArgs),
     /// Print the JSON Schema of a definition, for editors
@@ -56,6 +59,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Work(args) => work::run(args)?,
         Command::Apply(args) => return apply::run(args),
         Command::Check(args) => return check::run(args),
+        Command::Test(args) => return test::run(args),
         Command::Simulate(args) => simulate::run(args)?,
         Command::Schema => write!(std::io::stdout(), "{}", crate::workflow::Definition::json_schema())?,
         Command::Health(args) => health::run(&args)?,

@@ -6,7 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::ticket::{
-    Action, Actor, Callback, Caller, ClaimId, Dispatch, Message, NewTicket, Patch, Refusal, Reply, StoredTicket, Ticket,
+    Action, Actor, Callback, Caller, ClaimId, Dispatch, Message, NewTicket, Patch, Refusal, Reply, Settlement,
+    StoredTicket, Ticket,
 };
 use crate::value::{AttemptId, Json, Name, ReplicaId, TicketId, Time, VersionId};
 use crate::workflow::Version;
@@ -109,6 +110,7 @@ impl Command {
             }
             Self::Act { action: Action::Signal { body: payload, .. }, .. }
             | Self::Act { action: Action::Patch(Patch { data: Some(Some(payload)), .. }), .. }
+            | Self::Act { action: Action::Settle { settlement: Settlement::Complete(payload), .. }, .. }
             | Self::Callback(_, Callback::Complete(payload))
             | Self::Reply(_, Reply::Succeeded(payload)) => PER_TICKET + payload.bytes(),
             Self::Message(_, message) => PER_TICKET + message.bytes(),

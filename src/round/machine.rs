@@ -177,9 +177,10 @@ impl<T> StateMachine<T> {
             }
             Command::Message(row, _) => FairnessGroup::Messages(row.workflow.clone()),
             Command::Wake(..) => FairnessGroup::Ordinary,
-            Command::Act { action: Action::Migrate(_) | Action::Patch(_) | Action::Rewind { .. }, .. } => {
-                FairnessGroup::Slow
-            }
+            Command::Act {
+                action: Action::Migrate(_) | Action::Patch(_) | Action::Rewind { .. } | Action::Settle { .. },
+                ..
+            } => FairnessGroup::Slow,
             _ if command.estimated_bytes() > LARGE_COMMAND_BYTES => FairnessGroup::Slow,
             _ if command.ticket().is_some_and(|id| self.cache.is_large(id)) => FairnessGroup::Slow,
             _ => FairnessGroup::Ordinary,

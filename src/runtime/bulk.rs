@@ -1,4 +1,4 @@
-//! Operations on all of a workflow's tickets, as pages of ordinary commands. Each can simply be repeated.
+//! Operations on many tickets, as pages of ordinary commands. Each can simply be repeated.
 
 use std::collections::BTreeMap;
 
@@ -57,7 +57,6 @@ impl Handle {
         let (workflow, target) = (migration.target.workflow.name.clone(), migration.target.number);
         self.version(&workflow, from).await?;
         let action = Action::Migrate(migration);
-        let migrate = |ticket| Command::Act { ticket, action: action.clone(), actor: actor.clone(), dry_run };
         let moves = |version| version != target && from.is_none_or(|from| version == from);
         let mut report = MigrationReport::default();
         let count = |ticket, result| {
@@ -79,20 +78,43 @@ impl Handle {
                 report.refusals.push(BulkRefusal { ticket, violations });
             }
         };
-        self.for_each_ticket(&workflow, &[Status::Running, Status::Paused], moves, migrate, count).await?;
+        self.for_each_ticket(&workflow, &[Status::Running, Status::Paused], moves, (&action, &actor, dry_run), count)
+            .await?;
         Ok(report)
     }
 
     pub async fn retry_workflow(&self, workflow: &str, actor: Actor) -> Result<RetryReport> {
         self.version(workflow, None).await?;
-        let retry = |ticket| Command::Act { ticket, action: Action::Retry, actor: actor.clone(), dry_run: false };
         let mut report = RetryReport::default();
         let count = |_, result| match result {
             Ok(_) => report.retried += 1,
             Err(_) => report.refused += 1,
         };
-        self.for_each_ticket(workflow, &[Status::Failed], |_| true, retry, count).await?;
+        self.for_each_ticket(workflow, &[Status::Failed], |_| true, (&Action::Retry, &actor, false), count).await?;
         Ok(report)
+    }
+
+    /// Whether each ticket has changed, or why it would not. They are sent a page at a time.
+    pub async fn act_on_each(
+        &self,
+        tickets: &[TicketId],
+        action: &Action,
+        actor: &Actor,
+        dry_run: bool,
+    ) -> Result<Vec<Result<bool, Refusal>>> {
+        let mut results = Vec::with_capacity(tickets.len());
+        for page in tickets.chunks(PAGE_TICKETS as usize) {
+            let command = |ticket| Command::Act { ticket, action: action.clone(), actor: actor.clone(), dry_run };
+            let answers = page.iter().map(|&ticket| self.submit(command(ticket), AnswerWith::Nothing, None));
+            for answer in join_all(answers).await {
+                results.push(match answer {
+                    Ok(acknowledgement) => Ok(acknowledgement.tickets.iter().any(|ticket| ticket.changed)),
+                    Err(RuntimeError::Refused(refusal)) => Err(refusal),
+                    Err(other) => return Err(other),
+                });
+            }
+        }
+        Ok(results)
     }
 
     /// Stops at the page that reaches tickets made after its start, so that it ends under any traffic.
@@ -101,7 +123,7 @@ impl Handle {
         workflow: &str,
         statuses: &[Status],
         includes_version: impl Fn(u32) -> bool,
-        command: impl Fn(TicketId) -> Command,
+        (action, actor, dry_run): (&Action, &Actor, bool),
         mut count: impl FnMut(TicketId, Result<bool, Refusal>),
     ) -> Result<()> {
         let end = TicketId::first_at(self.now() + Span::from_millis(10));
@@ -112,14 +134,8 @@ impl Handle {
                 let page = self.0.store.ticket_page(workflow, version, statuses, after, PAGE_TICKETS);
                 let tickets = with_db_timeout(page).await?;
                 after = tickets.last().copied().unwrap_or(end);
-                let commands = tickets.iter().map(|&ticket| self.submit(command(ticket), AnswerWith::Nothing, None));
-                for (&ticket, result) in tickets.iter().zip(join_all(commands).await) {
-                    match result {
-                        Ok(acknowledgement) => count(ticket, Ok(acknowledgement.tickets.iter().any(|it| it.changed))),
-                        Err(RuntimeError::Refused(refusal)) => count(ticket, Err(refusal)),
-                        Err(other) => return Err(other),
-                    }
-                }
+                let results = self.act_on_each(&tickets, action, actor, dry_run).await?;
+                tickets.into_iter().zip(results).for_each(|(ticket, result)| count(ticket, result));
             }
         }
         Ok(())

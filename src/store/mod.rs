@@ -11,6 +11,7 @@ mod connections;
 mod database;
 pub mod deliveries;
 mod engines;
+mod erasure;
 mod error;
 mod keys;
 mod notifications;

@@ -18,6 +18,8 @@ use crate::value::{Json, TicketId, Time};
 
 /// A page ends with the row that takes it past this size.
 const PAGE_BYTES: i64 = 8 << 20;
+/// How many tickets a bulk action looks at before it acts, so that what it acts on has only just matched.
+const BULK_STRIDE: usize = 500;
 const MAX_STRIDE: usize = 8192;
 /// The index of finishing times is not in the order of ids, so it helps only if the whole span can be read: if that
 /// holds fewer tickets than so many strides. A span with more is dense enough to be found through the other indexes.
@@ -159,7 +161,7 @@ const HISTORY: &str = "
     WINDOW earlier AS (ORDER BY revision ROWS UNBOUNDED PRECEDING) ORDER BY revision LIMIT $3";
 
 impl TicketSearch {
-    fn start(&self) -> Position {
+    pub fn start(&self) -> Position {
         Position { deadline: self.by_deadline.then_some(i64::MIN), id: self.ids.end }
     }
 
@@ -213,6 +215,13 @@ impl Store {
             };
             (after, stride) = (last, (stride * 4).min(MAX_STRIDE));
         }
+    }
+
+    /// The next of a search's tickets. There may be none on a page that is not the last.
+    pub async fn matching_ids(&self, search: &TicketSearch, after: Position) -> Result<ResultPage<TicketId, Position>> {
+        let Stride { rows: candidates, next } = self.stride(search, after, BULK_STRIDE).await?;
+        let matches = self.filter(search, &candidates, BULK_STRIDE, 0).await?;
+        Ok(ResultPage { rows: matches.into_iter().map(|(position, _)| position.id).collect(), next })
     }
 
     /// The first `limit` of the candidates that match, each with the position at which the index had it.

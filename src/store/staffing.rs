@@ -3,6 +3,13 @@
 use super::{CatalogChange, Result};
 
 impl CatalogChange {
+    /// Its slots and its calendar, if the pool exists.
+    pub async fn staffing(&mut self, pool: &str) -> Result<Option<(u32, Option<String>)>> {
+        let sql = "SELECT coalesce(slots, 0), calendar FROM pools LEFT JOIN staffing ON pool = name WHERE name = $1";
+        let found: Option<(i32, _)> = sqlx::query_as(sql).bind(pool).fetch_optional(&mut *self.0).await?;
+        Ok(found.map(|(slots, calendar)| (slots.cast_unsigned(), calendar)))
+    }
+
     /// Makes the pool if it is new. With no slots, it is no longer staffed.
     pub async fn staff_pool(&mut self, pool: &str, slots: u32, calendar: Option<&str>) -> Result<()> {
         self.name_pools(&[pool]).await?;

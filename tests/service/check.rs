@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 /// Runs `hooke` in a folder that holds `files`, and returns its exit code and what it printed.
-fn hooke(arguments: &str, files: &[(&str, &str)]) -> (i32, String) {
+pub fn hooke(arguments: &str, files: &[(&str, &str)]) -> (i32, String) {
     let folder = tempfile::tempdir().unwrap();
     files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
     let mut command = Command::new(env!("CARGO_BIN_EXE_hooke"));

@@ -3,6 +3,7 @@
 mod harness;
 
 mod api;
+mod apply;
 mod business_time;
 mod check;
 mod console;
@@ -11,6 +12,7 @@ mod engines;
 mod faults;
 mod isolation;
 mod large_answers;
+mod operators;
 mod private_database;
 mod quotes;
 mod recipes;
@@ -19,6 +21,7 @@ mod replicas;
 mod reports;
 mod retention;
 mod schedules;
+mod testing;
 mod tickets;
 mod value;
 mod webhooks;

@@ -11,8 +11,8 @@ use serde::de::IgnoredAny;
 use super::{Refusal, Service, Step};
 use crate::cli::files::{Entry, Kind};
 use crate::schedule::ScheduleDefinition;
-use crate::value::{Json, Time};
-use crate::workflow::Version;
+use crate::value::{Json, TicketId, Time, limits};
+use crate::workflow::{Evaluator, Version};
 
 /// What earlier steps will store. The service cannot yet judge a reference to it.
 #[derive(Default)]
@@ -70,7 +70,8 @@ pub(super) async fn plan(service: &Service, entry: &Entry, ahead: &Ahead) -> Res
 /// Returns whether its tickets will be on a version that is yet to be published. If so, it is checked against that.
 fn check_schedule(entry: &Entry, ahead: &Ahead) -> Result<bool, String> {
     let schedule: ScheduleDefinition = entry.parse()?;
-    let request = schedule.request(&entry.name, Time::default());
+    let now = Time::from_micros(jiff::Timestamp::now().as_microsecond());
+    let request = schedule.request(&entry.name, now);
     let version = match ahead.workflows.get(&*request.workflow) {
         Some(Some(version)) if request.version.is_none_or(|pinned| pinned == version.number) => version,
         Some(None) => return Ok(true),
@@ -78,5 +79,8 @@ fn check_schedule(entry: &Entry, ahead: &Ahead) -> Result<bool, String> {
     };
     schedule.recurrence().and_then(|_| schedule.check_ticket()).map_err(|refusal| refusal.to_string())?;
     let admitted = request.check().and_then(|()| request.admit(version.clone()));
+    let mut evaluator = Evaluator::default();
+    evaluator.allow(limits::TASK_STEPS);
+    let admitted = admitted.and_then(|new| new.choose_sla(TicketId::default(), &mut evaluator, now));
     admitted.map(|_| true).map_err(|refusal| format!("ticket: {refusal}"))
 }

@@ -69,8 +69,16 @@ pub(super) async fn plan(
         }
         // With `base_version`, whatever someone else publishes in the meantime is not passed over unseen.
         let path = format!("workflows?base_version={newest}");
-        // The service would look for cycles through versions that are about to be replaced.
-        if workflow.calls().is_empty() || ahead.workflows.is_empty() {
+        let mut missing = Vec::new();
+        for calendar in &workflow.calendars {
+            missing.extend(service.get::<IgnoredAny>(Kind::Calendar, calendar).await?.is_none().then_some(calendar));
+        }
+        let will_exist = |name: &str| ahead.calendars.contains(name) || missing.iter().all(|missing| *missing != name);
+        for violation in workflow.check_calendars(will_exist).err().unwrap_or_default() {
+            faults.add(&entry.origin, describe(&violation));
+        }
+        // The service would miss calendars that are yet to come, and follow calls through versions that are to be replaced.
+        if missing.is_empty() && (workflow.calls().is_empty() || ahead.workflows.is_empty()) {
             let tried = service.send::<IgnoredAny>(Method::POST, &format!("{path}&dry_run=true"), Some(&body)).await?;
             faults.keep(&entry.origin, tried.map_err(|refusal| refusal.detail));
         }

@@ -41,6 +41,7 @@ pub enum FailureCode {
     ExpressionFailed,
     LimitExceeded,
     SignalTimeout,
+    FailedByOperator,
     /// The child failed, and `retry` resumes it.
     ChildFailed,
     /// The child was cancelled or undone, or could not start. `retry` starts a new one.

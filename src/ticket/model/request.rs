@@ -133,7 +133,30 @@ pub enum Action {
     Release {
         task: Name,
     },
+    Settle {
+        task: Name,
+        settlement: Settlement,
+    },
     Migrate(Migration),
+}
+
+/// How an operator ends a task.
+#[derive(Clone, Debug)]
+pub enum Settlement {
+    Complete(Json),
+    Skip,
+    Fail { error: Option<String> },
+}
+
+impl Settlement {
+    /// The status that it gives the task.
+    pub(in crate::ticket) fn status(&self) -> &'static str {
+        match self {
+            Self::Complete(_) => "succeeded",
+            Self::Skip => "bypassed",
+            Self::Fail { .. } => "failed",
+        }
+    }
 }
 
 /// What an engine reports about an attempt that it has accepted, or a worker about one that it has claimed.
@@ -168,6 +191,8 @@ pub enum Refusal {
     UnknownPool(Name),
     #[error("{0}")]
     NotClaimable(String),
+    #[error("the ticket cannot be erased: {0}")]
+    InUse(String),
     #[error("{field}: {cause}")]
     Invalid { field: &'static str, cause: String },
     #[error("{field}: {cause}")]

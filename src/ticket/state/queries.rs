@@ -90,7 +90,9 @@ impl Ticket {
 
     /// The payload that has the output of one run, if it has succeeded.
     pub(in crate::ticket) fn result_of(&self, task: TaskIndex, item: u32) -> PayloadKey {
-        PayloadKey::Of(task, if self.task(task).items.is_some() { Part::Result(item) } else { Part::Output })
+        // A run that answers after an operator has completed its task keeps its output apart too.
+        let is_apart = self.task(task).items.is_some() || self.has_part(task, Part::Result(item));
+        PayloadKey::Of(task, if is_apart { Part::Result(item) } else { Part::Output })
     }
 
     /// The data that a run's input is made from.

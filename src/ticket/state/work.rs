@@ -125,7 +125,7 @@ impl Ticket {
     pub(in crate::ticket) fn queued(&self, step: Step) -> Option<Queued> {
         let state = self.tasks.get(&step.task)?;
         let (unstarted_items, deadline, when_late) = match (self.header.status, state.phase, step.undo) {
-            (Status::Running, Phase::Active, false) if state.error.is_none() => {
+            (Status::Running, Phase::Active, false) if state.error.is_none() && state.runs_left > 0 => {
                 // While its clock stands, waiting cannot make it late.
                 let deadline = self.header.deadline.filter(|_| self.header.clock_stopped_at().is_none());
                 (state.unstarted_items(), deadline, self.header.when_late)

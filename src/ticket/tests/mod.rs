@@ -9,6 +9,7 @@ mod migration;
 mod processes;
 mod random;
 mod rework;
+mod settling;
 mod waits;
 mod withdrawal;
 

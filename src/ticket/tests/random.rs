@@ -9,7 +9,7 @@ use crate::workflow::Kind;
 use crate::workflow::definition::TaskDefinition;
 
 impl Case {
-    fn random(rng: &mut Rng) -> (Self, Definition) {
+    pub(super) fn random(rng: &mut Rng) -> (Self, Definition) {
         let definition = arbitrary::definition(rng);
         (Self::on(arbitrary::version(&definition, 1, 1).unwrap(), arbitrary::data(rng)), definition)
     }

@@ -288,7 +288,8 @@ impl Ticket {
 
     /// Whether the ticket has no more use for a result of the task.
     fn is_called_off(&self, task: TaskIndex) -> bool {
-        self.phase(task) != Phase::Undoing && (self.has_settled(task) || self.header().undo_ends_in.is_some())
+        self.phase(task) != Phase::Undoing
+            && (self.has_settled(task) || self.is_settled_by_hand(task) || self.header().undo_ends_in.is_some())
     }
 
     /// The engine is told to stop, so nobody will learn how far it got.

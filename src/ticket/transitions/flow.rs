@@ -36,19 +36,21 @@ impl Ticket {
             Ok(Entering::Run { .. }) if self.sleeps_on_no_deadline(task) => return self.skip_sleep(task, cx),
             Ok(Entering::Run { items }) => items,
             Ok(Entering::Again) => return self.run_again(task, cx),
-            Ok(Entering::Bypass) => {
-                // Runs from before a retry stay on record, since they may have to be compensated.
-                self.abandon_runs(Step::forward(task));
-                self.set_part(task, Part::Errors, None);
-                self.record_task(HistoryKind::TaskBypassed, task, cx.now);
-                return self.settle_task(task, Phase::Bypassed, Exit::Success(Vec::new()), cx);
-            }
+            Ok(Entering::Bypass) => return self.bypass(task, cx),
             Err(failure) => return self.fail_task(task, failure, cx),
         };
         let count = items.as_ref().map(|items| items.len() as u32);
         self.set_part(task, Part::Items, items.as_ref().map(Json::of));
         self.edit_task(task, |state| (state.items, state.runs_left) = (count, count.unwrap_or(1)));
         self.activate(task, cx);
+    }
+
+    pub(super) fn bypass(&mut self, task: TaskIndex, cx: &mut Context) {
+        // Runs from before stay on record, since they may have to be compensated.
+        self.abandon_runs(Step::forward(task));
+        self.set_part(task, Part::Errors, None);
+        self.record_task(HistoryKind::TaskBypassed, task, cx.now);
+        self.settle_task(task, Phase::Bypassed, Exit::Success(Vec::new()), cx);
     }
 
     fn entering(
@@ -126,6 +128,9 @@ impl Ticket {
 
     pub(super) fn succeed_run(&mut self, id: RunId, output: Json, cx: &mut Context) {
         let RunId { step: Step { task, undo }, item } = id;
+        if !undo && self.task(task).runs_left == 0 {
+            return self.succeed_too_late(id, output, cx);
+        }
         if !undo && self.task(task).items.is_some() {
             let result_bytes = self.task(task).result_bytes + output.bytes();
             if result_bytes > limits::COLLECTED_BYTES {
@@ -162,7 +167,8 @@ impl Ticket {
     pub(super) fn fail_run(&mut self, id: RunId, failure: Failure, cx: &mut Context) {
         let task = id.step.task;
         self.edit_run(id, |run| (run.state, run.error) = (RunState::Failed, Some(failure.clone().into())));
-        let goes_on = self.header().undo_ends_in.is_none() && self.task(task).error.is_none();
+        let goes_on =
+            self.header().undo_ends_in.is_none() && self.task(task).error.is_none() && !self.is_settled_by_hand(task);
         match self.phase(task) {
             Phase::Undoing => self.compensation_failed(task, failure, cx),
             Phase::Active if goes_on && self.version().workflow[task].tolerate.is_some() => {

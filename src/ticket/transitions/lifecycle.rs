@@ -32,6 +32,7 @@ impl Ticket {
     pub fn prepare_to_act(&mut self, action: &Action) -> bool {
         match action {
             Action::Migrate(_) => self.require_outputs(),
+            Action::Settle { task, settlement } => self.prepare_to_settle(task, settlement),
             Action::Rewind { task } => {
                 self.may_rewind(task).ok().is_none_or(|task| self.require(self.plan_pass(task).to_copy))
             }
@@ -55,6 +56,7 @@ impl Ticket {
             Action::Rewind { task } => self.rewind(task, actor, cx),
             Action::Assign { task, assignee } => self.assign(task, assignee.as_ref(), actor, cx),
             Action::Release { task } => self.release(task, actor, cx),
+            Action::Settle { task, settlement } => self.settle(task, settlement, actor, cx),
             Action::Migrate(migration) => self.migrate(migration, actor, cx),
         }?;
         self.finish_transition(cx);

@@ -17,7 +17,7 @@
 //! | An SLA is chosen; the clock stops or starts; tasks get their deadlines | [`sla`]; [`clock`]; [`deadlines`] |
 //! | A task's time is counted for reports | [`spent`] |
 //! | A child is started, commanded or heard from | [`children`] |
-//! | A caller asks for it | [`undo`] (and cancel), [`retry`], [`patch`], [`migration`] |
+//! | A caller asks for it | [`undo`] (and cancel), [`retry`], [`settle`], [`patch`], [`migration`] |
 
 mod attempts;
 mod children;
@@ -37,6 +37,7 @@ mod patch;
 mod permits;
 mod retry;
 mod scope;
+mod settle;
 mod sla;
 mod spent;
 mod timers;

@@ -96,11 +96,16 @@ impl Ticket {
         let may_start_over = worked && repeatable && self.has_part(task, Part::Output);
         let Ok(decision) = may_start_over.then(|| self.evaluate_emits(task, cx)).transpose() else { return };
         let start_over = decision.is_some_and(|decision| decision.is_err());
-        let again = self.runs_of(step).filter(|(_, run)| start_over || (!worked && run.state == RunState::Failed));
+        // Runs are open or abandoned here only if an operator has settled the task.
+        let again = self.runs_of(step).filter(|(_, run)| match run.state {
+            RunState::Open(_) => false,
+            RunState::Failed | RunState::Abandoned => start_over || !worked,
+            _ => start_over,
+        });
         let again: Vec<_> = again.map(|(id, _)| id).collect();
         if start_over {
             self.set_part(task, Part::Output, None);
-            self.edit_task(task, |state| (state.runs_left, state.result_bytes) = (state.started_items, 0));
+            self.edit_task(task, |state| (state.runs_left, state.result_bytes) = (state.items.unwrap_or(1), 0));
         }
         if again.len() == self.runs_of(step).count() && self.runs_of(step).all(|(_, run)| !run.unknown) {
             self.set_part(task, Part::Upstream, None);

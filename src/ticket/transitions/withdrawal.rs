@@ -53,19 +53,24 @@ impl Ticket {
     }
 
     pub(super) fn withdraw(&mut self, task: TaskIndex, withdrawal: Withdrawal, why: String, now: Time) {
-        let step = Step::forward(task);
         self.record_task(HistoryKind::TaskWithdrawn, task, now).detail = Some(why);
+        self.call_off_runs(task, now);
+        // The ticket has to wait only for an attempt that it may have to compensate.
+        let phase = if self.needs_compensation(task) { Phase::Withdrawing } else { Phase::Withdrawn };
+        self.end_task(task, phase, now);
+        self.edit_task(task, |state| (state.exit, state.withdrawal) = (Some(Exit::Skipped), Some(withdrawal)));
+        self.wind_down(task, now);
+    }
+
+    /// Ends a task's waits and cancels its children. Its open attempts end by themselves.
+    pub(super) fn call_off_runs(&mut self, task: TaskIndex, now: Time) {
+        let step = Step::forward(task);
         self.count_abandoned(task, now);
         self.abandon_runs(step);
         let busy = self.index().busy.range(RunId::all_of(step));
         for child in busy.filter_map(|&id| self.run(id).child).collect::<Vec<_>>() {
             self.send_command(child, ChildCommand::Cancel);
         }
-        // The ticket has to wait only for an attempt that it may have to compensate.
-        let phase = if self.needs_compensation(task) { Phase::Withdrawing } else { Phase::Withdrawn };
-        self.end_task(task, phase, now);
-        self.edit_task(task, |state| (state.exit, state.withdrawal) = (Some(Exit::Skipped), Some(withdrawal)));
-        self.wind_down(task, now);
     }
 
     /// Starts the compensations that are due, unless others are under way. Returns whether it did.

@@ -13,7 +13,7 @@ use crate::value::{Json, JsonError, excerpt, limits};
 use crate::workflow::violation::quote;
 use crate::workflow::{Violation, ViolationCode};
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
 pub enum Document {
     Null,
@@ -123,7 +123,7 @@ fn refuse_tags(text: &str) -> Result<(), ParseError> {
 /// Shows a faulty line of YAML, in which a look-alike character is then plain to see.
 fn advise(line: &str) -> String {
     let has_expression = ["when:", "bypass_if:", "for_each:", "data.", "outputs."].iter().any(|it| line.contains(it));
-    let advice = match (line.contains("${"), has_expression) {
+    let advice = match (line.split_once("${").is_some_and(|(before, _)| before.contains(['{', '['])), has_expression) {
         (true, _) => "; within brackets or braces, a text with `${…}` must be in quotes",
         (false, true) => "; an expression with `: `, `!`, `,` or brackets must be in quotes",
         (false, false) => "",

@@ -89,7 +89,10 @@ async fn the_introduction_leads_to_a_completed_ticket_and_no_example_is_refused(
             let waiting = service.create("refund", json!({"amount": 500})).await;
             let target = example_target(path, operation, &waiting).replace("wait=10s", "wait=1ms");
             let (status, answer) = send(&service, &method, &target, body).await;
-            assert!(status < 300 || answer["code"] == "wrong_state", "{method} {target}: {answer}");
+            assert!(
+                status < 300 || ["wrong_state", "in_use"].map(Value::from).contains(&answer["code"]),
+                "{method} {target}: {answer}"
+            );
         }
     }
     assert_eq!(service.get("/v1/workflows/refund").await.expect(200)["newest_version"], 1, "JSON and YAML differ");
