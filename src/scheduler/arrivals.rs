@@ -6,8 +6,10 @@ use crate::calendar::Calendar;
 use crate::value::Time;
 
 /// Each run is spread over the time that it is allowed, so a steady stream counts in full
-/// whatever its deadlines, and a bulk that is due in an hour hardly at all. Only open hours count, so what arrives
-/// over night is a bulk at opening time.
+/// whatever its deadlines, and a bulk that is due in an hour hardly at all. Only open hours count.
+///
+/// What arrives outside them is a bulk at opening time, and is counted apart. No slot has to be kept free for it, since
+/// all of it is in the queue before the day's work begins.
 #[derive(Debug, Default)]
 pub struct Arrivals {
     /// One per power of two of the time allowed, and of the value.
@@ -19,6 +21,7 @@ struct Stream {
     /// That of its first run.
     value: f64,
     seconds_allowed: f64,
+    is_overnight: bool,
     /// Runs a second, averaged over the time allowed.
     paced: f64,
     /// The same over a shorter time, to notice quickly that a stream has dried up.
@@ -49,11 +52,22 @@ impl Arrivals {
         let (service_time, tasks) =
             (service.full, if service.least < service.full { FEW_TASKS / 2.0 } else { MIN_MEMORY });
         let seconds_allowed = (SLACK_USED * allowed.max(tasks * service_time)).max(1e-3).log2().ceil().exp2();
-        let is_alike =
-            |stream: &Stream| stream.seconds_allowed == seconds_allowed && (0.7..1.4).contains(&(value / stream.value));
+        let is_overnight = !calendar.is_open(now);
+        let is_alike = |stream: &Stream| {
+            (stream.seconds_allowed, stream.is_overnight) == (seconds_allowed, is_overnight)
+                && (0.7..1.4).contains(&(value / stream.value))
+        };
         let index = self.streams.iter().position(is_alike);
         let index = index.unwrap_or_else(|| {
-            self.streams.push(Stream { value, seconds_allowed, paced: 0.0, recent: 0.0, recent_seconds: 1.0, at: now });
+            self.streams.push(Stream {
+                value,
+                seconds_allowed,
+                is_overnight,
+                paced: 0.0,
+                recent: 0.0,
+                recent_seconds: 1.0,
+                at: now,
+            });
             self.streams.len() - 1
         });
         let stream = &mut self.streams[index];
@@ -69,9 +83,11 @@ impl Arrivals {
         self.streams.retain(|stream| !forget_all && stream.recent * stream.recent_seconds > PRECISION);
     }
 
-    /// Runs a second, by their value.
-    pub fn rates(&self) -> impl Iterator<Item = (f64, f64)> {
-        self.streams.iter().map(|stream| (stream.value, stream.rate()))
+    /// Runs a second, by their value: and counting those that arrive overnight at this weight.
+    pub fn rates(&self, overnight: f64) -> impl Iterator<Item = (f64, f64)> {
+        self.streams
+            .iter()
+            .map(move |stream| (stream.value, stream.rate() * if stream.is_overnight { overnight } else { 1.0 }))
     }
 
     pub fn have_ended(&self) -> bool {

@@ -88,8 +88,8 @@ impl Balance {
         let (fits, slowdown) = shorten_budgets(&mut queues, stats, TARGET_LOAD * slots);
         let reserved = reserve_shares(&mut queues, slots);
         let usable = slots.max(1.0);
-        let inflow = inflow(&queues, usable);
-        let load = inflow.values().sum();
+        let load = inflow(&queues, usable, 0.0).values().sum();
+        let inflow = inflow(&queues, usable, OVERNIGHT_RIVALS);
         let is_tight = shed(&mut jobs, &queues, usable, load, now);
         for job in jobs.iter().filter(|job| job.belongs_in != job.was_in) {
             queues[job.queue].put(job.belongs_in, job.position, job.entry);
@@ -171,11 +171,11 @@ fn reserve_shares(queues: &mut [&mut StepQueue], slots: f64) -> BTreeMap<Name, f
 }
 
 /// See [`Plan::inflow`]. Whole visits count as they begin, since those that are shed never get to their later tasks.
-fn inflow(queues: &[&mut StepQueue], slots: f64) -> BTreeMap<i32, f64> {
+fn inflow(queues: &[&mut StepQueue], slots: f64, overnight: f64) -> BTreeMap<i32, f64> {
     let mut inflow = BTreeMap::new();
     for queue in queues.iter().filter(|queue| queue.interval.min.is_none() && !queue.path.continues_visit) {
         let work = (queue.service.full + queue.path.visit_work.full) * queue.least_part();
-        for (value, rate) in queue.arrivals.rates() {
+        for (value, rate) in queue.arrivals.rates(overnight) {
             let grade = if queue.is_protected { i32::MAX } else { grade(value, queue.path.work_left) };
             *inflow.entry(grade).or_default() += rate * work / slots;
         }

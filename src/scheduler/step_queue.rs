@@ -288,7 +288,7 @@ impl StepQueue {
 
     /// The slots that its arrivals keep busy with full budgets.
     pub fn arriving(&self) -> f64 {
-        self.arrivals.rates().map(|(_, rate)| rate * self.service.full).sum()
+        self.arrivals.rates(0.0).map(|(_, rate)| rate * self.service.full).sum()
     }
 
     /// The part of its load that it keeps with the shortest budget.

@@ -56,6 +56,8 @@ pub const LOAD_SPREAD: f64 = 0.45;
 pub const RIVALS_OF_KEPT: f64 = 0.58;
 /// One that still waits has met more than the usual load of those that outrank it.
 pub const BETTERS_OF_KEPT: f64 = 1.19;
+/// Only a ticket that waits until tomorrow has tonight's arrivals as rivals, so they count for this part of their load.
+pub const OVERNIGHT_RIVALS: f64 = 0.7;
 /// A warning stands until the chance is back at this, or it would come and go with every task that ends.
 pub const ALL_CLEAR: f64 = 0.6;
 

@@ -145,3 +145,28 @@ async fn the_example_incident_runs_from_its_report_to_the_customers_word() {
     let id = text(&service.post("/v1/tickets", request).await.expect(201)["id"]);
     assert_eq!(chat.call(0).await.body, json!({"text": format!("Nearly due: {id}")}));
 }
+
+#[tokio::test]
+async fn task_deadlines_and_forecasts_allow_for_a_team_that_is_away() {
+    let service = Service::start().await;
+    service.put(CALENDAR, office(&[])).await.expect(201);
+    service.put("/v1/pools/team", json!({"slots": 1, "calendar": "office"})).await.expect(200);
+    let tasks = json!([
+        {"id": "ask", "signal": {"name": "go"}},
+        {"id": "fix", "after": ["ask"], "pool": "team", "manual": true, "duration": "2h"},
+        {"id": "cool_off", "after": ["fix"], "sleep": "12h"},
+    ]);
+    service.publish(json!({"name": "desk", "tasks": tasks})).await;
+    // Monday at 21:30, less the sleep, leaves the team half an hour of that morning.
+    let ticket = service.post("/v1/tickets", json!({"workflow": "desk", "deadline": "2100-01-11T21:30:00Z"})).await;
+    let ticket = ticket.expect(201);
+    assert_eq!(ticket["tasks"]["ask"]["deadline"], "2100-01-08T15:30:00.000000Z");
+
+    // With the next days off, what would take 14 hours is not done in 30.
+    let now = time(&ticket["created_at"]);
+    let days = [0, 1, 2].map(|day| (now + Span::from_secs(day * 86_400)).to_string()[..10].to_owned());
+    service.put(CALENDAR, office(&days.each_ref().map(String::as_str))).await.expect(200);
+    let ticket = service.post("/v1/tickets", json!({"workflow": "desk", "deadline": "30h"})).await.expect(201);
+    assert_eq!(ticket["forecast"]["at_risk"], true);
+    assert!(time(&ticket["forecast"]["finish_at"]) > now + Span::from_secs(60 * 3600), "{ticket}");
+}

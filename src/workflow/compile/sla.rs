@@ -59,3 +59,58 @@ fn time_faults(sla: &SlaDefinition, workflow: &Workflow, report: &ViolationRepor
     });
     in_days(&sla.within).map(|fault| ("within".into(), fault)).into_iter().chain(of_tasks).take(MAX_REPORTED).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::workflow::{Definition, Format, ParseError, Plan, Workflow, accepted};
+
+    fn pointers(yaml: &str) -> Vec<String> {
+        let violations = match Definition::parse(format!("{{name: w, {yaml}}}").as_bytes(), Format::Yaml) {
+            Ok(definition) => Workflow::compile(&definition).err().unwrap_or_default(),
+            Err(ParseError::Invalid(violations)) => violations,
+            Err(malformed) => panic!("{malformed}"),
+        };
+        violations.into_iter().map(|violation| violation.pointer).collect()
+    }
+
+    #[test]
+    fn an_sla_that_cannot_work_is_refused_at_its_place() {
+        let cases = [
+            ("[{name: a, within: 1h}], deadline: 1h", "/deadline"),
+            ("[{name: a, when: data.x, within: 1h}]", "/sla/0/when"),
+            ("[{name: a, within: 1h}, {name: b, within: 2h}]", "/sla/0/when"),
+            ("[{name: a, when: data.x, within: 1h}, {name: a, within: 2h}]", "/sla/1/name"),
+            ("[{name: a, when: outputs.t.ok, within: 1h}, {name: b, within: 2h}]", "/sla/0/when"),
+            ("[{name: a, when: data.x +, within: 1h}, {name: b, within: 2h}]", "/sla/0/when"),
+            ("[{name: a, when: data.x, within: 1h}, {name: b, within: soon}]", "/sla/1/within"),
+            ("[{name: a, within: 2d, calendar: c}]", "/sla/0/within"),
+            ("[{name: a, within: 48h, calendar: c, tasks: {t: 1w}}]", "/sla/0/tasks/t"),
+            ("[{name: a, within: 2d, tasks: {other: 1h}}]", "/sla/0/tasks/other"),
+        ];
+        for (slas, pointer) in cases {
+            assert_eq!(pointers(&format!("tasks: [{{id: t}}], sla: {slas}")), [pointer], "{slas}");
+        }
+    }
+
+    #[test]
+    fn so_is_a_sleep() {
+        let cases = [
+            ("{for: 1d, calendar: c}", "/tasks/0/sleep/for"),
+            ("{for: 1h, sla: 50%}", "/tasks/0/sleep"),
+            ("{calendar: c}", "/tasks/0/sleep"),
+            ("{sla: 80}", "/tasks/0/sleep/sla"),
+        ];
+        for (sleep, pointer) in cases {
+            assert_eq!(pointers(&format!("tasks: [{{id: t, sleep: {sleep}}}]")), [pointer], "{sleep}");
+        }
+    }
+
+    #[test]
+    fn a_watch_on_the_sla_neither_lengthens_the_plan_nor_cuts_the_work_short() {
+        let (_, workflow) = accepted(
+            "{name: w, tasks: [{id: work, duration: 1h, until: [limit]}, {id: limit, sleep: {sla: 100%}, until: [work]},
+                {id: escalate, after: [limit], duration: 5h}]}",
+        );
+        assert_eq!(Plan::of(&workflow).critical_path_ms, 3_600_000);
+    }
+}

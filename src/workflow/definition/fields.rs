@@ -230,6 +230,12 @@ impl<'a> Cursor<'a> {
         matches!(self.value, Document::Map(members) if members.iter().any(|(name, _)| name == field))
     }
 
+    /// Whether it has the field, with a value other than null.
+    pub fn gives(&self, field: &str) -> bool {
+        let is_given = |(name, value): &(String, Document)| name == field && !matches!(value, Document::Null);
+        matches!(self.value, Document::Map(members) if members.iter().any(is_given))
+    }
+
     /// A map of known fields. `read` must ask for all of them before it gives up.
     pub fn object<T>(&self, shape: &str, read: impl FnOnce(&mut Fields<'_>) -> Option<T>) -> Option<T> {
         let Document::Map(members) = self.value else { return self.expected(shape) };

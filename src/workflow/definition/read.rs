@@ -156,13 +156,11 @@ fn sleep(cursor: &Cursor<'_>) -> Option<SleepDefinition> {
         let span = fields.optional("for", |it| it.duration::<OpenSpan>());
         let calendar = fields.optional("calendar", |it| it.text());
         let sla = fields.optional("sla", |it| it.percent());
-        match ["at", "for", "calendar", "sla"].map(|field| cursor.has_field(field)) {
-            [true, false, false, false] if at.is_some() => Some(SleepDefinition::Until { at: at? }),
-            [false, true, false, false] if span.is_some() => Some(SleepDefinition::For(span?.span)),
-            [false, true, true, false] if span.is_some() && calendar.is_some() => {
-                Some(SleepDefinition::Open { span: span?, calendar: calendar? })
-            }
-            [false, false, false, true] if sla.is_some() => Some(SleepDefinition::Sla { sla: sla? }),
+        match ["at", "for", "calendar", "sla"].map(|field| cursor.gives(field)) {
+            [true, false, false, false] => Some(SleepDefinition::Until { at: at? }),
+            [false, true, false, false] => Some(SleepDefinition::For(span?.span)),
+            [false, true, true, false] => Some(SleepDefinition::Open { span: span?, calendar: calendar? }),
+            [false, false, false, true] => Some(SleepDefinition::Sla { sla: sla? }),
             _ => {
                 cursor.refuse("give a duration, or one of {at: data.time}, {for: 4h, calendar: office} and {sla: 80%}")
             }
