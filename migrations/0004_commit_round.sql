@@ -9,7 +9,7 @@ DROP TYPE ticket_mark, new_notice, new_message, new_delivery;
 CREATE TYPE ticket_write AS (
     id bigint, finished_at bigint, wake_at bigint, root bigint, version integer, bookkeeping_only boolean,
     owes_compensation boolean, workflow text, standing text, key text, held_for text, labels text[], awaiting text[],
-    head text, data text, sla text, used bigint, spent bytea, deadline bigint
+    head text, data text, sla text, used bigint, spent bytea, deadline bigint, tenant text
 );
 CREATE TYPE journal_write AS (ticket bigint, revision integer, changes text, history text);
 CREATE TYPE work_write AS (ticket bigint, place integer, pool text, engine text, body text);
@@ -72,7 +72,7 @@ BEGIN
     IF cardinality(created) > 0 THEN
         INSERT INTO tickets (
             id, finished_at, wake_at, root, version, bookkeeping_only, owes_compensation, workflow, standing, key,
-            held_for, labels, awaiting, head, data, sla, used, spent, deadline
+            held_for, labels, awaiting, head, data, sla, used, spent, deadline, tenant
         ) SELECT * FROM unnest(created) WHERE id <> ALL (lost);
     END IF;
 

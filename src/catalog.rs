@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::calendar::Calendars;
 use crate::ticket::Refusal;
-use crate::value::{Name, Time, VersionId, excerpt, limits};
+use crate::value::{Name, Scope, Time, VersionId, excerpt, limits};
 
 #[derive(Debug, Default)]
 pub struct Catalog {
@@ -73,7 +73,7 @@ pub struct Subscription {
     pub name: Name,
     pub url: url::Url,
     pub events: Vec<Topic>,
-    pub workflow: Option<Name>,
+    pub scope: Scope,
     pub secret: Secret,
 }
 

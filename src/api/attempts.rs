@@ -14,7 +14,8 @@ use super::body::Limit;
 use super::extract::Path;
 use super::{Api, Code, Paging, Principal, Problem, Result};
 use crate::runtime::RuntimeError;
-use crate::ticket::{Callback, Holding, Input, Refusal};
+use crate::store::with_db_timeout;
+use crate::ticket::{Callback, Holding, Input, Refusal, WorkerName};
 use crate::value::{self, AttemptId};
 
 pub fn routes() -> OpenApiRouter<Api> {
@@ -64,11 +65,15 @@ impl Api {
 
     /// An attempt that the key has claimed. Anyone else's is like one that does not exist.
     pub async fn holding(&self, by: &Principal, attempt: AttemptId) -> Result<Option<Holding>> {
+        if by.scope.is_limited() && !with_db_timeout(self.store.is_in_scope(attempt.ticket, &by.scope)).await? {
+            return Ok(None);
+        }
         let ticket = match self.runtime.ticket(attempt.ticket, None).await {
             Err(RuntimeError::Refused(Refusal::UnknownTicket(_))) => return Ok(None),
             live => live?.ticket,
         };
-        Ok(ticket.holding(attempt.serial, &by.name).filter(|holding| by.claimant(&holding.pool).is_ok()))
+        let worker = WorkerName::new(&by.name, by.scope.tenant.as_deref(), None);
+        Ok(ticket.holding(attempt.serial, &worker).filter(|holding| by.claimant(&holding.pool).is_ok()))
     }
 
     /// None once the attempt has ended.

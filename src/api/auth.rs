@@ -9,7 +9,8 @@ use axum::http::{HeaderMap, header};
 
 use super::{Api, Code, Principal, Problem, Result};
 use crate::store::Role;
-use crate::value::Name;
+use crate::ticket::WorkerName;
+use crate::value::{Name, Scope};
 
 /// Proof that the caller has at least the role of this rank.
 #[derive(Clone, Debug)]
@@ -22,6 +23,10 @@ pub type Admin = Allowed<{ Role::Admin as u8 }>;
 impl<const RANK: u8> Allowed<RANK> {
     pub fn name(&self) -> &Name {
         &self.0.name
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.0.scope
     }
 
     pub(super) fn role(&self) -> Role {
@@ -48,7 +53,9 @@ impl Principal {
             Role::Viewer => {
                 Err(Problem::new(Code::Forbidden, "this needs a key with the role worker, client or admin"))
             }
-            Role::Worker | Role::Client | Role::Admin => Ok(Claimant { name: self.name.clone(), pool: pool.into() }),
+            Role::Worker | Role::Client | Role::Admin => {
+                Ok(Claimant { name: self.name.clone(), scope: self.scope.clone(), pool: pool.into() })
+            }
         }
     }
 }
@@ -57,13 +64,23 @@ impl Principal {
 #[derive(Clone, Debug)]
 pub struct Claimant {
     name: Name,
+    scope: Scope,
     pool: Name,
 }
 
 impl Claimant {
-    /// The key's name. Keys with the same name are one person, or one fleet.
+    /// The key's name. Keys with the same name and tenant are one person, or one fleet.
     pub fn name(&self) -> &Name {
         &self.name
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    /// One of the key's processes, or else the key itself.
+    pub fn worker(&self, process: Option<&str>) -> WorkerName {
+        WorkerName::new(&self.name, self.scope.tenant.as_deref(), process)
     }
 
     pub fn pool(&self) -> &Name {
@@ -75,7 +92,7 @@ impl FromRequestParts<Api> for Principal {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self> {
-        api.authenticate(bearer(&parts.headers)?).await
+        api.admit(&Name::from(bearer(&parts.headers)?), parts).await
     }
 }
 

@@ -99,7 +99,7 @@ impl Api {
         if stop_clock && action != BulkAction::Pause {
             return Err(Problem::invalid("stop_clock", "it goes with the action `pause` only"));
         }
-        let (search, actor) = (filter.into_search()?, Actor::new(by.name().clone(), reason)?);
+        let (search, actor) = (filter.into_search(by.scope())?, Actor::new(by.name().clone(), reason)?);
         let command = match action {
             BulkAction::Cancel => Some(Action::Cancel),
             BulkAction::Retry => Some(Action::Retry),

@@ -20,10 +20,10 @@ use super::{Api, Claimant, Page, Paging, Principal, Problem, Result, Viewer};
 use crate::bodies::{FREE_BYTES, guarded};
 use crate::round::Claim;
 use crate::runtime::{Call, Claimed, Held};
-use crate::scheduler::{Claimer, QueuedView, WorkerView};
+use crate::scheduler::{Claimer, Holder, QueuedView, WorkerView};
 use crate::store::Role;
-use crate::ticket::{Callback, WorkerName};
-use crate::value::{AttemptId, Name, Span, limits};
+use crate::ticket::Callback;
+use crate::value::{AttemptId, Name, Scope, Span, limits};
 
 /// Waits end at round times, up to this part of them late, so that many idle claims cost few wakes.
 const WAIT_SLACK: f64 = 1.0 / 64.0;
@@ -84,10 +84,11 @@ impl Api {
             return Err(Problem::invalid("wait", format!("the limit is {}", limits::WAIT)));
         }
         let (slots, lease, pick) = (request.slots()?, request.lease()?, request.pick()?);
-        let worker = WorkerName::new(by.name(), request.worker()?);
+        let worker = by.worker(request.worker()?);
         let (wait, slack) = (if slots == 0 { Span::ZERO } else { wait }, wait.times(WAIT_SLACK));
         let until = if wait == Span::ZERO { self.now() } else { (self.now() + wait + slack).rounded_down(slack) };
-        let claim = Claim { by: Claimer { pool: by.pool().clone(), worker, slots }, lease, until, pick };
+        let by = Claimer { pool: by.pool().clone(), worker, slots, scope: by.scope().clone() };
+        let claim = Claim { by, lease, until, pick };
 
         let (mut statuses, mut results) = (Vec::new(), Vec::new());
         for reported in request.into_results()? {
@@ -117,23 +118,31 @@ impl Api {
 
     /// The calls that the key holds in the pool, or those of one of its processes.
     pub async fn held(&self, by: &Claimant, process: Option<Name>, paging: &Paging) -> Result<Page<Held>> {
-        let holder = (by.name().clone(), process);
-        let (items, last) = self.runtime.held(by.pool(), holder, paging.cursor()?, paging.limit()?).await?;
+        let holder = Holder { worker: by.worker(process.as_deref()), with_all_processes: process.is_none() };
+        let (mut items, last) = self.runtime.held(by.pool(), holder, paging.cursor()?, paging.limit()?).await?;
+        // Another key of the same person may have other workflows.
+        items.retain(|held| held.ticket.header().is_in(by.scope()));
         Ok(Page { items, next_cursor: last.as_ref().map(AttemptId::to_string) })
     }
 
     /// The entries of the pool's queue that the key may take.
     pub async fn claimable(&self, by: &Claimant, paging: &Paging) -> Result<Page<QueuedView>> {
-        self.queue_page(by.pool(), Some(by.name().clone()), paging).await
+        self.queue_page(by.pool(), Some(by.name().clone()), by.scope(), paging).await
     }
 
-    /// All entries of a pool's queue.
-    pub async fn queue(&self, _: &Viewer, pool: &str, paging: &Paging) -> Result<Page<QueuedView>> {
-        self.queue_page(&pool.into(), None, paging).await
+    /// All entries of a pool's queue that the key may see.
+    pub async fn queue(&self, by: &Viewer, pool: &str, paging: &Paging) -> Result<Page<QueuedView>> {
+        self.queue_page(&pool.into(), None, by.scope(), paging).await
     }
 
-    async fn queue_page(&self, pool: &Name, key: Option<Name>, paging: &Paging) -> Result<Page<QueuedView>> {
-        let entries = self.runtime.queue(pool, key, paging.cursor()?, paging.limit()? + 1).await?;
+    async fn queue_page(
+        &self,
+        pool: &Name,
+        key: Option<Name>,
+        scope: &Scope,
+        paging: &Paging,
+    ) -> Result<Page<QueuedView>> {
+        let entries = self.runtime.queue(pool, key, scope.clone(), paging.cursor()?, paging.limit()? + 1).await?;
         let Page { items, next_cursor } = paging.page(entries.into_iter(), |(cursor, _)| cursor.to_string())?;
         Ok(Page { items: items.into_iter().map(|(_, entry)| entry).collect(), next_cursor })
     }

@@ -18,7 +18,7 @@ use tokio::sync::OnceCell;
 
 use super::Result;
 use crate::store::{Role, Store, StoreError, with_db_timeout};
-use crate::value::Name;
+use crate::value::{Name, Scope};
 
 const KEY_PREFIX: &str = "hk_";
 /// In base64. The signature admits a key only to the lookup, so 72 bits are plenty.
@@ -48,6 +48,7 @@ pub struct Principal {
     pub role: Role,
     /// Those in which a worker may claim.
     pub pools: Arc<[Name]>,
+    pub scope: Scope,
 }
 
 pub struct Keyring {
@@ -83,7 +84,8 @@ impl Keyring {
     pub(super) async fn find(&self, store: &Store, key: &str) -> Result<Option<Principal>> {
         let hash = hash(key);
         if self.admin == Some(hash) {
-            return Ok(Some(Principal { name: "admin".into(), role: Role::Admin, pools: Arc::default() }));
+            let (pools, scope) = Default::default();
+            return Ok(Some(Principal { name: "admin".into(), role: Role::Admin, pools, scope }));
         }
         if !self.stored_at_start.contains(&hash) && !self.is_signed(key) {
             return Ok(None);
@@ -94,6 +96,10 @@ impl Keyring {
                 name: row.name.into(),
                 role: row.role,
                 pools: row.pools.iter().map(Name::from).collect(),
+                scope: Scope {
+                    tenant: row.tenant.map(Name::from),
+                    workflows: row.workflows.map(|names| names.iter().map(Name::from).collect()),
+                },
             }))
         };
         // Boxed, so that the future of every request does not carry a query's worth of state.

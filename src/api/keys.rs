@@ -1,5 +1,7 @@
 //! Making and deleting API keys.
 
+use std::collections::BTreeSet;
+
 use axum::Json;
 use axum::body::Body;
 use axum::http::StatusCode;
@@ -13,9 +15,10 @@ use super::keyring::{Keyring, hash};
 use super::response::{Written, time};
 use super::{Admin, Api, Page, Paging, Problem, Result};
 use crate::store::{KeyRow, Role, Store, StoreError, with_db_timeout};
-use crate::value::Rfc3339;
+use crate::value::{Name, Rfc3339, Scope, Workflows};
 
 const MAX_POOLS: usize = 100;
+const MAX_WORKFLOWS: usize = 100;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,9 +29,28 @@ struct NewKey {
     role: Role,
     /// For the role `worker`, and no other: the pools in which it may claim.
     pools: Option<Vec<String>>,
+    /// Limits it to this tenant's tickets, and gives those that it makes this tenant. Not for an admin.
+    tenant: Option<String>,
+    /// Limits it to these workflows and their tickets. Not for an admin.
+    workflows: Option<Vec<String>>,
 }
 
 impl NewKey {
+    fn checked_scope(&self) -> Result<Scope> {
+        self.tenant.iter().try_for_each(|tenant| check_name("tenant", tenant))?;
+        self.workflows.iter().flatten().try_for_each(|workflow| check_name("workflows", workflow))?;
+        let workflows = self.workflows.as_ref().map(|names| names.iter().map(Name::from).collect::<BTreeSet<_>>());
+        if workflows.as_ref().is_some_and(|names| !(1..=MAX_WORKFLOWS).contains(&names.len())) {
+            return Err(Problem::invalid("workflows", format!("name 1 to {MAX_WORKFLOWS}, or leave it out for all")));
+        }
+        let scope =
+            Scope { tenant: self.tenant.as_ref().map(Name::from), workflows: workflows.map(Workflows::from_iter) };
+        if self.role == Role::Admin && scope.is_limited() {
+            return Err(Problem::invalid("role", "an admin cannot be limited to a tenant or to workflows"));
+        }
+        Ok(scope)
+    }
+
     fn checked_pools(&self) -> Result<Vec<&str>> {
         let pools: IndexSet<_> = self.pools.iter().flatten().map(String::as_str).collect();
         pools.iter().try_for_each(|pool| check_name("pools", pool))?;
@@ -51,6 +73,12 @@ pub(super) struct Key {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pools: Vec<String>,
+    /// The tenant that it is limited to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tenant: Option<String>,
+    /// The workflows that it is limited to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    workflows: Option<Vec<String>>,
     created_at: Rfc3339,
     /// The key itself. Only the answer that makes it shows it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -64,6 +92,8 @@ impl From<KeyRow> for Key {
             name: row.name,
             role: row.role,
             pools: row.pools,
+            tenant: row.tenant,
+            workflows: row.workflows,
             created_at: time(row.created_at),
             key: None,
         }
@@ -85,9 +115,9 @@ pub async fn make_first_admin_key(store: &Store, keyring: &Keyring) -> Result<Op
 pub async fn create_key(api: Api, by: Admin, body: Body) -> Result<Written<Key>> {
     let (new, _): (NewKey, _) = api.bodies.object(body, Limit::SETTINGS).await?;
     check_name("name", &new.name)?;
-    let (key, pools) = (api.keyring.new_key(), new.checked_pools()?);
-    let row = with_db_timeout(api.store.add_key(&new.name, new.role, &pools, &hash(&key))).await?;
-    tracing::info!(by = %by.name(), id = row.id, name = row.name, role = ?row.role, ?pools, "made a key");
+    let (key, pools, scope) = (api.keyring.new_key(), new.checked_pools()?, new.checked_scope()?);
+    let row = with_db_timeout(api.store.add_key(&new.name, new.role, &pools, &scope, &hash(&key))).await?;
+    tracing::info!(by = %by.name(), id = row.id, name = row.name, role = ?row.role, ?pools, ?scope, "made a key");
     Ok(Written { value: Key { key: Some(key), ..row.into() }, created: true })
 }
 

@@ -14,7 +14,7 @@ use super::{Admin, Api, Page, Paging, Problem, Result, Viewer};
 use crate::scheduler::PoolView;
 use crate::store::with_db_timeout;
 use crate::ticket::{Status, Summary, Ticket};
-use crate::value::{Name, TicketId, Time};
+use crate::value::{Name, Scope, TicketId, Time};
 
 /// A page ends with the ticket that takes it past this size. Each is read whole, to see where it stands.
 const PAGE_BYTES: usize = 8 << 20;
@@ -31,25 +31,29 @@ struct Staffing {
 }
 
 impl Api {
-    pub async fn pools(&self, _: &Viewer, paging: &Paging) -> Result<Page<PoolView>> {
+    pub async fn pools(&self, by: &Viewer, paging: &Paging) -> Result<Page<PoolView>> {
         let (after, rows) = paging.after_and_rows()?;
         let names = with_db_timeout(self.store.pool_names(after, rows)).await?;
-        let pools = self.pool_views(names.into_iter().map(Name::from).collect()).await?;
+        let pools = self.pool_views(by.scope(), names.into_iter().map(Name::from).collect()).await?;
         paging.page(pools.into_iter(), |pool| pool.name.to_string())
     }
 
-    pub async fn pool(&self, _: &Viewer, name: &str) -> Result<PoolView> {
+    pub async fn pool(&self, by: &Viewer, name: &str) -> Result<PoolView> {
         let exists = with_db_timeout(self.store.has_pool(name)).await?;
         let names = if exists { vec![name.into()] } else { Vec::new() };
-        self.pool_views(names).await?.pop().ok_or_else(|| Problem::not_found("pool", name))
+        self.pool_views(by.scope(), names).await?.pop().ok_or_else(|| Problem::not_found("pool", name))
     }
 
     /// The first `limit` of the pools that a ticket has work in.
-    pub async fn pools_of(&self, _: &Viewer, ticket: &Ticket, limit: usize) -> Result<Vec<PoolView>> {
-        self.pool_views(pools_in_use(ticket, self.now()).into_iter().take(limit).collect()).await
+    pub async fn pools_of(&self, by: &Viewer, ticket: &Ticket, limit: usize) -> Result<Vec<PoolView>> {
+        self.pool_views(by.scope(), pools_in_use(ticket, self.now()).into_iter().take(limit).collect()).await
     }
 
-    async fn pool_views(&self, names: Vec<Name>) -> Result<Vec<PoolView>> {
+    /// A pool tells of everyone's tickets, so to a limited key there are none.
+    async fn pool_views(&self, scope: &Scope, names: Vec<Name>) -> Result<Vec<PoolView>> {
+        if scope.is_limited() {
+            return Ok(Vec::new());
+        }
         let catalog = self.runtime.catalog();
         let link = |pool: PoolView| PoolView {
             calendar: catalog.staffing.get(&pool.name).and_then(|staffing| staffing.calendar.clone()),
@@ -150,7 +154,7 @@ pub async fn put_pool(
         return Ok(tried);
     }
     tracing::info!(by = %by.name(), pool = name, slots, "staffed a pool");
-    Ok(Put::Written(Written { value: api.pool_views(vec![name.into()]).await?.remove(0), created: false }))
+    Ok(Put::Written(Written { value: api.pool_views(by.scope(), vec![name.into()]).await?.remove(0), created: false }))
 }
 
 /// List a pool's tickets

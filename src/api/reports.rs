@@ -1,6 +1,7 @@
 //! Reports over finished tickets, as JSON or CSV.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
@@ -9,14 +10,14 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::extract::Query;
+use super::extract::{Query, check_name};
 use super::table::{self, Row};
-use super::{Api, Problem, Result, Viewer};
+use super::{Api, Problem, Result, Viewer, scope};
 use crate::calendar::Zone;
 use crate::report::{Outcomes, TimeSpent};
 use crate::runtime::RuntimeError;
 use crate::store::{Dimension, Group, MAX_GROUPS, ReportFilter};
-use crate::value::{Name, Rfc3339, Span, Time, excerpt};
+use crate::value::{Name, Rfc3339, Scope, Span, Time, excerpt};
 
 const MAX_DIMENSIONS: usize = 6;
 
@@ -36,7 +37,9 @@ pub struct SlaQuery {
     pub to: Option<Rfc3339>,
     /// Only this workflow's tickets.
     pub workflow: Option<String>,
-    /// `workflow`, `sla`, `day` or `label.NAME`. Repeat it to group by several.
+    /// Only this tenant's tickets.
+    pub tenant: Option<String>,
+    /// `workflow`, `sla`, `tenant`, `day` or `label.NAME`. Repeat it to group by several.
     #[param(required = false)]
     pub group_by: Vec<String>,
     /// The time zone in which a `day` starts. UTC if absent.
@@ -56,6 +59,8 @@ pub struct TimeQuery {
     pub to: Option<Rfc3339>,
     /// Only this workflow's tickets.
     pub workflow: Option<String>,
+    /// Only this tenant's tickets.
+    pub tenant: Option<String>,
     /// Only those that have missed their deadline, or only the others.
     pub late: Option<bool>,
 }
@@ -67,7 +72,7 @@ pub struct Report<T> {
 
 #[derive(Serialize, ToSchema)]
 pub struct SlaRow {
-    /// Its value for each `group_by`, which is null for tickets without an SLA or without that label.
+    /// Its value for each `group_by`, which is null for tickets without an SLA, a tenant or that label.
     #[schema(value_type = BTreeMap<String, Option<String>>)]
     pub group: IndexMap<String, Option<String>>,
     pub tickets: u64,
@@ -137,18 +142,21 @@ fn dimensions(group_by: &[String]) -> Result<Vec<Dimension>> {
             _ if group_by[..index].contains(name) => refuse("is given twice"),
             ("workflow", _) => Ok(Dimension::Workflow),
             ("sla", _) => Ok(Dimension::Sla),
+            ("tenant", _) => Ok(Dimension::Tenant),
             ("day", _) => Ok(Dimension::Day),
             (_, Some(label)) if !label.is_empty() && !label.contains('=') => Ok(Dimension::Label(label.into())),
-            _ => refuse("is none of workflow, sla, day and label.NAME"),
+            _ => refuse("is none of workflow, sla, tenant, day and label.NAME"),
         }
     };
     group_by.iter().enumerate().map(dimension).collect()
 }
 
 impl Api {
-    pub async fn sla_report(&self, _: &Viewer, query: SlaQuery) -> Result<Vec<SlaRow>> {
-        let SlaQuery { from, to, workflow, group_by, zone } = query;
-        let (by, filter) = (dimensions(&group_by)?, self.report_filter(workflow, from, to, None).await?);
+    pub async fn sla_report(&self, viewer: &Viewer, query: SlaQuery) -> Result<Vec<SlaRow>> {
+        let SlaQuery { from, to, workflow, tenant, group_by, zone } = query;
+        let (by, scope) =
+            (dimensions(&group_by)?, self.report_scope(viewer, tenant.as_deref(), workflow.as_deref()).await?);
+        let filter = ReportFilter { scope, finished: span(from, to)?, late: None };
         let groups = self.store.outcomes(&filter, &by, &zone.unwrap_or_default()).await?.ok_or_else(|| {
             let why = format!("that makes more than {MAX_GROUPS} groups; group by less, or ask for a shorter time");
             Problem::invalid("group_by", why)
@@ -163,8 +171,9 @@ impl Api {
     }
 
     /// The task with the most time comes first.
-    pub async fn time_report(&self, _: &Viewer, query: TimeQuery) -> Result<Vec<TimeRow>> {
-        let filter = self.report_filter(query.workflow, query.from, query.to, query.late).await?;
+    pub async fn time_report(&self, viewer: &Viewer, query: TimeQuery) -> Result<Vec<TimeRow>> {
+        let scope = self.report_scope(viewer, query.tenant.as_deref(), query.workflow.as_deref()).await?;
+        let filter = ReportFilter { scope, finished: span(query.from, query.to)?, late: query.late };
         let mut tasks = BTreeMap::<_, TimeSpent>::new();
         for ((workflow, number), spent) in self.store.time_spent(&filter).await? {
             let version = match self.runtime.version(&workflow, Some(number)).await {
@@ -180,29 +189,26 @@ impl Api {
         tasks.sort_by_key(|(_, spent)| std::cmp::Reverse(spent.total()));
         let row = |((workflow, task), spent): ((Name, Name), TimeSpent)| {
             let [queued_ms, working_ms, waiting_ms] = [spent.queued, spent.working, spent.waiting].map(Span::millis);
-            let workflow = filter.workflow.is_none().then_some(workflow);
+            let workflow = query.workflow.is_none().then_some(workflow);
             TimeRow { workflow, task, runs: spent.runs, queued_ms, working_ms, waiting_ms }
         };
         Ok(tasks.into_iter().map(row).collect())
     }
 
-    async fn report_filter(
-        &self,
-        workflow: Option<String>,
-        from: Option<Rfc3339>,
-        to: Option<Rfc3339>,
-        late: Option<bool>,
-    ) -> Result<ReportFilter> {
-        let finished = from.map_or(Time::MIN, |from| from.0)..to.map_or(Time::MAX, |to| to.0);
-        if finished.end < finished.start {
-            return Err(Problem::invalid("to", "it is before `from`"));
-        }
+    async fn report_scope(&self, by: &Viewer, tenant: Option<&str>, workflow: Option<&str>) -> Result<Scope> {
+        tenant.map(|tenant| check_name("tenant", tenant)).transpose()?;
         // A misspelt name must not pass for a week without tickets.
-        if let Some(workflow) = &workflow {
+        if let Some(workflow) = workflow {
+            scope::check_workflow(by.scope(), workflow)?;
             self.runtime.version(workflow, None).await?;
         }
-        Ok(ReportFilter { workflow, finished, late })
+        Ok(by.scope().narrowed(tenant, workflow))
     }
+}
+
+fn span(from: Option<Rfc3339>, to: Option<Rfc3339>) -> Result<Range<Time>> {
+    let span = from.map_or(Time::MIN, |from| from.0)..to.map_or(Time::MAX, |to| to.0);
+    if span.end < span.start { Err(Problem::invalid("to", "it is before `from`")) } else { Ok(span) }
 }
 
 /// `first_columns` are the headings that a table has before those of its kind of row.

@@ -136,7 +136,7 @@ impl Api {
             let is_changed = (&known.definition, known.next_at) != (&definition, next_at);
             let row = ScheduleRow { definition, next_at, ..known };
             if is_changed {
-                change.put_schedule(&row, &schedule.ticket.workflow).await?;
+                change.put_schedule(&row, &schedule.ticket).await?;
                 change.commit().await?;
                 tracing::info!(by = %by.name(), schedule = name, "stored a schedule");
             }

@@ -13,7 +13,7 @@ use super::tickets::TicketPath;
 use super::{Api, Page, Paging, Problem, Result, Viewer};
 use crate::store::{Position, ResultPage, Stats, StatusKey, TicketSearch, with_db_timeout};
 use crate::ticket::{HistoryEntry, Refusal, Status, Summary};
-use crate::value::{Rfc3339, Span, TicketId, Time, limits};
+use crate::value::{Rfc3339, Scope, Span, TicketId, Time, limits};
 
 /// A ticket must meet all that is given.
 #[derive(Default, PartialEq, Deserialize, IntoParams)]
@@ -22,6 +22,8 @@ use crate::value::{Rfc3339, Span, TicketId, Time, limits};
 pub struct TicketFilter {
     /// The name of their workflow.
     pub workflow: Option<String>,
+    /// The name of their tenant.
+    pub tenant: Option<String>,
     /// The number of their version.
     #[param(format = Int64)]
     pub version: Option<u32>,
@@ -73,7 +75,7 @@ pub enum TicketOrder {
 }
 
 impl TicketFilter {
-    pub(super) fn into_search(self) -> Result<TicketSearch> {
+    pub(super) fn into_search(self, scope: &Scope) -> Result<TicketSearch> {
         if self.label.len() > limits::LABELS || !self.label.iter().all(|label| label.contains('=')) {
             let why = format!("give up to {} of them, each as name=value", limits::LABELS);
             return Err(Problem::invalid("label", why));
@@ -82,6 +84,7 @@ impl TicketFilter {
         let or = |time: Option<Rfc3339>, otherwise| time.map_or(otherwise, |time| time.0);
         let finished = (self.finished_after.or(self.finished_before))
             .map(|_| or(self.finished_after, Time::MIN)..or(self.finished_before, Time::MAX));
+        self.tenant.iter().try_for_each(|tenant| check_name("tenant", tenant))?;
         self.sla.iter().try_for_each(|sla| check_name("sla", sla))?;
         let status_keys = StatusKey::names_where(|StatusKey { status, late, at_risk }| {
             (self.status.is_empty() || self.status.contains(&status))
@@ -93,7 +96,7 @@ impl TicketFilter {
         let end = or(self.created_before, Time::MAX).min(or(self.finished_before, Time::MAX) + Span::from_secs(1));
         Ok(TicketSearch {
             status_keys,
-            workflow: self.workflow,
+            scope: scope.narrowed(self.tenant.as_deref(), self.workflow.as_deref()),
             version: self.version.map(i64::from),
             key: self.key,
             sla: self.sla,
@@ -129,9 +132,9 @@ impl FromStr for HistoryCursor {
 }
 
 impl Api {
-    pub async fn tickets(&self, _: &Viewer, mut filter: TicketFilter) -> Result<Page<Summary>> {
+    pub async fn tickets(&self, by: &Viewer, mut filter: TicketFilter) -> Result<Page<Summary>> {
         let paging = Paging { limit: filter.limit, cursor: filter.cursor.take() };
-        let (search, after) = (filter.into_search()?, paging.cursor::<Position>()?);
+        let (search, after) = (filter.into_search(by.scope())?, paging.cursor::<Position>()?);
         if after.is_some_and(|after| after.deadline.is_some()) && !search.by_deadline {
             return Err(Problem::invalid("cursor", "it is from a list with `sort=deadline`"));
         }
@@ -141,8 +144,8 @@ impl Api {
         Ok(Page { items: rows, next_cursor: next.map(|position| position.to_string()) })
     }
 
-    pub async fn stats(&self, _: &Viewer) -> Result<Stats> {
-        Ok(with_db_timeout(self.store.stats()).await?)
+    pub async fn stats(&self, by: &Viewer) -> Result<Stats> {
+        Ok(with_db_timeout(self.store.stats(by.scope())).await?)
     }
 
     /// People know a ticket by its key. `ids` must come from a list that the caller was allowed to read.

@@ -7,8 +7,9 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::extract::{Path, Query, check_name};
-use super::{Api, Client, Code, Problem, Result};
-use crate::ticket::{Action, TicketView, check_key};
+use super::{Api, Client, Code, Problem, Result, scope};
+use crate::store::with_db_timeout;
+use crate::ticket::{Action, TicketView, UniqueKey, check_key};
 use crate::value::{Name, TicketId};
 
 #[derive(Deserialize, IntoParams)]
@@ -48,6 +49,8 @@ pub(super) struct ForKey {
     /// The `key` that the ticket was created with.
     #[param(example = "order-1042")]
     key: String,
+    /// The ticket's tenant. If absent it is the API key's own, or none.
+    tenant: Option<String>,
     /// Refuse the signal unless this task waits for it now, so that an answer never reaches a later question.
     #[param(value_type = Option<String>)]
     task: Option<Name>,
@@ -106,13 +109,16 @@ pub async fn signal_by_key(
     api: Api,
     by: Client,
     Path(WorkflowSignal { name, signal }): Path<WorkflowSignal>,
-    Query(ForKey { key, task }): Query<ForKey>,
+    Query(ForKey { key, tenant, task }): Query<ForKey>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
     check_name("name", &name)?;
     check_key("key", &key)?;
+    tenant.iter().try_for_each(|tenant| check_name("tenant", tenant))?;
+    let tenant = scope::tenant(by.scope(), tenant.as_deref())?.map(Name::from);
     let unknown = || Problem::new(Code::NotFound, format!("workflow {name:?} has no ticket with the key {key:?}"));
-    let id = api.store.ticket_with_key(&name, &key).await?.ok_or_else(unknown)?;
+    let holder = api.store.ticket_with_key(UniqueKey { key: key.clone(), workflow: name.as_str().into(), tenant });
+    let id = with_db_timeout(holder).await?.ok_or_else(unknown)?;
     api.send_signal(&by, id, signal, task, &headers, body).await
 }

@@ -32,6 +32,8 @@ struct NewSubscription {
     events: Vec<Topic>,
     /// Tell of this workflow's tickets only.
     workflow: Option<String>,
+    /// Tell of this tenant's tickets only.
+    tenant: Option<String>,
     /// `whsec_` and then 24 to 64 bytes in base64. Without it, a new subscription gets one made and a known one keeps its own.
     secret: Option<String>,
 }
@@ -44,6 +46,7 @@ pub(super) struct Subscription {
     #[schema(value_type = Vec<Topic>)]
     events: Vec<String>,
     workflow: Option<String>,
+    tenant: Option<String>,
     /// Its webhooks that have yet to be accepted, counted up to 100,000.
     pending: i64,
     /// Why the last call to it failed. Null if that call was accepted.
@@ -57,10 +60,11 @@ pub(super) struct Subscription {
 impl Api {
     async fn show_subscriptions(&self, rows: Vec<SubscriptionRow>, to: Role) -> Result<Vec<Subscription>> {
         let backlogs = self.store.backlogs(&rows.iter().map(|row| row.name.as_str()).collect::<Vec<_>>()).await?;
-        let show = |(SubscriptionRow { name, url, events, workflow, secret: _ }, Backlog { pending, last_error })| {
-            let url = endpoint::redacted_url(&url, to);
-            Subscription { name, url, events, workflow, pending, last_error, secret: None }
-        };
+        let show =
+            |(SubscriptionRow { name, url, events, workflow, tenant, secret: _ }, Backlog { pending, last_error })| {
+                let url = endpoint::redacted_url(&url, to);
+                Subscription { name, url, events, workflow, tenant, pending, last_error, secret: None }
+            };
         Ok(rows.into_iter().zip(backlogs).map(show).collect())
     }
 
@@ -74,6 +78,7 @@ impl Api {
         let url = endpoint::checked_url(&given.url)?;
         check_name("name", &name)?;
         given.workflow.iter().try_for_each(|workflow| check_name("workflow", workflow))?;
+        given.tenant.iter().try_for_each(|tenant| check_name("tenant", tenant))?;
         // Topics are stored under the names that they have in JSON.
         let events = serde_json::to_value(&given.events).and_then(serde_json::from_value);
         let mut events: Vec<String> = events.map_err(Problem::internal)?;
@@ -85,7 +90,7 @@ impl Api {
         let mut change = self.store.change_catalog().await?;
         let known = change.subscription(&name).await?;
         let secret = endpoint::secret(given.secret.as_deref(), known.as_ref().map(|known| &known.secret))?;
-        let row = SubscriptionRow { name, url, events, workflow: given.workflow, secret };
+        let row = SubscriptionRow { name, url, events, workflow: given.workflow, tenant: given.tenant, secret };
         if dry_run {
             return Ok(Put::tried(known.as_ref(), &row));
         }

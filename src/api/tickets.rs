@@ -18,9 +18,10 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::body::{Limit, with_reservation};
 use super::extract::{Path, Query};
 use super::response::JSON;
-use super::{Api, Client, Code, Problem, Result, Viewer};
+use super::{Api, Client, Code, Problem, Result, Viewer, scope};
 use crate::bodies::{Reservation, guarded};
 use crate::runtime::{Committed, LiveTicket};
+use crate::store::with_db_timeout;
 use crate::ticket::{Caller, ForecastView, NewTicket, Summary, TicketView, trace_state};
 use crate::value::{Rfc3339, Span, TicketId, limits};
 
@@ -137,15 +138,21 @@ impl Tickets {
 }
 
 impl Api {
+    /// For the ticket that the route names.
     pub async fn ticket(&self, _: &Viewer, id: TicketId, wait: Option<Span>) -> Result<LiveTicket> {
         Ok(self.runtime.ticket(id, wait).await?)
+    }
+
+    /// Whether there is such a ticket for this key.
+    pub async fn has_ticket(&self, by: &Viewer, id: TicketId) -> Result<bool> {
+        Ok(with_db_timeout(self.store.is_in_scope(id, by.scope())).await?)
     }
 
     /// For lists, which leave out a ticket that has just been removed or cannot be read.
     pub async fn ticket_if_readable(&self, by: &Viewer, id: TicketId) -> Result<Option<LiveTicket>> {
         match self.ticket(by, id, None).await {
             Err(problem) if matches!(problem.code(), Code::NotFound | Code::Quarantined) => Ok(None),
-            found => found.map(Some),
+            found => Ok(Some(found?).filter(|live| live.ticket.header().is_in(by.scope()))),
         }
     }
 
@@ -203,7 +210,8 @@ async fn create_ticket(
 ) -> Result<Response> {
     let wait = Wait { wait: options.wait }.checked()?;
     let caller = caller(&by, request.headers());
-    let (new, reservation) = api.new_ticket_bodies.object(request.into_body(), Limit::TICKET).await?;
+    let (mut new, reservation) = api.new_ticket_bodies.object(request.into_body(), Limit::TICKET).await?;
+    scope::stamp(by.scope(), &mut new)?;
     if options.dry_run == Some(true) {
         // Boxed, so that every creation does not carry this state.
         let live = with_reservation(reservation, Box::pin(api.runtime.quote(new, caller)).as_mut()).await?;
@@ -227,7 +235,8 @@ async fn create_ticket(
               (status = 404, description = "A workflow or its version does not exist."),
               (status = 409, description = "A different request has used one of the keys.")))]
 async fn create_tickets(api: Api, by: Client, headers: HeaderMap, body: Body) -> Result<Response> {
-    let (Batch { tickets }, _reservation) = api.new_ticket_bodies.object(body, Limit::BATCH).await?;
+    let (Batch { mut tickets }, _reservation) = api.new_ticket_bodies.object(body, Limit::BATCH).await?;
+    tickets.iter_mut().try_for_each(|new| scope::stamp(by.scope(), new))?;
     let items = api.runtime.create_batch(tickets, caller(&by, &headers)).await?;
     Ok(Tickets { items }.into_response(api))
 }

@@ -98,9 +98,9 @@ impl WorkflowVersion {
 }
 
 impl Api {
-    pub async fn workflows(&self, _: &Viewer, paging: &Paging) -> Result<Page<WorkflowSummary>> {
+    pub async fn workflows(&self, by: &Viewer, paging: &Paging) -> Result<Page<WorkflowSummary>> {
         let (after, rows) = paging.after_and_rows()?;
-        let rows = with_db_timeout(self.store.workflows(after, rows)).await?;
+        let rows = with_db_timeout(self.store.workflows(by.scope(), after, rows)).await?;
         paging.page(rows.into_iter(), |workflow| workflow.name.clone())
     }
 

@@ -5,7 +5,8 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use maud::{DOCTYPE, Markup, html};
 
 use super::{parts, text};
-use crate::api::{Principal, Problem};
+use crate::api::{Principal, Problem, is_open_to};
+use crate::value::Scope;
 
 pub const HOME: &str = "/console";
 pub const MY_WORK: &str = "/console/work";
@@ -20,14 +21,14 @@ const SECTIONS: [(&str, &str); 7] = [
 ];
 
 /// The navigation bar marks the section that `path` lies in, and ends with `controls`.
-pub fn page(title: &str, path: &str, controls: Markup, content: Markup) -> Response {
+pub fn page(title: &str, path: &str, scope: &Scope, controls: Markup, content: Markup) -> Response {
     let current = SECTIONS.into_iter().rfind(|(_, prefix)| path.starts_with(prefix));
     let body = html! {
         a.skip href="#main" { "Skip to the content" }
         header.top {
             a.brand href=(HOME) { img src="/console/icon.svg" alt="" width="26" height="26"; "Hooke" }
             nav aria-label="Sections" {
-                @for (name, href) in SECTIONS {
+                @for (name, href) in SECTIONS.into_iter().filter(|(_, href)| is_open_to(scope, href)) {
                     a href=(href) aria-current=[(current == Some((name, href))).then_some("page")] { (name) }
                 }
                 a href="/docs/" { "API" }
@@ -60,10 +61,10 @@ pub fn live_switch() -> Markup {
     html! { label #switch title="Keep this page up to date" { input #live type="checkbox" checked; span { "Live" } } }
 }
 
-pub fn account(Principal { name, role, .. }: &Principal) -> Markup {
+pub fn account(Principal { name, role, scope, .. }: &Principal) -> Markup {
     html! {
         form #who method="post" action="/console/sign-out" {
-            span title=(name) { (name) } span.tag { (text::of(role)) } button.plain { "Sign out" }
+            span title=(name) { (name) @if let Some(tenant) = &scope.tenant { "@" (tenant) } } span.tag { (text::of(role)) } button.plain { "Sign out" }
         }
     }
 }
@@ -129,7 +130,7 @@ impl IntoResponse for PageError {
                         a.button href=(HOME) { "Back to the start" }
                     }
                 };
-                (status, page(title, "", html! {}, content)).into_response()
+                (status, page(title, "", &Scope::default(), html! {}, content)).into_response()
             }
         }
     }

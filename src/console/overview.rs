@@ -41,8 +41,10 @@ pub async fn show(session: Session) -> PageResult {
         (tiles(&stats))
         @if !endangered.is_empty() { (watch_list(&endangered)) }
         div #load.columns.even {
-            (card("pools", "Load per pool", html! { a href="/console/pools" { "All pools" } },
-                pools::table(&pools[..pools.len().min(SHOWN_POOLS)])))
+            @if !session.viewer.scope().is_limited() {
+                (card("pools", "Load per pool", html! { a href="/console/pools" { "All pools" } },
+                    pools::table(&pools[..pools.len().min(SHOWN_POOLS)])))
+            }
             div.stack {
                 @if let Some(tightest) = pools::tightest_spring(&pools) { (tightest) }
                 (chart(&stats.recent, session.now))
@@ -100,7 +102,7 @@ fn headline(stats: &Stats, pools: &[PoolView]) -> Markup {
                         "In the last 15 minutes, " a href="/console/tickets?deadline=late" { (missed) } "."
                     } @else if stats.recent.is_empty() {
                         "Publish a workflow, register an engine and create a ticket through " a href="/docs/" { "the API" } "."
-                    } @else if troubled.is_empty() {
+                    } @else if troubled.is_empty() && !pools.is_empty() {
                         "Every task gets its full time."
                     }
                 }

@@ -73,10 +73,10 @@ pub async fn show(session: Session, form: Result<FormQuery<ReportForm>>) -> Page
             (field("From", html! { input type="date" name="from" value=(from); }))
             (field("To", html! { input type="date" name="to" value=(to); }))
             (field("Workflow", html! { input name="workflow" value=(form.workflow) list="workflows" placeholder="all"; }))
-            (field("Group by", html! { input name="group_by" value=(form.group_by) list="groups" placeholder="workflow, sla or label.NAME"; }))
+            (field("Group by", html! { input name="group_by" value=(form.group_by) list="groups" placeholder="workflow, sla, tenant or label.NAME"; }))
             button.primary { "Show" }
             datalist #workflows { @for workflow in workflows { option value=(workflow.name) {} } }
-            datalist #groups { @for group in ["workflow", "sla", "label."] { option value=(group) {} } }
+            datalist #groups { @for group in ["workflow", "sla", "tenant", "label."] { option value=(group) {} } }
         }
         @match &report { Ok(report) => (report), Err(problem) => (parts::refusal(problem)) }
     };
@@ -88,9 +88,8 @@ async fn report(Session { api, viewer, zone, .. }: &Session, choice: Choice) -> 
     let bounds = [days[0], days[days.len() - 1].saturating_add(1.day())];
     let [from, to] = bounds.map(|day| Some(Rfc3339(zone.start_of(day))));
     let sla = |by: &str| {
-        let query =
-            SlaQuery { from, to, workflow: workflow.clone(), group_by: vec![by.into()], zone: Some(zone.clone()) };
-        api.sla_report(viewer, query)
+        let (workflow, group_by, zone) = (workflow.clone(), vec![by.into()], Some(zone.clone()));
+        api.sla_report(viewer, SlaQuery { from, to, workflow, tenant: None, group_by, zone })
     };
     let mut groups = sla(&group_by).await?;
     if groups.is_empty() {
@@ -98,7 +97,7 @@ async fn report(Session { api, viewer, zone, .. }: &Session, choice: Choice) -> 
     }
     groups.sort_by_key(|row| std::cmp::Reverse(row.tickets));
     let by_day = sla("day").await?;
-    let spent = api.time_report(viewer, TimeQuery { from, to, workflow, late: Some(true) }).await?;
+    let spent = api.time_report(viewer, TimeQuery { from, to, workflow, tenant: None, late: Some(true) }).await?;
     let total = groups.iter().map(counts).fold([0; 4], |sum, row| std::array::from_fn(|kind| sum[kind] + row[kind]));
     let [on_time, late, failed, cancelled] = total;
     let count =

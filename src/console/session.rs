@@ -59,11 +59,11 @@ impl FromRequestParts<Arc<Console>> for Session {
 }
 
 /// The holder of the session's key, whatever its role.
-pub async fn signed_in(parts: &Parts, Console { api, cipher, .. }: &Console) -> Result<Principal, PageError> {
-    let signed_out = || PageError::SignedOut { next: parts.uri.path_and_query().map(ToString::to_string) };
-    let key = cipher.key(&parts.headers, api.now()).ok_or_else(signed_out)?;
-    match api.authenticate(&key).await {
-        Err(problem) if problem.code() == Code::Unauthorized => Err(signed_out()),
+pub async fn signed_in(parts: &mut Parts, Console { api, cipher, .. }: &Console) -> Result<Principal, PageError> {
+    let signed_out = PageError::SignedOut { next: parts.uri.path_and_query().map(ToString::to_string) };
+    let Some(key) = cipher.key(&parts.headers, api.now()) else { return Err(signed_out) };
+    match api.admit(&key, parts).await {
+        Err(problem) if problem.code() == Code::Unauthorized => Err(signed_out),
         other => Ok(other?),
     }
 }
@@ -74,13 +74,13 @@ pub fn zone(headers: &HeaderMap) -> Zone {
 
 impl Session {
     pub fn page(&self, title: &str, content: Markup) -> Response {
-        layout::page(title, &self.path, layout::account(&self.principal), content)
+        layout::page(title, &self.path, &self.principal.scope, layout::account(&self.principal), content)
     }
 
     /// A page that keeps itself up to date.
     pub fn live_page(&self, title: &str, content: Markup) -> Response {
         let controls = html! { (layout::live_switch()) (layout::account(&self.principal)) };
-        layout::page(title, &self.path, controls, content)
+        layout::page(title, &self.path, &self.principal.scope, controls, content)
     }
 }
 

@@ -8,7 +8,7 @@ use super::layout::PageResult;
 use super::parts::{self, field};
 use super::session::Session;
 use super::{migration, text};
-use crate::api::{Code, FormQuery, Page, Paging, Problem, Result, TicketFilter};
+use crate::api::{FormQuery, Page, Paging, Problem, Result, TicketFilter};
 use crate::store::WorkflowSummary;
 use crate::ticket::{Status, Summary};
 use crate::value::{TicketId, Time};
@@ -79,7 +79,7 @@ impl SearchForm {
 pub async fn list(session: Session, search: Result<FormQuery<SearchForm>>) -> PageResult {
     let FormQuery(search) = search?;
     if let Ok(id) = search.q.trim().parse::<TicketId>()
-        && session.api.ticket(&session.viewer, id, None).await.err().is_none_or(|why| why.code() == Code::Quarantined)
+        && session.api.has_ticket(&session.viewer, id).await?
     {
         return Ok(Redirect::to(&format!("{PATH}/{id}")).into_response());
     }

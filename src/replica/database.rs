@@ -9,7 +9,7 @@ use crate::round::{
     BlobKey, BlobRead, KeyHolder, MessageRow, Round, TicketRead, TicketRevision, WakeReason, WorkNotice,
 };
 use crate::scheduler::PoolReport;
-use crate::ticket::{Message, Work};
+use crate::ticket::{Message, UniqueKey, Work};
 use crate::value::{Name, ReplicaId, Span, TicketId, Time, VersionId};
 use crate::workflow::Version;
 
@@ -31,7 +31,7 @@ pub trait Database {
     /// Loads as many of the versions as fit in a bounded read, and at least one.
     async fn versions(&mut self, ids: &[VersionId]) -> Result<Vec<(VersionId, MaybeVersion)>, Self::Error>;
     /// The ticket that holds each workflow's key, if any does.
-    async fn key_holders(&mut self, keys: &[(Name, String)]) -> Result<Vec<Option<KeyHolder>>, Self::Error>;
+    async fn key_holders(&mut self, keys: &[UniqueKey]) -> Result<Vec<Option<KeyHolder>>, Self::Error>;
     /// Each ticket's row, and its journal after the revision given; as many as make a bounded read.
     async fn tickets(&mut self, asked: &[TicketRevision]) -> Result<Vec<TicketRead>, Self::Error>;
     async fn blobs(&mut self, asked: &[BlobKey]) -> Result<Vec<BlobRead>, Self::Error>;

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use crate::ticket::{
     Action, Actor, Callback, Caller, ClaimId, Dispatch, Message, NewTicket, Patch, Refusal, Reply, Settlement,
-    StoredTicket, Ticket,
+    StoredTicket, Ticket, UniqueKey,
 };
 use crate::value::{AttemptId, Json, Name, ReplicaId, TicketId, Time, VersionId};
 use crate::workflow::Version;
@@ -144,7 +144,7 @@ pub struct ReadPlan {
     /// Each with the revision that is cached, so that only later journal entries are read.
     pub tickets: Vec<TicketRevision>,
     /// Workflow and key.
-    pub keys: Vec<(Name, String)>,
+    pub keys: Vec<UniqueKey>,
     pub versions: FxHashSet<VersionId>,
 }
 
@@ -154,7 +154,7 @@ pub struct ReadResults {
     pub absent: FxHashSet<TicketId>,
     pub quarantined: FxHashMap<TicketId, Quarantined>,
     /// Users choose the keys, so this map resists collisions.
-    pub keys: std::collections::HashMap<(Name, String), Option<KeyHolder>>,
+    pub keys: std::collections::HashMap<UniqueKey, Option<KeyHolder>>,
     /// An error says how the version is damaged.
     pub versions: FxHashMap<VersionId, Result<Arc<Version>, String>>,
 }

@@ -173,7 +173,9 @@ impl<T> StateMachine<T> {
         let group = match &command {
             Command::Create { .. } | Command::Quote { .. } => {
                 let first = command.new_tickets().first();
-                FairnessGroup::Creations(first.map(|request| request.workflow.clone()).unwrap_or_default())
+                let (workflow, tenant) =
+                    first.map(|new| (new.workflow.clone(), new.tenant.clone())).unwrap_or_default();
+                FairnessGroup::Creations(workflow, tenant)
             }
             Command::Message(row, _) => FairnessGroup::Messages(row.workflow.clone()),
             Command::Wake(..) => FairnessGroup::Ordinary,
@@ -234,8 +236,7 @@ impl<T> StateMachine<T> {
                 Command::Create { .. } | Command::Quote { .. } => {
                     let requests = command.new_tickets();
                     plan.versions.extend(requests.iter().flat_map(|request| self.version_for(request)));
-                    let keys = requests.iter().filter_map(|new| Some((new.workflow.clone(), new.key.clone()?)));
-                    plan.keys.extend(keys);
+                    plan.keys.extend(requests.iter().filter_map(|request| request.unique_key()));
                 }
                 Command::Message(_, message) => {
                     if let MessageBody::Start(start) = &message.body {

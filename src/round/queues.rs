@@ -37,7 +37,8 @@ pub(super) enum FairnessGroup {
     Ordinary,
     /// Large commands, and those for tickets that are large or could not be read at once.
     Slow,
-    Creations(Name),
+    /// By workflow and tenant.
+    Creations(Name, Option<Name>),
     /// By the sender's workflow, which keeps each sender's in order.
     Messages(Name),
     Wakes(Name, WakeReason),

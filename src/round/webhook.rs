@@ -43,9 +43,7 @@ pub(super) fn of(ticket: &Ticket, history: &[HistoryEntry], catalog: &Catalog) -
     const NO_TICKET: &str = "null}}";
     let mut deliveries = Vec::new();
     for (entry, topic) in history.iter().filter_map(|entry| Some((entry, topic(entry.kind)?))) {
-        let is_subscribed = |to: &&Subscription| {
-            to.events.contains(&topic) && to.workflow.as_ref().is_none_or(|only| *only == ticket.header().workflow)
-        };
+        let is_subscribed = |to: &&Subscription| to.events.contains(&topic) && ticket.header().is_in(&to.scope);
         for subscription in catalog.subscriptions.iter().filter(is_subscribed) {
             let data = WebhookData { task: entry.task.clone(), ticket: None };
             let body = Json::of(&Webhook { topic, timestamp: entry.at, data });

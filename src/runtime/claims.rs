@@ -14,10 +14,10 @@ use super::pool_requests::{Call, PoolAnswer, PoolList, PoolRequest};
 use super::{Handle, Result, RuntimeError};
 use crate::replica::Owners;
 use crate::round::{CLAIM_PATIENCE, Claim};
-use crate::scheduler::{QueueCursor, QueuedView, WorkerView};
+use crate::scheduler::{Holder, QueueCursor, QueuedView, WorkerView};
 use crate::store::{DB_TIMEOUT, with_db_timeout};
 use crate::ticket::{Callback, ClaimId, Refusal, Ticket};
-use crate::value::{AttemptId, Name, check_name};
+use crate::value::{AttemptId, Name, Scope, check_name};
 
 /// How long a request waits for its pool to have an owner. It is enough for one that has crashed to be replaced.
 const OWNER_TIMEOUT: Duration = Duration::from_secs(4);
@@ -86,10 +86,11 @@ impl Handle {
         &self,
         pool: &Name,
         key: Option<Name>,
+        scope: Scope,
         after: Option<QueueCursor>,
         count: usize,
     ) -> Result<Vec<(QueueCursor, QueuedView)>> {
-        let PoolAnswer::Queue(entries) = self.list(pool, PoolList::Queue { key, after }, count).await? else {
+        let PoolAnswer::Queue(entries) = self.list(pool, PoolList::Queue { key, scope, after }, count).await? else {
             return Err(RuntimeError::Unavailable);
         };
         Ok(entries)
@@ -106,12 +107,11 @@ impl Handle {
     pub async fn held(
         &self,
         pool: &Name,
-        (key, process): (Name, Option<Name>),
+        holder: Holder,
         after: Option<AttemptId>,
         count: usize,
     ) -> Result<(Vec<Held>, Option<AttemptId>)> {
-        let PoolAnswer::Held(attempts) = self.list(pool, PoolList::Held { key, process, after }, count + 1).await?
-        else {
+        let PoolAnswer::Held(attempts) = self.list(pool, PoolList::Held { holder, after }, count + 1).await? else {
             return Err(RuntimeError::Unavailable);
         };
         let (mut held, mut bytes, mut read) = (Vec::new(), 0, 0);

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::round::{Claim, StateMachine};
-use crate::scheduler::{QueueCursor, QueuedView, WorkerView};
+use crate::scheduler::{Holder, QueueCursor, QueuedView, WorkerView};
 use crate::ticket::{Dispatch, Job, Trace, WorkerName};
-use crate::value::{AttemptId, Name, Span, Time};
+use crate::value::{AttemptId, Name, Scope, Span, Time};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,9 +18,9 @@ pub(super) enum PoolRequest {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum PoolList {
-    Queue { key: Option<Name>, after: Option<QueueCursor> },
+    Queue { key: Option<Name>, scope: Scope, after: Option<QueueCursor> },
     Workers { after: Name },
-    Held { key: Name, process: Option<Name>, after: Option<AttemptId> },
+    Held { holder: Holder, after: Option<AttemptId> },
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -78,13 +78,11 @@ impl PoolList {
     pub fn read<T>(self, machine: &StateMachine<T>, pool: &str, count: usize) -> PoolAnswer {
         let scheduler = &machine.scheduler;
         let answer = match self {
-            Self::Queue { key, after } => {
-                scheduler.list_queue(pool, key.as_deref(), after, count).map(PoolAnswer::Queue)
+            Self::Queue { key, scope, after } => {
+                scheduler.list_queue(pool, key.as_deref(), &scope, after, count).map(PoolAnswer::Queue)
             }
             Self::Workers { after } => scheduler.list_workers(pool, &after, count).map(PoolAnswer::Workers),
-            Self::Held { key, process, after } => {
-                scheduler.list_held(pool, (&key, process.as_deref()), after, count).map(PoolAnswer::Held)
-            }
+            Self::Held { holder, after } => scheduler.list_held(pool, &holder, after, count).map(PoolAnswer::Held),
         };
         answer.unwrap_or(PoolAnswer::NotOwner)
     }

@@ -83,7 +83,7 @@ impl Arrivals {
         self.streams.retain(|stream| !forget_all && stream.recent * stream.recent_seconds > PRECISION);
     }
 
-    /// Runs a second, by their value: and counting those that arrive overnight at this weight.
+    /// Runs a second, by their value, counting those that arrive overnight at this weight.
     pub fn rates(&self, overnight: f64) -> impl Iterator<Item = (f64, f64)> {
         self.streams
             .iter()

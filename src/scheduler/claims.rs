@@ -1,12 +1,12 @@
 //! What a round asks of the scheduler for workers' claims.
 
-use super::audience::{Audience, OF_WORKERS};
+use super::audience::Audience;
 use super::placement::Taker;
 use super::state::Scheduler;
 use super::step_queue::Position;
-use super::workers::Worker;
+use super::workers::{Worker, own_group};
 use crate::ticket::{Assignment, Choice, ClaimId, ClaimTerms, Work, WorkerName};
-use crate::value::{Name, TicketId, Time};
+use crate::value::{Name, Scope, TicketId, Time};
 use crate::workflow::Version;
 
 /// A worker in a pool, with the most attempts that it will hold there.
@@ -15,14 +15,16 @@ pub struct Claimer {
     pub pool: Name,
     pub worker: WorkerName,
     pub slots: u32,
+    /// That of its key.
+    pub scope: Scope,
 }
 
 impl Scheduler {
     /// Lets [`Self::assign`] fill the worker's free slots. Returns false if the pool is not an owned one.
     pub fn open_claim(&mut self, by: &Claimer, terms: ClaimTerms, now: Time) -> bool {
         let Some(pool) = self.owned.get_mut(&by.pool) else { return false };
-        pool.workers.open_claim(&by.worker, by.slots, terms);
-        pool.queue.serve_if_reserved(by.worker.key());
+        pool.workers.open_claim(&by.worker, by.slots, terms, by.scope.workflows.clone());
+        pool.queue.serve(&by.worker);
         self.mark_dirty(&by.pool, now);
         true
     }
@@ -38,7 +40,7 @@ impl Scheduler {
     pub fn is_about_to_serve(&self, by: &Claimer, claim: ClaimId) -> bool {
         self.owned.get(&by.pool).is_some_and(|pool| {
             pool.workers.get(&by.worker).and_then(Worker::claim).is_some_and(|next| next.id == claim)
-                && (pool.queue.has_head(OF_WORKERS) || pool.queue.reserved_for(by.worker.key()).is_some())
+                && pool.queue.has_head(pool.queue.audiences(&own_group(&by.worker), by.scope.workflows.as_deref()))
         })
     }
 
@@ -61,8 +63,8 @@ impl Scheduler {
             let audience = Audience::of_work(version, work);
             let (queue, position) =
                 (pool.step_queue(version.id, work.step, &audience)?, Position { due: queued.due, ticket });
-            queue.find(position)?;
-            Some((!audience.includes(by.worker.key()), pool.is_closed(queue, now), queue.rank(position)))
+            queue.find(position).filter(|_| queue.is_in(&by.scope))?;
+            Some((!audience.takers.include(by.worker.key()), pool.is_closed(queue, now), queue.rank(position)))
         });
         match ranked.min().ok_or(NOT_QUEUED)? {
             (true, ..) => Err("it is reserved for somebody else"),

@@ -1,5 +1,6 @@
 //! How many slots the work of a pool asks for.
 
+use super::shares::by_workflow;
 use super::shedding::Job;
 use super::step_queue::{StepQueue, Tier};
 use super::tuning::*;
@@ -8,30 +9,32 @@ use crate::value::Time;
 /// How many queued entries are weighed one by one.
 const MAX_JOBS: usize = 8_192;
 
-/// `queues` must be in the order of their workflows.
-pub fn by_workflow<'a, 'q>(queues: &'a mut [&'q mut StepQueue]) -> impl Iterator<Item = &'a mut [&'q mut StepQueue]> {
-    queues.chunk_by_mut(|a, b| a.task.workflow == b.task.workflow)
-}
-
 /// Sets each queue's demand: the greater of what arrives and of the pace that its backlog needs. Returns the backlog.
 pub fn measure(queues: &mut [&mut StepQueue], now: Time) -> Vec<Job> {
     let depth = (MAX_JOBS / queues.iter().filter(|queue| !queue.is_empty()).count().max(1)).max(4);
     let (mut jobs, mut index) = (Vec::new(), 0);
     for workflow in by_workflow(queues) {
         let (mut visits, mut unlimited) = (Vec::new(), 0.0_f64);
-        for queue in workflow.iter_mut() {
+        // The queues of one step differ only in their assignee or in a tenant of the crowd, and are too sparse alone.
+        for step in workflow.chunk_by_mut(|a, b| (a.key.version, a.key.step) == (b.key.version, b.key.step)) {
             let first = jobs.len();
-            Job::sample(index, queue, Tier::Kept, depth, &mut jobs);
-            Job::sample(index, queue, Tier::Shed, depth, &mut jobs);
-            index += 1;
+            for queue in step.iter() {
+                Job::sample(index, queue, Tier::Kept, depth, &mut jobs);
+                Job::sample(index, queue, Tier::Shed, depth, &mut jobs);
+                index += 1;
+            }
+            let queue = &*step[0];
             let backlog = || jobs[first..].iter().map(|job| (time_to_do(job, queue, now), job));
             let own_work = |job: &Job| job.work.full - job.entries * queue.path.visit_work.full;
-            let timely = queue.arriving().max(pace(backlog().map(|(time, job)| (time, own_work(job))).collect()));
+            let arriving: f64 = step.iter().map(|queue| queue.arriving()).sum();
+            let timely = arriving.max(pace(backlog().map(|(time, job)| (time, own_work(job))).collect()));
             if queue.interval.min.is_none() {
                 visits.extend(backlog().map(|(time, job)| (time, job.work.full)));
                 unlimited += timely;
             }
-            queue.tension.timely = timely;
+            let weight = |queue: &StepQueue| (1 + queue.runs(Tier::Kept) + queue.runs(Tier::Shed)) as f64;
+            let total: f64 = step.iter().map(|queue| weight(queue)).sum();
+            step.iter_mut().for_each(|queue| queue.tension.timely = timely * (weight(queue) / total));
         }
         // The backlog also brings the work of later tasks, which their queues have yet to see.
         let scale = if unlimited > 0.0 { (pace(visits) / unlimited).max(1.0) } else { 1.0 };

@@ -4,7 +4,7 @@
 //! tiers in their order. Within a tier it is the earliest deadline, unless the pool is tight: then it is the entry with
 //! the highest *priority*, which is what it earns per slot-second, discounted by its slack.
 
-use super::audience::{AudienceId, Audiences};
+use super::audience::Audiences;
 use super::engines::{Engine, Engines};
 use super::placement::{Taker, Winner};
 use super::pool::Pool;
@@ -54,7 +54,7 @@ impl Pool {
             .queue
             .steps
             .values()
-            .filter(|queue| queue.key.audience == AudienceId::ANYONE && self.newer_dispatch(queue).is_none());
+            .filter(|queue| !queue.key.audience.needs_worker() && self.newer_dispatch(queue).is_none());
         let heads = queues.filter_map(|queue| Some((queue, queue.indexed.heads.into_iter().flatten().next()?)));
         let (queue, head) =
             heads.min_by_key(|&(queue, head)| (health.failed_ago(&queue.task).map(|ago| !ago), head))?;

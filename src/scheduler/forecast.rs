@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::audience::Audience;
+use super::audience::{Audience, Takers};
 use super::estimate::Estimate;
 use super::paths::{PathEstimates, TaskPath};
 use super::plan::{Plan, grade};
@@ -111,7 +111,7 @@ impl Scheduler {
         let (mut wait, mut served) = self.queue_wait(progress, task, pool, &path, now);
         // People come and go, so a task that is for them never lacks an engine.
         let (is_for_anyone, of_workers) =
-            (audience(progress, task) == Audience::Anyone, self.worker_slots(pool) as f64);
+            (audience(progress, task).takers == Takers::Anyone, self.worker_slots(pool) as f64);
         let engines = || self.engines.usable(pool).filter(|_| is_for_anyone);
         let slots = of_workers + engines().map(|engine| f64::from(engine.spec.slots)).sum::<f64>();
         let time = if task.queued > 0 {
@@ -221,7 +221,8 @@ fn drop_withdrawn(legs: &mut Vec<Leg>, workflow: &Workflow, estimates: &PathEsti
 }
 
 fn audience(progress: &Progress, task: &FrontierTask) -> Audience {
-    Audience::of(&progress.version.workflow, task.step, task.assignee.as_ref())
+    Takers::of(&progress.version.workflow, task.step, task.assignee.as_ref())
+        .for_tenant(progress.tenant.map(Name::as_str))
 }
 
 /// What is left of a planned wait.
@@ -240,7 +241,7 @@ fn admission(plan: &Plan, progress: &Progress, work_left: f64, is_kept: bool) ->
     let (above, rivals) = if is_kept { (BETTERS_OF_KEPT * above, RIVALS_OF_KEPT * equal) } else { (above, equal) };
     // Loads come in bursts, so even an outranked ticket may find a lull.
     let noise = LOAD_SPREAD / plan.slots.max(1.0).sqrt();
-    let reserved = plan.reserved.get(&progress.version.workflow.name).copied().unwrap_or_default();
+    let reserved = plan.reserved_for(&progress.version.workflow.name, progress.tenant);
     ((1.0 - above + noise) / (rivals + 2.0 * noise)).max(reserved).clamp((SAFETY * noise).min(0.4), 1.0)
 }
 

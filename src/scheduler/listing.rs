@@ -12,7 +12,7 @@ use super::state::Scheduler;
 use super::step_queue::{Rank, Tier};
 use super::view::QueuedView;
 use crate::ticket::WorkerName;
-use crate::value::{AttemptId, Json, Name, Rfc3339, TicketId};
+use crate::value::{AttemptId, Json, Name, Rfc3339, Scope, TicketId};
 
 /// A worker shows no more of its attempts than this.
 const SHOWN_ATTEMPTS: usize = 100;
@@ -60,6 +60,14 @@ pub struct HeldView {
     pub claimed_at: Rfc3339,
 }
 
+/// Whose attempts are asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Holder {
+    pub worker: WorkerName,
+    /// Whether those of its key's other processes count too.
+    pub with_all_processes: bool,
+}
+
 /// Each gives None for a pool that is not owned.
 impl Scheduler {
     /// With a `key`, only what its workers may take.
@@ -67,10 +75,11 @@ impl Scheduler {
         &self,
         pool: &str,
         key: Option<&str>,
+        scope: &Scope,
         after: Option<QueueCursor>,
         count: usize,
     ) -> Option<Vec<(QueueCursor, QueuedView)>> {
-        Some(self.owned.get(pool)?.entries(key, after).take(count).collect())
+        Some(self.owned.get(pool)?.entries(key, scope, after).take(count).collect())
     }
 
     /// By name.
@@ -97,14 +106,14 @@ impl Scheduler {
     pub fn list_held(
         &self,
         pool: &str,
-        (key, process): (&Name, Option<&str>),
+        holder: &Holder,
         after: Option<AttemptId>,
         count: usize,
     ) -> Option<Vec<AttemptId>> {
         let workers = &self.owned.get(pool)?.workers;
-        let holders: Vec<_> = match process {
-            Some(_) => workers.get(&WorkerName::new(key, process)).into_iter().collect(),
-            None => workers.of_key(key).map(|(_, worker)| worker).collect(),
+        let holders: Vec<_> = match holder.with_all_processes {
+            false => workers.get(&holder.worker).into_iter().collect(),
+            true => workers.of_person(holder.worker.person()).map(|(_, worker)| worker).collect(),
         };
         let held = holders.into_iter().flat_map(|worker| &worker.attempts);
         let held = held.map(|&(ticket, serial, _)| AttemptId { ticket, serial });
@@ -119,12 +128,14 @@ impl Pool {
     pub fn entries(
         &self,
         key: Option<&str>,
+        scope: &Scope,
         after: Option<QueueCursor>,
     ) -> impl Iterator<Item = (QueueCursor, QueuedView)> {
         let tiers = Tier::ALL.into_iter().filter(move |&tier| after.is_none_or(|after| after.0 <= tier));
         let ranks = tiers.flat_map(move |tier| {
             let after = after.filter(|after| after.0 == tier).map(|after| after.1);
-            let queues = self.queue.steps.values().filter(|queue| key.is_none_or(|key| queue.audience.includes(key)));
+            let queues = self.queue.steps.values().filter(|queue| queue.is_in(scope));
+            let queues = queues.filter(|queue| key.is_none_or(|key| queue.audience.takers.include(key)));
             let mut firsts: Vec<_> = queues.filter_map(|queue| queue.first_after(tier, after)).collect();
             firsts.sort_unstable();
             self.queue.starting_at(firsts.into_iter(), tier).map(move |rank| (tier, rank))
@@ -140,7 +151,7 @@ impl Pool {
                 has_deadline: queue.has_deadline || entry.to_deadline.is_finite(),
                 runs: entry.runs.into(),
                 yielded: tier != Tier::Kept,
-                assignee: queue.audience.assignee().cloned(),
+                assignee: queue.audience.takers.assignee().cloned(),
             };
             (QueueCursor(tier, rank), view)
         })

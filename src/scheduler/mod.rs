@@ -7,8 +7,8 @@
 //! that costs some accuracy for a while, and nothing else.
 //!
 //! While all work fits, [`dispatch`] is earliest deadline first. Everything that looks at a whole pool happens in a
-//! [`rebalance`]: [`springs`] shorten budgets and reserve shares, and [`shedding`] decides which tickets to give up.
-//! [`stats`] and [`paths`] hold what has been learned, and [`tuning`] every figure that was chosen.
+//! [`rebalance`]: [`springs`] shorten budgets, [`shares`] protect tenants and workflows, and [`shedding`] decides which
+//! tickets to give up. [`stats`] and [`paths`] hold what has been learned, and [`tuning`] every figure that was chosen.
 //! `docs/scheduling.md` explains the method.
 
 mod arrivals;
@@ -31,6 +31,7 @@ mod queue;
 mod rebalance;
 mod report;
 mod route;
+mod shares;
 mod shedding;
 mod springs;
 mod state;
@@ -46,7 +47,7 @@ mod workers;
 pub use claims::Claimer;
 pub use engines::EngineSpec;
 pub use health::Trouble;
-pub use listing::{HeldView, QueueCursor, WorkerView};
+pub use listing::{HeldView, Holder, QueueCursor, WorkerView};
 pub use state::Scheduler;
 pub use takers::Assigned;
 pub use view::{EngineView, PoolReport, PoolView, QueuedView, SpringView};

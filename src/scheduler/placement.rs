@@ -2,7 +2,6 @@
 
 use smallvec::SmallVec;
 
-use super::audience::AudienceId;
 use super::engines::Engine;
 use super::stats::{StatsByTask, TaskKey, TaskStats};
 use super::step_queue::{Entry, QueueKey, StepQueue};
@@ -32,7 +31,7 @@ impl Winner {
     }
 
     fn needs_worker(&self) -> bool {
-        self.queue.audience != AudienceId::ANYONE
+        self.queue.audience.needs_worker()
     }
 
     /// Gives it to a taker, and counts that in its task's stats.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::shares::{CROWD, share_name};
 use crate::value::{Name, TicketId, Time};
 
 /// How many points of a curve, and how many workflows' reservations, other replicas are told.
@@ -25,7 +26,7 @@ pub struct Plan {
     pub is_shedding: bool,
     /// The healthy slots that it is for.
     pub slots: f64,
-    /// The part of each workflow's demand for which slots are reserved.
+    /// The part of each party's demand of each workflow for which slots are reserved.
     pub reserved: BTreeMap<Name, f64>,
     /// What has passed since has been waited. Reports leave it out, or none would be like the last.
     #[serde(skip)]
@@ -40,6 +41,11 @@ pub fn grade(value: f64, work: f64) -> i32 {
 impl Plan {
     pub fn load(&self) -> f64 {
         self.inflow.values().sum()
+    }
+
+    pub fn reserved_for(&self, workflow: &Name, tenant: Option<&Name>) -> f64 {
+        let part = |party: Option<&Name>| self.reserved.get(&share_name(workflow, party)).copied();
+        part(tenant).or_else(|| tenant.and_then(|_| part(Some(&CROWD)))).unwrap_or_default()
     }
 
     /// The load that outranks a ticket of this grade, and the load that is its equal.

@@ -1,13 +1,16 @@
 //! The state of a pool that this replica owns, and how changes of work are entered into it.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::audience::{Audience, AudienceId, OF_ENGINES};
+use super::audience::{Audience, OF_ENGINES, Takers};
 use super::engines::Engines;
 use super::outage::{Outages, latest};
 use super::paths::TaskPath;
 use super::queue::Queue;
 use super::rebalance::Balance;
+use super::shares::CROWD;
 use super::stats::{StatsByTask, TaskKey, TaskStats};
 use super::step_queue::{Entry, Position, QueueKey, StepQueue, Tier};
 use super::tuning::*;
@@ -39,6 +42,8 @@ pub struct Pool {
     pub alarm: Option<Time>,
     pub attempts: FxHashMap<AttemptKey, (Open, QueueKey)>,
     pub workers: Workers,
+    /// In its last turn. If a run that went to another is declined, it may be theirs.
+    pub groups_served: BTreeSet<Audience>,
 }
 
 /// A change of work, with what it takes to find or open its step queue.
@@ -91,7 +96,7 @@ impl Pool {
         self.balance.count_change(self.is_idle(), &self.calendar, now);
         let key =
             QueueKey { version: update.version.id, step: update.step, audience: self.queue.admit(&update.audience) };
-        self.outages.has_people |= key.audience != AudienceId::ANYONE;
+        self.outages.has_people |= key.audience.needs_worker();
         if update.is_new {
             self.outages.note(key, update.change);
         }
@@ -122,30 +127,49 @@ impl Pool {
     }
 
     /// Opens the step queue if there is none.
-    fn edit(&mut self, key: QueueKey, update: &Update, now: Time, edit: impl FnOnce(&mut StepQueue, &mut StatsByTask)) {
-        self.queue.steps.entry(key).or_insert_with(|| {
-            let mut queue =
-                StepQueue::new(update.version, key, update.audience.clone(), update.path, self.calendar.clone(), now);
-            forget_old_stats(&mut self.stats);
-            let stats = self.stats.entry(queue.task.clone()).or_default();
-            stats.duration_ms = queue.duration.map(|bounds| (bounds.min.millis(), bounds.max.millis()));
-            stats.elasticity = queue.elasticity;
-            stats.is_rate_limited = queue.interval.min.is_some();
-            queue.last_dispatch = stats.last_dispatch;
-            queue.refresh(Some(stats), now);
-            queue
-        });
+    fn edit<R>(
+        &mut self,
+        key: QueueKey,
+        update: &Update,
+        now: Time,
+        edit: impl FnOnce(&mut StepQueue, &mut StatsByTask) -> R,
+    ) -> Option<R> {
+        if !self.queue.steps.contains_key(&key) {
+            self.open_step_queue(key, update, now);
+        }
         self.queue.edit(key, now, |queue| {
             queue.path = update.path;
-            edit(queue, &mut self.stats);
-        });
+            edit(queue, &mut self.stats)
+        })
+    }
+
+    fn open_step_queue(&mut self, key: QueueKey, update: &Update, now: Time) {
+        let audience = (update.audience.clone(), update.audience.widened().map(|wider| self.queue.admit(&wider)));
+        let mut queue = StepQueue::new(update.version, key, audience, update.path, self.calendar.clone(), now);
+        forget_old_stats(&mut self.stats);
+        let stats = self.stats.entry(queue.task.clone()).or_default();
+        stats.duration_ms = queue.duration.map(|bounds| (bounds.min.millis(), bounds.max.millis()));
+        stats.elasticity = queue.elasticity;
+        stats.is_rate_limited = queue.interval.min.is_some();
+        queue.last_dispatch = stats.last_dispatch;
+        queue.refresh(Some(stats), now);
+        // It may well be empty again before the next rebalance.
+        let crowd = self.crowd_of(update).and_then(|crowd| self.step_queue(key.version, key.step, &crowd));
+        queue.tension.budget = crowd.and_then(|crowd| crowd.tension.budget);
+        self.queue.steps.insert(key, queue);
+    }
+
+    /// The audience of the step queue that counts the crowd's arrivals, if the change is of a tenant in the crowd.
+    fn crowd_of(&self, update: &Update) -> Option<Audience> {
+        let is_in_crowd = !self.balance.parties.contains(update.audience.tenant.as_ref()?);
+        is_in_crowd.then(|| Takers::Anyone.for_tenant(Some(&CROWD)))
     }
 
     fn requeue(&mut self, key: QueueKey, update: &Update, old: Option<&Queued>, new: Option<&Queued>, now: Time) {
         let position = |queued: &Queued| Position { due: queued.due, ticket: update.change.ticket };
-        self.edit(key, update, now, |queue, _| {
+        let arrival = self.edit(key, update, now, |queue, _| {
             let before = old.into_iter().chain(new).filter_map(|queued| queue.take(position(queued))).last();
-            let Some(new) = new else { return };
+            let new = new?;
             let mut entry = Entry::new(new, queue, now);
             let mut tier = if queue.chance(position(new), entry, now) < HOPELESS { Tier::Late } else { Tier::Kept };
             // When one of its items goes out, the others keep their standing.
@@ -156,11 +180,17 @@ impl Pool {
             }
             queue.put(tier, position(new), entry);
             let arrived = entry.runs.saturating_sub(before.map_or(0, |(_, was)| was.runs));
-            if update.is_new && arrived > 0 && tier != Tier::Late && !entry.is_retry() {
-                let (allowed, value) = (entry.allowed.into(), entry.value.into());
-                queue.arrivals.add(arrived.into(), allowed, value, queue.service, &queue.calendar, now);
-            }
+            (update.is_new && arrived > 0 && tier != Tier::Late && !entry.is_retry()).then_some((arrived, entry))
         });
+        let Some((runs, Entry { allowed, value, .. })) = arrival.flatten() else { return };
+        let of_crowd = self.crowd_of(update).map(|audience| Update { audience, ..*update });
+        let key =
+            of_crowd.as_ref().map_or(key, |crowd| QueueKey { audience: self.queue.admit(&crowd.audience), ..key });
+        // It has no dispatches of its own to keep it in use.
+        of_crowd.and_then(|crowd| self.edit(key, &crowd, now, |queue, _| queue.last_dispatch = Some(now)));
+        if let Some(queue) = self.queue.steps.get_mut(&key) {
+            queue.arrivals.add(runs.into(), allowed.into(), value.into(), queue.service, &queue.calendar, now);
+        }
     }
 
     fn open(&mut self, key: QueueKey, update: &Update, open: Open, engines: &mut Engines, now: Time) {
@@ -216,7 +246,7 @@ impl Pool {
     fn free_worker(&mut self, open: &Open, attempt: AttemptKey, now: Time) {
         if let Some(worker) = open.worker() {
             self.workers.close_attempt(&worker, attempt, now);
-            self.queue.serve_if_reserved(worker.key());
+            self.queue.serve(&worker);
         }
     }
 

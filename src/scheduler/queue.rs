@@ -9,16 +9,19 @@ use std::ops::Bound::{Excluded, Unbounded};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::audience::{Audience, AudienceId, Audiences};
+use super::audience::{Audience, AudienceId, Audiences, Takers};
 use super::step_queue::{Indexed, QueueKey, Rank, StepQueue, Tier};
+use super::workers::own_group;
+use crate::ticket::WorkerName;
 use crate::value::{Name, TicketId, Time};
 
 /// Step queues change only through [`Queue::edit`] or before [`Queue::reindex`], which keep the index true.
 #[derive(Default)]
 pub struct Queue {
     pub steps: FxHashMap<QueueKey, StepQueue>,
-    assignees: BTreeMap<Name, AudienceId>,
-    assignees_so_far: u64,
+    /// Of those with an assignee or a tenant.
+    ids: BTreeMap<Audience, AudienceId>,
+    ids_so_far: u64,
     index: Index,
 }
 
@@ -26,8 +29,8 @@ pub struct Queue {
 struct Index {
     audiences: FxHashMap<AudienceId, AudienceIndex>,
     closed: BTreeSet<(Time, QueueKey)>,
-    /// Holds at least the assignees who have both an entry that may go out and a worker that waits.
-    assignees_to_serve: BTreeSet<Name>,
+    /// Holds at least the groups that have both an entry that may go out and a worker that waits.
+    groups_to_serve: BTreeSet<Audience>,
     late_heads: usize,
     entries: usize,
     runs: u64,
@@ -44,21 +47,23 @@ impl Index {
     fn update(&mut self, queue: &mut StepQueue, now: Time) {
         let new = queue.to_index(now);
         let old = std::mem::replace(&mut queue.indexed, new);
-        let audience = self.audiences.entry(queue.key.audience).or_default();
-        for tier in Tier::ALL.map(|tier| tier as usize) {
-            replace(&mut audience.heads[tier], old.heads[tier], new.heads[tier]);
-        }
         let timer = |at: Option<Time>| at.map(|at| (at, queue.key));
+        for id in [queue.key.audience].into_iter().chain(queue.widened) {
+            let audience = self.audiences.entry(id).or_default();
+            for tier in Tier::ALL.map(|tier| tier as usize) {
+                replace(&mut audience.heads[tier], old.heads[tier], new.heads[tier]);
+            }
+            replace(&mut audience.owed, timer(old.owed_at), timer(new.owed_at));
+            audience.runs = audience.runs - old.runs + new.runs;
+        }
         replace(&mut self.closed, timer(old.opens_at), timer(new.opens_at));
-        replace(&mut audience.owed, timer(old.owed_at), timer(new.owed_at));
-        if let Some(assignee) = queue.audience.assignee().filter(|_| old.heads != new.heads) {
-            self.assignees_to_serve.insert(assignee.clone());
+        if old.heads != new.heads {
+            self.groups_to_serve.extend(queue.audience.groups());
         }
         let late_heads = |indexed: Indexed| usize::from(indexed.heads[Tier::Late as usize].is_some());
         self.late_heads = self.late_heads - late_heads(old) + late_heads(new);
         self.entries = self.entries - old.entries + new.entries;
         self.runs = self.runs - old.runs + new.runs;
-        audience.runs = audience.runs - old.runs + new.runs;
     }
 }
 
@@ -87,50 +92,64 @@ impl Queue {
         self.index.runs
     }
 
+    /// At most, if they are limited to some workflows.
     pub fn runs_for(&self, audiences: Audiences) -> u64 {
         self.indexes(audiences).map(|index| index.runs).sum()
     }
 
-    /// None for an assignee who has no step queue.
+    /// None for one with an assignee or a tenant, and with no step queue.
     pub fn id_of(&self, audience: &Audience) -> Option<AudienceId> {
         match audience {
-            Audience::Anyone => Some(AudienceId::ANYONE),
-            Audience::Workers => Some(AudienceId::WORKERS),
-            Audience::Assignee(name) => self.assignees.get(name).copied(),
+            Audience { takers: Takers::Anyone, tenant: None } => Some(AudienceId::ANYONE),
+            Audience { takers: Takers::Workers, tenant: None } => Some(AudienceId::WORKERS),
+            _ => self.ids.get(audience).copied(),
         }
     }
 
     /// Its id, which is new if it had none.
     pub fn admit(&mut self, audience: &Audience) -> AudienceId {
         self.id_of(audience).unwrap_or_else(|| {
-            self.assignees_so_far += 1;
-            let id = AudienceId(AudienceId::WORKERS.0 + self.assignees_so_far);
-            self.assignees.extend(audience.assignee().map(|name| (name.clone(), id)));
+            self.ids_so_far += 1;
+            let id = AudienceId::new(self.ids_so_far, &audience.takers);
+            self.ids.insert(audience.clone(), id);
             id
         })
     }
 
-    /// The audience of an assignee who has an entry that may go out.
-    pub fn reserved_for(&self, assignee: &str) -> Option<AudienceId> {
-        self.assignees.get(assignee).copied().filter(|&id| self.has_head(&[id]))
+    /// What the workers of a group draw on.
+    pub fn audiences<'a>(&self, group: &Audience, workflows: Option<&'a [Name]>) -> Audiences<'a> {
+        let id = |takers: Takers| self.id_of(&takers.for_tenant(group.tenant.as_deref()));
+        let own = group.takers.assignee().and_then(|_| self.id_of(group));
+        Audiences { ids: [id(Takers::Anyone), id(Takers::Workers), own], workflows }
     }
 
-    /// Notes that a worker of this key may have come to wait.
-    pub fn serve_if_reserved(&mut self, key: &str) {
-        self.index.assignees_to_serve.extend(self.assignees.get_key_value(key).map(|(name, _)| name.clone()));
+    /// Whether an entry that is reserved for this worker may go out.
+    pub fn has_reserved(&self, worker: &WorkerName, workflows: Option<&[Name]>) -> bool {
+        !self.ids.is_empty()
+            && self.has_head(Audiences { ids: [None, None, self.id_of(&own_group(worker))], workflows })
     }
 
-    pub fn has_assignees_to_serve(&self) -> bool {
-        !self.index.assignees_to_serve.is_empty()
+    /// Notes that a worker may have come to wait.
+    pub fn serve(&mut self, worker: &WorkerName) {
+        let own = Some(own_group(worker)).filter(|own| self.ids.contains_key(own));
+        self.index.groups_to_serve.extend(own.into_iter().chain([Takers::Workers.for_tenant(worker.tenant())]));
     }
 
-    pub fn take_assignees_to_serve(&mut self) -> BTreeSet<Name> {
-        std::mem::take(&mut self.index.assignees_to_serve)
+    pub fn has_groups_to_serve(&self) -> bool {
+        !self.index.groups_to_serve.is_empty()
+    }
+
+    pub fn take_groups_to_serve(&mut self) -> BTreeSet<Audience> {
+        std::mem::take(&mut self.index.groups_to_serve)
+    }
+
+    pub fn serve_again(&mut self, groups: BTreeSet<Audience>) {
+        self.index.groups_to_serve.extend(groups);
     }
 
     /// Replaces those that have been noted since they were taken.
-    pub fn set_assignees_to_serve(&mut self, assignees: BTreeSet<Name>) {
-        self.index.assignees_to_serve = assignees;
+    pub fn set_groups_to_serve(&mut self, groups: BTreeSet<Audience>) {
+        self.index.groups_to_serve = groups;
     }
 
     pub fn edit<R>(&mut self, key: QueueKey, now: Time, edit: impl FnOnce(&mut StepQueue) -> R) -> Option<R> {
@@ -145,28 +164,38 @@ impl Queue {
         self.steps.values_mut().for_each(|queue| self.index.update(queue, now));
         self.steps.retain(|_, queue| queue.indexed != Indexed::default() || !queue.is_disused(now));
         self.steps.shrink_to(4 * self.steps.len());
-        if !self.assignees.is_empty() {
-            let in_use: FxHashSet<_> = self.steps.keys().map(|key| key.audience).collect();
-            self.assignees.retain(|_, id| in_use.contains(id));
+        if !self.ids.is_empty() {
+            let in_use = self.steps.values().flat_map(|queue| queue.widened.into_iter().chain([queue.key.audience]));
+            let in_use: FxHashSet<_> = in_use.collect();
+            self.ids.retain(|_, id| in_use.contains(id));
             self.index.audiences.retain(|id, _| in_use.contains(id));
         }
     }
 
-    fn indexes<'a>(&'a self, audiences: Audiences<'a>) -> impl Iterator<Item = &'a AudienceIndex> {
-        audiences.iter().filter_map(|id| self.index.audiences.get(id))
+    fn indexes(&self, audiences: Audiences) -> impl Iterator<Item = &AudienceIndex> + use<'_> {
+        audiences.ids.into_iter().filter_map(|id| self.index.audiences.get(&id?))
+    }
+
+    fn is_for(&self, audiences: Audiences, key: QueueKey) -> bool {
+        audiences.workflows.is_none_or(|names| names.binary_search(&self.steps[&key].task.workflow).is_ok())
     }
 
     fn heads<'a>(&'a self, audiences: Audiences<'a>, tier: Tier) -> impl Iterator<Item = Rank> {
-        merged(self.indexes(audiences).map(move |index| &index.heads[tier as usize]))
+        let heads = merged(self.indexes(audiences).map(move |index| &index.heads[tier as usize]));
+        heads.filter(move |rank| self.is_for(audiences, rank.queue()))
     }
 
     pub fn head(&self, audiences: Audiences, tier: Tier) -> Option<Rank> {
-        self.indexes(audiences).filter_map(|index| index.heads[tier as usize].first().copied()).min()
+        let is_for_them = |rank: &Rank| self.is_for(audiences, rank.queue());
+        self.indexes(audiences).filter_map(|index| index.heads[tier as usize].iter().copied().find(is_for_them)).min()
     }
 
     /// Whether an entry may go out now.
     pub fn has_head(&self, audiences: Audiences) -> bool {
-        self.indexes(audiences).flat_map(|index| &index.heads).any(|heads| !heads.is_empty())
+        self.indexes(audiences)
+            .flat_map(|index| &index.heads)
+            .flatten()
+            .any(|rank| self.is_for(audiences, rank.queue()))
     }
 
     /// For any audience.
@@ -201,7 +230,11 @@ impl Queue {
 
     /// When an entry may go out, if any ever may. The one that opens then may be for another audience.
     pub fn ready_at(&self, audiences: Audiences, now: Time) -> Option<Time> {
-        if self.has_head(audiences) { Some(now) } else { self.index.closed.first().map(|&(at, _)| at) }
+        if self.has_head(audiences) { Some(now) } else { self.next_opening() }
+    }
+
+    pub fn next_opening(&self) -> Option<Time> {
+        self.index.closed.first().map(|&(at, _)| at)
     }
 
     /// Lets the step queues whose `interval.min` has passed compete again.
@@ -213,6 +246,7 @@ impl Queue {
 
     /// The step queues that will be owed a slot, each with the time, soonest first.
     pub fn owed<'a>(&'a self, audiences: Audiences<'a>) -> impl Iterator<Item = (Time, &'a StepQueue)> {
-        merged(self.indexes(audiences).map(|index| &index.owed)).map(|(at, key)| (at, &self.steps[&key]))
+        let owed = merged(self.indexes(audiences).map(|index| &index.owed));
+        owed.filter(move |&(_, key)| self.is_for(audiences, key)).map(|(at, key)| (at, &self.steps[&key]))
     }
 }

@@ -2,22 +2,25 @@
 //!
 //! It waits until enough changes, or enough time, have paid for the last one, so its cost per task is constant.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::demand::{by_workflow, late_work, measure, slots_to_keep_up};
+use super::demand::{late_work, measure, slots_to_keep_up};
 use super::plan::{Plan, WaitCurve, grade};
 use super::queue::Queue;
+use super::shares::{reserve_shares, sort_into_parties};
 use super::shedding::{Job, shed};
-use super::springs::{Claim, Spring, compress, share_out};
+use super::springs::{Spring, compress};
 use super::stats::StatsByTask;
 use super::step_queue::{StepQueue, Tier};
 use super::tuning::*;
 use crate::calendar::Calendar;
-use crate::value::{Name, Span, TicketId, Time};
+use crate::value::{Name, TicketId, Time};
 
 #[derive(Debug, Default)]
 pub struct Balance {
     pub plan: Plan,
+    /// The tenants that are not in the crowd.
+    pub parties: BTreeSet<Name>,
     /// Even the shortest budgets leave no room for all that is asked, late work included.
     pub is_overloaded: bool,
     /// Some ticket may be late, so slots go by priority and not by deadline alone.
@@ -77,17 +80,17 @@ impl Balance {
         let is_cold = self.has_gone_cold || (is_idle && self.is_long_quiet(calendar, now));
         let entries = queue.entries();
         let mut queues: Vec<_> = queue.steps.values_mut().collect();
-        queues.sort_unstable_by(|a, b| (&a.task.workflow, a.key).cmp(&(&b.task.workflow, b.key)));
         for queue in &mut queues {
             queue.refresh(stats.get(&queue.task), now);
             queue.arrivals.age(is_cold, calendar, now);
         }
 
+        let usable = slots.max(1.0);
+        let parties = sort_into_parties(&mut queues, usable);
         let mut jobs = measure(&mut queues, now);
         let slots_needed = slots_to_keep_up(&jobs, &queues, now);
         let (fits, slowdown) = shorten_budgets(&mut queues, stats, TARGET_LOAD * slots);
         let reserved = reserve_shares(&mut queues, slots);
-        let usable = slots.max(1.0);
         let load = inflow(&queues, usable, 0.0).values().sum();
         let inflow = inflow(&queues, usable, OVERNIGHT_RIVALS);
         let is_tight = shed(&mut jobs, &queues, usable, load, now);
@@ -105,6 +108,7 @@ impl Balance {
             || queues.iter().map(|queue| (queue.tension.demand, queue.service.full)).filter(|&(_, time)| time > 0.0);
         *self = Self {
             plan: Plan { kept, shed, drain_time, slowdown, inflow, is_shedding, slots, reserved, made_at: Some(now) },
+            parties,
             is_overloaded: !fits,
             is_tight,
             demand,
@@ -135,39 +139,6 @@ fn shorten_budgets(queues: &mut [&mut StepQueue], stats: &StatsByTask, capacity:
     }
     let least: f64 = springs.iter().map(|spring| spring.minimum).sum();
     (fits, if least > 0.0 { springs.iter().map(|spring| spring.load).sum::<f64>() / least } else { 1.0 })
-}
-
-/// If even the work that can be on time does not fit, reserves slots for each workflow. Returns [`Plan::reserved`].
-fn reserve_shares(queues: &mut [&mut StepQueue], slots: f64) -> BTreeMap<Name, f64> {
-    let least = |queue: &StepQueue| queue.tension.timely * queue.least_part();
-    let claim =
-        |workflow: &mut [&mut StepQueue]| Claim::of(workflow.iter().map(|queue| (least(queue), queue.elasticity)));
-    let claims: Vec<_> = by_workflow(queues).map(claim).collect();
-    let (total, greatest) =
-        claims.iter().map(Claim::demand).fold((0.0, 0.0), |(sum, max), one| (sum + one, one.max(max)));
-    let mut parts = BTreeMap::new();
-    queues.iter_mut().for_each(|queue| (queue.reserved_every, queue.is_protected) = (None, false));
-    if slots <= 0.0 || total <= TARGET_LOAD * slots {
-        return parts;
-    }
-    for ((workflow, claim), grant) in by_workflow(queues).zip(&claims).zip(share_out(&claims, slots)) {
-        let is_flooded = HEADROOM * claim.demand() <= greatest;
-        let reserved = match is_flooded || claim.rigid > 0.0 {
-            _ if claims.len() == 1 || claim.demand() == 0.0 => 0.0,
-            true => grant.entitlement.min(HEADROOM * claim.demand()),
-            false => grant.slots / HEADROOM.powi(2),
-        };
-        let part = reserved / claim.demand().max(f64::MIN_POSITIVE);
-        let load: f64 = workflow.iter().map(|queue| queue.tension.load).sum();
-        for queue in workflow.iter_mut() {
-            let own = part * least(queue);
-            queue.reserved_every = (own > 0.0).then(|| Span::from_secs_f64(queue.tension.service_time / own));
-            queue.is_protected = part >= 0.999;
-            queue.tension.load *= (grant.slots / load).min(1.0);
-        }
-        parts.insert(workflow[0].task.workflow.clone(), part.min(1.0));
-    }
-    parts
 }
 
 /// See [`Plan::inflow`]. Whole visits count as they begin, since those that are shed never get to their later tasks.

@@ -12,7 +12,7 @@ use super::state::Scheduler;
 use super::stats::{TaskKey, TaskStats};
 use super::step_queue::Tension;
 use super::view::*;
-use crate::value::{Rfc3339, Time};
+use crate::value::{Rfc3339, Scope, Time};
 
 /// A report holds this many tasks: those with a rate limit, then those dispatched last.
 const REPORTED_TASKS: usize = 512;
@@ -130,7 +130,7 @@ impl Pool {
             calendar: None,
             springs,
             engines: engines.of(&self.name).map(|engine| engine_view(engine, stats, now)).collect(),
-            queue: self.entries(None, None).take(SHOWN_ENTRIES).map(|(_, entry)| entry).collect(),
+            queue: self.entries(None, &Scope::default(), None).take(SHOWN_ENTRIES).map(|(_, entry)| entry).collect(),
             absent: Vec::new(),
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::audience::Audience;
+use super::audience::{Audience, Takers};
 use super::engines::{EngineSpec, Engines};
 use super::outage::Outages;
 use super::paths::{Knowledge, PathEstimates};
@@ -18,9 +18,7 @@ use super::takers::Assigned;
 use super::tuning::GRACE;
 use super::view::{PoolReport, RemotePool};
 use crate::calendar::{Calendar, Calendars};
-use crate::ticket::{
-    Assignment, Ending, Open, PERMITS_POOL, Step, TaskState, WaitingFor, Work, WorkChange, WorkerName,
-};
+use crate::ticket::{Assignment, Ending, Open, PERMITS_POOL, Step, TaskState, WaitingFor, Work, WorkChange};
 use crate::value::{Name, Span, TicketId, Time, VersionId};
 use crate::workflow::{Sleep, Task, TaskIndex, Version};
 
@@ -214,8 +212,8 @@ impl Scheduler {
 
     /// An assignment has not been used, so its slot is still to be filled.
     pub fn decline(&mut self, assignment: &Assignment, now: Time) {
-        if let Some(pool) = self.owned.get_mut(&assignment.pool).filter(|_| assignment.claim.is_some()) {
-            pool.queue.serve_if_reserved(WorkerName(assignment.engine.clone()).key());
+        if let Some(pool) = self.owned.get_mut(&assignment.pool) {
+            pool.queue.serve_again(std::mem::take(&mut pool.groups_served));
         }
         self.mark_dirty(&assignment.pool, now);
     }
@@ -318,7 +316,7 @@ impl Scheduler {
     /// Why a queued step has not gone out.
     pub fn waiting_for(&self, version: &Version, work: &Work, now: Time) -> WaitingFor {
         let (pool, step) = (&work.pool, work.step);
-        let is_for_anyone = Audience::of_work(version, work) == Audience::Anyone;
+        let is_for_anyone = Audience::of_work(version, work).takers == Takers::Anyone;
         let interval = version.workflow[step.task].interval.min.filter(|_| !step.undo);
         let last_dispatch =
             self.stats(pool, &TaskKey::of(&version.workflow, step)).and_then(|stats| stats.last_dispatch);

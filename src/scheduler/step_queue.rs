@@ -15,7 +15,7 @@ use super::stats::{TaskKey, TaskStats};
 use super::tuning::*;
 use crate::calendar::Calendar;
 use crate::ticket::{Queued, Step};
-use crate::value::{Span, TicketId, Time, VersionId};
+use crate::value::{Name, Scope, Span, TicketId, Time, VersionId};
 use crate::workflow::{Bounds, Interval, Version, WhenLate};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -146,6 +146,10 @@ pub struct Indexed {
 pub struct StepQueue {
     pub key: QueueKey,
     pub audience: Audience,
+    /// If it has a tenant, the id of [`Audience::widened`].
+    pub widened: Option<AudienceId>,
+    /// Its tenant, or [`CROWD`](super::shares::CROWD), as of the last rebalance.
+    pub party: Option<Name>,
     pub task: TaskKey,
     /// Its pool's.
     pub calendar: Calendar,
@@ -179,7 +183,7 @@ impl StepQueue {
     pub fn new(
         version: &Version,
         key: QueueKey,
-        audience: Audience,
+        (audience, widened): (Audience, Option<AudienceId>),
         path: TaskPath,
         calendar: Calendar,
         now: Time,
@@ -190,6 +194,8 @@ impl StepQueue {
         Self {
             key,
             audience,
+            widened,
+            party: None,
             task: TaskKey::of(&version.workflow, step),
             calendar,
             duration: declared.and_then(|task| task.duration),
@@ -222,6 +228,10 @@ impl StepQueue {
     /// The seconds until `due` for work that starts now. Whoever takes work outside open hours does it there and then.
     pub fn seconds_to_work(&self, now: Time, due: Time) -> f64 {
         if self.calendar.is_open(now) { self.seconds(now, due) } else { (due - now).secs_f64() }
+    }
+
+    pub fn is_in(&self, scope: &Scope) -> bool {
+        scope.covers(self.audience.tenant.as_deref(), &self.task.workflow)
     }
 
     pub fn tier(&self, tier: Tier) -> &BTreeMap<Position, Entry> {

@@ -1,12 +1,12 @@
 //! Which free slots are filled together, and from which part of the queue.
 //!
 //! Engines and waiting workers are filled as one group from the work that they share, so that placement can choose
-//! between them. Then each assignee's workers are a group of their own, which also draws on what is reserved for them.
-//! They come last so that shared work goes to those who have nothing else to do.
+//! between them. Then come the groups of workers whose keys are limited, and each assignee's workers, who also draw on
+//! what is reserved for them. Those come last so that shared work goes to those who have nothing else to do.
 
 use std::collections::BTreeSet;
 
-use super::audience::{AudienceId, Audiences, OF_ENGINES, OF_WORKERS};
+use super::audience::{Audience, Audiences, OF_ENGINES, OF_WORKERS};
 use super::engines::Engines;
 use super::placement::{Few, Taker, place};
 use super::pool::Pool;
@@ -14,7 +14,7 @@ use super::step_queue::{Entry, Rank, StepQueue, Tier};
 use super::tuning::{COMPARED_WORKERS, WINDOW};
 use super::workers::Worker;
 use crate::ticket::{Assignment, WorkerName};
-use crate::value::{Name, TicketId, Time};
+use crate::value::{TicketId, Time};
 
 /// How many entries one call moves to the late tier. When a vast backlog expires at once, later calls do the rest.
 const MAX_DEMOTIONS: usize = 8_192;
@@ -56,8 +56,9 @@ impl Pool {
         });
         let to_worker = match self.workers.free() {
             0 => None,
-            _ if self.queue.has_assignees_to_serve() => Some(now),
-            _ => self.queue.ready_at(OF_WORKERS, now),
+            _ if self.queue.has_groups_to_serve() => Some(now),
+            _ if self.workers.waiting().next().is_some() => self.queue.ready_at(OF_WORKERS, now),
+            _ => self.queue.next_opening(),
         };
         to_engine.into_iter().chain(to_worker).min()
     }
@@ -80,45 +81,55 @@ impl Pool {
             return false;
         }
         if self.want(engines, now) == 0 {
-            self.queue.take_assignees_to_serve();
+            self.queue.take_groups_to_serve();
             return true;
         }
         self.rebalance_if_due(engines, now);
-        let mut assignees = self.queue.take_assignees_to_serve();
-        let is_last_group = assignees.is_empty();
+        let mut groups = self.queue.take_groups_to_serve();
+        groups.retain(|group| self.workers.next_limit(group, None).is_some());
+        self.groups_served = groups.clone();
+        let is_last_group = groups.is_empty();
         let mut turn =
             Turn { now, quota, demotions: MAX_DEMOTIONS, loaded, assigned, taken: Vec::new(), is_last_group };
 
         let of_engines = engines.of(&self.name).map(|engine| Taker::of_engine(engine, now));
-        let unreserved = self.workers.waiting().filter(|(name, _)| self.queue.reserved_for(name.key()).is_none());
+        let unreserved = self.workers.waiting().filter(|(name, _)| !self.queue.has_reserved(name, None));
         let takers = of_engines.chain(self.enough_of(unreserved, OF_WORKERS, quota)).collect();
         let is_done = self.fill(takers, OF_WORKERS, &mut turn);
         turn.is_last_group = false;
-        self.serve_assignees(&mut assignees, &mut turn);
+        self.serve_groups(&mut groups, &mut turn);
 
         for (rank, tier, entry) in turn.taken.into_iter().rev() {
             self.queue.edit(rank.queue(), now, |queue| queue.put(tier, rank.position(), entry));
         }
-        let is_done = is_done && assignees.is_empty();
-        self.queue.set_assignees_to_serve(assignees);
+        let is_done = is_done && groups.is_empty();
+        self.queue.set_groups_to_serve(groups);
         is_done
     }
 
     /// Leaves those in the set who have yet to be served.
-    fn serve_assignees(&mut self, assignees: &mut BTreeSet<Name>, turn: &mut Turn) {
+    fn serve_groups(&mut self, groups: &mut BTreeSet<Audience>, turn: &mut Turn) {
         let (mut unserved, most_wanted) = (Vec::new(), turn.assigned.wanted.len() + MAX_WANTED);
         while turn.quota > 0
             && turn.assigned.wanted.len() < most_wanted
-            && let Some(assignee) = assignees.pop_first()
+            && let Some(group) = groups.pop_first()
         {
-            let Some(own) = self.queue.reserved_for(&assignee) else { continue };
-            let audiences = [AudienceId::ANYONE, AudienceId::WORKERS, own];
-            let takers = self.enough_of(self.workers.waiting_with_key(&assignee), &audiences, turn.quota).collect();
-            if !self.fill(takers, &audiences, turn) {
-                unserved.push(assignee);
+            let (is_assignee, mut last) = (group.takers.assignee().is_some(), None);
+            while let Some(workflows) = self.workers.next_limit(&group, last) {
+                let audiences = self.queue.audiences(&group, workflows.as_deref());
+                // A worker is served in only one of its two groups. The tenant's comes first in the set's order.
+                let waiting = self
+                    .workers
+                    .waiting_in(&group, &workflows)
+                    .filter(|(name, _)| is_assignee == self.queue.has_reserved(name, audiences.workflows));
+                let takers = self.enough_of(waiting, audiences, turn.quota).collect();
+                if !self.fill(takers, audiences, turn) {
+                    unserved.push(group.clone());
+                }
+                last = Some(workflows);
             }
         }
-        assignees.extend(unserved);
+        groups.extend(unserved);
     }
 
     /// The first of some waiting workers: enough to compare, and to take more than `quota` runs if there are so many.
@@ -142,13 +153,14 @@ impl Pool {
     fn fill(&mut self, takers: Few<Taker>, audiences: Audiences, turn: &mut Turn) -> bool {
         let free = |taker: &Taker| u64::from(taker.free);
         let mut for_workers: u64 = takers.iter().filter(|taker| taker.claim.is_some()).map(free).sum();
-        let runs = self.queue.runs_for(OF_ENGINES) + self.queue.runs_for(&audiences[1..]).min(for_workers);
+        let for_anyone = self.queue.runs_for(audiences.without_manual_work());
+        let runs = for_anyone + (self.queue.runs_for(audiences) - for_anyone).min(for_workers);
         let want = runs.min(takers.iter().map(free).sum()) as usize;
         let (now, most, mut winners) = (turn.now, want.min(turn.quota), Vec::new());
         let mut is_done = want == most;
         while winners.len() < most {
             // What only workers may take is chosen only while one of their slots is left for it.
-            let audiences = if for_workers > 0 { audiences } else { OF_ENGINES };
+            let audiences = if for_workers > 0 { audiences } else { audiences.without_manual_work() };
             let Some(rank) = self.next(audiences, now, &mut turn.demotions) else {
                 is_done = true;
                 break;
@@ -161,7 +173,7 @@ impl Pool {
                 is_done = false;
                 break;
             }
-            for_workers -= u64::from(rank.queue().audience != AudienceId::ANYONE);
+            for_workers -= u64::from(rank.queue().audience.needs_worker());
             winners.push(self.award(rank, now));
             // Nothing is chosen after the last run, so that one need not leave the queue.
             if winners.len() < most || !turn.is_last_group {

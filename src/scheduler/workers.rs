@@ -4,11 +4,12 @@
 //! attempt has ended. After that it counts only for the attempts that it holds, which is all that is stored of it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound::{Included, Unbounded};
+use std::ops::Bound::{Excluded, Included, Unbounded};
 
+use super::audience::{Audience, Takers};
 use super::tuning::WORKER_LINGERS;
 use crate::ticket::{ClaimId, ClaimTerms, WorkerName};
-use crate::value::{Name, Span, TicketId, Time, VersionId};
+use crate::value::{Span, TicketId, Time, VersionId, Workflows};
 
 /// Past this many, a worker counts no longer than its claims and attempts do.
 const MAX_LINGERING: usize = 65_536;
@@ -21,9 +22,11 @@ pub struct Workers {
     /// The size of the team, as an admin has given it.
     pub staffed: u32,
     all: BTreeMap<WorkerName, Worker>,
-    /// Those with an open claim and a free slot, by their newest claim. So the one that has waited longest is first.
+    /// Those with an open claim and a free slot, and a key that is not limited. They are by their newest claim, so the
+    /// one that has waited longest is first.
     waiting: BTreeMap<ClaimId, WorkerName>,
-    waiting_by_key: BTreeSet<(Name, ClaimId)>,
+    /// All with an open claim and a free slot, by [`own_group`]. Those with a limited key are also in their tenant's group.
+    groups: BTreeMap<(Audience, Option<Workflows>, ClaimId), WorkerName>,
     /// When to see whether each lingering worker has gone.
     lingering: BTreeSet<(Time, WorkerName)>,
     slots: u64,
@@ -35,8 +38,8 @@ pub struct Worker {
     /// As its last claim gave them.
     slots: u32,
     pub attempts: BTreeSet<AttemptKey>,
-    /// Each with its lease. Tasks go to the newest, whose connection is the likeliest to be alive.
-    claims: BTreeMap<ClaimId, Option<Span>>,
+    /// Each with its lease and the workflows of its key. Tasks go to the newest, whose connection is the likeliest to be alive.
+    claims: BTreeMap<ClaimId, (Option<Span>, Option<Workflows>)>,
     lingers_until: Option<Time>,
 }
 
@@ -56,8 +59,17 @@ impl Worker {
 
     /// The claim that its next task goes to, if it has a free slot.
     pub fn claim(&self) -> Option<ClaimTerms> {
-        self.claims.last_key_value().filter(|_| self.free() > 0).map(|(&id, &lease)| ClaimTerms { id, lease })
+        self.claims.last_key_value().filter(|_| self.free() > 0).map(|(&id, &(lease, _))| ClaimTerms { id, lease })
     }
+
+    fn waits_with(&self) -> Option<(ClaimId, Option<Workflows>)> {
+        self.claim().map(|claim| (claim.id, self.claims[&claim.id].1.clone()))
+    }
+}
+
+/// The workers of its key, who also take what is reserved for them.
+pub fn own_group(worker: &WorkerName) -> Audience {
+    Takers::Assignee(worker.key().into()).for_tenant(worker.tenant())
 }
 
 impl Workers {
@@ -80,30 +92,43 @@ impl Workers {
     }
 
     /// By name.
-    pub fn starting_at(&self, first: &str) -> impl Iterator<Item = (&WorkerName, &Worker)> {
+    pub fn starting_at(&self, first: &str) -> impl Iterator<Item = (&WorkerName, &Worker)> + use<'_> {
         self.all.range((Included(WorkerName(first.into())), Unbounded))
     }
 
-    pub fn of_key<'a>(&'a self, key: &'a str) -> impl Iterator<Item = (&'a WorkerName, &'a Worker)> {
-        let named =
-            self.all.range(WorkerName(format!("{key}/").into())..).take_while(move |(name, _)| name.key() == key);
-        self.all.get_key_value(&WorkerName(key.into())).into_iter().chain(named)
+    pub fn of_person<'a>(&'a self, person: &'a str) -> impl Iterator<Item = (&'a WorkerName, &'a Worker)> {
+        let named = self.starting_at(&format!("{person}/")).take_while(move |(name, _)| name.person() == person);
+        self.all.get_key_value(&WorkerName(person.into())).into_iter().chain(named)
     }
 
-    /// Those that can take a task now, the one that has waited longest first.
+    /// Those whose key is not limited and who can take a task now, the one that has waited longest first.
     pub fn waiting(&self) -> impl Iterator<Item = (&WorkerName, &Worker)> {
         self.waiting.values().map(|name| (name, &self.all[name]))
     }
 
-    pub fn waiting_with_key(&self, key: &Name) -> impl Iterator<Item = (&WorkerName, &Worker)> {
-        let claims = self.waiting_by_key.range((key.clone(), ClaimId(0))..=(key.clone(), ClaimId(u64::MAX)));
-        claims.map(|(_, claim)| &self.waiting[claim]).map(|name| (name, &self.all[name]))
+    /// The next set of workflows to which some waiting workers of a group are limited. `Some(None)` stands for all.
+    pub fn next_limit(&self, group: &Audience, after: Option<Option<Workflows>>) -> Option<Option<Workflows>> {
+        let start = match after {
+            Some(after) => Excluded((group.clone(), after, ClaimId(u64::MAX))),
+            None => Included((group.clone(), None, ClaimId(0))),
+        };
+        let ((next, workflows, _), _) = self.groups.range((start, Unbounded)).next()?;
+        (next == group).then(|| workflows.clone())
     }
 
-    pub fn open_claim(&mut self, name: &WorkerName, slots: u32, ClaimTerms { id, lease }: ClaimTerms) {
+    pub fn waiting_in(
+        &self,
+        group: &Audience,
+        workflows: &Option<Workflows>,
+    ) -> impl Iterator<Item = (&WorkerName, &Worker)> + use<'_> {
+        let [first, last] = [0, u64::MAX].map(|id| (group.clone(), workflows.clone(), ClaimId(id)));
+        self.groups.range(first..=last).map(|(_, name)| (name, &self.all[name]))
+    }
+
+    pub fn open_claim(&mut self, name: &WorkerName, slots: u32, terms: ClaimTerms, workflows: Option<Workflows>) {
         self.edit(name, None, |worker| {
             worker.slots = slots;
-            worker.claims.insert(id, lease);
+            worker.claims.insert(terms.id, (terms.lease, workflows));
         });
     }
 
@@ -142,7 +167,7 @@ impl Workers {
     /// Keeps the indexes and the sums true. A worker that was `active_at` some time lingers from then.
     fn edit(&mut self, name: &WorkerName, active_at: Option<Time>, edit: impl FnOnce(&mut Worker)) {
         let worker = self.all.entry(name.clone()).or_default();
-        let (slots, free, claim) = (worker.slots(), worker.free(), worker.claim().map(|claim| claim.id));
+        let (slots, free, claim) = (worker.slots(), worker.free(), worker.waits_with());
         edit(worker);
         if let Some(at) = active_at.filter(|_| self.lingering.len() < MAX_LINGERING) {
             // At round times, so that many workers cost few wakes.
@@ -157,17 +182,26 @@ impl Workers {
         }
         self.slots = self.slots - u64::from(slots) + u64::from(worker.slots());
         self.free = self.free - u64::from(free) + u64::from(worker.free());
-        let new_claim = worker.claim().map(|claim| claim.id);
+        let new_claim = worker.waits_with();
         if !is_around && worker.attempts.is_empty() {
             self.all.remove(name);
         }
-        if new_claim != claim {
-            if let Some(claim) = claim {
-                self.waiting.remove(&claim);
-                self.waiting_by_key.remove(&(name.key().into(), claim));
-            }
-            self.waiting.extend(new_claim.map(|claim| (claim, name.clone())));
-            self.waiting_by_key.extend(new_claim.map(|claim| (name.key().into(), claim)));
+        if new_claim == claim {
+            return;
+        }
+        let groups = |(id, workflows): (ClaimId, Option<Workflows>)| {
+            let is_limited = name.tenant().is_some() || workflows.is_some();
+            let shared = is_limited.then(|| Takers::Workers.for_tenant(name.tenant()));
+            (is_limited, shared.into_iter().chain([own_group(name)]).map(move |group| (group, workflows.clone(), id)))
+        };
+        if let Some(old @ (id, _)) = claim {
+            self.waiting.remove(&id);
+            groups(old).1.for_each(|key| _ = self.groups.remove(&key));
+        }
+        if let Some(new @ (id, _)) = new_claim {
+            let (is_limited, keys) = groups(new);
+            self.waiting.extend((!is_limited).then(|| (id, name.clone())));
+            self.groups.extend(keys.map(|key| (key, name.clone())));
         }
     }
 }

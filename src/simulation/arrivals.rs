@@ -9,7 +9,7 @@ use super::export::{self, Row};
 use super::file::{ReadFile, ScenarioFile, Source, Spread};
 use crate::calendar::{Calendar, Calendars};
 use crate::ticket::{Header, SlaScope, Ticket};
-use crate::value::{Json, Span, TicketId, TicketValue, Time};
+use crate::value::{Json, Name, Span, TicketId, TicketValue, Time, check_name};
 use crate::workflow::{Evaluator, Workflow};
 
 const MAX_TICKETS: usize = 10_000_000;
@@ -22,6 +22,8 @@ pub struct Arrival {
     pub at: Span,
     /// An index into the scenario's workflows.
     pub workflow: usize,
+    /// An index into the scenario's tenants, and which of the tenants of that name it is.
+    pub tenant: Option<(u32, u32)>,
     /// On its clock.
     pub allowed: Option<Span>,
     /// Set if that comes from an SLA: the calendar in which it counts.
@@ -53,6 +55,7 @@ impl Arrival {
 pub fn arrivals(
     file: &ScenarioFile,
     workflows: &[&Workflow],
+    tenants: &[Name],
     calendars: &Calendars,
     read: ReadFile,
 ) -> Result<(Time, Vec<Arrival>)> {
@@ -68,7 +71,7 @@ pub fn arrivals(
     let mut all = Vec::new();
     for (index, (source, rows)) in file.arrivals.iter().zip(&exports).enumerate() {
         let times = times(source, rows, origin, MAX_TICKETS - all.len(), &mut rng);
-        let added = times.and_then(|times| tickets(source, times, workflows, calendars, start, &mut rng));
+        let added = times.and_then(|times| tickets(source, times, workflows, tenants, calendars, start, &mut rng));
         all.extend(added.with_context(|| format!("arrivals[{index}]"))?);
     }
     ensure!(!all.is_empty(), "no ticket arrives");
@@ -99,6 +102,7 @@ fn tickets(
     source: &Source,
     times: Vec<(Span, Option<Span>)>,
     workflows: &[&Workflow],
+    tenants: &[Name],
     calendars: &Calendars,
     start: Time,
     rng: &mut Rng,
@@ -106,6 +110,14 @@ fn tickets(
     let Some(workflow) = workflows.iter().position(|workflow| workflow.name == source.workflow) else {
         bail!("{:?} is not among the workflows", source.workflow);
     };
+    source.tenant.as_deref().map(check_name).transpose().map_err(|cause| anyhow!("tenant: {cause}"))?;
+    ensure!(
+        source.tenants.is_none_or(|count| count > 0 && source.tenant.is_some()),
+        "`tenants` is at least 1, and needs a `tenant` to name them after"
+    );
+    let tenant = (0..).zip(tenants).find(|(_, name)| source.tenant.as_ref() == Some(name)).map(|(index, _)| index);
+    // Apart from the other draws, so that the same tickets arrive however many tenants they have.
+    let mut members = Rng::with_seed(rng.get_seed());
     let spread = source.deadline.as_ref().map(spread).transpose().context("deadline")?;
     let samples: Vec<_> = source.data.iter().map(Json::of).collect();
     let (graph, mut evaluator, no_data) = (workflows[workflow], Evaluator::default(), Json::empty_object());
@@ -122,6 +134,7 @@ fn tickets(
         Ok(Arrival {
             at,
             workflow,
+            tenant: tenant.map(|index| (index, source.tenants.map_or(0, |count| members.u32(1..=count)))),
             allowed: own.or(sla.map(|sla| sla.within)).or(graph.deadline),
             sla_calendar: sla.filter(|_| own.is_none()).map(|sla| calendars.named(sla.calendar.as_ref()).clone()),
             value: source.value.or(sla.and_then(|sla| sla.value)).unwrap_or(graph.value),

@@ -99,6 +99,9 @@ pub struct TaskModel {
 #[serde(deny_unknown_fields)]
 pub struct Source {
     pub workflow: Name,
+    pub tenant: Option<Name>,
+    /// Spreads the tickets at random over this many tenants, which are named after `tenant`.
+    pub tenants: Option<u32>,
     /// Such as `100/s` or `30/5m`.
     pub rate: Option<String>,
     pub count: Option<u32>,

@@ -17,6 +17,7 @@ pub struct Judge<'a> {
     value_on_time: f64,
     lateness: Vec<Span>,
     workflows: Vec<Tally>,
+    tenants: Vec<Tally>,
     timeline: Vec<Tally>,
     warnings: Warnings,
     failed: u64,
@@ -44,6 +45,7 @@ impl<'a> Judge<'a> {
             value_on_time: 0.0,
             lateness: Vec::new(),
             workflows: vec![Tally::default(); scenario.workflows.len()],
+            tenants: vec![Tally::default(); scenario.tenants.len()],
             timeline: vec![Tally::default(); TIMELINE_STEPS],
             warnings: Warnings::default(),
             failed: 0,
@@ -132,13 +134,16 @@ impl<'a> Judge<'a> {
         let part = (arrival.at - first).secs_f64() / (last - first).secs_f64().max(1e-6);
         add(&mut self.timeline[((part * TIMELINE_STEPS as f64) as usize).min(TIMELINE_STEPS - 1)]);
         add(&mut self.workflows[arrival.workflow]);
+        arrival.tenant.inspect(|&(index, _)| add(&mut self.tenants[index as usize]));
     }
 
     pub fn outcome(mut self, scenario: &Scenario, policy: Policy, usage: Usage) -> Outcome {
         let on_time = self.workflows.iter().map(|tally| tally.on_time).sum();
         let total = Tally { tickets: self.arrivals.len() as u64, on_time };
         let names = scenario.workflows.iter().map(|modelled| modelled.workflow.name.clone());
-        let workflows = names.zip(self.workflows).map(|(name, tally)| WorkflowOutcome { name, tally });
+        let workflows = names.zip(self.workflows).map(|(name, tally)| NamedTally { name, tally });
+        let tenants =
+            scenario.tenants.iter().cloned().zip(self.tenants).map(|(name, tally)| NamedTally { name, tally });
         self.lateness.sort_unstable();
         let late_by = |share: f64| self.lateness[(share * self.lateness.len() as f64) as usize].millis();
         Outcome {
@@ -155,6 +160,7 @@ impl<'a> Judge<'a> {
             ended_after_ms: (self.ended - self.arrivals[0].at).micros() as f64 / 1e3,
             forecast: self.warnings,
             workflows: workflows.filter(|workflow| workflow.tally.tickets > 0).collect(),
+            tenants: tenants.collect(),
             pools: usage.pools,
             timeline: self.timeline,
         }

@@ -21,7 +21,7 @@ mod table;
 mod tests;
 
 pub use file::ReadFile;
-pub use outcome::{Lateness, Outcome, PoolOutcome, Tally, Tenth, Warnings, WorkflowOutcome};
+pub use outcome::{Lateness, NamedTally, Outcome, PoolOutcome, Tally, Tenth, Warnings};
 pub use policy::Policy;
 pub use scenario::{Scenario, check_target};
 pub use sizing::{PoolSize, Sizing};

@@ -29,7 +29,9 @@ pub struct Outcome {
     pub utilisation: f64,
     pub ended_after_ms: f64,
     pub forecast: Warnings,
-    pub workflows: Vec<WorkflowOutcome>,
+    pub workflows: Vec<NamedTally>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tenants: Vec<NamedTally>,
     pub pools: Vec<PoolOutcome>,
     /// By time of arrival, in equal steps.
     pub timeline: Vec<Tally>,
@@ -80,7 +82,7 @@ pub struct Warnings {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct WorkflowOutcome {
+pub struct NamedTally {
     pub name: Name,
     #[serde(flatten)]
     pub tally: Tally,

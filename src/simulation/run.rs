@@ -176,7 +176,8 @@ impl<'a> Run<'a> {
             return;
         }
         self.claims.insert(index, id);
-        let by = Claimer { pool: pool.clone(), worker: WorkerName::new(name, None), slots: *slots };
+        let by =
+            Claimer { pool: pool.clone(), worker: WorkerName(name.clone()), slots: *slots, scope: Default::default() };
         self.machine.claim(id, Claim { by, lease: None, until: Time::MAX, pick: None }, Vec::new(), now);
     }
 
@@ -225,6 +226,10 @@ impl<'a> Run<'a> {
         while let Some(arrival) = arrivals.get(self.arrived).filter(|arrival| arrival.at <= self.now) {
             let request = NewTicket {
                 workflow: scenario.workflows[arrival.workflow].workflow.name.clone(),
+                tenant: arrival.tenant.map(|(index, member)| match (&scenario.tenants[index as usize], member) {
+                    (name, 0) => name.clone(),
+                    (name, member) => smol_str::format_smolstr!("{name}-{member}"),
+                }),
                 data: arrival.data.clone(),
                 deadline: policy
                     .allowed(arrival, &self.levels, self.start)

@@ -21,6 +21,7 @@ pub struct Scenario {
     pub seed: u64,
     pub(super) workflows: Vec<Modelled>,
     pub(super) engines: Vec<EngineModel>,
+    pub(super) tenants: Vec<Name>,
     pub(super) arrivals: Vec<Arrival>,
     pub(super) overhead: Span,
     pub(super) hours: OfficeHours,
@@ -81,9 +82,12 @@ impl Scenario {
         check_target(target)?;
         let graphs: Vec<_> = workflows.iter().map(|modelled| &modelled.workflow).collect();
         let hours = OfficeHours::new(&file, &graphs)?;
-        let (start, arrivals) = arrivals(&file, &graphs, &hours.calendars, read)?;
+        let tenants: BTreeSet<_> = file.arrivals.iter().filter_map(|source| source.tenant.clone()).collect();
+        let tenants = Vec::from_iter(tenants);
+        let (start, arrivals) = arrivals(&file, &graphs, &tenants, &hours.calendars, read)?;
         Ok(Self {
             arrivals,
+            tenants,
             hours,
             start,
             workflows,

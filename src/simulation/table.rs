@@ -58,6 +58,11 @@ impl Study {
         for (index, workflow) in first.workflows.iter().enumerate().filter(|_| first.workflows.len() > 1) {
             rows.push(row(&format!("  {}", workflow.name), &|outcome| percent(outcome.workflows[index].tally.share())));
         }
+        for (index, tenant) in first.tenants.iter().enumerate() {
+            rows.push(row(&format!("  tenant {}", tenant.name), &|outcome| {
+                percent(outcome.tenants[index].tally.share())
+            }));
+        }
         if self.policies.iter().any(|outcome| (outcome.value_on_time_share - outcome.on_time_share).abs() > 1e-9) {
             rows.push(row("value on time", &|outcome| percent(Some(outcome.value_on_time_share))));
         }

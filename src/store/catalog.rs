@@ -7,11 +7,11 @@ use sqlx::{PgConnection, Postgres, Transaction};
 use super::{Result, Store};
 use crate::calendar::Calendar;
 use crate::catalog::{Catalog, Engine, Published, Secret, Staffing, Subscription, Topic};
-use crate::value::{Name, Time, VersionId};
+use crate::value::{Name, Scope, Time, VersionId};
 
 type WorkflowRecord = (String, i32, Vec<i32>);
 type EngineRecord = (String, String, String, i32, String, Option<String>, Option<i64>, Vec<String>, bool);
-type SubscriptionRecord = (String, String, Vec<String>, Option<String>, String);
+type SubscriptionRecord = (String, String, Vec<String>, Option<String>, Option<String>, String);
 type StaffingRecord = (String, i32, Option<String>);
 type CalendarRecord = (String, String, i32);
 type CatalogRecord =
@@ -23,7 +23,7 @@ const CATALOG: &str = "
         ARRAY(SELECT (name, default_version, ARRAY(SELECT id FROM versions WHERE workflow = name ORDER BY number))
               FROM workflows),
         ARRAY(SELECT (name, url, pool, slots, secret, previous_secret, rotated_at, headers, draining) FROM engines),
-        ARRAY(SELECT (name, url, events, workflow, secret) FROM subscriptions),
+        ARRAY(SELECT (name, url, events, workflow, tenant, secret) FROM subscriptions),
         ARRAY(SELECT (pool, slots, calendar) FROM staffing),
         ARRAY(SELECT (name, definition, revision) FROM calendars)
     FROM installation";
@@ -65,13 +65,13 @@ fn engine((name, url, pool, slots, secret, previous, rotated_at, headers, draini
     })
 }
 
-fn subscription((name, url, events, workflow, secret): SubscriptionRecord) -> Option<Subscription> {
+fn subscription((name, url, events, workflow, tenant, secret): SubscriptionRecord) -> Option<Subscription> {
     let events: Result<Vec<Topic>, serde_json::Error> = Vec::deserialize(events.into_deserializer());
     Some(Subscription {
         url: unless_damaged("subscription", &name, url.parse())?,
         events: unless_damaged("subscription", &name, events)?,
         name: name.into(),
-        workflow: workflow.map(Name::from),
+        scope: Scope::default().narrowed(tenant.as_deref(), workflow.as_deref()),
         secret: Secret(secret),
     })
 }

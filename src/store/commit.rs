@@ -39,6 +39,7 @@ composite!(TicketWrite = "ticket_write" {
     used: Option<i64>,
     spent: Option<Vec<u8>>,
     deadline: Option<i64>,
+    tenant: Option<String>,
 });
 composite!(JournalWrite = "journal_write" { ticket: i64, revision: i32, changes: String, history: Option<String> });
 composite!(WorkWrite = "work_write" { ticket: i64, key: i32, pool: String, engine: Option<String>, body: String });
@@ -204,6 +205,7 @@ impl TicketWrite {
         Ok(Self {
             id: ticket.id().0,
             deadline: header.deadline.map(Time::micros),
+            tenant: header.tenant.as_ref().map(ToString::to_string),
             finished_at: header.finished_at.map(Time::micros),
             wake_at: ticket.wake_at().map(Time::micros),
             root: header.parent.map(|parent| parent.root.0),

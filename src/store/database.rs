@@ -9,14 +9,14 @@ use sqlx::Row;
 use sqlx::postgres::PgRow;
 
 use super::error::rejection_cause;
-use super::tickets::{Fetched, READ_BYTES, fetch, fetch_blobs};
+use super::tickets::{Fetched, READ_BYTES, fetch, fetch_blobs, fetch_key_holders};
 use super::versions::VersionMap;
 use super::{Result, Session, StoreError, texts};
 use crate::catalog::Catalog;
 use crate::replica::{CommitResponse, Database, MaybeVersion, Member, Members, Poll, PollResult, PoolLease, halves};
 use crate::round::{BlobKey, BlobRead, KeyHolder, Round, TicketRead, TicketRevision};
 use crate::scheduler::PoolReport;
-use crate::ticket::{Header, Work};
+use crate::ticket::{UniqueKey, Work};
 use crate::value::{Name, ReplicaId, Span, TicketId, Time, VersionId};
 use crate::workflow::Version;
 
@@ -90,19 +90,8 @@ impl Database for Session {
         Ok(blobs)
     }
 
-    async fn key_holders(&mut self, keys: &[(Name, String)]) -> Result<Vec<Option<KeyHolder>>> {
-        // The `|| ''` keeps the planner off the index by workflow, which looks as good while the table is empty.
-        const HOLDERS: &str = "
-            SELECT (SELECT (id, head) FROM tickets WHERE key = asked.key AND workflow || '' = asked.workflow)
-            FROM unnest($1::text[], $2::text[]) WITH ORDINALITY asked (workflow, key, position) ORDER BY position";
-        let (workflows, keys): (Vec<&str>, Vec<&str>) = keys.iter().map(|(name, key)| (&**name, &**key)).unzip();
-        let query = sqlx::query_scalar(HOLDERS).bind(workflows).bind(keys);
-        let holders: Vec<Option<(i64, String)>> = query.fetch_all(&mut self.connection).await?;
-        let holder = |(id, header): (i64, String)| KeyHolder {
-            ticket: TicketId(id),
-            fingerprint: serde_json::from_str(&header).ok().and_then(|header: Header| header.fingerprint),
-        };
-        Ok(holders.into_iter().map(|found| found.map(holder)).collect())
+    async fn key_holders(&mut self, keys: &[UniqueKey]) -> Result<Vec<Option<KeyHolder>>> {
+        Ok(fetch_key_holders(&mut self.connection, keys).await?)
     }
 
     async fn commit(&mut self, round: &Round, only: Option<&FxHashSet<TicketId>>) -> Result<CommitResponse> {

@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::rows::from_row;
 use super::{Result, Store};
+use crate::value::Scope;
 
 /// What a key may do: a `worker` only claims in its pools, a `viewer` reads, a `client` also writes tickets, an `admin` does all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -38,20 +39,24 @@ pub struct KeyRow {
     pub role: Role,
     /// Only a worker has any.
     pub pools: Vec<String>,
+    pub tenant: Option<String>,
+    pub workflows: Option<Vec<String>>,
     pub created_at: i64,
 }
 
-from_row!(KeyRow { id, name, role, pools, created_at });
+from_row!(KeyRow { id, name, role, pools, tenant, workflows, created_at });
 
 impl Store {
     /// Makes those of its pools that are new, so that a worker can start before its workflow is published.
-    pub async fn add_key(&self, name: &str, role: Role, pools: &[&str], hash: &[u8]) -> Result<KeyRow> {
-        let sql = "INSERT INTO api_keys (id, name, role, pools, hash) VALUES (gen_random_uuid(), $1, $2, $3, $4)
-                   RETURNING id, name, role, pools, created_at";
+    pub async fn add_key(&self, name: &str, role: Role, pools: &[&str], scope: &Scope, hash: &[u8]) -> Result<KeyRow> {
+        let sql = "INSERT INTO api_keys (id, name, role, pools, hash, tenant, workflows)
+                   VALUES (gen_random_uuid(), $1, $2, $3, $4, $5, $6)
+                   RETURNING id, name, role, pools, tenant, workflows, created_at";
         let (role, mut change) = (serde_json::json!(role), self.change_catalog().await?);
         change.name_pools(pools).await?;
         let insert = sqlx::query_as(sql).bind(name).bind(role.as_str()).bind(pools).bind(hash);
-        let row = insert.fetch_one(&mut *change.0).await?;
+        let (tenant, workflows) = scope.texts();
+        let row = insert.bind(tenant).bind(workflows).fetch_one(&mut *change.0).await?;
         change.commit().await.map(|()| row)
     }
 
@@ -63,7 +68,7 @@ impl Store {
     }
 
     pub async fn key_with_hash(&self, hash: &[u8]) -> Result<Option<KeyRow>> {
-        let sql = "SELECT id, name, role, pools, created_at FROM api_keys WHERE hash = $1";
+        let sql = "SELECT id, name, role, pools, tenant, workflows, created_at FROM api_keys WHERE hash = $1";
         Ok(sqlx::query_as(sql).bind(hash).fetch_optional(&self.pool).await?)
     }
 
@@ -72,12 +77,12 @@ impl Store {
     }
 
     pub async fn keys(&self, after: &str, limit: usize) -> Result<Vec<KeyRow>> {
-        let sql = "SELECT id, name, role, pools, created_at FROM api_keys WHERE id > $1 ORDER BY id LIMIT $2";
+        let sql = "SELECT id, name, role, pools, tenant, workflows, created_at FROM api_keys WHERE id > $1 ORDER BY id LIMIT $2";
         Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
     }
 
     pub async fn remove_key(&self, id: &str) -> Result<Option<KeyRow>> {
-        let sql = "DELETE FROM api_keys WHERE id = $1 RETURNING id, name, role, pools, created_at";
+        let sql = "DELETE FROM api_keys WHERE id = $1 RETURNING id, name, role, pools, tenant, workflows, created_at";
         Ok(sqlx::query_as(sql).bind(id).fetch_optional(&self.pool).await?)
     }
 }

@@ -14,7 +14,7 @@ use super::{Result, StatusKey, Store, spent, with_db_timeout};
 use crate::calendar::Zone;
 use crate::report::{Outcomes, TimeSpent};
 use crate::ticket::Status;
-use crate::value::{Name, Span, TicketId, Time, limits};
+use crate::value::{Name, Scope, Span, TicketId, Time, limits};
 use crate::workflow::TaskIndex;
 
 pub const MAX_GROUPS: usize = 10_000;
@@ -24,7 +24,7 @@ const KEPT_DURATIONS: usize = 4_000_000;
 const FEW_DURATIONS: usize = KEPT_DURATIONS / MAX_GROUPS / 2;
 
 pub struct ReportFilter {
-    pub workflow: Option<String>,
+    pub scope: Scope,
     pub finished: std::ops::Range<Time>,
     pub late: Option<bool>,
 }
@@ -33,6 +33,7 @@ pub struct ReportFilter {
 pub enum Dimension {
     Workflow,
     Sla,
+    Tenant,
     /// Of the finish.
     Day,
     Label(String),
@@ -41,12 +42,13 @@ pub enum Dimension {
 /// A value for each dimension.
 pub type Group = Vec<Option<String>>;
 
-/// What the query of each report starts with. Three lists follow its parameters: when the zone's offset changes, to
+/// What the query of each report starts with. `$7` to `$9` are lists: when the zone's offset changes, to
 /// what, and how the label of each dimension starts.
 const PAGE: &str = "
     WITH page AS NOT MATERIALIZED (
         SELECT * FROM tickets WHERE id > $1 AND id <= $2 AND standing = ANY ($3)
-            AND finished_at >= $4 AND finished_at < $5 AND (workflow = $6 OR $6 IS NULL)
+            AND finished_at >= $4 AND finished_at < $5
+            AND (workflow = ANY ($6) OR $6 IS NULL) AND (tenant = $10 OR $10 IS NULL)
     )";
 
 impl Store {
@@ -60,6 +62,7 @@ impl Store {
         let column = |(index, dimension): (usize, &Dimension)| match dimension {
             Dimension::Workflow => "workflow, ".into(),
             Dimension::Sla => "sla, ".into(),
+            Dimension::Tenant => "tenant, ".into(),
             Dimension::Day => "(finished_at + $8[width_bucket(finished_at, $7)]) / 86400000000, ".into(),
             Dimension::Label(_) => format!(
                 "(SELECT label FROM (SELECT unnest(labels) AS label) own WHERE label ^@ $9[{}] LIMIT 1), ",
@@ -153,7 +156,8 @@ impl Store {
                 let last = page_end.fetch_optional(&self.keyed).await?.unwrap_or(end);
                 let query = sqlx::query(AssertSqlSafe(sql)).persistent(false).bind(after).bind(last).bind(&keys);
                 let query = query.bind(filter.finished.start.micros()).bind(filter.finished.end.micros());
-                let query = query.bind(&filter.workflow).bind(changes).bind(offsets).bind(prefixes);
+                let (tenant, workflows) = filter.scope.texts();
+                let query = query.bind(workflows).bind(changes).bind(offsets).bind(prefixes).bind(tenant);
                 let mut rows = query.fetch(&self.keyed);
                 while let Some(row) = rows.try_next().await? {
                     if !add(row)? {

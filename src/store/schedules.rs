@@ -5,6 +5,7 @@ use sqlx::{FromRow, Row};
 
 use super::{CatalogChange, Result, Store};
 use crate::schedule::{LABEL, LastTicket};
+use crate::ticket::NewTicket;
 use crate::value::{Span, TicketId, Time};
 
 #[derive(Default)]
@@ -59,13 +60,16 @@ pub struct ScheduleWatch {
 }
 
 /// `$1` is [`LABEL`]. The last ticket is found by that label, and so is known even if its firing was never recorded.
+/// Another tenant's ticket with the same label must not pass for it.
 macro_rules! with_columns {
     ($before:literal, $after:literal) => {
         concat!(
             $before,
             " name, definition, next_at, fired, skipped, refused, last_error, (
                 SELECT (id, key, finished_at IS NOT NULL) FROM tickets WHERE id = (
-                    SELECT id FROM ticket_tags WHERE tag = $1 || '=' || name ORDER BY id DESC LIMIT 1
+                    SELECT id FROM ticket_tags WHERE tag = $1 || '=' || name
+                        AND (SELECT tenant FROM tickets WHERE id = ticket_tags.id) IS NOT DISTINCT FROM schedules.tenant
+                    ORDER BY id DESC LIMIT 1
                 )
             ) AS last_ticket ",
             $after
@@ -149,11 +153,12 @@ impl CatalogChange {
         Ok(query.persistent(false).bind(LABEL).bind(name).fetch_optional(&mut *self.0).await?)
     }
 
-    pub async fn put_schedule(&mut self, row: &ScheduleRow, workflow: &str) -> Result<()> {
-        let sql = "INSERT INTO schedules (name, workflow, definition, next_at, wake_at) VALUES ($1, $2, $3, $4, $4)
-                   ON CONFLICT (name) DO UPDATE SET workflow = $2, definition = $3, next_at = $4, wake_at = $4";
-        let put = sqlx::query(sql).bind(&row.name).bind(workflow).bind(&row.definition);
-        put.bind(row.next_at.map(Time::micros)).execute(&mut *self.0).await?;
+    pub async fn put_schedule(&mut self, row: &ScheduleRow, ticket: &NewTicket) -> Result<()> {
+        let sql = "INSERT INTO schedules (name, workflow, tenant, definition, next_at, wake_at)
+                   VALUES ($1, $2, $3, $4, $5, $5) ON CONFLICT (name)
+                   DO UPDATE SET workflow = $2, tenant = $3, definition = $4, next_at = $5, wake_at = $5";
+        let put = sqlx::query(sql).bind(&row.name).bind(ticket.workflow.as_str()).bind(ticket.tenant.as_deref());
+        put.bind(&row.definition).bind(row.next_at.map(Time::micros)).execute(&mut *self.0).await?;
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use super::{Result, SchemaError};
 pub const FORMAT: i32 = 2;
 
 /// In order, each with its description. One that has been released never changes.
-const MIGRATIONS: [(&str, &str); 9] = [
+const MIGRATIONS: [(&str, &str); 10] = [
     ("schema", include_str!("../../migrations/0001_schema.sql")),
     ("commit round", include_str!("../../migrations/0002_commit_round.sql")),
     ("format version", include_str!("../../migrations/0003_format_version.sql")),
@@ -18,6 +18,7 @@ const MIGRATIONS: [(&str, &str); 9] = [
     ("workers", include_str!("../../migrations/0006_workers.sql")),
     ("calendars and schedules", include_str!("../../migrations/0007_calendars_and_schedules.sql")),
     ("slas and reports", include_str!("../../migrations/0008_slas_and_reports.sql")),
+    ("tenants", include_str!("../../migrations/0009_tenants.sql")),
     ("operators", include_str!("../../migrations/0012_operators.sql")),
 ];
 

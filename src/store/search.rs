@@ -14,7 +14,7 @@ use sqlx::AssertSqlSafe;
 use super::{Result, StatusKey, Store};
 use crate::calendar::Calendars;
 use crate::ticket::{Header, Summary};
-use crate::value::{Json, TicketId, Time};
+use crate::value::{Json, Scope, TicketId, Time};
 
 /// A page ends with the row that takes it past this size.
 const PAGE_BYTES: i64 = 8 << 20;
@@ -29,7 +29,7 @@ const MAX_SEARCH: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub struct TicketSearch {
-    pub workflow: Option<String>,
+    pub scope: Scope,
     pub version: Option<i64>,
     /// Any of these.
     pub status_keys: Vec<String>,
@@ -102,10 +102,16 @@ const BY_STATUS_KEY: SearchIndex = SearchIndex {
 };
 const BY_WORKFLOW: SearchIndex = SearchIndex {
     ranges: "(SELECT workflow AS first, number, wanted FROM versions, unnest($4::text[]) AS wanted
-              WHERE (workflow = $5 OR $5 IS NULL) AND (number = $6 OR $6 IS NULL)) AS range",
+              WHERE (workflow = ANY ($7) OR $7 IS NULL) AND (number = $6 OR $6 IS NULL)) AS range",
     table: "tickets",
     first_column: "workflow",
     condition: "version = number AND standing = wanted",
+};
+const BY_TENANT: SearchIndex = SearchIndex {
+    ranges: "(SELECT $5 AS first, wanted FROM unnest($4::text[]) AS wanted) AS range",
+    table: "tickets",
+    first_column: "tenant",
+    condition: "standing = wanted",
 };
 const ONE_VALUE: &str = "(SELECT $5 AS first) AS range";
 const BY_KEY: SearchIndex = SearchIndex { ranges: ONE_VALUE, table: "tickets", first_column: "key", condition: "true" };
@@ -127,9 +133,10 @@ const FILTER: &str = "
     FROM unnest($1::bigint[]) WITH ORDINALITY AS candidate (id, place), LATERAL (
         SELECT head, data, octet_length(head) + octet_length(data) AS bytes, cause, workflow, version, standing
         FROM tickets LEFT JOIN quarantine ON ticket = candidate.id WHERE id = candidate.id AND CASE
-            WHEN standing <> ALL ($4) OR workflow <> $5 OR version <> $6 OR (cause IS NOT NULL) <> $9 THEN false
+            WHEN standing <> ALL ($4) OR workflow <> ALL ($5) OR version <> $6 OR (cause IS NOT NULL) <> $9 THEN false
             WHEN finished_at < $10 OR finished_at >= $11 OR (deadline IS NOT NULL) <> $12 THEN false
             WHEN $13::text IS NOT NULL AND sla IS DISTINCT FROM $13 THEN false
+            WHEN $14::text IS NOT NULL AND tenant IS DISTINCT FROM $14 THEN false
             ELSE (key = $7 OR $7 IS NULL) AND labels || awaiting || '{}'::text[] @> $8 END
         LIMIT 1
     ) ticket
@@ -172,8 +179,12 @@ impl TicketSearch {
         let mut indexes: Vec<_> = self.tags.iter().map(|tag| (&BY_TAG, Some(tag.as_str()))).collect();
         indexes.extend((self.quarantined == Some(true)).then_some((&BY_QUARANTINE, None)));
         indexes.extend(self.sla.as_deref().map(|sla| (&BY_SLA, Some(sla))));
-        let by_workflow = self.workflow.is_some() || self.version.is_some();
-        indexes.push((if by_workflow { &BY_WORKFLOW } else { &BY_STATUS_KEY }, self.workflow.as_deref()));
+        indexes.extend(self.scope.tenant.as_deref().map(|tenant| (&BY_TENANT, Some(tenant))));
+        if self.scope.workflows.is_some() || self.version.is_some() {
+            indexes.push((&BY_WORKFLOW, None));
+        } else if self.scope.tenant.is_none() {
+            indexes.push((&BY_STATUS_KEY, None));
+        }
         indexes
     }
 }
@@ -236,11 +247,12 @@ impl Store {
         let Some(first) = candidates.first() else { return Ok(Vec::new()) };
         let ids: Vec<_> = candidates.iter().map(|candidate| candidate.id.0).collect();
         let filter = sqlx::query_as(FILTER).persistent(false).bind(ids).bind(limit as i64).bind(bytes);
-        let filter = filter.bind(&search.status_keys).bind(&search.workflow).bind(search.version);
+        let (tenant, workflows) = search.scope.texts();
+        let filter = filter.bind(&search.status_keys).bind(workflows).bind(search.version);
         let filter = filter.bind(&search.key).bind(&search.tags).bind(search.quarantined);
         let (from, to) = search.finished.as_ref().map(|span| (span.start.micros(), span.end.micros())).unzip();
         let filter = filter.bind(from).bind(to).bind(search.by_deadline.then_some(first.deadline.is_some()));
-        let matches: Vec<MatchRow> = filter.bind(&search.sla).fetch_all(&self.pool).await?;
+        let matches: Vec<MatchRow> = filter.bind(&search.sla).bind(tenant).fetch_all(&self.pool).await?;
         Ok(matches.into_iter().map(|row| (*candidates[row.0 as usize - 1], row)).collect())
     }
 
@@ -276,7 +288,8 @@ impl Store {
             // Planned anew, as a plan made while the table was small would scan it.
             let scan = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false);
             let scan = scan.bind(search.ids.start.0).bind(before).bind(stride as i64).bind(&search.status_keys);
-            strides.push(scan.bind(value).bind(search.version).fetch_one(&self.pool).await?);
+            strides
+                .push(scan.bind(value).bind(search.version).bind(search.scope.texts().1).fetch_one(&self.pool).await?);
         }
         if let Some(span) = &search.finished {
             let scan = sqlx::query_scalar(FINISHED).persistent(false).bind(search.ids.start.0).bind(before);

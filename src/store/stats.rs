@@ -1,10 +1,11 @@
 //! Counts of tickets. Each reads a bounded stretch of one index, however many tickets there are.
 
-use sqlx::AssertSqlSafe;
+use sqlx::postgres::PgRow;
+use sqlx::{AssertSqlSafe, Row};
 
 use super::{Result, StatusKey, Store};
 use crate::ticket::Status;
-use crate::value::{Span, TicketId};
+use crate::value::{Scope, Span, TicketId};
 
 const MAX_COUNTED: i64 = 10_000;
 const SAMPLE: i64 = 2_000;
@@ -38,29 +39,44 @@ pub struct Count {
     pub is_exact: bool,
 }
 
-/// Up to `$2` tickets of each status key in `$1`, newest first.
-/// As in a search, the order leaves the planner only the index by status key.
-const NEWEST: &str = "
-    SELECT id, wanted FROM unnest($1::text[]) AS wanted, LATERAL (
-        SELECT id FROM tickets WHERE standing = ANY (ARRAY[wanted]) ORDER BY standing DESC, id DESC LIMIT $2
-    ) newest ORDER BY id DESC LIMIT $2";
+/// Up to `$2` tickets of each status key in `$1`, newest first. `$3` and `$4` are the scope's tenant and workflows.
+/// As in a search, the order leaves the planner only one index.
+fn newest(scope: &Scope) -> String {
+    let (ranges, condition, first_column) = match (&scope.tenant, &scope.workflows) {
+        (Some(_), _) => {
+            ("", "tenant = ANY (ARRAY[$3]) AND standing = wanted AND (workflow = ANY ($4) OR $4 IS NULL)", "tenant")
+        }
+        (None, Some(_)) => (
+            "(SELECT workflow AS name, number FROM versions WHERE workflow = ANY ($4)) own,",
+            "workflow = ANY (ARRAY[name]) AND version = number AND standing = wanted",
+            "workflow",
+        ),
+        (None, None) => ("", "standing = ANY (ARRAY[wanted])", "standing"),
+    };
+    format!(
+        "SELECT id, wanted FROM unnest($1::text[]) AS wanted, {ranges} LATERAL (
+             SELECT id FROM tickets WHERE {condition} ORDER BY {first_column} DESC, id DESC LIMIT $2
+         ) newest ORDER BY id DESC LIMIT $2"
+    )
+}
 
 impl Store {
-    pub async fn stats(&self) -> Result<Stats> {
+    pub async fn stats(&self, scope: &Scope) -> Result<Stats> {
         let at_risk = |key: StatusKey| key.at_risk && !key.late;
         let late = |key: StatusKey| key.at_risk && key.late;
-        let endangered = self.newest(at_risk, NAMED).await?.into_iter().chain(self.newest(late, NAMED).await?);
-        let completed = self.newest(|key| key.status == Status::Completed, SAMPLE).await?;
+        let endangered =
+            self.newest(scope, at_risk, NAMED).await?.into_iter().chain(self.newest(scope, late, NAMED).await?);
+        let completed = self.newest(scope, |key| key.status == Status::Completed, SAMPLE).await?;
         Ok(Stats {
-            unfinished: self.count(|key| !key.status.is_finished()).await?,
-            at_risk: self.count(at_risk).await?,
-            late: self.count(late).await?,
-            failed: self.count(|key| key.status == Status::Failed).await?,
-            missed_lately: self.missed_lately().await?,
+            unfinished: self.count(scope, |key| !key.status.is_finished()).await?,
+            at_risk: self.count(scope, at_risk).await?,
+            late: self.count(scope, late).await?,
+            failed: self.count(scope, |key| key.status == Status::Failed).await?,
+            missed_lately: self.missed_lately(scope).await?,
             endangered: endangered.take(NAMED as usize).map(|(id, _)| id).collect(),
             completed: completed.len() as u64,
             on_time: completed.iter().filter(|(_, key)| !key.late).count() as u64,
-            recent: self.newest(|_| true, SAMPLE).await?,
+            recent: self.newest(scope, |_| true, SAMPLE).await?,
         })
     }
 
@@ -71,27 +87,47 @@ impl Store {
         Ok(query.fetch_all(&self.pool).await?.into_iter().map(TicketId).collect())
     }
 
-    async fn missed_lately(&self) -> Result<Count> {
+    async fn missed_lately(&self, scope: &Scope) -> Result<Count> {
         let missed = |key: StatusKey| key.late && matches!(key.status, Status::Completed | Status::Failed);
         let sql = format!(
-            "SELECT count(*) FROM ({NEWEST}) missed
-             WHERE (SELECT finished_at FROM tickets WHERE id = missed.id) > now_micros() - $3"
+            "SELECT count(*) FROM ({}) missed
+             WHERE (SELECT finished_at FROM tickets WHERE id = missed.id) > now_micros() - {}",
+            newest(scope),
+            RECENT_MISS_WINDOW.micros()
         );
-        let query = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false).bind(StatusKey::names_where(missed));
-        let counted: i64 = query.bind(SAMPLE).bind(RECENT_MISS_WINDOW.micros()).fetch_one(&self.pool).await?;
+        let counted: i64 = self.rows_of(sql, scope, missed, SAMPLE).await?[0].try_get(0)?;
         Ok(Count { at_least: counted as u64, is_exact: counted < SAMPLE })
     }
 
-    async fn count(&self, wanted: impl Fn(StatusKey) -> bool) -> Result<Count> {
-        let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM ({NEWEST}) counted")));
-        let query = query.persistent(false).bind(StatusKey::names_where(wanted)).bind(MAX_COUNTED);
-        let counted: i64 = query.fetch_one(&self.pool).await?;
+    async fn count(&self, scope: &Scope, wanted: impl Fn(StatusKey) -> bool) -> Result<Count> {
+        let sql = format!("SELECT count(*) FROM ({}) counted", newest(scope));
+        let counted: i64 = self.rows_of(sql, scope, wanted, MAX_COUNTED).await?[0].try_get(0)?;
         Ok(Count { at_least: counted as u64, is_exact: counted < MAX_COUNTED })
     }
 
-    async fn newest(&self, wanted: impl Fn(StatusKey) -> bool, limit: i64) -> Result<Vec<(TicketId, StatusKey)>> {
-        let query = sqlx::query_as(NEWEST).persistent(false).bind(StatusKey::names_where(wanted)).bind(limit);
-        let rows: Vec<(i64, String)> = query.fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().filter_map(|(id, name)| Some((TicketId(id), StatusKey::named(&name)?))).collect())
+    async fn newest(
+        &self,
+        scope: &Scope,
+        wanted: impl Fn(StatusKey) -> bool,
+        limit: i64,
+    ) -> Result<Vec<(TicketId, StatusKey)>> {
+        let rows = self.rows_of(newest(scope), scope, wanted, limit).await?;
+        Ok(rows
+            .iter()
+            .filter_map(|row| Some((TicketId(row.try_get(0).ok()?), StatusKey::named(row.try_get(1).ok()?)?)))
+            .collect())
+    }
+
+    /// Runs a query with the parameters of [`newest`].
+    async fn rows_of(
+        &self,
+        sql: String,
+        scope: &Scope,
+        wanted: impl Fn(StatusKey) -> bool,
+        limit: i64,
+    ) -> Result<Vec<PgRow>> {
+        let (query, (tenant, workflows)) = (sqlx::query(AssertSqlSafe(sql)).persistent(false), scope.texts());
+        let query = query.bind(StatusKey::names_where(wanted)).bind(limit).bind(tenant).bind(workflows);
+        Ok(query.fetch_all(&self.pool).await?)
     }
 }

@@ -13,10 +13,11 @@ pub struct SubscriptionRow {
     pub url: String,
     pub events: Vec<String>,
     pub workflow: Option<String>,
+    pub tenant: Option<String>,
     pub secret: String,
 }
 
-from_row!(SubscriptionRow { name, url, events, workflow, secret });
+from_row!(SubscriptionRow { name, url, events, workflow, tenant, secret });
 
 /// How delivery to a subscriber is going.
 #[derive(Default)]
@@ -29,12 +30,12 @@ from_row!(Backlog { pending, last_error });
 
 const MAX_COUNTED: i64 = 100_000;
 
-const BY_NAME: &str = "SELECT name, url, events, workflow, secret FROM subscriptions WHERE name = $1";
+const BY_NAME: &str = "SELECT name, url, events, workflow, tenant, secret FROM subscriptions WHERE name = $1";
 
 impl Store {
     pub async fn subscriptions(&self, after: &str, limit: usize) -> Result<Vec<SubscriptionRow>> {
-        let sql =
-            "SELECT name, url, events, workflow, secret FROM subscriptions WHERE name > $1 ORDER BY name LIMIT $2";
+        let sql = "SELECT name, url, events, workflow, tenant, secret FROM subscriptions
+                   WHERE name > $1 ORDER BY name LIMIT $2";
         Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
     }
 
@@ -83,10 +84,12 @@ impl CatalogChange {
     }
 
     pub async fn put_subscription(&mut self, row: &SubscriptionRow) -> Result<()> {
-        let SubscriptionRow { name, url, events, workflow, secret } = row;
-        let sql = "INSERT INTO subscriptions (name, url, events, workflow, secret) VALUES ($1, $2, $3, $4, $5)
-                   ON CONFLICT (name) DO UPDATE SET url = $2, events = $3, workflow = $4, secret = $5";
-        sqlx::query(sql).bind(name).bind(url).bind(events).bind(workflow).bind(secret).execute(&mut *self.0).await?;
+        let SubscriptionRow { name, url, events, workflow, tenant, secret } = row;
+        let sql = "INSERT INTO subscriptions (name, url, events, workflow, tenant, secret)
+                   VALUES ($1, $2, $3, $4, $5, $6)
+                   ON CONFLICT (name) DO UPDATE SET url = $2, events = $3, workflow = $4, tenant = $5, secret = $6";
+        let put = sqlx::query(sql).bind(name).bind(url).bind(events).bind(workflow).bind(tenant).bind(secret);
+        put.execute(&mut *self.0).await?;
         Ok(())
     }
 }

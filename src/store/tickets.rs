@@ -5,9 +5,9 @@ use sqlx::{PgExecutor, Row};
 
 use super::versions::VersionMap;
 use super::{Result, StatusKey, Store};
-use crate::round::{BlobKey, BlobRead, TicketRead, TicketRevision};
-use crate::ticket::{Header, Status, StoredTicket};
-use crate::value::{TicketId, Time, VersionId};
+use crate::round::{BlobKey, BlobRead, KeyHolder, TicketRead, TicketRevision};
+use crate::ticket::{Header, Status, StoredTicket, UniqueKey};
+use crate::value::{Scope, TicketId, Time, VersionId};
 
 /// Tickets above this size are read apart from the others, so that a small one never waits behind them.
 const LARGE_BYTES: i64 = 64 << 10;
@@ -133,6 +133,27 @@ pub(super) async fn fetch_blobs(executor: impl PgExecutor<'_>, asked: &[BlobKey]
     read.fetch_all(executor).await
 }
 
+pub(super) async fn fetch_key_holders(
+    executor: impl PgExecutor<'_>,
+    keys: &[UniqueKey],
+) -> sqlx::Result<Vec<Option<KeyHolder>>> {
+    // The `|| ''` keeps the planner off the index by workflow, which looks as good while the table is empty.
+    const HOLDERS: &str = "
+        SELECT (SELECT (id, head) FROM tickets WHERE key = asked.key AND coalesce(tenant, '') = asked.tenant
+                AND workflow || '' = asked.workflow)
+        FROM unnest($1::text[], $2::text[], $3::text[]) WITH ORDINALITY asked (key, workflow, tenant, position)
+        ORDER BY position";
+    let column = |part: fn(&UniqueKey) -> &str| keys.iter().map(part).collect::<Vec<_>>();
+    let query = sqlx::query_scalar(HOLDERS).bind(column(|it| &it.key)).bind(column(|it| &it.workflow));
+    let query = query.bind(column(|it| it.tenant.as_deref().unwrap_or_default()));
+    let holders: Vec<Option<(i64, String)>> = query.fetch_all(executor).await?;
+    let holder = |(id, header): (i64, String)| KeyHolder {
+        ticket: TicketId(id),
+        fingerprint: serde_json::from_str(&header).ok().and_then(|header: Header| header.fingerprint),
+    };
+    Ok(holders.into_iter().map(|found| found.map(holder)).collect())
+}
+
 fn columns(pairs: &[(TicketId, u32)]) -> (Vec<i64>, Vec<i32>) {
     pairs.iter().map(|(ticket, number)| (ticket.0, number.cast_signed())).unzip()
 }
@@ -154,10 +175,14 @@ impl Store {
         Ok(fetch_blobs(&self.keyed, asked).await?)
     }
 
-    pub async fn ticket_with_key(&self, workflow: &str, key: &str) -> Result<Option<TicketId>> {
-        // The `|| ''` keeps the planner off the index by workflow, which looks as good while the table is empty.
-        let query = sqlx::query_scalar("SELECT id FROM tickets WHERE key = $1 AND workflow || '' = $2");
-        Ok(query.bind(key).bind(workflow).fetch_optional(&self.keyed).await?.map(TicketId))
+    pub async fn ticket_with_key(&self, key: UniqueKey) -> Result<Option<TicketId>> {
+        Ok(fetch_key_holders(&self.keyed, &[key]).await?.pop().flatten().map(|holder| holder.ticket))
+    }
+
+    pub async fn is_in_scope(&self, id: TicketId, scope: &Scope) -> Result<bool> {
+        let query = sqlx::query_as("SELECT tenant, workflow FROM tickets WHERE id = $1").bind(id.0);
+        let row: Option<(Option<String>, String)> = query.fetch_optional(&self.keyed).await?;
+        Ok(row.is_some_and(|(tenant, workflow)| scope.covers(tenant.as_deref(), &workflow)))
     }
 
     pub async fn count_quarantined(&self) -> Result<i64> {

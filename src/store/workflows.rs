@@ -8,7 +8,7 @@ use super::rows::from_row;
 use super::{CatalogChange, Result, Store, texts};
 use crate::replica::MaybeVersion;
 use crate::ticket::PERMITS_POOL;
-use crate::value::VersionId;
+use crate::value::{Scope, VersionId};
 use crate::workflow::Workflow;
 
 #[derive(Debug, serde::Serialize, utoipa::ToSchema)]
@@ -44,9 +44,11 @@ macro_rules! select_versions {
 }
 
 impl Store {
-    pub async fn workflows(&self, after: &str, limit: usize) -> Result<Vec<WorkflowSummary>> {
-        let sql = "SELECT name, newest_version, default_version FROM workflows WHERE name > $1 ORDER BY name LIMIT $2";
-        Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).fetch_all(&self.pool).await?)
+    pub async fn workflows(&self, scope: &Scope, after: &str, limit: usize) -> Result<Vec<WorkflowSummary>> {
+        let sql = "SELECT name, newest_version, default_version FROM workflows
+                   WHERE name > $1 AND (name = ANY ($3) OR $3 IS NULL) ORDER BY name LIMIT $2";
+        let (_, workflows) = scope.texts();
+        Ok(sqlx::query_as(sql).bind(after).bind(limit as i64).bind(workflows).fetch_all(&self.pool).await?)
     }
 
     pub async fn workflow(&self, name: &str) -> Result<Option<WorkflowSummary>> {

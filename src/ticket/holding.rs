@@ -53,8 +53,9 @@ impl Holding {
 
 impl Ticket {
     /// None unless a key of this name claimed the attempt, and no later one has replaced it.
-    pub fn holding(&self, serial: u32, key: &str) -> Option<Holding> {
-        let is_holder = |run: &Run| run.claimed && run.engine.clone().is_some_and(|it| WorkerName(it).key() == key);
+    pub fn holding(&self, serial: u32, by: &WorkerName) -> Option<Holding> {
+        let is_holder =
+            |run: &Run| run.claimed && run.engine.clone().is_some_and(|it| WorkerName(it).person() == by.person());
         let (&id, run) = self.runs().iter().find(|(_, run)| run.serial == serial && is_holder(run))?;
         let (version, step) = self.attempt_version(id.step)?;
         let (task, default_pool) = step.route(&version.workflow)?;
@@ -71,7 +72,7 @@ impl Ticket {
             is_open: open.is_some(),
             expires_at: open
                 .and_then(|it| if let AttemptStage::Accepted(until) = it.stage { Some(until) } else { None }),
-            end: self.holding_end(id, key),
+            end: self.holding_end(id, by.key()),
             version: version.clone(),
             step,
         })

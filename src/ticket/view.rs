@@ -24,6 +24,8 @@ pub struct Summary {
     #[schema(value_type = String)]
     pub workflow: Name,
     pub version: u32,
+    #[schema(value_type = Option<String>)]
+    pub tenant: Option<Name>,
     pub status: Status,
     pub data: Json,
     pub labels: BTreeMap<String, String>,
@@ -213,6 +215,7 @@ impl Summary {
             key: header.key,
             workflow: header.workflow,
             version: header.version,
+            tenant: header.tenant,
             status: header.status,
             data,
             labels: header.labels,
@@ -243,7 +246,8 @@ impl Ticket {
         self.index().steps().filter_map(|own| {
             let state = WorkState::Queued(self.queued(own)?);
             let (version, step) = self.defining_version(own)?;
-            Some((own.task, version, Work { pool: self.pool_of(own)?.clone(), version: version.id, step, state }))
+            let (pool, tenant) = (self.pool_of(own)?.clone(), self.header().tenant.clone());
+            Some((own.task, version, Work { pool, version: version.id, step, tenant, state }))
         })
     }
 

@@ -5,6 +5,7 @@ mod id;
 mod json;
 pub mod limits;
 mod name;
+mod scope;
 mod time;
 mod worth;
 
@@ -12,5 +13,6 @@ pub use excerpt::excerpt;
 pub use id::{AttemptId, ReplicaId, TicketId, TicketIds, VersionId};
 pub use json::{Json, JsonError};
 pub use name::{Name, check_name};
+pub use scope::{Scope, Workflows};
 pub use time::{Rfc3339, Span, Time, When};
 pub use worth::TicketValue;

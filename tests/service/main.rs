@@ -21,6 +21,7 @@ mod replicas;
 mod reports;
 mod retention;
 mod schedules;
+mod tenants;
 mod testing;
 mod tickets;
 mod value;

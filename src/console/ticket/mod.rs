@@ -129,6 +129,7 @@ fn title(ticket: &Summary) -> Markup {
             (heading(ticket.id, parts::status(ticket)))
             p {
                 (parts::version_link(&ticket.workflow, ticket.version))
+                @if let Some(tenant) = &ticket.tenant { span.faint { " · tenant " } (tenant) }
                 @if let Some(key) = &ticket.key { span.faint { " · key " } (key) }
                 @if !ticket.value.is_default() { span.faint { " · value " } (ticket.value.get()) }
                 @if let Some(parent) = ticket.parent { span.faint { " · called by " } (parts::ticket_link(parent)) }

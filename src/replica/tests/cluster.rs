@@ -15,7 +15,7 @@ use crate::catalog::{Catalog, Engine, Published, Secret};
 use crate::replica::*;
 use crate::round::{Command, CommandResult, KeyHolder, Round, TicketRead};
 use crate::scheduler::PoolReport;
-use crate::ticket::{Action, Caller, Dispatch, NewTicket, PERMITS_POOL, Work, WorkState};
+use crate::ticket::{Action, Caller, Dispatch, NewTicket, PERMITS_POOL, UniqueKey, Work, WorkState};
 use crate::value::{Json, Name, ReplicaId, Span, TicketId, Time, VersionId};
 use crate::workflow::{Definition, Version, arbitrary};
 
@@ -327,8 +327,8 @@ impl Database for Connection {
         self.call(|world| ids.iter().map(|id| (*id, Ok(world.store.versions[id].clone()))).collect()).await
     }
 
-    async fn key_holders(&mut self, keys: &[(Name, String)]) -> Result<Vec<Option<KeyHolder>>, CutOff> {
-        self.call(|world| keys.iter().map(|(workflow, key)| world.store.key_holder(workflow, key)).collect()).await
+    async fn key_holders(&mut self, keys: &[UniqueKey]) -> Result<Vec<Option<KeyHolder>>, CutOff> {
+        self.call(|world| keys.iter().map(|key| world.store.key_holder(key)).collect()).await
     }
 
     async fn tickets(&mut self, asked: &[(TicketId, u32)]) -> Result<Vec<TicketRead>, CutOff> {

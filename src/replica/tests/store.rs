@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use crate::replica::{CommitResponse, InboxItem, Poll, PollResult};
 use crate::round::{KeyHolder, MessageRow, Round, TicketRead, WakeReason, WorkNotice, Write};
-use crate::ticket::{Header, HistoryEntry, JournalEntry, Message, StoredTicket, Ticket, Work, WorkKey};
+use crate::ticket::{Header, HistoryEntry, JournalEntry, Message, StoredTicket, Ticket, UniqueKey, Work, WorkKey};
 use crate::value::{Json, Name, ReplicaId, TicketId, Time, VersionId};
 use crate::workflow::Version;
 
@@ -110,8 +110,11 @@ impl Store {
         self.tickets.get(&id).map_or(0, |row| row.revision)
     }
 
-    pub fn key_holder(&self, workflow: &str, key: &str) -> Option<KeyHolder> {
-        let holds = |row: &Row| *row.header.workflow == *workflow && row.header.key.as_deref() == Some(key);
+    pub fn key_holder(&self, key: &UniqueKey) -> Option<KeyHolder> {
+        let holds = |row: &Row| {
+            let header = &row.header;
+            (header.key.as_ref(), &header.workflow, &header.tenant) == (Some(&key.key), &key.workflow, &key.tenant)
+        };
         let (&ticket, row) = self.tickets.iter().find(|(_, row)| holds(row))?;
         Some(KeyHolder { ticket, fingerprint: row.header.fingerprint.clone() })
     }
@@ -164,7 +167,8 @@ impl Store {
         let lost = based_on.filter(|&(id, base)| self.revision(id) != base || is_set_aside(id));
         let lost: Vec<_> = lost.map(|(id, _)| id).collect();
         for ticket in writes().map(|write| &write.ticket) {
-            let holder = ticket.header().key.as_ref().and_then(|key| self.key_holder(&ticket.header().workflow, key));
+            let Header { key, workflow, tenant, .. } = ticket.header().clone();
+            let holder = key.and_then(|key| self.key_holder(&UniqueKey { key, workflow, tenant }));
             let is_duplicate = ticket.revision() == 1 && (self.tickets.contains_key(&ticket.id()) || holder.is_some());
             if is_duplicate || self.is_damaged(ticket.id(), Damage::Unstorable) {
                 return CommitResponse::Refused { cause: "the store refuses it".into(), is_duplicate };

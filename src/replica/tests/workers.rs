@@ -51,7 +51,8 @@ impl World {
 
 impl Cluster {
     pub fn terms(&self, pool: &str, worker: &str, wait: Span) -> Claim {
-        let by = Claimer { pool: pool.into(), worker: WorkerName(worker.into()), slots: SLOTS };
+        let by =
+            Claimer { pool: pool.into(), worker: WorkerName(worker.into()), slots: SLOTS, scope: Default::default() };
         Claim { by, lease: None, until: self.world().now + wait, pick: None }
     }
 

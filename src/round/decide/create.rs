@@ -7,8 +7,8 @@ use smallvec::smallvec;
 
 use super::{Decider, Decision, Postponed};
 use crate::round::Touched;
-use crate::ticket::{Admitted, Caller, NewTicket, Parent, Refusal, Start, Ticket};
-use crate::value::{Name, TicketId, limits};
+use crate::ticket::{Admitted, Caller, NewTicket, Parent, Refusal, Start, Ticket, UniqueKey};
+use crate::value::{TicketId, limits};
 
 /// What one request of a creation comes to.
 enum Creation<'a> {
@@ -17,7 +17,7 @@ enum Creation<'a> {
 }
 
 /// For each key that a creation takes: the new ticket, and the fingerprint of its request.
-type OwnKeys<'a> = HashMap<(Name, String), (TicketId, Option<&'a String>)>;
+type OwnKeys<'a> = HashMap<UniqueKey, (TicketId, Option<&'a String>)>;
 
 impl<T> Decider<'_, T> {
     pub(super) fn create(&mut self, requests: &[NewTicket], caller: &Caller) -> Decision {
@@ -83,8 +83,8 @@ impl<T> Decider<'_, T> {
         request: &'r NewTicket,
         own_keys: &mut OwnKeys<'r>,
     ) -> Result<Result<Creation<'r>, Refusal>, Postponed> {
-        let Some(key) = &request.key else { return self.admit_new(request) };
-        let (slot, fingerprint) = ((request.workflow.clone(), key.clone()), request.fingerprint());
+        let Some(slot) = request.unique_key() else { return self.admit_new(request) };
+        let fingerprint = request.fingerprint();
         // Whether the earlier request in this round keeps the key is known only after the commit.
         if self.new_keys.contains(&slot) {
             return Err(Postponed);
@@ -102,7 +102,7 @@ impl<T> Decider<'_, T> {
         };
         Ok(match theirs == fingerprint {
             true => Ok(Creation::Repeat(ticket)),
-            false => Err(Refusal::KeyTaken { key: key.clone(), ticket }),
+            false => Err(Refusal::KeyTaken { key: slot.key, ticket }),
         })
     }
 

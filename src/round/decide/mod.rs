@@ -20,8 +20,8 @@ use super::machine::InFlight;
 use super::queues::{CommandClass, FairnessGroup};
 use super::{Command, CommandResult, Quarantined, ReadResults, Round, StateMachine, Touched, WakeReason};
 use super::{WorkNotice, Write, catch_panic, webhook};
-use crate::ticket::{Action, Actor, Context, Message, MessageBody, Quota, Refusal, Reply, Ticket};
-use crate::value::{AttemptId, Name, TicketId, Time, limits};
+use crate::ticket::{Action, Actor, Context, Message, MessageBody, Quota, Refusal, Reply, Ticket, UniqueKey};
+use crate::value::{AttemptId, TicketId, Time, limits};
 
 struct Decider<'a, T> {
     machine: &'a mut StateMachine<T>,
@@ -32,7 +32,7 @@ struct Decider<'a, T> {
     /// How much the current transition may do before it is interrupted.
     quota: Quota,
     /// The keys that this round's new tickets take.
-    new_keys: std::collections::HashSet<(Name, String)>,
+    new_keys: std::collections::HashSet<UniqueKey>,
 }
 
 /// A command waits for a later round, because something that it needs has not been read.

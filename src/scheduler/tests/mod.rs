@@ -94,7 +94,7 @@ impl Bench {
         };
         edit(&mut queued);
         let pool = step.route(&version.workflow).unwrap().1.clone();
-        let work = Work { pool, version: version.id, step, state: WorkState::Queued(queued) };
+        let work = Work { pool, version: version.id, step, tenant: None, state: WorkState::Queued(queued) };
         self.add(Row { ticket, version: version.clone(), work });
     }
 
@@ -179,6 +179,7 @@ fn forecast(scheduler: &mut Scheduler, row: &Row, now: Time) -> Forecast {
         &Progress {
             ticket: row.ticket,
             version: &row.version,
+            tenant: None,
             deadline,
             value,
             when_late,

@@ -1,7 +1,7 @@
 use super::*;
 
 fn claimer(worker: &str, slots: u32) -> Claimer {
-    Claimer { pool: POOL.into(), worker: WorkerName(worker.into()), slots }
+    Claimer { pool: POOL.into(), worker: WorkerName(worker.into()), slots, scope: Default::default() }
 }
 
 impl Bench {
@@ -106,7 +106,7 @@ fn a_key_lists_what_it_may_take_in_order_a_page_at_a_time() {
     let [second, first] =
         [(20, "bob"), (10, "ada")].map(|(allowed, who)| bench.reserve(&manual, minutes(allowed), who));
     let list = |key| {
-        let page = |after| bench.scheduler.list_queue(POOL, key, after, 1).unwrap().pop();
+        let page = |after| bench.scheduler.list_queue(POOL, key, &Default::default(), after, 1).unwrap().pop();
         std::iter::successors(page(None), |(cursor, _)| page(Some(*cursor)))
             .map(|(_, it)| it.ticket)
             .collect::<Vec<_>>()

@@ -4,6 +4,7 @@ mod people;
 mod processes;
 mod routes;
 mod studies;
+mod tenants;
 
 use anyhow::{Context, Result};
 

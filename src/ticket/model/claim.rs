@@ -8,24 +8,33 @@ use smol_str::format_smolstr;
 use crate::value::{Name, Span};
 
 /// One process of one key. It is written `key/process`, or just `key` if the process has the key's name.
+/// A tenant's key is written `key@tenant`.
 ///
 /// It stands wherever an engine's name would: in an attempt, in history and in what is learned about a task.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct WorkerName(pub Name);
 
 impl WorkerName {
-    pub fn new(key: &Name, process: Option<&str>) -> Self {
-        let process = process.filter(|process| process != key);
-        Self(process.map_or_else(|| key.clone(), |process| format_smolstr!("{key}/{process}")))
+    pub fn new(key: &str, tenant: Option<&str>, process: Option<&str>) -> Self {
+        let person = tenant.map_or_else(|| key.into(), |tenant| format_smolstr!("{key}@{tenant}"));
+        Self(process.filter(|&process| process != key).map_or(person.clone(), |it| format_smolstr!("{person}/{it}")))
     }
 
-    /// The name of its key, which cannot hold a slash.
+    /// Its key's name and tenant. Keys that agree in both are one person, or one fleet.
+    pub fn person(&self) -> &str {
+        self.0.split_once('/').map_or(&self.0, |(person, _)| person)
+    }
+
     pub fn key(&self) -> &str {
-        self.0.split_once('/').map_or(&self.0, |(key, _)| key)
+        self.person().split_once('@').map_or(self.person(), |(key, _)| key)
+    }
+
+    pub fn tenant(&self) -> Option<&str> {
+        self.person().split_once('@').map(|(_, tenant)| tenant)
     }
 
     pub fn process(&self) -> &str {
-        self.0.split_once('/').map_or(&self.0, |(_, process)| process)
+        self.0.split_once('/').map_or(self.key(), |(_, process)| process)
     }
 }
 

@@ -57,6 +57,9 @@ pub struct JobTicket {
     #[schema(value_type = String)]
     pub workflow: Name,
     pub version: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub tenant: Option<Name>,
 }
 
 /// An input, as shared pieces that are put together only when it is sent.

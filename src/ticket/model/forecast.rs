@@ -15,6 +15,7 @@ use crate::workflow::{Version, WhenLate};
 pub struct Progress<'a> {
     pub ticket: TicketId,
     pub version: &'a Arc<Version>,
+    pub tenant: Option<&'a Name>,
     pub deadline: Option<Time>,
     pub value: TicketValue,
     pub when_late: WhenLate,

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::{Failure, Forecast, Reading, Trace, is_default};
 use crate::calendar::TicketClock;
-use crate::value::{Name, Span, TicketId, TicketValue, Time, VersionId};
+use crate::value::{Name, Scope, Span, TicketId, TicketValue, Time, VersionId};
 use crate::workflow::WhenLate;
 
 /// A ticket with no deadline is ordered as if it had this long.
@@ -54,6 +54,7 @@ impl Status {
 pub struct Header {
     pub workflow: Name,
     pub version: u32,
+    pub tenant: Option<Name>,
     pub key: Option<String>,
     /// A hash of the request that made a ticket with a key, to tell a repeat from a different request.
     pub fingerprint: Option<String>,
@@ -121,6 +122,10 @@ impl Header {
     /// The time by which queues order the ticket.
     pub(in crate::ticket) fn due(&self) -> Time {
         self.deadline.unwrap_or(self.created_at + NOMINAL_ALLOWANCE)
+    }
+
+    pub fn is_in(&self, scope: &Scope) -> bool {
+        scope.covers(self.tenant.as_deref(), &self.workflow)
     }
 
     pub fn is_at_risk(&self) -> bool {

@@ -37,6 +37,8 @@ pub enum MessageBody {
 pub struct Start {
     pub parent: Parent,
     pub workflow: Name,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<Name>,
     pub data: Json,
     pub deadline: Option<Time>,
     #[serde(default, skip_serializing_if = "TicketValue::is_default")]
@@ -73,6 +75,7 @@ impl Start {
     pub fn request(&self) -> (NewTicket, Caller) {
         let request = NewTicket {
             workflow: self.workflow.clone(),
+            tenant: self.tenant.clone(),
             data: Some(self.data.clone()),
             deadline: self.deadline.map(When::At),
             value: Some(self.value),

@@ -64,7 +64,10 @@ pub struct NewTicket {
     pub value: Option<TicketValue>,
     /// The workflow's `when_late` if absent.
     pub when_late: Option<WhenLate>,
-    /// Unique within the workflow. The same request again returns the same ticket.
+    /// Whose ticket it is. A key that has a tenant always gives its own.
+    #[schema(value_type = Option<String>)]
+    pub tenant: Option<Name>,
+    /// Unique within the workflow and the tenant. The same request again returns the same ticket.
     pub key: Option<String>,
     /// Strings to search by.
     pub labels: Option<BTreeMap<String, String>>,
@@ -73,6 +76,14 @@ pub struct NewTicket {
     /// What one version's `data_schema` says of the data.
     #[serde(skip)]
     pub admission: OnceLock<Admission>,
+}
+
+/// What no two tickets share.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct UniqueKey {
+    pub key: String,
+    pub workflow: Name,
+    pub tenant: Option<Name>,
 }
 
 type Admission = (VersionId, Result<(), Refusal>);
@@ -231,11 +242,20 @@ impl NewTicket {
     /// Checks all that does not depend on the workflow.
     pub fn check(&self) -> Result<(), Refusal> {
         check_name(&self.workflow).map_err(|cause| Refusal::Invalid { field: "workflow", cause })?;
+        self.tenant
+            .as_deref()
+            .map(check_name)
+            .transpose()
+            .map_err(|cause| Refusal::Invalid { field: "tenant", cause })?;
         self.data.as_ref().map(check_data).transpose()?;
         self.key.as_deref().map(|key| check_key("key", key)).transpose()?;
         // Worked out now, so that no round has to.
         self.fingerprint();
         self.labels.as_ref().map_or(Ok(()), check_labels)
+    }
+
+    pub fn unique_key(&self) -> Option<UniqueKey> {
+        Some(UniqueKey { key: self.key.clone()?, workflow: self.workflow.clone(), tenant: self.tenant.clone() })
     }
 
     /// Of a request with a key: equal for those that differ only in the layout of their JSON.

@@ -88,6 +88,8 @@ pub struct Work {
     pub pool: Name,
     pub version: VersionId,
     pub step: Step,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<Name>,
     pub state: WorkState,
 }
 

@@ -106,7 +106,8 @@ impl Ticket {
             (id.step, WorkState::Permit(self.permit_work(id)?), PERMITS_POOL)
         };
         let (version, step) = self.attempt_version(step)?;
-        Some(ReportedWork { work: Work { pool, version: version.id, step, state }, version: version.clone() })
+        let work = Work { pool, version: version.id, step, tenant: self.header.tenant.clone(), state };
+        Some(ReportedWork { work, version: version.clone() })
     }
 
     /// A run's permit, while it counts. Without an open attempt it does so only as long as the run could go on.

@@ -108,6 +108,7 @@ impl Ticket {
                 key: header.key.clone(),
                 workflow: header.workflow.clone(),
                 version: header.version,
+                tenant: header.tenant.clone(),
             },
             input: self.input(id),
             budget_ms: run.budget_ms,

@@ -38,6 +38,7 @@ impl Ticket {
         Ok(Start {
             parent: Parent { ticket: self.id(), root, depth, last_command: self.last_serial(), paused_it: false },
             workflow: workflow.clone(),
+            tenant: self.header().tenant.clone(),
             data,
             deadline: self.task(id.step.task).deadline,
             value: self.header().value,

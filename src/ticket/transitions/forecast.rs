@@ -72,6 +72,7 @@ impl Ticket {
         Progress {
             ticket: self.id(),
             version: self.version(),
+            tenant: self.header().tenant.as_ref(),
             deadline: self.header().running_deadline().and(self.header().deadline_if_restarted(calendars, now)),
             value: self.header().value,
             when_late: self.header().when_late,

@@ -26,7 +26,8 @@ impl Ticket {
         }
         let version = self.version().clone();
         let limit = version.workflow[id.step.task].limit.as_ref().expect("it has a limit");
-        let key = self.evaluate_for_run(id, &limit.key, cx, Evaluator::value)?.map(|key| digest(&key));
+        let key = self.evaluate_for_run(id, &limit.key, cx, Evaluator::value)?;
+        let key = key.map(|key| digest(&key, self.header().tenant.as_deref()));
         self.take_run(id);
         match key {
             Ok(key) if held.as_ref() == Some(&key) => return Ok(true),
@@ -84,9 +85,11 @@ impl Ticket {
     }
 }
 
-/// Short whatever the key's size, and the same however its JSON is laid out.
-fn digest(key: &Json) -> Name {
+/// Short whatever the key's size, and the same however its JSON is laid out. Each tenant has keys of its own.
+fn digest(key: &Json, tenant: Option<&str>) -> Name {
     let mut digest = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
+    // No JSON starts with an `@`, and no name holds one.
+    tenant.inspect(|tenant| digest.update(format!("@{tenant}@").as_bytes()));
     key.canonical(&mut |piece| digest.update(piece.as_bytes()));
     BASE64_URL_SAFE_NO_PAD.encode(&digest.finish().as_ref()[..16]).into()
 }

@@ -73,6 +73,7 @@ impl Admitted<'_> {
         Header {
             workflow: version.workflow.name.clone(),
             version: version.number,
+            tenant: request.tenant.clone(),
             key: request.key.clone(),
             fingerprint: request.fingerprint().cloned(),
             labels: request.labels.clone().unwrap_or_default(),

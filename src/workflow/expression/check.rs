@@ -16,8 +16,8 @@ use super::value::{Shape, Value};
 use crate::workflow::schema_fields::{DataStep, SchemaFields};
 use crate::workflow::violation::{listing, quote};
 
-const TICKET_FIELDS: [&str; 9] =
-    ["id", "key", "workflow", "version", "labels", "created_at", "opened_at", "deadline", "sla"];
+const TICKET_FIELDS: [&str; 10] =
+    ["id", "key", "workflow", "version", "tenant", "labels", "created_at", "opened_at", "deadline", "sla"];
 /// The steps that evaluating one definition's constants may take. Any further constants are not evaluated here.
 const MAX_STEPS: usize = 5_000_000;
 

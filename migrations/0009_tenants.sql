@@ -1,0 +1,15 @@
+ALTER TABLE tickets ADD COLUMN tenant text;
+CREATE INDEX tickets_by_tenant ON tickets (tenant, standing, id) WHERE tenant IS NOT NULL;
+
+-- Each tenant has keys of its own. No tenant is named ''.
+DROP INDEX tickets_by_key;
+CREATE UNIQUE INDEX tickets_by_key ON tickets (key, coalesce(tenant, ''), workflow) WHERE key IS NOT NULL;
+
+-- Null means that it is not limited.
+ALTER TABLE api_keys
+    ADD COLUMN tenant text,
+    ADD COLUMN workflows text[],
+    ADD CONSTRAINT admins_are_not_limited CHECK (role <> 'admin' OR (tenant IS NULL AND workflows IS NULL));
+
+ALTER TABLE subscriptions ADD COLUMN tenant text;
+ALTER TABLE schedules ADD COLUMN tenant text;
