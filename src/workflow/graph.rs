@@ -221,8 +221,8 @@ pub struct Retry {
 pub struct Undo {
     pub task: Name,
     pub pool: Name,
-    /// Whether it goes to the pool that the task chose, for which `pool` then stands in.
-    pub follows_choice: bool,
+    /// Whether it goes to the task's pool, for which `pool` only stands in if the task has a choice.
+    pub follows_task: bool,
     pub input: Option<Mapping>,
     pub request: Option<RequestTemplate>,
 }

@@ -68,7 +68,7 @@ pub fn withdrawal(task: &Task, state: &TaskView) -> Markup {
 }
 
 fn undo_pool<'a>(undo: &'a Undo, state: &'a TaskView) -> &'a str {
-    state.pool.as_ref().filter(|_| undo.follows_choice).unwrap_or(&undo.pool)
+    state.pool.as_ref().filter(|_| undo.follows_task).unwrap_or(&undo.pool)
 }
 
 /// Of the tasks under way, the one that is most held up, and of equals the one that is due first.

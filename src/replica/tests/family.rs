@@ -201,3 +201,27 @@ fn a_withdrawn_call_cancels_its_child_and_a_finished_child_of_an_earlier_pass_is
     family.run("");
     assert_eq!(family.calls(), "reserve ship reserve release release");
 }
+
+#[test]
+fn retrying_a_child_does_not_compensate_a_parent_whose_withdrawn_task_could_not_be_undone() {
+    let mut family = Family::new(
+        "[{id: pay, undo: {task: refund}}, {id: ship, until: [pay], undo: {task: ship}},
+          {id: sub, call: {workflow: child}, input: {n: '1'}}]",
+    );
+    // The undo goes out first, and the child fails after it.
+    let rejected = Reply::Rejected { status: None, message: "no".into() };
+    let succeeded = Reply::Succeeded(Json::null());
+    for (task, reply) in [("pay", &succeeded), ("ship", &succeeded), ("ship", &rejected), ("reserve", &rejected)] {
+        let position = family.cluster.world().open.iter().position(|(_, call)| call.job.task == task).unwrap();
+        let (_, call) = family.cluster.world().open.remove(position);
+        family.cluster.submit(0, Command::Reply(call.job.attempt_id, reply.clone()));
+        family.cluster.quiesce();
+    }
+    family.act_on_child(Action::Retry);
+    family.run("");
+    assert_eq!(family.statuses(), [Status::Failed, Status::Completed]);
+    family.act(Action::Retry);
+    family.run("");
+    assert_eq!(family.statuses(), [Status::Completed; 2]);
+    assert!(!family.calls().contains("refund"));
+}

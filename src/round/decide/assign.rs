@@ -47,7 +47,7 @@ impl<T> Decider<'_, T> {
                     Ok(Some(StartOutcome::NotQueued)) if !has_changed => {
                         self.poison(assignment.ticket, "its stored work does not match its state".into());
                     }
-                    Ok(Some(StartOutcome::NotQueued | StartOutcome::Failed) | None) => {}
+                    Ok(Some(StartOutcome::NotQueued | StartOutcome::LeftQueue) | None) => {}
                     Err(cause) => self.poison(assignment.ticket, cause),
                 }
                 self.machine.scheduler.decline(assignment, self.now);

@@ -103,6 +103,8 @@ pub struct Permit {
     /// A hash of the limit's key.
     pub key: Name,
     pub stage: PermitStage,
+    /// The version, and the edition of the data, that the key was worked out with.
+    pub basis: (u32, u32),
 }
 
 impl Run {

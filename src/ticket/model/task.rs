@@ -33,6 +33,13 @@ pub enum Phase {
     Undone,
 }
 
+impl Phase {
+    /// Whether a withdrawn task in it has an `undo` ahead of it or under way, or may have.
+    pub fn is_unwinding(self) -> bool {
+        matches!(self, Self::Withdrawing | Self::UndoDue | Self::Undoing)
+    }
+}
+
 /// A task that nothing has reached yet has no state.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -116,6 +123,9 @@ pub struct Passes {
     /// The last few attempts that succeeded in those passes, whose repeats are no conflict.
     #[serde(skip_serializing_if = "is_default")]
     pub succeeded: Vec<u32>,
+    /// Whether the last one was withdrawn and is still to be undone. Its `undo` could take back this one's effect.
+    #[serde(skip_serializing_if = "is_default")]
+    pub awaits_undo: bool,
 }
 
 impl TaskState {

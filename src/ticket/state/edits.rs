@@ -217,6 +217,11 @@ impl Ticket {
         self.delta.touch(StateKey::SignalKey(key));
     }
 
+    /// The serial of the oldest one with this name.
+    pub(in crate::ticket) fn first_early_signal(&self, name: &Name) -> Option<u32> {
+        self.early_signals.iter().find(|(_, signal)| signal.name == *name).map(|(serial, _)| *serial)
+    }
+
     pub(in crate::ticket) fn has_room_for_early(&self, signal: &EarlySignal) -> bool {
         self.early_signals.len() < limits::EARLY_SIGNALS
             && self.early_signal_bytes + signal.body.bytes() <= limits::COLLECTED_BYTES

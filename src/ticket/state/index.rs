@@ -9,6 +9,8 @@ use crate::workflow::TaskIndex;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Index {
     pub enabled: BTreeSet<TaskIndex>,
+    /// Enabled too, but waiting for the undo of an earlier pass.
+    pub deferred: BTreeSet<TaskIndex>,
     pub active: BTreeSet<TaskIndex>,
     pub withdrawing: BTreeSet<TaskIndex>,
     pub undo_due: BTreeSet<TaskIndex>,
@@ -63,6 +65,7 @@ pub struct TaskEntries {
     continue_at: Option<Time>,
     finishing: bool,
     is_earlier_pass: bool,
+    awaits_undo: bool,
     items: u32,
 }
 
@@ -74,6 +77,7 @@ impl TaskEntries {
             continue_at: state.continue_at,
             finishing: state.phase == Phase::Active && (state.runs_left == 0 || state.error.is_some()),
             is_earlier_pass: state.is_earlier_pass,
+            awaits_undo: state.passes.awaits_undo,
             items: state.items.unwrap_or(0),
         }
     }
@@ -83,6 +87,7 @@ impl Index {
     /// Adds a task's entries, or removes them.
     pub fn set_task(&mut self, task: TaskIndex, entries: TaskEntries, present: bool) {
         match entries.phase {
+            Phase::Enabled if entries.awaits_undo => set(&mut self.deferred, task, present),
             Phase::Enabled => set(&mut self.enabled, task, present),
             Phase::Active => set(&mut self.active, task, present),
             Phase::Withdrawing => set(&mut self.withdrawing, task, present),

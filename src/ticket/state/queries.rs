@@ -154,8 +154,8 @@ impl Ticket {
     pub(in crate::ticket) fn pool_of(&self, step: Step) -> Option<&Name> {
         let (version, defined) = self.defining_version(step)?;
         let task = &version.workflow[defined.task];
-        let is_chosen = if step.undo { task.undo.as_ref()?.follows_choice } else { task.pool_choice.is_some() };
-        let chosen = is_chosen.then(|| self.tasks.get(&step.task)?.pool.as_ref()).flatten();
+        let follows_task = !step.undo || task.undo.as_ref()?.follows_task;
+        let chosen = self.tasks.get(&step.task).and_then(|state| state.pool.as_ref()).filter(|_| follows_task);
         chosen.or(defined.route(&version.workflow).map(|(_, pool)| pool))
     }
 

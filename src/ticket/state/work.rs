@@ -113,7 +113,7 @@ impl Ticket {
     /// A run's permit, while it counts. Without an open attempt it does so only as long as the run could go on.
     pub(in crate::ticket) fn permit_work(&self, id: RunId) -> Option<PermitWork> {
         let (run, state) = (self.run(id), self.task(id.step.task));
-        let Permit { serial, key, stage } = run.permit.as_deref()?.clone();
+        let Permit { serial, key, stage, .. } = run.permit.as_deref()?.clone();
         let counts = match run.state {
             RunState::Open(_) => true,
             RunState::Backoff(_) if stage == PermitStage::Waiting => false,

@@ -7,7 +7,7 @@ const BRANCH: &str = "events: [{id: big}, {id: small}], tasks: [
     {id: b, awaits: [big]}, {id: s, awaits: [small]}]";
 
 impl Case {
-    fn migrate(&mut self, yaml: &str, rename: &[(&str, &str)]) -> Result<(), Vec<ViolationCode>> {
+    pub(super) fn migrate(&mut self, yaml: &str, rename: &[(&str, &str)]) -> Result<(), Vec<ViolationCode>> {
         let target = version(self.ticket.header().version + 1, yaml);
         let rename = rename.iter().map(|&(old, new)| (old.into(), new.into())).collect();
         self.act(Action::Migrate(Migration::new(target, rename).unwrap())).map_err(|refusal| match refusal {

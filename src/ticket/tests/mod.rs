@@ -3,6 +3,7 @@
 mod attempts;
 mod claims;
 mod clock;
+mod combinations;
 mod control;
 mod fields;
 mod migration;

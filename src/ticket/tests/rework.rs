@@ -9,7 +9,7 @@ const REVIEW: &str = "tasks: [{id: open}, {id: fix, after: [open], input: {pass:
     {id: close, after: [review]}]";
 
 impl Case {
-    fn rewind(&mut self, task: &str) -> Result<(), Refusal> {
+    pub(super) fn rewind(&mut self, task: &str) -> Result<(), Refusal> {
         self.act(Action::Rewind { task: task.into() })
     }
 

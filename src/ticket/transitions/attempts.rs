@@ -20,8 +20,8 @@ const REMEMBERED_FAILURE_REPORTS: usize = 8;
 pub enum StartOutcome {
     /// The slot is taken.
     Attempt,
-    /// The run has left the queue: it has failed because its input could not be made, or it waits for a permit.
-    Failed,
+    /// The run has failed because its input could not be made, or it waits for a permit.
+    LeftQueue,
     /// Its input needs a blob or a larger quota. Nothing has changed.
     Interrupted,
     NotQueued,
@@ -38,7 +38,7 @@ impl Ticket {
 
     fn start_run(&mut self, id: RunId, assignment: &Assignment, cx: &mut Context) -> Result<StartOutcome, Interrupted> {
         if !self.ask_for_permit(id, cx)? {
-            return Ok(StartOutcome::Failed);
+            return Ok(StartOutcome::LeftQueue);
         }
         match self.begin_run(id, cx)?.and_then(|()| self.api_request(id)) {
             Ok(request) => {
@@ -47,7 +47,7 @@ impl Ticket {
             }
             Err(failure) => {
                 self.fail_run(id, failure, cx);
-                Ok(StartOutcome::Failed)
+                Ok(StartOutcome::LeftQueue)
             }
         }
     }

@@ -187,8 +187,8 @@ impl Ticket {
     fn take_resumption(&mut self, child: TicketId, cx: &mut Context) {
         let undo = self.header().undo_ends_in.is_some();
         let has_failed_the_ticket = |id: RunId, run: &Run| {
-            let is_handled = !undo && (self.has_settled(id.step.task) || self.task(id.step.task).runs_left == 0);
-            run.state == RunState::Failed && id.step.undo == undo && !is_handled && self.definition(id.step).is_some()
+            let is_handled = undo || self.has_settled(id.step.task) || self.task(id.step.task).runs_left == 0;
+            run.state == RunState::Failed && (id.step.undo || !is_handled) && self.definition(id.step).is_some()
         };
         let failed_runs = self.runs_where(has_failed_the_ticket);
         let has_child = |id: &&RunId| self.run(**id).child == Some(child);
@@ -198,8 +198,12 @@ impl Ticket {
             return;
         }
         let action = match self.header().error.as_ref().map(|error| error.code) {
-            Some(FailureCode::CompensationFailed) => Action::Undo,
-            Some(FailureCode::ChildFailed) if self.failed_tasks().all(|task| task == id.step.task) => Action::Retry,
+            Some(FailureCode::CompensationFailed) if undo => Action::Undo,
+            Some(FailureCode::ChildFailed | FailureCode::CompensationFailed)
+                if self.failed_tasks().all(|task| task == id.step.task) =>
+            {
+                Action::Retry
+            }
             _ => return,
         };
         self.act(&action, &child.to_string().into(), cx).ok();

@@ -371,7 +371,9 @@ impl Ticket {
         }
         let all_settled = self.index().enabled.is_empty() && !self.index().is_under_way();
         match (self.status(), self.index().enabled.first()) {
-            (Status::Running, Some(&task)) if self.header().held_for.is_none() => self.enter(task, cx),
+            (Status::Running, Some(&task)) if self.header().held_for.is_none() => {
+                self.enter(self.first_to_be_signalled(task), cx)
+            }
             (Status::Running | Status::Paused, _) if all_settled => self.complete(cx),
             (Status::Undoing, _) => return self.advance_undo(cx),
             (Status::Running | Status::Paused | Status::Completed | Status::Failed | Status::Cancelled, _) => {

@@ -67,7 +67,7 @@ impl Ticket {
 
     /// With a stopped clock, as it would stand if the clock started again now.
     pub fn progress(&self, calendars: &Calendars, now: Time) -> Progress<'_> {
-        let enabled = self.index().enabled.iter().copied().map(Step::forward);
+        let enabled = self.index().enabled.iter().chain(&self.index().deferred).copied().map(Step::forward);
         let steps = self.index().steps().chain(enabled).filter(|step| !self.is_retired(step.task));
         Progress {
             ticket: self.id(),

@@ -83,7 +83,12 @@ impl Ticket {
             return Err(cx.quota.interrupt());
         }
 
-        self.end_task(task, phase, cx.now);
+        let why = format!("{id} went back to {target}");
+        // One item has failed, and others are under way or have yet to start.
+        match self.task(task).runs_left as usize > self.failed_items(task).count() {
+            true => self.withdraw(task, Withdrawal { by: None }, why.clone(), cx.now),
+            false => self.end_task(task, phase, cx.now),
+        }
         self.edit_task(task, |state| {
             state.exit = Some(Exit::Returned(position));
             state.passes.returns.insert(position, taken + 1);
@@ -91,7 +96,7 @@ impl Ticket {
         cx.planner.observe(&version, task, self.task(task));
         let detail = format!("to {target}, {} of at most {} times", taken + 1, back.at_most);
         self.record_task(HistoryKind::WentBack, task, cx.now).detail = Some(detail);
-        self.start_pass(&pass, &format!("{id} went back to {target}"), cx);
+        self.start_pass(&pass, &why, cx);
         Ok(Ok(()))
     }
 
@@ -108,7 +113,17 @@ impl Ticket {
         match self.phase(task) {
             Phase::Waiting => wrong_task("has not been reached, so there is nothing to go back to"),
             Phase::Skipped => wrong_task("was skipped; rewind to the task that chose the other branch"),
+            _ if self.would_be_withdrawn_again(task) => {
+                wrong_task("would be withdrawn at once; rewind to the task in its `until`, or to one before both")
+            }
             _ => Ok(task),
+        }
+    }
+
+    fn would_be_withdrawn_again(&self, task: TaskIndex) -> bool {
+        self.cause_to_withdraw(task, |_| false).is_some() && {
+            let pass = self.plan_pass(task);
+            self.cause_to_withdraw(task, |named| pass.tasks.contains(&named)).is_some()
         }
     }
 
@@ -135,6 +150,7 @@ impl Ticket {
             self.edit_header().edit_clock().stop(completed_at);
             self.restart_clock(cx);
         }
+        self.renew_used_up_returns();
         self.start_pass(&pass, &format!("{} rewound the ticket to {id}", actor.name), cx);
         if finished {
             self.resume_finished(cx);
@@ -146,7 +162,10 @@ impl Ticket {
         // Every copy is made before any output goes.
         pass.tasks.iter().for_each(|&task| self.keep_for_undo(task));
         for &task in &pass.tasks {
-            if self.is_current(task) && (self.phase(task) == Phase::Active || self.has_runs(task)) {
+            if self.is_current(task) && self.phase(task) == Phase::Failed && self.all_runs_succeeded(task) {
+                // Only its emits have failed, so its work stands, as it would if it had gone back by itself.
+                self.edit_task(task, |state| state.phase = Phase::Succeeded);
+            } else if self.is_current(task) && (self.phase(task) == Phase::Active || self.has_runs(task)) {
                 self.withdraw(task, Withdrawal { by: None }, why.into(), cx.now);
             }
             self.end_pass(task);
@@ -178,6 +197,7 @@ impl Ticket {
         serials.sort_unstable_by(|a, b| b.cmp(a));
         serials.truncate(REMEMBERED_SUCCESSES);
 
+        let is_unwinding = self.phase(task).is_unwinding();
         if owes_undo || self.index().is_busy(Step::forward(task)) {
             self.set_aside(task);
         }
@@ -185,7 +205,31 @@ impl Ticket {
         self.edit_task(task, |state| {
             state.passes.earlier += 1;
             state.passes.succeeded = serials;
+            state.passes.awaits_undo |= is_unwinding;
         });
+    }
+
+    /// Forgets an earlier pass that is of no more use, and lets the next one begin if it has waited for that.
+    pub(super) fn drop_pass(&mut self, earlier: TaskIndex) {
+        let was_unwinding = matches!(self.phase(earlier), Phase::Withdrawing | Phase::Undone);
+        if let Some(task) = self.version().workflow.task_named(&self.task_id(earlier))
+            && was_unwinding
+            && self.tasks().get(&task).is_some_and(|state| state.passes.awaits_undo)
+        {
+            self.edit_task(task, |state| state.passes.awaits_undo = false);
+        }
+        self.remove_task(earlier);
+    }
+
+    /// After a migration, which may have dropped, renamed or brought back the task of a pass that is being undone.
+    pub(super) fn follow_earlier_passes(&mut self) {
+        let unwinding = self.tasks().iter().filter(|(_, state)| state.is_earlier_pass && state.phase.is_unwinding());
+        let named = |(&earlier, _)| self.version().workflow.task_named(&self.task_id(earlier));
+        let to_wait: BTreeSet<_> = unwinding.filter_map(named).collect();
+        let differs = |(task, state): &(_, &TaskState)| state.passes.awaits_undo != to_wait.contains(task);
+        for task in self.tasks_in_graph().filter(differs).map(|(task, _)| task).collect::<Vec<_>>() {
+            self.edit_task(task, |state| state.passes.awaits_undo = to_wait.contains(&task));
+        }
     }
 
     /// Counts a task's join from the events that have settled. Returns whether it runs, if that is known.

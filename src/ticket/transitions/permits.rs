@@ -14,14 +14,16 @@ use crate::workflow::Evaluator;
 impl Ticket {
     /// Whether a queued run may go out. If not, it now waits for a permit, or has failed because it has no key.
     ///
-    /// The key is worked out again until the input is fixed, so that both come from the same data.
+    /// The key is worked out again after a migration, and after a patch that will also go into the run's input.
     pub(super) fn ask_for_permit(&mut self, id: RunId, cx: &mut Context) -> Result<bool, Interrupted> {
         if id.step.undo || self.version().workflow[id.step.task].limit.is_none() {
             return Ok(true);
         }
         let run = self.runs().get(&id);
-        let held = run.and_then(|run| run.permit.as_ref()).map(|permit| permit.key.clone());
-        if held.is_some() && run.is_some_and(|run| run.key.is_some()) {
+        let held = run.and_then(|run| run.permit.as_deref().cloned());
+        let (basis, is_fixed) =
+            ((self.header().version, self.header().edition), run.is_some_and(|run| run.key.is_some()));
+        if held.as_ref().is_some_and(|held| held.basis == basis || (is_fixed && held.basis.0 == basis.0)) {
             return Ok(true);
         }
         let version = self.version().clone();
@@ -30,9 +32,9 @@ impl Ticket {
         let key = key.map(|key| digest(&key, self.header().tenant.as_deref()));
         self.take_run(id);
         match key {
-            Ok(key) if held.as_ref() == Some(&key) => return Ok(true),
+            Ok(key) if held.is_some_and(|held| held.key == key) => return Ok(true),
             Ok(key) => {
-                let permit = Permit { serial: self.next_serial(), key, stage: PermitStage::Waiting };
+                let permit = Permit { serial: self.next_serial(), key, stage: PermitStage::Waiting, basis };
                 self.edit_run(id, |run| run.permit = Some(permit.into()));
             }
             Err(failure) => self.fail_run(id, failure, cx),

@@ -60,11 +60,8 @@ impl Ticket {
 
     /// They are then entered as if for the first time, except that those with runs go on with [`Self::run_again`].
     pub(super) fn enable_failed_tasks(&mut self) {
+        self.renew_used_up_returns();
         for task in self.failed_tasks().collect::<Vec<_>>() {
-            // As a run gets a full set of attempts, a task that has used up its returns gets them all again.
-            if self.task(task).error.as_ref().is_some_and(|error| error.code == FailureCode::LimitExceeded) {
-                self.edit_task(task, |state| state.passes.returns.clear());
-            }
             if self.has_runs(task) {
                 self.edit_task(task, |state| (state.phase, state.error) = (Phase::Enabled, None));
             } else {
@@ -74,6 +71,15 @@ impl Ticket {
                 if let Some(assignee) = by_operator {
                     self.edit_task(task, |state| (state.assignee, state.is_reassigned) = (assignee, true));
                 }
+            }
+        }
+    }
+
+    /// As a run gets a full set of attempts, a task that has failed for want of returns gets them all again.
+    pub(super) fn renew_used_up_returns(&mut self) {
+        for task in self.failed_tasks().collect::<Vec<_>>() {
+            if self.task(task).error.as_ref().is_some_and(|error| error.code == FailureCode::LimitExceeded) {
+                self.edit_task(task, |state| state.passes.returns.clear());
             }
         }
     }

@@ -89,7 +89,7 @@ impl Ticket {
         }
         match self.phase(task) {
             Phase::Active if self.header().undo_ends_in.is_some() => self.end_task(task, Phase::Cancelled, now),
-            _ if self.task(task).is_earlier_pass && !self.owes_undo(task) => self.remove_task(task),
+            _ if self.task(task).is_earlier_pass && !self.owes_undo(task) => self.drop_pass(task),
             Phase::Withdrawing => {
                 let phase = if self.needs_compensation(task) { Phase::UndoDue } else { Phase::Withdrawn };
                 self.edit_task(task, |state| state.phase = phase);

@@ -82,6 +82,17 @@ impl Ticket {
         self.pass_on(task, Exit::Skipped, cx);
     }
 
+    /// Of an enabled task and the enabled ones in its `until`, that whose signal has come first, if any has come.
+    pub(super) fn first_to_be_signalled(&self, task: TaskIndex) -> TaskIndex {
+        let workflow = &self.version().workflow;
+        let rivals = workflow[task].until.iter().filter(|rival| self.index().enabled.contains(rival));
+        let signalled = [&task].into_iter().chain(rivals).filter_map(|&task| match &workflow[task].kind {
+            Kind::Signal { name, .. } => Some((self.first_early_signal(name)?, task)),
+            _ => None,
+        });
+        signalled.min().map_or(task, |(_, first)| first)
+    }
+
     fn listen(&mut self, id: RunId, name: &Name, timeout: Option<Span>, cx: &mut Context) {
         let listening = RunState::Listening { signal: name.clone(), until: timeout.map(|timeout| cx.now + timeout) };
         self.wait(id, listening, format!("for the signal {name}"), cx);

@@ -74,7 +74,7 @@ fn undo(undo: &UndoDefinition, task: &TaskDefinition, pool: &str, expression: im
     Undo {
         task: undo.task.clone().unwrap_or_else(|| format!("undo-{}", task.id)).into(),
         pool: undo.pool.as_deref().unwrap_or(pool).into(),
-        follows_choice: undo.pool.is_none() && matches!(task.pool, Some(PoolDefinition::Chosen { .. })),
+        follows_task: undo.pool.is_none(),
         input: undo.input.as_ref().map(|input| mapping(input, expression)),
         request: undo.request.clone().map(RequestTemplate),
     }

@@ -5,7 +5,7 @@ use crate::workflow::definition::{
     BranchDefinition, EmitDefinition, Percent, PoolDefinition, ReturnDefinition, TaskDefinition, Tolerance,
 };
 use crate::workflow::violation::{ViolationReport, quote};
-use crate::workflow::{Condition, Definition, Kind, Sleep, Task, TaskIndex, Workflow};
+use crate::workflow::{Condition, Definition, Kind, Sleep, Task, TaskIndex, Undo, Workflow};
 
 pub fn check(definition: &Definition, workflow: &Workflow, report: &mut ViolationReport) {
     if definition.tasks.is_empty() {
@@ -122,6 +122,12 @@ impl TaskChecker<'_> {
             if let Some(Err(fault)) = request.as_ref().map(|request| request.check(has_field)) {
                 self.refuse(field, fault);
             }
+        }
+        let is_plain = |undo: &Undo| undo.request.is_none() && undo.follows_task;
+        if self.task.request.is_some() && self.task.undo.as_ref().is_some_and(is_plain) {
+            let fault =
+                "the outside API would be sent Hooke's own call; give the `undo` a `request`, or a `pool` of engines";
+            self.refuse("undo", fault);
         }
     }
 

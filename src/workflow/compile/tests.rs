@@ -237,6 +237,7 @@ fn fields_that_cannot_work_are_refused_at_their_place() {
         ("sleep: {at: \"'soon'\"}", "sleep/at"),
         ("output_schema: {type: 1}", "output_schema"),
         ("request: 'GET /{id}'", "request"),
+        ("request: 'GET /', undo: {task: u}", "undo"),
         ("undo: {request: 'GET /{id}', input: {n: output}}", "undo/request"),
         ("input: {n: output}", "input/n"),
     ] {

@@ -82,6 +82,7 @@ impl Ticket {
     fn take_up_new_version(&mut self, cx: &mut Context) {
         self.replan(cx);
         self.follow_signal_timeouts(cx.now);
+        self.follow_earlier_passes();
         self.withdraw_all_due(cx);
         self.follow_limits(cx);
         if self.status() == Status::Failed {

@@ -51,7 +51,7 @@ impl Trial<'_> {
         let target = self.target();
         let id = &target[task].id;
         match verdict {
-            Some(true) => {}
+            Some(true) => self.check_not_outdated(task),
             Some(false) => {
                 let (code, has) = match finished {
                     true => (ViolationCode::TaskEventConflict, "has finished"),
@@ -72,6 +72,26 @@ impl Trial<'_> {
                 );
                 self.refuse(ViolationCode::TaskOrderConflict, [vec![id.clone()], earlier].concat(), message);
             }
+        }
+    }
+
+    /// A task that a migration has dropped misses the passes that begin while it is away.
+    fn check_not_outdated(&mut self, task: TaskIndex) {
+        let (target, state) = (self.target(), self.new.task(task));
+        let was_dropped = self.sources.get(&task).is_some_and(|&old| self.old.is_retired(old));
+        let ran_again = |&&earlier: &&TaskIndex| {
+            let theirs = self.new.task(earlier);
+            theirs.passes.earlier > 0
+                && (theirs.start_order > state.start_order || theirs.finished_at > state.started_at)
+        };
+        if let Some(&earlier) =
+            target[task].predecessors.iter().find(ran_again).filter(|_| was_dropped && state.started_at.is_some())
+        {
+            let (id, earlier) = (target[task].id.clone(), target[earlier].id.clone());
+            let message = format!(
+                "task {id:?} ran before the latest pass of {earlier:?}, and would not run again; give it a new id"
+            );
+            self.refuse(ViolationCode::TaskOrderConflict, vec![id, earlier], message);
         }
     }
 

@@ -51,11 +51,14 @@ impl<'a> Trial<'a> {
         let mut retired = (self.target().tasks.len() as u32..).map(TaskIndex);
         let mut new_index = BTreeMap::new();
         for (&old, state) in self.old.tasks() {
+            let counterpart = self.counterpart(old);
             if state.is_earlier_pass {
+                let renamed =
+                    counterpart.map(|new| &self.target()[new].id).filter(|&id| Some(id) != state.retired.as_ref());
+                renamed.inspect(|&id| self.new.edit_task(old, |state| state.retired = Some(id.clone())));
                 new_index.extend(retired.next().map(|new| (old, new)));
                 continue;
             }
-            let counterpart = self.counterpart(old);
             let index = match counterpart {
                 Some(new) => self.goes_on_as(old, state, new).then_some(new),
                 None => self.retires(old, state).then(|| retired.next()).flatten(),
@@ -115,6 +118,7 @@ impl<'a> Trial<'a> {
             let plain = matches!(after.kind, Kind::Engine { .. })
                 && after.bypass_if.is_none()
                 && after.pool_choice.is_none()
+                && state.pool.is_none()
                 && state.items.is_none();
             return state.phase == Phase::Active && same_kind && plain;
         }
@@ -144,7 +148,13 @@ impl<'a> Trial<'a> {
             // It had failed, and was about to be tried again.
             self.new.edit_task(old, |state| state.phase = Phase::Failed);
         }
-        state.started_at.is_some()
+        // Should it come back, its next pass must not get the idempotency keys of an earlier one.
+        let has_only_passes = state.started_at.is_none() && state.passes.earlier > 0;
+        if has_only_passes {
+            self.new.reset_task(old, Phase::Waiting);
+            self.new.edit_task(old, |state| state.retired = Some(self.old.task_id(old)));
+        }
+        state.started_at.is_some() || has_only_passes
     }
 
     /// The outputs in a task's default input are copied, since its predecessors will be other ones.
@@ -181,7 +191,9 @@ impl<'a> Trial<'a> {
         let new_undo = after.and_then(|task| task.undo.as_ref());
         let undo_from = self.old.defining_version(Step { task: old, undo: true }).and_then(|(version, step)| {
             let undo = version.workflow[step.task].undo.as_ref()?;
-            let stands = new_undo.is_none_or(|new_undo| state.exit.is_some() && new_undo != undo);
+            // One that has failed gives way, since the migration may be what mends it.
+            let has_failed = state.phase == Phase::Undoing && state.error.is_some();
+            let stands = new_undo.is_none_or(|new_undo| state.exit.is_some() && new_undo != undo && !has_failed);
             stands.then_some((version.id, step.task))
         });
         if undo_from.is_some() {
@@ -193,6 +205,11 @@ impl<'a> Trial<'a> {
         if after.is_some_and(|task| task.pool_choice.is_some()) && state.pool.is_none() {
             let pool = self.old.pool_of(Step::forward(old)).cloned();
             self.new.edit_task(old, |state| state.pool = pool);
+        }
+        // One that has chosen stays where it may have had an effect, and otherwise goes to the target's only pool.
+        let has_effect = self.old.runs_of(Step::forward(old)).any(|(_, run)| run.may_have_effect());
+        if after.is_some_and(|task| task.pool_choice.is_none()) && state.pool.is_some() && !has_effect {
+            self.new.edit_task(old, |state| state.pool = None);
         }
         let retired = counterpart.is_none().then(|| self.old.task_id(old));
         if (undo_from, &retired) != (state.undo_from, &state.retired) {
