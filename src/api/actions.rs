@@ -48,8 +48,8 @@ impl Api {
         Ok(self.runtime.act(id, action, Actor::new(by.name().clone(), reason)?, false).await?)
     }
 
-    pub async fn retry_workflow(&self, by: &Admin, workflow: &str) -> Result<RetryReport> {
-        let report = self.runtime.retry_workflow(workflow, by.name().clone().into()).await?;
+    pub async fn retry_workflow(&self, by: &Admin, workflow: &str, reason: Option<String>) -> Result<RetryReport> {
+        let report = self.runtime.retry_workflow(workflow, Actor::new(by.name().clone(), reason)?).await?;
         tracing::info!(by = %by.name(), workflow, report.retried, report.refused, "retried a workflow's tickets");
         Ok(report)
     }
@@ -140,7 +140,14 @@ pub async fn rewind_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, b
 ///
 /// For use after an outage. If it is interrupted, repeat it.
 #[utoipa::path(post, path = "/v1/workflows/{name}/retry", tag = "workflows", security(("key" = ["admin"])),
-    params(WorkflowPath), responses((status = 200, description = "How many were retried.", body = RetryReport)))]
-pub async fn retry_workflow(api: Api, by: Admin, Path(path): Path<WorkflowPath>) -> Result<Json<RetryReport>> {
-    api.retry_workflow(&by, &path.name).await.map(Json)
+    params(WorkflowPath), request_body(content = Option<Reason>, example = json!({"reason": "the supplier is back"})),
+    responses((status = 200, description = "How many were retried.", body = RetryReport)))]
+pub async fn retry_workflow(
+    api: Api,
+    by: Admin,
+    Path(path): Path<WorkflowPath>,
+    body: Body,
+) -> Result<Json<RetryReport>> {
+    let Reason { reason } = api.bodies.optional(body, Limit::SETTINGS).await?;
+    api.retry_workflow(&by, &path.name, reason).await.map(Json)
 }

@@ -72,6 +72,7 @@ pub fn router(api: Api, secret: &[u8]) -> Router {
         .route("/console/pools/{name}/team", get(team::show).post(team::act))
         .route("/console/tickets", get(tickets::list))
         .route("/console/tickets/{id}", get(ticket::show).post(ticket::act))
+        .route("/console/tickets/{id}/tasks/{task}", get(ticket::task::show).post(ticket::task::act))
         .route("/console/workflows", get(workflow::list))
         .route("/console/workflows/{name}", get(workflow::show).post(workflow::act))
         .route("/console/calendars", get(calendars::list).post(calendars::add))

@@ -1,32 +1,34 @@
-//! What can be done to a ticket. The ticket itself says which actions its state allows.
+//! What the forms on a ticket's page do.
 //!
 //! Each form carries what its page showed, and is refused once that no longer holds.
 
-use indexmap::IndexSet;
+use jiff::civil::DateTime;
 use maud::{Markup, Render, html};
 use serde::{Deserialize, Serialize};
 
 use super::answer::questions;
 use crate::api::{Api, Client, Code, Problem, Result, TicketMigration};
+use crate::calendar::Zone;
 use crate::console::form::Typed;
 use crate::console::idempotency::{self, fingerprint};
 use crate::console::migration;
-use crate::console::parts::{dialog, field, hidden};
+use crate::console::parts::hidden;
 use crate::console::session::Session;
-use crate::store::Role;
-use crate::ticket::{Action, TaskStatus, TaskView, Ticket, TicketView};
-use crate::value::{Json, Name, TicketId, limits};
+use crate::ticket::{Action, Patch, TaskStatus, TaskView, Ticket, TicketView};
+use crate::value::{Json, Name, TicketId, Time, When};
 use crate::workflow::{Kind, TaskIndex};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum TicketButton {
+pub(super) enum TicketButton {
     Retry,
     Pause,
     Resume,
     Cancel,
     Undo,
     Rewind,
+    Deadline,
+    Erase,
     Signal,
     DryRun,
     Migrate,
@@ -34,7 +36,7 @@ enum TicketButton {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TicketForm {
-    action: TicketButton,
+    pub(super) action: TicketButton,
     /// The ticket's revision on the page. It tells a second click from the same request made on a later page.
     #[serde(default = "idempotency::nonce")]
     revision: u64,
@@ -43,16 +45,23 @@ pub struct TicketForm {
     #[serde(default)]
     stop_clock: bool,
     #[serde(default)]
-    signal: String,
+    pub(super) signal: String,
     #[serde(default)]
-    body: String,
+    pub(super) body: String,
     #[serde(default)]
-    version: String,
+    pub(super) version: String,
     #[serde(default)]
-    rename: String,
+    pub(super) rename: String,
+    /// The new deadline: from now, at a local time, or none.
+    #[serde(default)]
+    pub(super) within: String,
+    #[serde(default)]
+    pub(super) at: String,
+    #[serde(default)]
+    no_deadline: bool,
     /// The task to rewind to, or the one that a signal answers through its form.
-    task: Option<Name>,
-    reason: Option<String>,
+    pub(super) task: Option<Name>,
+    pub(super) reason: Option<String>,
     #[serde(skip_deserializing)]
     typed: Typed,
 }
@@ -63,7 +72,7 @@ impl TicketForm {
     }
 
     /// The task whose form this is.
-    fn answers(&self) -> Option<&Name> {
+    pub(super) fn answers(&self) -> Option<&Name> {
         self.task.as_ref().filter(|_| self.action == TicketButton::Signal)
     }
 
@@ -77,6 +86,10 @@ impl TicketForm {
         }
     }
 
+    pub fn erases(&self) -> bool {
+        self.action == TicketButton::Erase
+    }
+
     pub fn is_dry_run(&self) -> bool {
         self.action == TicketButton::DryRun
     }
@@ -86,14 +99,22 @@ impl TicketForm {
         Ok(format!("The ticket can move to version {version}. Nothing was changed."))
     }
 
-    pub async fn submit(self, Session { api, viewer, zone, .. }: Session, by: Client, id: TicketId) -> Result<()> {
+    pub async fn submit(
+        self,
+        Session { api, viewer, zone, principal, .. }: Session,
+        by: Client,
+        id: TicketId,
+    ) -> Result<()> {
         let found = api.ticket(&viewer, id, None).await;
         let is_quarantined = match &found {
             Ok(live) => live.live_status.quarantined.is_some(),
             Err(problem) => problem.code() == Code::Quarantined,
         };
         if is_quarantined && self.action == TicketButton::Retry {
-            return api.act(&by, id, Action::Retry, None).await.map(drop);
+            return api.act(&by, id, Action::Retry, self.reason).await.map(drop);
+        }
+        if is_quarantined && self.erases() {
+            return api.erase_ticket(&principal.allowed()?, id, self.reason).await;
         }
         let live = found?;
         let ticket = &live.ticket;
@@ -109,6 +130,10 @@ impl TicketForm {
             TicketButton::Cancel => Action::Cancel,
             TicketButton::Undo => Action::Undo,
             TicketButton::Rewind => Action::Rewind { task: self.task.clone().unwrap_or_default() },
+            TicketButton::Deadline => {
+                Action::Patch(Patch { deadline: Some(self.deadline(&zone)?), ..Patch::default() })
+            }
+            TicketButton::Erase => return api.erase_ticket(&principal.allowed()?, id, self.reason).await,
             TicketButton::Signal => Action::Signal {
                 task: self.answers().cloned(),
                 name: self.signal.as_str().into(),
@@ -128,6 +153,18 @@ impl TicketForm {
         api.act(&by, id, action, self.reason).await.map(drop)
     }
 
+    fn deadline(&self, zone: &Zone) -> Result<Option<When>> {
+        match (self.within.trim(), self.at.trim(), self.no_deadline) {
+            ("", "", true) => Ok(None),
+            (within, "", false) if !within.is_empty() => within.parse().map(Some),
+            ("", at, false) if !at.is_empty() => (at.parse::<DateTime>().and_then(|at| at.in_tz(&zone.to_string())))
+                .map(|at| Some(When::At(Time::from_micros(at.timestamp().as_microsecond().max(0)))))
+                .map_err(|_| format!("{at:?} is not a date with a time")),
+            _ => Err("give one of the three: a duration, a time, or no deadline".into()),
+        }
+        .map_err(|why| Problem::invalid("deadline", why))
+    }
+
     fn migration(&self) -> Result<TicketMigration> {
         let version = migration::version_number("version", &self.version)?;
         Ok(TicketMigration { version, rename: Some(migration::renames(&self.rename)?), reason: self.reason.clone() })
@@ -144,19 +181,19 @@ impl TicketForm {
     }
 }
 
-fn has_changed() -> Problem {
+pub(super) fn has_changed() -> Problem {
     let why = "the ticket has changed since the page showed it, so this was not done. Here is how it stands now";
     Problem::new(Code::WrongState, why)
 }
 
 /// What every action but a signal depends on. The progress of a running ticket is no part of it.
-fn state(ticket: &Ticket) -> String {
+pub(super) fn state(ticket: &Ticket) -> String {
     let header = ticket.header();
     fingerprint(&(header.status, header.version, header.finished_at, header.timers_stopped_at))
 }
 
 /// Which of its waits for a signal are over, and so which the next signal would answer.
-fn signal_state(ticket: &Ticket, view: &TicketView) -> String {
+pub(super) fn signal_state(ticket: &Ticket, view: &TicketView) -> String {
     let is_over =
         |task: &TaskView| !matches!(task.status, TaskStatus::Waiting | TaskStatus::Ready | TaskStatus::Running);
     let items_over = |task: &TaskView| task.items.map_or(0, |items| items.succeeded + items.failed);
@@ -170,133 +207,6 @@ fn signal_tasks<'a>(ticket: &'a Ticket, view: &'a TicketView) -> impl Iterator<I
     tasks.filter(|((_, task), _)| matches!(task.kind, Kind::Signal { .. })).map(|((index, _), state)| (index, state))
 }
 
-/// `sent` is a form that changed nothing. What was typed into it is kept.
-pub fn buttons(
-    session: &Session,
-    ticket: &Ticket,
-    view: &TicketView,
-    newest: u32,
-    sent: Option<&TicketForm>,
-) -> Markup {
-    if let Some(note) = read_only(session) {
-        return note;
-    }
-    let typed = |field: fn(&TicketForm) -> &str| sent.map_or("", field);
-    let offered_on = |state: String| state_fields(ticket.revision(), &state);
-    let shown = offered_on(state(ticket));
-    let reason = |action: TicketButton| {
-        let typed = sent.filter(|form| form.action == action || form.is_dry_run() && action == TicketButton::Migrate);
-        let typed = typed.and_then(|form| form.reason.as_ref());
-        field(
-            "Reason, for the history (optional)",
-            html! { input name="reason" value=[typed] maxlength=(limits::REASON_BYTES); },
-        )
-    };
-    let confirmed = |button: TicketButton, name: &str, consequence: &str| {
-        let action = &name.to_lowercase();
-        let fields = html! { (shown) p { (consequence) } (reason(button)) button.danger name="action" value=(action) { (name) " the ticket" } };
-        dialog(action, name, &format!("{name} this ticket?"), fields)
-    };
-    let questions: Vec<_> = questions(ticket, view, &session.zone).collect();
-    let mut signals = signals(ticket);
-    signals.retain(|&name| questions.iter().all(|question| question.signal != name));
-    let signal_shown = offered_on(signal_state(ticket, view));
-    html! {
-        div #actions.buttons {
-            @if view.summary.quarantined.is_some() || ticket.may_retry(session.now).is_ok() { (submit_button(&shown, "retry", "Retry")) }
-            @if ticket.may_resume().is_ok() { (submit_button(&shown, "resume", "Resume")) }
-            @for question in &questions {
-                @if ticket.may_signal().is_ok() && sent.and_then(TicketForm::answers) != Some(&question.task.id) {
-                    (question.dialog(&signal_shown))
-                }
-            }
-            @if ticket.may_signal().is_ok() && !signals.is_empty() {
-                (signal(&signal_shown, &signals, typed(|form| &form.signal), typed(|form| &form.body)))
-            }
-            @if ticket.may_pause().is_ok() { (pause(&shown, reason(TicketButton::Pause))) }
-            @if ticket.may_stop_clock_in_pause() {
-                form #stop-clock method="post" {
-                    (shown) (hidden("stop_clock", "true")) button name="action" value="pause" { "Stop the clock" }
-                }
-            }
-            (rewind(ticket, &shown, reason(TicketButton::Rewind), sent.and_then(|form| form.task.as_ref())))
-            @if ticket.may_migrate().is_ok() && newest > 1 {
-                @let fields = migration::fields(typed(|form| &form.version), newest, typed(|form| &form.rename));
-                (dialog("migrate", "Migrate", "Move to another version", html! { (shown) (reason(TicketButton::Migrate)) (fields) }))
-            }
-            @if ticket.may_undo().is_ok() {
-                (confirmed(TicketButton::Undo, "Undo", "What it has done is compensated, in reverse order. It cannot run again."))
-            }
-            @if ticket.may_cancel().is_ok() {
-                (confirmed(TicketButton::Cancel, "Cancel", "Nothing more goes out, and what it has done is compensated. It cannot run again."))
-            }
-        }
-    }
-}
-
-/// All that can be done to a ticket that cannot be read.
-pub fn retry_button(session: &Session) -> Markup {
-    let shown = state_fields(idempotency::nonce(), "unreadable");
-    read_only(session).unwrap_or_else(|| html! { div #actions.buttons { (submit_button(&shown, "retry", "Retry")) } })
-}
-
-fn read_only(session: &Session) -> Option<Markup> {
-    (session.principal.role < Role::Client).then(|| html! { p #actions.faint { "This key can only read." } })
-}
-
-fn state_fields(revision: impl Render, state: &str) -> Markup {
+pub(super) fn state_fields(revision: impl Render, state: &str) -> Markup {
     html! { (hidden("revision", revision)) (hidden("shown", state)) }
-}
-
-fn submit_button(shown: &Markup, action: &str, name: &str) -> Markup {
-    html! { form id=(action) method="post" { (shown) button.primary name="action" value=(action) { (name) } } }
-}
-
-/// The signals that its version knows, with those that it waits for first.
-fn signals(ticket: &Ticket) -> IndexSet<&Name> {
-    let known = ticket.version().workflow.tasks.iter().filter_map(|task| match &task.kind {
-        Kind::Signal { name, .. } => Some(name),
-        _ => None,
-    });
-    ticket.awaiting().chain(known).collect()
-}
-
-fn signal(shown: &Markup, signals: &IndexSet<&Name>, chosen: &str, body: &str) -> Markup {
-    let fields = html! {
-        (shown)
-        (field("Signal", html! {
-            select name="signal" { @for &name in signals { option selected[**name == *chosen] { (name) } } }
-        }))
-        (field("Body, as JSON. Left empty, it is null", html! { textarea name="body" rows="4" placeholder="null" { (body) } }))
-        button.primary name="action" value="signal" { "Send the signal" }
-    };
-    dialog("signal", "Signal", "Send a signal", fields)
-}
-
-/// Nothing, if no task can be gone back to.
-fn rewind(ticket: &Ticket, shown: &Markup, reason: Markup, chosen: Option<&Name>) -> Markup {
-    let workflow = &ticket.version().workflow;
-    let reached: Vec<_> =
-        workflow.order.iter().map(|&task| &workflow[task].id).filter(|id| ticket.may_rewind(id).is_ok()).collect();
-    let fields = html! {
-        (shown)
-        p { "The task and all that follows it run again, as a new pass. What is under way there is withdrawn." }
-        (field("From the task", html! {
-            select name="task" { @for &id in &reached { option selected[Some(id) == chosen] { (id) } } }
-        }))
-        (reason)
-        button.primary name="action" value="rewind" { "Rewind the ticket" }
-    };
-    html! { @if !reached.is_empty() { (dialog("rewind", "Rewind", "Go back to a task", fields)) } }
-}
-
-fn pause(shown: &Markup, reason: Markup) -> Markup {
-    let fields = html! {
-        (shown)
-        p { "Nothing more goes out. Open attempts finish, and their results are kept." }
-        label { input type="checkbox" name="stop_clock" value="true"; " Stop its clock, so that the deadline moves too" }
-        (reason)
-        button.primary name="action" value="pause" { "Pause the ticket" }
-    };
-    dialog("pause", "Pause", "Pause this ticket?", fields)
 }

@@ -2,8 +2,10 @@
 
 mod actions;
 mod answer;
+mod buttons;
 mod figures;
 mod history;
+pub mod task;
 mod timeline;
 mod why;
 
@@ -13,6 +15,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use self::actions::TicketForm;
+pub use self::buttons::reason_field;
 pub use self::why::why;
 use super::form::Typed;
 use super::layout::{PageError, PageResult};
@@ -53,13 +56,14 @@ pub async fn act(session: Session, id: Result<Path<TicketId>>, body: Body) -> Pa
     let client: Client = session.principal.allowed()?;
     let (form, typed): (TicketForm, _) = Typed::receive(&session.api, body).await?;
     let form = form.with(typed);
+    let next = if form.erases() { "/console/tickets".into() } else { format!("/console/tickets/{id}") };
     let result = if form.is_dry_run() {
         form.dry_run(&session.api, &client, id).await
     } else {
         let fingerprint = idempotency::fingerprint(&(id, client.name(), &form));
         let submit = form.clone().submit(session.clone(), client, id);
         match session.console.ticket_forms.once(&fingerprint, submit).await {
-            Ok(()) => return Ok(Redirect::to(&format!("/console/tickets/{id}")).into_response()),
+            Ok(()) => return Ok(Redirect::to(&next).into_response()),
             Err(problem) => Err(problem),
         }
     };
@@ -79,7 +83,7 @@ async fn page(session: Session, id: TicketId, query: TicketQuery, feedback: Opti
 /// The page of a quarantined ticket of which nothing is known but the cause.
 fn unreadable(session: &Session, id: TicketId, cause: &Problem, was_sent: bool) -> Response {
     let content = html! {
-        header #heading.heading { div { (heading(id, parts::quarantined())) } (actions::retry_button(session)) }
+        header #heading.heading { div { (heading(id, parts::quarantined())) } (buttons::quarantine_buttons(session)) }
         @if was_sent { p #notice.notice.bad role="alert" { "The ticket still cannot be read." } }
         p #why.notice.bad { (text::sentence(cause.detail())) }
         p.faint { "Mend what is stored, and then retry the ticket." }
@@ -98,7 +102,7 @@ async fn whole_page(session: Session, id: TicketId, query: TicketQuery, feedback
         let content = html! {
             header #heading.heading {
                 (title(&view.summary))
-                (actions::buttons(&session, &live.ticket, &view, newest, feedback.as_ref().map(|sent| &sent.form)))
+                (buttons::buttons(&session, &live.ticket, &view, newest, feedback.as_ref().map(|sent| &sent.form)))
             }
             @match feedback.as_ref().map(|sent| &sent.result) {
                 Some(Ok(result)) => p #notice.notice.good role="status" { (result) },
@@ -107,6 +111,7 @@ async fn whole_page(session: Session, id: TicketId, query: TicketQuery, feedback
             }
             @if let Some(sent) = &feedback { (sent.form.refused_answer(&session, &live.ticket, &view)) }
             @for pool in pools.iter().filter(|pool| pool.down) { (outage::notice(pool, session.now)) }
+            (task::links(&session, &live.ticket, &view))
             (body(&live, &view, &history, &query, &session.zone))
         };
         // A refresh would wipe the feedback away.

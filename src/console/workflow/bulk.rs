@@ -1,4 +1,4 @@
-//! Migrating and retrying all of a workflow's tickets.
+//! Migrating and retrying all of a workflow's tickets, and deleting it.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::{Admin, Api, Principal, Result, WorkflowMigration, WorkflowVersion};
 use crate::console::parts::{self, Tone, dialog, field, hidden};
-use crate::console::{idempotency, migration, text};
+use crate::console::{idempotency, migration, text, ticket};
 use crate::runtime::BulkRefusal;
 use crate::store::Role;
 
@@ -17,6 +17,7 @@ enum BulkButton {
     Retry,
     DryRun,
     Migrate,
+    Delete,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,6 +31,7 @@ pub struct BulkForm {
     version: String,
     #[serde(default)]
     rename: String,
+    reason: Option<String>,
 }
 
 /// How many tickets a form has changed. It travels in the address of the page that shows it.
@@ -53,9 +55,17 @@ impl BulkForm {
         self.action == BulkButton::DryRun
     }
 
+    pub fn deletes(&self) -> bool {
+        self.action == BulkButton::Delete
+    }
+
     pub async fn submit(self, api: Api, by: Admin, workflow: String) -> Result<BulkReport> {
+        if self.deletes() {
+            api.delete_workflow(&by, &workflow).await?;
+            return Ok(BulkReport { counts: Counts::default(), refusals: Arc::default() });
+        }
         if self.action == BulkButton::Retry {
-            let report = api.retry_workflow(&by, &workflow).await?;
+            let report = api.retry_workflow(&by, &workflow, self.reason).await?;
             let counts = Counts { done: Some(report.retried), refused: report.refused, to: None };
             return Ok(BulkReport { counts, refusals: Arc::default() });
         }
@@ -64,7 +74,7 @@ impl BulkForm {
             version,
             from: self.from,
             rename: Some(migration::renames(&self.rename)?),
-            reason: None,
+            reason: self.reason.clone(),
         };
         let report = api.migrate_workflow(&by, &workflow, to, self.is_dry_run()).await?;
         let counts = Counts { done: Some(report.migrated), refused: report.refused, to: Some(version) };
@@ -117,21 +127,30 @@ pub fn buttons(principal: &Principal, shown: &WorkflowVersion, sent: Option<&Bul
     let number = shown.version.to_string();
     let (from, version, rename) = sent.map_or((None, &*number, ""), |form| (form.from, &form.version, &form.rename));
     let nonce = hidden("nonce", idempotency::nonce());
+    let reason = ticket::reason_field(sent.and_then(|form| form.reason.as_ref()));
     let migrate = html! {
         (nonce)
         p { "Each running or paused ticket moves if that is safe, and otherwise stays as it is." }
         (field("From version", html! { input type="number" name="from" min="1" max=(newest) value=[from] placeholder="any"; }))
+        (reason)
         (migration::fields(version, newest, rename))
     };
     let retry = html! {
         (nonce)
         p { "Every failed ticket of this workflow resumes, and runs only its failed tasks again." }
+        (reason)
         button.primary name="action" value="retry" { "Retry them" }
+    };
+    let delete = html! {
+        (nonce)
+        p { "All of its versions go for good. That is refused while a ticket, a schedule or another workflow needs it." }
+        button.danger name="action" value="delete" { "Delete the workflow" }
     };
     html! {
         div #actions.buttons {
             @if newest > 1 { (dialog("migrate", "Migrate tickets", "Move tickets to another version", migrate)) }
             (dialog("retry", "Retry failed tickets", "Retry all failed tickets?", retry))
+            (dialog("delete", "Delete", "Delete this workflow?", delete))
         }
     }
 }

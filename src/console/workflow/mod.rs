@@ -87,6 +87,7 @@ pub async fn act(
     let forms = &session.console.bulk_forms;
     let report = if form.is_dry_run() { submit.await } else { forms.once(&fingerprint, submit).await };
     match report {
+        Ok(_) if form.deletes() => Ok(Redirect::to("/console/workflows").into_response()),
         Ok(BulkReport { counts, .. }) if !form.is_dry_run() => {
             let chosen = [("version", query.version), ("from", query.from)].map(|(name, n)| (name, n.map(u64::from)));
             let numbers = chosen.into_iter().chain(counts.query());

@@ -2,6 +2,7 @@
 
 mod business_time;
 mod forms;
+mod operators;
 mod outages;
 mod shapes;
 mod work;
