@@ -5,11 +5,11 @@ use maud::{Markup, html};
 use crate::calendar::Zone;
 use crate::console::parts::{self, Tone, tile};
 use crate::console::text;
-use crate::ticket::{ClockView, Delay, Summary};
+use crate::ticket::{ClockView, Delay, Status, Summary};
 use crate::value::{Span, Time};
 
 pub fn tiles(ticket: &Summary, now: Time, zone: &Zone) -> Markup {
-    let stands = ticket.clock.stopped && ticket.finished_at.is_none();
+    let stands = ticket.clock.stopped && matches!(ticket.status, Status::Running | Status::Paused);
     let moment = |name, time: Time| tile(name, Tone::Idle, text::relative(time, now), text::local(time, zone));
     let (tone, label) = parts::deadline_status(ticket);
     // Otherwise it has no deadline, or whether it keeps it is settled.
@@ -19,6 +19,10 @@ pub fn tiles(ticket: &Summary, now: Time, zone: &Zone) -> Markup {
             (moment(if ticket.opened_at == ticket.created_at { "Created" } else { "Opened" }, ticket.opened_at.0))
             @match (ticket.finished_at, ticket.forecast.finish_at) {
                 (Some(finish), _) => (moment("Finished", finish.0)),
+                (None, Some(finish)) if stands => {
+                    @let needs = Some(finish.0 - now).filter(|needs| needs.millis() > 0).map_or("at once".into(), text::span);
+                    (tile("Forecast finish", Tone::Idle, needs, "after its clock starts again"))
+                }
                 (None, Some(finish)) => (moment("Forecast finish", finish.0)),
                 (None, None) => (tile("Forecast finish", Tone::Idle, "unknown", "until its pool has an engine")),
             }
@@ -31,7 +35,7 @@ pub fn tiles(ticket: &Summary, now: Time, zone: &Zone) -> Markup {
                 (tile("Chance on time", tone, format!("{:.0}%", 100.0 * ticket.forecast.chance), longest_wait(ticket)))
             }
         }
-        @if ticket.deadline.is_some() || ticket.clock.stopped && ticket.finished_at.is_none() { (clock(ticket)) }
+        @if ticket.deadline.is_some() || stands { (clock(ticket)) }
     }
 }
 

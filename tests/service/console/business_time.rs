@@ -26,6 +26,7 @@ async fn a_ticket_shows_its_clock_in_the_readers_zone_and_whether_it_stands() {
     browser.sees("#clock", "30 h left").await;
     service.post(&format!("/v1/tickets/{id}/signals/answered"), json!({})).await.expect(200);
     browser.sees("#clock", "stopped").await;
+    browser.sees("#figures", "after its clock starts again").await;
     browser.click("#clock a").await;
     browser.sees("#week", "09:00-17:00").await;
     assert_eq!(browser.errors().await, json!([]));
