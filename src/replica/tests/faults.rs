@@ -183,7 +183,7 @@ impl Simulation {
     }
 
     fn assert_safe(&mut self, known_calls: usize) {
-        let World { store, sent, answers, open, processes, .. } = &mut *self.cluster.world();
+        let World { store, sent, answers, open, processes, workers, .. } = &mut *self.cluster.world();
         for touched in answers.drain(..).flatten().flatten() {
             assert!(
                 store.tickets[&touched.id].revision >= touched.ticket.map_or(0, |ticket| ticket.revision()),
@@ -209,7 +209,7 @@ impl Simulation {
             let busy = calls.filter(|(_, call)| *call.engine == *pool && holds_slot(call));
             assert!(busy.count() <= SLOTS as usize, "more calls than slots on {pool}");
         }
-        workers::assert_within_their_rights(store, &self.victims);
+        workers::assert_within_their_rights(store, workers, &self.victims);
         let mut limited = BTreeMap::new();
         // An attempt that was taken from its holder stays on record for its slot, beside the run's next one.
         let was_taken = |entry: &HistoryEntry| entry.kind == HistoryKind::Released && entry.by == "tester";

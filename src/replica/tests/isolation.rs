@@ -158,3 +158,19 @@ fn a_blob_is_read_once_however_many_expressions_and_items_need_it() {
     let world = cluster.world();
     assert_eq!((world.open.len(), world.blobs_read), (2, 1));
 }
+
+#[test]
+fn a_step_that_reads_blobs_in_turn_ends_although_the_cache_holds_none() {
+    let rework = "{name: rework, tasks: [{id: a, undo: {task: u}},
+        {id: b, after: [a], emits: [{back_to: a, when: 'size(outputs.b) > 0', at_most: 1}]}]}";
+    let definition = Definition::parse(rework.as_bytes(), Format::Yaml).unwrap();
+    let mut cluster = Cluster::new(&[definition], 1, ReplicaSettings { cache_bytes: 5_000, ..ROOMY });
+    cluster.create(0, "rework", Json::null(), None);
+    for _ in ["a", "b"] {
+        cluster.quiesce();
+        let (sender, call) = cluster.world().open.remove(0);
+        cluster.submit(sender, Command::Reply(call.job.attempt_id, Reply::Succeeded(Json::of(&"x".repeat(20_000)))));
+    }
+    cluster.quiesce();
+    assert_eq!(cluster.world().open[0].1.job.pass, 2);
+}

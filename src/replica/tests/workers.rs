@@ -105,15 +105,16 @@ pub fn open_attempts(store: &Store) -> impl Iterator<Item = (TicketId, &Work, &O
     })
 }
 
-/// No engine has a manual task, and no worker more than its slots.
-pub fn assert_within_their_rights(store: &Store, excused: &BTreeSet<TicketId>) {
+/// No engine has a manual task, and no worker more than its slots. An attempt that it has reported is not counted:
+/// the slot may be filled again by a commit that leaves the report out, to be repeated.
+pub fn assert_within_their_rights(store: &Store, workers: &Workers, excused: &BTreeSet<TicketId>) {
     let mut held = BTreeMap::new();
-    for (_, work, open) in open_attempts(store).filter(|(ticket, ..)| !excused.contains(ticket)) {
-        if open.claimed {
+    for (ticket, work, open) in open_attempts(store).filter(|(ticket, ..)| !excused.contains(ticket)) {
+        if !open.claimed {
+            assert!(!work.step.is_manual(&store.versions[&work.version].workflow), "an engine has {work:?}");
+        } else if workers.held.contains(&AttemptId { ticket, serial: open.serial }) {
             let count = held.entry((&work.pool, &open.engine)).and_modify(|count| *count += 1).or_insert(1);
             assert!(*count <= SLOTS, "{} holds more than its slots", open.engine);
-        } else {
-            assert!(!work.step.is_manual(&store.versions[&work.version].workflow), "an engine has {work:?}");
         }
     }
 }

@@ -61,6 +61,8 @@ pub struct Ticket {
     pub(super) interrupted: bool,
     /// What an interrupted transition needs in memory. The round takes this list, and reads them.
     pub(super) required_blobs: BTreeSet<Blob>,
+    /// Those that the same transition found in memory.
+    pub(super) used_blobs: BTreeSet<Blob>,
 }
 
 #[derive(Clone, Debug)]
@@ -83,6 +85,7 @@ impl Ticket {
             journal_bytes: 0,
             interrupted: false,
             required_blobs: BTreeSet::new(),
+            used_blobs: BTreeSet::new(),
             serial: 0,
             tasks: BTreeMap::new(),
             runs: BTreeMap::new(),

@@ -69,14 +69,21 @@ impl Ticket {
 
     /// The blobs that the last transition was interrupted for. All of them have to be in memory together.
     pub fn take_required_blobs(&mut self) -> BTreeSet<Blob> {
-        std::mem::take(&mut self.required_blobs)
+        let (mut required, used) = (std::mem::take(&mut self.required_blobs), std::mem::take(&mut self.used_blobs));
+        // Having got nowhere, it will start over. A full cache could else drop each blob to make room for the next.
+        if !required.is_empty() && !self.has_changed() {
+            required.extend(used);
+        }
+        required
     }
 
     /// Whether all of the payloads are in memory. If not, they are noted as required.
     pub(in crate::ticket) fn require(&mut self, payloads: impl IntoIterator<Item = PayloadKey>) -> bool {
         let blobs: BTreeSet<_> = payloads.into_iter().filter_map(|payload| self.payloads.blob(payload)).collect();
         let are_loaded = blobs.iter().all(|&blob| self.payloads.is_loaded(blob));
-        if !are_loaded {
+        if are_loaded {
+            self.used_blobs.extend(blobs);
+        } else {
             self.required_blobs = blobs;
         }
         are_loaded

@@ -31,7 +31,7 @@ impl Ticket {
         self.delta.dispatches.last().map_or(0, |dispatch| dispatch.job.input.bytes())
     }
 
-    fn has_changed(&self) -> bool {
+    pub(super) fn has_changed(&self) -> bool {
         self.delta.row_changed || !self.delta.keys.is_empty() || !self.delta.history.is_empty()
     }
 
