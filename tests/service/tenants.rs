@@ -50,6 +50,11 @@ fn console_paths(folder: &Path, paths: &mut BTreeSet<String>) {
     }
 }
 
+/// A page tells how long ago things were.
+fn without_times(page: &str) -> String {
+    page.split("<time").map(|piece| piece.split_once("</time>").map_or(piece, |(_, rest)| rest)).collect()
+}
+
 /// What every operation and page answers to a key that asks about this ticket.
 async fn survey(service: &Service, key: &str, workflow: &str, id: &str) -> BTreeMap<String, String> {
     let (api, document) = (Api::new(&service.url, key), service.get("/openapi.json").await.expect(200));
@@ -88,8 +93,11 @@ async fn survey(service: &Service, key: &str, workflow: &str, id: &str) -> BTree
                 false => api.request(verb, &target).header(header::CONTENT_TYPE, "application/json"),
             };
             let response = request.body(fill_in(&body)).send().await.unwrap();
-            let answer = format!("{} {}", response.status(), response.text().await.unwrap());
-            answers.insert(format!("{method} {path}{query} {body}"), answer.replace(id, "{id}"));
+            let (status, answer) = (response.status(), response.text().await.unwrap().replace(id, "{id}"));
+            answers.insert(format!("{method} {path}{query} {body}"), format!("{status} {}", without_times(&answer)));
+            if query.is_empty() && [401, 403, 405].contains(&status.as_u16()) {
+                break;
+            }
         }
     }
     answers

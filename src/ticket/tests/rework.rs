@@ -70,7 +70,8 @@ fn what_is_under_way_is_withdrawn_and_undone_and_its_late_answer_does_not_count(
     );
     case.succeed("a check a check");
     case.answer("book", Reply::Succeeded(json("1")));
-    assert_eq!((case.task("book").status, case.task("book").pass), (TaskStatus::Running, 2));
+    assert_eq!((case.task("book").status, case.task("book").pass), (TaskStatus::Waiting, 2));
+    case.succeed("unbook");
     case.answer("book", Reply::Succeeded(json("2")));
     case.run_out();
     assert_eq!(case.inputs("unbook"), [r#"{"input":{"data":{},"outputs":{"a":"a"}},"output":1}"#]);
