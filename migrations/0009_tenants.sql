@@ -13,3 +13,12 @@ ALTER TABLE api_keys
 
 ALTER TABLE subscriptions ADD COLUMN tenant text;
 ALTER TABLE schedules ADD COLUMN tenant text;
+
+-- Replicas remember who holds a key for as long as this stays the same.
+ALTER TABLE installation ADD COLUMN key_revision bigint NOT NULL DEFAULT 0;
+CREATE FUNCTION revise_keys() RETURNS trigger LANGUAGE plpgsql SET search_path = hooke AS $$
+BEGIN
+    UPDATE installation SET key_revision = key_revision + 1;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER revise BEFORE UPDATE OR DELETE OR TRUNCATE ON api_keys EXECUTE FUNCTION revise_keys();

@@ -12,11 +12,12 @@ mod restate;
 mod scale;
 mod service;
 mod simulator;
+mod tenants;
 mod workers;
 
 use anyhow::{Result, bail};
 
-const QUICK: [&str; 18] = [
+const QUICK: [&str; 19] = [
     "chain",
     "restate",
     "interfaces",
@@ -28,6 +29,7 @@ const QUICK: [&str; 18] = [
     "loops",
     "limits",
     "claims",
+    "tenants",
     "timers",
     "migrate",
     "calendars",
@@ -63,6 +65,7 @@ async fn main() -> Result<()> {
             "loops" => processes::loops().await,
             "limits" => processes::limits().await,
             "claims" => workers::claims().await,
+            "tenants" => tenants::tenants().await,
             "timers" => scale::timers().await,
             "migrate" => scale::migrate().await,
             "calendars" => business_time::calendars().await,

@@ -118,7 +118,12 @@ impl Service {
 
     /// Creates a ticket and waits for it to complete.
     pub async fn run(&self, request: Value) -> Result<()> {
-        let ticket = self.post("/v1/tickets?wait=5m", &request).await?;
+        self.run_with(KEY, request).await
+    }
+
+    pub async fn run_with(&self, key: &str, request: Value) -> Result<()> {
+        let create = self.client.post(format!("{}/v1/tickets?wait=5m", self.url)).bearer_auth(key);
+        let ticket = fetch(create.body(request.to_string())).await?;
         ensure!(ticket.contains(r#""status":"completed""#), "not completed: {ticket:.500}");
         Ok(())
     }

@@ -1,8 +1,8 @@
 //! Makes API keys, and finds out who holds one.
 //!
-//! The table of keys is the truth; a replica trusts what it read there for under a second. Anybody can
-//! send a key, so the table is asked only about one that can be in it: one that was there when the
-//! replica started, or one that ends in this installation's signature, as every new key does.
+//! The table of keys is the truth; a replica remembers what it read there, and asks more than once a second whether any
+//! key has been deleted since. Anybody can send a key, so the table is asked only about one that can be in it: one that
+//! was there when the replica started, or one that ends in this installation's signature, as every new key does.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -24,7 +24,7 @@ const KEY_PREFIX: &str = "hk_";
 /// In base64. The signature admits a key only to the lookup, so 72 bits are plenty.
 const SIGNATURE_CHARS: usize = 12;
 pub(super) const TRUSTED_FOR: Duration = Duration::from_millis(750);
-const MAX_LOOKUPS: usize = 4096;
+const MAX_REMEMBERED: usize = 100_000;
 
 /// Secrets are compared by their hashes, so the time that a comparison takes tells nothing of them.
 pub(super) type Hash = [u8; 32];
@@ -56,13 +56,31 @@ pub struct Keyring {
     admin: Option<Hash>,
     signer: hmac::Key,
     stored_at_start: HashSet<Hash>,
-    lookups: Mutex<HashMap<Hash, Arc<Lookup>>>,
+    memory: Mutex<Memory>,
 }
 
-/// One query of the database, shared by all requests with the same key.
-struct Lookup {
-    began: Instant,
-    answer: OnceCell<Result<Option<Principal>>>,
+/// Each cell is filled by one query, which all requests that need it share.
+#[derive(Default)]
+struct Memory {
+    /// When the revision of the keys was last asked for, and the answer.
+    check: Option<(Instant, Arc<OnceCell<Result<i64>>>)>,
+    /// The one that `holders` are true of.
+    revision: i64,
+    holders: HashMap<Hash, Arc<OnceCell<Option<Principal>>>>,
+}
+
+impl Memory {
+    fn check(&mut self) -> Arc<OnceCell<Result<i64>>> {
+        self.check.take_if(|(began, _)| began.elapsed() >= TRUSTED_FOR);
+        self.check.get_or_insert_with(|| (Instant::now(), Arc::default())).1.clone()
+    }
+
+    fn holder(&mut self, hash: Hash, revision: i64) -> Arc<OnceCell<Option<Principal>>> {
+        if std::mem::replace(&mut self.revision, revision) != revision || self.holders.len() >= MAX_REMEMBERED {
+            self.holders.clear();
+        }
+        self.holders.entry(hash).or_default().clone()
+    }
 }
 
 impl Keyring {
@@ -72,7 +90,7 @@ impl Keyring {
             admin: admin_key.map(hash),
             signer: hmac::Key::new(hmac::HMAC_SHA256, signer.as_ref()),
             stored_at_start: store.key_hashes().await?.into_iter().collect(),
-            lookups: Mutex::default(),
+            memory: Mutex::default(),
         })
     }
 
@@ -103,7 +121,10 @@ impl Keyring {
             }))
         };
         // Boxed, so that the future of every request does not carry a query's worth of state.
-        self.lookup(hash).answer.get_or_init(|| Box::pin(ask())).await.clone()
+        let check = self.memory.lock().check();
+        let revision = check.get_or_init(|| Box::pin(async { Ok(with_db_timeout(store.key_revision()).await?) })).await;
+        let holder = self.memory.lock().holder(hash, revision.clone()?);
+        holder.get_or_try_init(|| Box::pin(ask())).await.cloned()
     }
 
     fn signature(&self, text: &str) -> String {
@@ -116,18 +137,5 @@ impl Keyring {
         key.split_at_checked(key.len().saturating_sub(SIGNATURE_CHARS)).is_some_and(|(text, signature)| {
             verify_slices_are_equal(self.signature(text).as_bytes(), signature.as_bytes()).is_ok()
         })
-    }
-
-    fn lookup(&self, hash: Hash) -> Arc<Lookup> {
-        let mut lookups = self.lookups.lock();
-        if let Some(lookup) = lookups.get(&hash).filter(|lookup| lookup.began.elapsed() < TRUSTED_FOR) {
-            return lookup.clone();
-        }
-        if lookups.len() >= MAX_LOOKUPS {
-            lookups.clear();
-        }
-        let lookup = Arc::new(Lookup { began: Instant::now(), answer: OnceCell::new() });
-        lookups.insert(hash, lookup.clone());
-        lookup
     }
 }

@@ -72,6 +72,11 @@ impl Store {
         Ok(sqlx::query_as(sql).bind(hash).fetch_optional(&self.pool).await?)
     }
 
+    /// It changes whenever a key is deleted or edited.
+    pub async fn key_revision(&self) -> Result<i64> {
+        Ok(sqlx::query_scalar("SELECT key_revision FROM installation").fetch_one(&self.pool).await?)
+    }
+
     pub async fn key_hashes(&self) -> Result<Vec<[u8; 32]>> {
         Ok(sqlx::query_scalar("SELECT hash FROM api_keys WHERE length(hash) = 32").fetch_all(&self.pool).await?)
     }
