@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::extract::{Path, Query, check_name};
 use super::tickets::TicketPath;
 use super::{Api, Page, Paging, Problem, Result, Viewer};
-use crate::store::{Position, ResultPage, Stats, StatusKey, TicketSearch, with_db_timeout};
+use crate::store::{Count, Position, ResultPage, Stats, StatusKey, TicketSearch, with_db_timeout};
 use crate::ticket::{HistoryEntry, Refusal, Status, Summary};
 use crate::value::{Rfc3339, Scope, Span, TicketId, Time, limits};
 
@@ -34,6 +34,10 @@ pub struct TicketFilter {
     pub key: Option<String>,
     /// The name of their SLA.
     pub sla: Option<String>,
+    /// A part of their key, in upper or lower case. It has no index, so a page may end early, and even be empty.
+    pub key_contains: Option<String>,
+    /// The name of a pool in which one of their tasks is queued or running.
+    pub pool: Option<String>,
     /// A label, as `name=value`. Repeat it for tickets with all of several.
     #[param(required = false)]
     pub label: Vec<String>,
@@ -75,12 +79,20 @@ pub enum TicketOrder {
 }
 
 impl TicketFilter {
+    pub fn by_deadline(self) -> Self {
+        Self { sort: Some(TicketOrder::Deadline), ..self }
+    }
+
     pub(super) fn into_search(self, scope: &Scope) -> Result<TicketSearch> {
         if self.label.len() > limits::LABELS || !self.label.iter().all(|label| label.contains('=')) {
             let why = format!("give up to {} of them, each as name=value", limits::LABELS);
             return Err(Problem::invalid("label", why));
         }
         self.awaiting.iter().try_for_each(|signal| check_name("awaiting", signal))?;
+        self.pool.iter().try_for_each(|pool| check_name("pool", pool))?;
+        if self.key_contains.as_deref() == Some("") {
+            return Err(Problem::invalid("key_contains", "it is empty, and would match every key"));
+        }
         let or = |time: Option<Rfc3339>, otherwise| time.map_or(otherwise, |time| time.0);
         let finished = (self.finished_after.or(self.finished_before))
             .map(|_| or(self.finished_after, Time::MIN)..or(self.finished_before, Time::MAX));
@@ -99,6 +111,8 @@ impl TicketFilter {
             scope: scope.narrowed(self.tenant.as_deref(), self.workflow.as_deref()),
             version: self.version.map(i64::from),
             key: self.key,
+            key_part: self.key_contains,
+            pool: self.pool,
             sla: self.sla,
             quarantined: self.quarantined,
             tags: self.label.into_iter().chain(self.awaiting).collect(),
@@ -109,10 +123,25 @@ impl TicketFilter {
     }
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct HistoryQuery {
+    /// Start from the end.
+    #[serde(default)]
+    #[param(required = false)]
+    newest_first: bool,
+    /// The most entries on the page. A page of large entries holds fewer.
+    #[param(minimum = 1, maximum = 1000, default = 100)]
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before, which was read in the same order.
+    cursor: Option<String>,
+}
+
 /// Where a page of history starts. One revision can hold more entries than a page.
-#[derive(Default)]
 struct HistoryCursor {
     revision: i32,
+    /// How many of its entries have been read, in the order of the list.
     entry: usize,
 }
 
@@ -148,19 +177,41 @@ impl Api {
         Ok(with_db_timeout(self.store.stats(by.scope())).await?)
     }
 
+    /// For each of a workflow's versions, how many of its tickets have one of these statuses.
+    pub async fn count_on_versions(
+        &self,
+        by: &Viewer,
+        workflow: &str,
+        versions: &[i32],
+        statuses: &[Status],
+    ) -> Result<Vec<Count>> {
+        Ok(with_db_timeout(self.store.count_on_versions(by.scope(), workflow, versions, statuses)).await?)
+    }
+
     /// People know a ticket by its key. `ids` must come from a list that the caller was allowed to read.
     pub async fn ticket_keys(&self, ids: Vec<TicketId>) -> Result<HashMap<TicketId, String>> {
         if ids.is_empty() { Ok(HashMap::new()) } else { Ok(with_db_timeout(self.store.ticket_keys(&ids)).await?) }
     }
 
-    pub async fn history(&self, _: &Viewer, id: TicketId, paging: &Paging) -> Result<Page<HistoryEntry>> {
+    pub async fn history(
+        &self,
+        _: &Viewer,
+        id: TicketId,
+        newest_first: bool,
+        paging: &Paging,
+    ) -> Result<Page<HistoryEntry>> {
         let limit = paging.limit()?;
-        let start: HistoryCursor = paging.cursor()?.unwrap_or_default();
-        let found =
-            with_db_timeout(self.store.history(id, start.revision, limit)).await?.ok_or(Refusal::UnknownTicket(id))?;
+        let start =
+            paging.cursor()?.unwrap_or(HistoryCursor { revision: if newest_first { i32::MAX } else { 0 }, entry: 0 });
+        let found = with_db_timeout(self.store.history(id, start.revision, newest_first, limit))
+            .await?
+            .ok_or(Refusal::UnknownTicket(id))?;
         let mut items = Vec::new();
         for (revision, list) in found.rows {
-            let entries: Vec<HistoryEntry> = serde_json::from_str(&list).map_err(Problem::internal)?;
+            let mut entries: Vec<HistoryEntry> = serde_json::from_str(&list).map_err(Problem::internal)?;
+            if newest_first {
+                entries.reverse();
+            }
             let seen = if revision == start.revision { start.entry } else { 0 };
             for (entry, item) in entries.into_iter().enumerate().skip(seen) {
                 if items.len() == limit {
@@ -184,13 +235,13 @@ pub async fn list_tickets(api: Api, by: Viewer, Query(filter): Query<TicketFilte
 ///
 /// Every change and attempt, who caused it, and why each engine was chosen.
 #[utoipa::path(get, path = "/v1/tickets/{id}/history", tag = "tickets", security(("key" = ["viewer"])),
-    params(TicketPath, Paging),
-    responses((status = 200, description = "A page of entries, oldest first.", body = Page<HistoryEntry>)))]
+    params(TicketPath, HistoryQuery),
+    responses((status = 200, description = "A page of entries, by default oldest first.", body = Page<HistoryEntry>)))]
 pub async fn list_history(
     api: Api,
     by: Viewer,
     Path(path): Path<TicketPath>,
-    Query(paging): Query<Paging>,
+    Query(HistoryQuery { newest_first, limit, cursor }): Query<HistoryQuery>,
 ) -> Result<Json<Page<HistoryEntry>>> {
-    api.history(&by, path.id, &paging).await.map(Json)
+    api.history(&by, path.id, newest_first, &Paging { limit, cursor }).await.map(Json)
 }

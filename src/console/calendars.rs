@@ -189,9 +189,7 @@ async fn page(session: &Session, name: &str, refused: Option<(CalendarForm, Prob
         }
     };
     let title = format!("Calendar {name}");
-    // A refresh would wipe a refusal away.
-    let page = if problem.is_none() { session.live_page(&title, content) } else { session.page(&title, content) };
-    Ok(parts::with_status(problem.as_ref(), page))
+    Ok(parts::with_status(problem.as_ref(), session.live_page(&title, content)))
 }
 
 fn state(calendar: &Calendar, now: Time) -> Markup {

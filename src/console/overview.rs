@@ -1,21 +1,22 @@
 //! The first page: which tickets will miss their deadlines, and why.
 
-use std::cmp::Reverse;
-
 use maud::{Markup, html};
 
 use super::layout::PageResult;
 use super::parts::{self, Tone, card, tile};
 use super::session::Session;
 use super::{outage, pools, text, ticket};
-use crate::api::{Paging, Result};
+use crate::api::{Result, TicketFilter};
 use crate::runtime::LiveTicket;
 use crate::scheduler::PoolView;
 use crate::store::{Count, Stats, StatusKey};
 use crate::ticket::{Status, TicketView};
-use crate::value::{Span, TicketId, Time, limits};
+use crate::value::{Span, TicketId, Time};
 
 const SHOWN_POOLS: usize = 8;
+/// The headline and the tightest spring go by this many, those under most pressure.
+const JUDGED_POOLS: usize = 1_000;
+const SHOWN_TICKETS: usize = 6;
 const COLUMNS: i64 = 60;
 /// The seconds that a column of the chart can stand for. Round widths keep columns still between refreshes.
 const COLUMN_SECONDS: [i64; 10] = [1, 2, 5, 15, 60, 300, 900, 3600, 21_600, 86_400];
@@ -29,10 +30,8 @@ const CHART_LAYERS: [(Tone, &str); 5] = [
 
 pub async fn show(session: Session) -> PageResult {
     let stats = session.api.stats(&session.viewer).await?;
-    let endangered = endangered(&session, &stats).await?;
-    let largest_page = Paging { limit: Some(limits::PAGE_ITEMS), cursor: None };
-    let mut pools = session.api.pools(&session.viewer, &largest_page).await?.items;
-    pools.sort_by_key(|pool| Reverse(pools::pressure(pool)));
+    let endangered = endangered(&session).await?;
+    let pools = pools::most_pressed(&session, JUDGED_POOLS).await?;
     let content = html! {
         (headline(&stats, &pools))
         @for pool in pools.iter().filter(|pool| outage::is_troubled(pool)).take(SHOWN_POOLS) {
@@ -54,32 +53,36 @@ pub async fn show(session: Session) -> PageResult {
     Ok(session.live_page("Overview", content))
 }
 
-/// The tickets that are likely to miss their deadlines. Those that can still be saved come first.
-async fn endangered(Session { api, viewer, .. }: &Session, stats: &Stats) -> Result<Vec<(LiveTicket, TicketView)>> {
+/// The tickets that are likely to miss their deadlines, soonest due first. Those that can still be saved come first.
+async fn endangered(Session { api, viewer, .. }: &Session) -> Result<Vec<(LiveTicket, TicketView)>> {
     let mut tickets = Vec::new();
-    for &id in &stats.endangered {
-        let Some(live) = api.ticket_if_readable(viewer, id).await? else { continue };
-        let view = live.view_without_outputs();
-        if view.summary.finished_at.is_none() {
-            tickets.push((live, view));
+    for late in [false, true] {
+        // The list goes by stored forecasts, so some of those on it may have recovered.
+        let limit = Some(2 * SHOWN_TICKETS);
+        let filter = TicketFilter { at_risk: Some(true), late: Some(late), limit, ..TicketFilter::default() };
+        for listed in api.tickets(viewer, filter.by_deadline()).await?.items {
+            let Some(live) = api.ticket_if_readable(viewer, listed.id).await? else { continue };
+            let view = live.view_without_outputs();
+            if view.summary.forecast.at_risk {
+                tickets.push((live, view));
+            }
+            if tickets.len() == SHOWN_TICKETS {
+                return Ok(tickets);
+            }
         }
     }
-    tickets.sort_by_key(|(_, view)| (view.summary.late, view.summary.deadline.map(|deadline| deadline.0)));
     Ok(tickets)
 }
 
-fn figure(count: Count) -> String {
-    format!("{}{}", text::number(count.at_least), if count.is_exact { "" } else { "+" })
-}
-
 fn headline(stats: &Stats, pools: &[PoolView]) -> Markup {
-    let are =
-        |count: Count| format!("{} {}", figure(count), if count.at_least == 1 { "ticket is" } else { "tickets are" });
+    let are = |count: Count| {
+        format!("{} {}", parts::count(count), if count.at_least == 1 { "ticket is" } else { "tickets are" })
+    };
     let down: Vec<_> = pools.iter().filter(|pool| outage::is_out(pool)).collect();
     let missed = (stats.missed_lately.at_least > 0).then(|| {
         let subject =
             if stats.missed_lately.at_least == 1 { "ticket has missed its" } else { "tickets have missed their" };
-        format!("{} {subject} deadline", figure(stats.missed_lately))
+        format!("{} {subject} deadline", parts::count(stats.missed_lately))
     });
     let (tone, verdict) = match (stats.at_risk.at_least, stats.late.at_least) {
         (0, 0) if down.len() > 1 => (Tone::Bad, format!("{} pools are down", down.len())),
@@ -89,7 +92,7 @@ fn headline(stats: &Stats, pools: &[PoolView]) -> Markup {
         (0, 0) => (Tone::Good, "Deadlines are holding".into()),
         (_, 0) => (if down.is_empty() { Tone::Warn } else { Tone::Bad }, format!("{} at risk", are(stats.at_risk))),
         (0, _) => (Tone::Bad, format!("{} late", are(stats.late))),
-        _ => (Tone::Bad, format!("{} late, and {} more at risk", are(stats.late), figure(stats.at_risk))),
+        _ => (Tone::Bad, format!("{} late, and {} more at risk", are(stats.late), parts::count(stats.at_risk))),
     };
     let troubled: Vec<_> = pools.iter().filter_map(|pool| Some((pool, pools::trouble(pool)?))).take(3).collect();
     html! {
@@ -114,7 +117,7 @@ fn headline(stats: &Stats, pools: &[PoolView]) -> Markup {
 fn tiles(stats: &Stats) -> Markup {
     let linked = |query: &str, name, tone, count: Count, note| {
         let tone = if count.at_least == 0 { Tone::Idle } else { tone };
-        html! { a href={ "/console/tickets?" (query) } { (tile(name, tone, figure(count), note)) } }
+        html! { a href={ "/console/tickets?" (query) } { (tile(name, tone, parts::count(count), note)) } }
     };
     let (tone, share) = parts::share_on_time(stats.on_time, stats.completed);
     html! {
@@ -147,8 +150,8 @@ fn watch_list(tickets: &[(LiveTicket, TicketView)]) -> Markup {
     let table =
         html! { div.held.folding { (parts::table(&["Ticket", "Workflow", "Deadline", "Forecast", "Why"], rows)) } };
     let all = html! {
-        a href="/console/tickets?deadline=at_risk" { "All at risk" }
-        a href="/console/tickets?deadline=late&status=unfinished" { "All late" }
+        a href="/console/tickets?deadline=at_risk&sort=deadline" { "All at risk" }
+        a href="/console/tickets?deadline=late&status=unfinished&sort=deadline" { "All late" }
     };
     card("endangered", "Likely to miss their deadlines", all, table)
 }

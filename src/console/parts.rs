@@ -7,6 +7,7 @@ use url::form_urlencoded;
 
 use super::text;
 use crate::api::Problem;
+use crate::store::Count;
 use crate::ticket::{Failure, Status, Summary};
 use crate::value::{Span, TicketId};
 use crate::workflow::{TaskIndex, Violation, Workflow, svg};
@@ -54,11 +55,15 @@ pub fn ticket_name(ticket: &Summary) -> Markup {
 
 /// A ticket's id, with its key below it.
 pub fn ticket_with_key(id: TicketId, key: Option<&String>) -> Markup {
-    html! { (ticket_link(id)) @if let Some(key) = key { div.faint.clipped title=(key) { (key) } } }
+    html! { (ticket_link(id)) @if let Some(key) = key { div.faint { (text::name(key)) } } }
+}
+
+pub fn task_name(workflow: &str, task: &str) -> Markup {
+    html! { span.faint { (text::name(workflow)) " / " } (text::name(task)) }
 }
 
 pub fn pool_link(pool: &str) -> Markup {
-    html! { a href={ "/console/pools/" (pool) } { (pool) } }
+    html! { a href={ "/console/pools/" (pool) } { (text::name(pool)) } }
 }
 
 pub fn pool_tickets_path(pool: &str) -> String {
@@ -70,7 +75,7 @@ pub fn team_path(pool: &str) -> String {
 }
 
 pub fn version_link(workflow: &str, version: u32) -> Markup {
-    html! { a href={ "/console/workflows/" (workflow) "?version=" (version) } { (workflow) " " span.faint { "v" (version) } } }
+    html! { a href={ "/console/workflows/" (workflow) "?version=" (version) } { (text::name(workflow)) " " span.faint { "v" (version) } } }
 }
 
 /// The id lets a live page keep the card while others come and go around it.
@@ -100,6 +105,10 @@ pub fn empty(text: &str) -> Markup {
 
 pub fn tile(name: &str, tone: Tone, figure: impl Render, note: impl Render) -> Markup {
     html! { div.tile.(tone) { span.name { (name) } strong { (figure) } span.faint { (note) } } }
+}
+
+pub fn count(count: Count) -> String {
+    format!("{}{}", text::number(count.at_least), if count.is_exact { "" } else { "+" })
 }
 
 pub fn badge(tone: Tone, text: impl Render) -> Markup {

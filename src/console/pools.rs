@@ -1,5 +1,7 @@
 //! Pools: their springs, their engines and the heads of their queues.
 
+use std::cmp::Reverse;
+
 use maud::{Markup, html};
 
 use super::layout::PageResult;
@@ -8,7 +10,9 @@ use super::session::Session;
 use super::{outage, spring, text, tickets};
 use crate::api::{FormQuery, Paging, Path, Result};
 use crate::scheduler::{PoolView, SpringView};
-use crate::value::Time;
+use crate::value::{Time, limits};
+
+const SHOWN_IN_TROUBLE: usize = 50;
 
 /// From best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,13 +81,37 @@ fn demand(pool: &PoolView) -> f64 {
     pool.springs.iter().fold(0.0, |sum, spring| sum + spring.demand)
 }
 
+/// Of all pools, the `count` that are under most pressure. A failing engine counts for more than a full queue.
+pub async fn most_pressed(session: &Session, count: usize) -> Result<Vec<PoolView>> {
+    let (mut pools, mut cursor) = (Vec::new(), None);
+    loop {
+        let page = session.api.pools(&session.viewer, &Paging { limit: Some(limits::PAGE_ITEMS), cursor }).await?;
+        pools.extend(page.items);
+        pools.sort_by_key(|pool| Reverse((is_in_trouble(pool), pressure(pool))));
+        pools.truncate(count);
+        cursor = page.next_cursor;
+        if cursor.is_none() {
+            return Ok(pools);
+        }
+    }
+}
+
+fn is_in_trouble(pool: &PoolView) -> bool {
+    outage::is_troubled(pool) || pressure(pool) > Pressure::Busy
+}
+
 pub async fn list(session: Session, paging: Result<FormQuery<Paging>>) -> PageResult {
-    let page = session.api.pools(&session.viewer, &paging?.0).await?;
+    let FormQuery(paging) = paging?;
+    let page = session.api.pools(&session.viewer, &paging).await?;
+    let is_all = paging.cursor.is_none() && page.next_cursor.is_none();
+    let mut in_trouble = if is_all { page.items.clone() } else { most_pressed(&session, SHOWN_IN_TROUBLE).await? };
+    in_trouble.retain(is_in_trouble);
     let next = page.next_cursor.map(|cursor| parts::link("/console/pools", [("cursor", &*cursor)]));
     let content = html! {
         header.heading { div { h1 { "Pools" } p.faint { "Each is a set of engines, workers or people that can do the same tasks." } } }
-        @for pool in &page.items { (outage::notice(pool, session.now)) }
-        section.card { (table(&page.items)) (parts::more("More pools", next)) }
+        @for pool in &in_trouble { (outage::notice(pool, session.now)) }
+        @if !is_all && !in_trouble.is_empty() { (card("trouble", "In trouble", "Of all pools, worst first", table(&in_trouble))) }
+        section #pools.card { (table(&page.items)) (parts::more("More pools", next)) }
     };
     Ok(session.live_page("Pools", content))
 }
@@ -189,7 +217,7 @@ fn engines(pool: &PoolView, now: Time) -> Markup {
         @for engine in &pool.engines {
             tr {
                 td {
-                    (engine.name)
+                    (text::name(&engine.name))
                     @if let Some(trouble) = &engine.trouble {
                         " " (badge(Tone::Bad, "failing"))
                         div.faint { (trouble.error) ", since " (text::relative(trouble.since.0, now)) }
@@ -212,7 +240,7 @@ fn queue(pool: &PoolView, now: Time) -> Markup {
         @for entry in &pool.queue {
             tr {
                 td { (parts::ticket_link(entry.ticket)) }
-                td { span.faint { (entry.workflow) " / " } (entry.task) @if entry.runs > 1 { " × " (entry.runs) } }
+                td { (parts::task_name(&entry.workflow, &entry.task)) @if entry.runs > 1 { " × " (entry.runs) } }
                 td.tight { (text::relative(entry.deadline.0, now)) @if entry.yielded { " " (badge(Tone::Warn, "yielded")) } }
             }
         }

@@ -204,7 +204,7 @@ fn time_chart(tasks: &[TimeRow]) -> Markup {
     let rows = html! {
         @for row in tasks.iter().take(SHOWN_TASKS) {
             tr {
-                td { @if let Some(workflow) = &row.workflow { span.faint { (workflow) " / " } } (row.task) }
+                td { @if let Some(workflow) = &row.workflow { span.faint { (text::name(workflow)) " / " } } (text::name(&row.task)) }
                 td { div.gauge.alone { (bar(&TIMES, times(row), longest)) } }
                 td { (text::number(row.runs.unsigned_abs())) }
                 @for time in times(row) { td.tight { @if time == 0 { "–" } @else { (text::millis(time.cast_signed())) } } }

@@ -38,7 +38,7 @@ pub async fn list(session: Session, paging: Result<FormQuery<Paging>>) -> PageRe
     let rows = html! {
         @for schedule in &page.items {
             tr {
-                td { a href={ (PATH) "/" (schedule.name) } { (schedule.name) } }
+                td { a href={ (PATH) "/" (schedule.name) } { (text::name(&schedule.name)) } }
                 td { (state(schedule)) }
                 td { (recurrence(&schedule.definition)) }
                 td { (workflow_link(&schedule.definition)) }

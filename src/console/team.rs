@@ -136,9 +136,9 @@ impl Rows<'_> {
                 @let shown = &worker.attempts[..worker.attempts.len().min(SHOWN_PER_WORKER)];
                 @for (place, HeldView { ticket, workflow, task, claimed_at }) in shown.iter().enumerate() {
                     tr {
-                        td { b.clipped { (worker.name) } }
+                        td { b { (text::name(&worker.name.0)) } }
                         td { (parts::ticket_with_key(*ticket, self.keys.get(ticket))) }
-                        td { span.faint { (workflow) " / " } (task) }
+                        td { (parts::task_name(workflow, task)) }
                         td.tight.faint { (text::relative(claimed_at.0, self.session.now)) }
                         td { (self.buttons(&format!("held-{index}-{place}"), *ticket, task, Some(&worker.name.0))) }
                     }
@@ -146,7 +146,7 @@ impl Rows<'_> {
                 @let unshown = u64::from(worker.running).saturating_sub(shown.len() as u64);
                 @if shown.is_empty() || unshown > 0 {
                     tr {
-                        td { b.clipped { (worker.name) } }
+                        td { b { (text::name(&worker.name.0)) } }
                         td.faint colspan="4" { @if unshown > 0 { "and " (text::counted(unshown, "more task")) } @else { "holds nothing" } }
                     }
                 }
@@ -162,9 +162,9 @@ impl Rows<'_> {
         let rows = html! {
             @for (index, entry) in entries.iter().enumerate() {
                 tr {
-                    td { @if let Some(name) = &entry.assignee { b.clipped { (name) } } @else { span.faint { "anyone" } } }
+                    td { @if let Some(name) = &entry.assignee { b { (text::name(name)) } } @else { span.faint { "anyone" } } }
                     td { (parts::ticket_with_key(entry.ticket, self.keys.get(&entry.ticket))) }
-                    td { span.faint { (entry.workflow) " / " } (entry.task) @if entry.runs > 1 { " × " (entry.runs) } }
+                    td { (parts::task_name(&entry.workflow, &entry.task)) @if entry.runs > 1 { " × " (entry.runs) } }
                     td.tight {
                         @if entry.has_deadline { (text::relative(entry.deadline.0, self.session.now)) } @else { span.faint { "no deadline" } }
                         @if entry.has_deadline && entry.deadline.0 < self.session.now { " " (badge(Tone::Bad, "late")) }

@@ -33,6 +33,12 @@ pub fn label(name: &str) -> String {
     label
 }
 
+/// A name or a key, whole. A long one may break anywhere, so that it cannot widen a table. A short one never breaks.
+pub fn name(name: &str) -> Markup {
+    const SHORT_CHARS: usize = 24;
+    html! { bdi.(if name.chars().count() > SHORT_CHARS { "long" } else { "tight" }) { (name) } }
+}
+
 pub fn yes_or_no(yes: bool) -> &'static str {
     if yes { "Yes" } else { "No" }
 }

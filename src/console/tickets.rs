@@ -22,7 +22,7 @@ const UNFINISHED: &str = "unfinished";
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct SearchForm {
-    /// A ticket's id or key.
+    /// A ticket's id, or a part of its key.
     q: String,
     workflow: String,
     version: String,
@@ -31,6 +31,8 @@ pub struct SearchForm {
     sla: String,
     label: String,
     awaiting: String,
+    pool: String,
+    sort: String,
     cursor: String,
 }
 
@@ -53,8 +55,9 @@ impl SearchForm {
             "at_risk" => (Some(false), Some(true)),
             _ => return Err(Problem::invalid("deadline", "it is either late or at_risk")),
         };
-        Ok(TicketFilter {
-            key: given(&self.q),
+        let filter = TicketFilter {
+            key_contains: given(&self.q),
+            pool: given(&self.pool),
             workflow: given(&self.workflow),
             version: given(&self.version).map(|text| migration::version_number("version", &text)).transpose()?,
             sla: given(&self.sla),
@@ -66,13 +69,37 @@ impl SearchForm {
             late,
             at_risk,
             ..TicketFilter::default()
-        })
+        };
+        match self.sort.as_str() {
+            "" | "newest" => Ok(filter),
+            "deadline" => Ok(filter.by_deadline()),
+            _ => Err(Problem::invalid("sort", "it is either newest or deadline")),
+        }
+    }
+
+    /// Whole keys have an index, so they are found at once however old they are. They lead the first page.
+    async fn find(&self, Session { api, viewer, .. }: &Session) -> Result<Page<Summary>> {
+        let mut page = api.tickets(viewer, self.filter()?).await?;
+        let filter = self.filter()?;
+        if filter.key_contains.is_some() {
+            let whole = TicketFilter { key: filter.key_contains.clone(), cursor: None, ..filter };
+            let whole = api.tickets(viewer, whole).await?.items;
+            page.items.retain(|ticket| whole.iter().all(|shown| shown.id != ticket.id));
+            if self.cursor.is_empty() {
+                page.items.splice(..0, whole);
+            }
+        }
+        Ok(page)
     }
 
     fn link_from(&self, cursor: &str) -> String {
-        let Self { q, workflow, version, status, deadline, sla, label, awaiting, cursor: _ } = self;
-        let names = ["q", "workflow", "version", "status", "deadline", "sla", "label", "awaiting", "cursor"];
-        parts::link(PATH, names.into_iter().zip([q, workflow, version, status, deadline, sla, label, awaiting, cursor]))
+        let Self { q, workflow, version, status, deadline, sla, label, awaiting, pool, sort, cursor: _ } = self;
+        let names =
+            ["q", "workflow", "version", "status", "deadline", "sla", "label", "awaiting", "pool", "sort", "cursor"];
+        parts::link(
+            PATH,
+            names.into_iter().zip([q, workflow, version, status, deadline, sla, label, awaiting, pool, sort, cursor]),
+        )
     }
 }
 
@@ -83,10 +110,10 @@ pub async fn list(session: Session, search: Result<FormQuery<SearchForm>>) -> Pa
     {
         return Ok(Redirect::to(&format!("{PATH}/{id}")).into_response());
     }
-    let found = async { session.api.tickets(&session.viewer, search.filter()?).await }.await;
+    let found = search.find(&session).await;
     let workflows = session.api.workflows(&session.viewer, &Paging::default()).await?.items;
     let content = html! {
-        header.heading { div { h1 { "Tickets" } p.faint { "Newest first." } } }
+        header.heading { div { h1 { "Tickets" } p.faint { @if search.sort == "deadline" { "Soonest due first." } @else { "Newest first." } } } }
         (form(&search, &workflows))
         @match &found {
             Ok(page) => section.card.folding { (results(page, |cursor| search.link_from(cursor), session.now)) },
@@ -107,8 +134,8 @@ fn form(search: &SearchForm, workflows: &[WorkflowSummary]) -> Markup {
     };
     let statuses = [&[UNFINISHED], Status::ALL.map(Status::as_str).as_slice()].concat();
     html! {
-        form.card.filters action=(PATH) role="search" {
-            (field("Id or key", html! { input type="search" name="q" value=(search.q); }))
+        form.card.filters.many action=(PATH) role="search" {
+            (field("Id, or part of a key", html! { input type="search" name="q" value=(search.q); }))
             (field("Workflow", html! { input name="workflow" value=(search.workflow) list="workflows" placeholder="any"; }))
             (field("Version", html! { input type="number" name="version" min="1" value=(search.version) placeholder="any"; }))
             (field("Status", choice("status", &search.status, &statuses)))
@@ -116,6 +143,10 @@ fn form(search: &SearchForm, workflows: &[WorkflowSummary]) -> Markup {
             (field("SLA", html! { input name="sla" value=(search.sla) placeholder="any"; }))
             (field("Label", html! { input name="label" value=(search.label) placeholder="name=value"; }))
             (field("Awaits the signal", html! { input name="awaiting" value=(search.awaiting) placeholder="any"; }))
+            (field("In the pool", html! { input name="pool" value=(search.pool) placeholder="any"; }))
+            (field("Order", html! {
+                select name="sort" { option value="" { "newest first" } option value="deadline" selected[search.sort == "deadline"] { "soonest due first" } }
+            }))
             button.primary { "Search" }
             datalist #workflows { @for workflow in workflows { option value=(workflow.name) {} } }
         }
@@ -125,6 +156,10 @@ fn form(search: &SearchForm, workflows: &[WorkflowSummary]) -> Markup {
 pub fn results(page: &Page<Summary>, link_from: impl Fn(&str) -> String, now: Time) -> Markup {
     if page.items.is_empty() && page.next_cursor.is_none() {
         return parts::empty("No ticket matches.");
+    }
+    let next = page.next_cursor.as_deref().map(link_from);
+    if page.items.is_empty() {
+        return html! { (parts::empty("None of the tickets that were looked at so far matches.")) (parts::more("Search on", next)) };
     }
     let rows = html! {
         @for ticket in &page.items {
@@ -148,6 +183,6 @@ pub fn results(page: &Page<Summary>, link_from: impl Fn(&str) -> String, now: Ti
     };
     html! {
         (parts::table(&["Ticket", "Workflow", "Status", "Deadline", "Created", "Error or labels"], rows))
-        (parts::more("Older tickets", page.next_cursor.as_deref().map(link_from)))
+        (parts::more("More tickets", next))
     }
 }

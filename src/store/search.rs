@@ -1,6 +1,6 @@
 //! Finding tickets, newest first or by deadline.
 //!
-//! Every filter has an index that yields ids in order. A search reads a stride of ids from each of
+//! Every filter but a part of a key has an index that yields ids in order. A search reads a stride of ids from each of
 //! them, looks at the tickets of the sparsest only, and goes on from there until its page is full.
 //! So it costs what its rarest filter costs, whatever the planner believes about the table.
 
@@ -34,6 +34,10 @@ pub struct TicketSearch {
     /// Any of these.
     pub status_keys: Vec<String>,
     pub key: Option<String>,
+    /// In either case.
+    pub key_part: Option<String>,
+    /// One in which the ticket has work.
+    pub pool: Option<String>,
     pub sla: Option<String>,
     /// All of these: labels as `name=value`, and names of awaited signals.
     pub tags: Vec<String>,
@@ -137,6 +141,8 @@ const FILTER: &str = "
             WHEN finished_at < $10 OR finished_at >= $11 OR (deadline IS NOT NULL) <> $12 THEN false
             WHEN $13::text IS NOT NULL AND sla IS DISTINCT FROM $13 THEN false
             WHEN $14::text IS NOT NULL AND tenant IS DISTINCT FROM $14 THEN false
+            WHEN $15::text IS NOT NULL AND (key IS NULL OR strpos(lower(key), lower($15)) = 0) THEN false
+            WHEN $16::text IS NOT NULL AND (SELECT bool_or(pool = $16) FROM work WHERE work.ticket = candidate.id) IS NOT TRUE THEN false
             ELSE (key = $7 OR $7 IS NULL) AND labels || awaiting || '{}'::text[] @> $8 END
         LIMIT 1
     ) ticket
@@ -162,10 +168,14 @@ const FINISHED: &str = "
     FROM (SELECT id FROM tickets WHERE finished_at >= $4 AND finished_at < $5 ORDER BY finished_at LIMIT $6) span
     HAVING count(*) < $6";
 
-const HISTORY: &str = "
-    SELECT revision, CASE WHEN sum(octet_length(history)) OVER earlier - octet_length(history) < $4 THEN history END
-    FROM journal WHERE ticket = $1 AND revision >= $2 AND history IS NOT NULL
-    WINDOW earlier AS (ORDER BY revision ROWS UNBOUNDED PRECEDING) ORDER BY revision LIMIT $3";
+fn history_sql(is_backward: bool) -> String {
+    let (reaches, order) = if is_backward { ("<=", "DESC") } else { (">=", "ASC") };
+    format!(
+        "SELECT revision, CASE WHEN sum(octet_length(history)) OVER seen - octet_length(history) < $4 THEN history END
+         FROM journal WHERE ticket = $1 AND revision {reaches} $2 AND history IS NOT NULL
+         WINDOW seen AS (ORDER BY revision {order} ROWS UNBOUNDED PRECEDING) ORDER BY revision {order} LIMIT $3"
+    )
+}
 
 impl TicketSearch {
     pub fn start(&self) -> Position {
@@ -252,7 +262,8 @@ impl Store {
         let filter = filter.bind(&search.key).bind(&search.tags).bind(search.quarantined);
         let (from, to) = search.finished.as_ref().map(|span| (span.start.micros(), span.end.micros())).unzip();
         let filter = filter.bind(from).bind(to).bind(search.by_deadline.then_some(first.deadline.is_some()));
-        let matches: Vec<MatchRow> = filter.bind(&search.sla).bind(tenant).fetch_all(&self.pool).await?;
+        let filter = filter.bind(&search.sla).bind(tenant).bind(&search.key_part).bind(&search.pool);
+        let matches: Vec<MatchRow> = filter.fetch_all(&self.pool).await?;
         Ok(matches.into_iter().map(|row| (*candidates[row.0 as usize - 1], row)).collect())
     }
 
@@ -291,6 +302,10 @@ impl Store {
             strides
                 .push(scan.bind(value).bind(search.version).bind(search.scope.texts().1).fetch_one(&self.pool).await?);
         }
+        if let Some(pool) = &search.pool {
+            strides
+                .push(self.tickets_in_pool(pool, TicketId(before), stride).await?.into_iter().map(|id| id.0).collect());
+        }
         if let Some(span) = &search.finished {
             let scan = sqlx::query_scalar(FINISHED).persistent(false).bind(search.ids.start.0).bind(before);
             let scan = scan.bind(stride as i64).bind(span.start.micros()).bind(span.end.micros());
@@ -303,14 +318,19 @@ impl Store {
         Ok((candidates.collect(), reach(sparsest)))
     }
 
-    /// Revisions from this one on, each with its history as a JSON list. None if there is no such ticket.
+    /// Revisions from this one on, or back, each with its history as a JSON list. None if there is no such ticket.
     pub async fn history(
         &self,
         id: TicketId,
         from: i32,
+        is_backward: bool,
         limit: usize,
     ) -> Result<Option<ResultPage<(i32, String), i32>>> {
-        let query = sqlx::query_as(HISTORY).persistent(false).bind(id.0).bind(from).bind(limit as i64 + 1);
+        let query = sqlx::query_as(AssertSqlSafe(history_sql(is_backward)))
+            .persistent(false)
+            .bind(id.0)
+            .bind(from)
+            .bind(limit as i64 + 1);
         let read: Vec<(i32, Option<String>)> = query.bind(PAGE_BYTES).fetch_all(&self.pool).await?;
         let count = read.len();
         let exists = sqlx::query("SELECT FROM tickets WHERE id = $1").persistent(false).bind(id.0);
@@ -318,6 +338,7 @@ impl Store {
             return Ok(None);
         }
         let rows: Vec<_> = read.into_iter().take(limit).map_while(|(revision, list)| Some((revision, list?))).collect();
-        Ok(Some(ResultPage { next: rows.last().filter(|_| rows.len() < count).map(|(last, _)| last + 1), rows }))
+        let step = if is_backward { -1 } else { 1 };
+        Ok(Some(ResultPage { next: rows.last().filter(|_| rows.len() < count).map(|(last, _)| last + step), rows }))
     }
 }

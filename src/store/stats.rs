@@ -1,5 +1,7 @@
 //! Counts of tickets. Each reads a bounded stretch of one index, however many tickets there are.
 
+use std::collections::HashMap;
+
 use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, Row};
 
@@ -9,8 +11,6 @@ use crate::value::{Scope, Span, TicketId};
 
 const MAX_COUNTED: i64 = 10_000;
 const SAMPLE: i64 = 2_000;
-/// How many of the endangered tickets are listed.
-const NAMED: i64 = 6;
 /// How long a missed deadline is still counted after its ticket has finished.
 const RECENT_MISS_WINDOW: Span = Span::from_secs(15 * 60);
 
@@ -23,8 +23,6 @@ pub struct Stats {
     pub failed: Count,
     /// Completed or failed in the last quarter of an hour, past the deadline.
     pub missed_lately: Count,
-    /// The newest few at risk, and then the newest late ones.
-    pub endangered: Vec<TicketId>,
     /// The newest completed tickets: how many were looked at, and how many of those were on time.
     pub completed: u64,
     pub on_time: u64,
@@ -60,12 +58,53 @@ fn newest(scope: &Scope) -> String {
     )
 }
 
+/// Of the workflow in `$1`, on each version in `$2`, up to `$4` tickets with a status key in `$3`.
+const ON_VERSIONS: &str = "
+    SELECT (SELECT count(*) FROM (
+        SELECT FROM unnest($3::text[]) AS wanted, LATERAL (
+            SELECT FROM tickets WHERE workflow = ANY ($1::text[]) AND version = number AND standing = wanted
+            ORDER BY workflow DESC, id DESC LIMIT $4
+        ) newest LIMIT $4
+    ) counted) FROM unnest($2::integer[]) WITH ORDINALITY AS asked (number, place) ORDER BY place";
+
+impl Count {
+    fn up_to(bound: i64, counted: i64) -> Self {
+        Self { at_least: counted as u64, is_exact: counted < bound }
+    }
+}
+
 impl Store {
+    /// One count for each of the versions.
+    pub async fn count_on_versions(
+        &self,
+        scope: &Scope,
+        workflow: &str,
+        versions: &[i32],
+        statuses: &[Status],
+    ) -> Result<Vec<Count>> {
+        let (scope, wanted) = (scope.narrowed(None, Some(workflow)), |key: StatusKey| statuses.contains(&key.status));
+        // The index by version holds every tenant's tickets. So a tenant's newest are read, and sorted by version here.
+        if scope.tenant.is_some() {
+            let sql = format!("SELECT (SELECT version FROM tickets WHERE id = own.id) FROM ({}) own", newest(&scope));
+            let rows = self.rows_of(sql, &scope, wanted, MAX_COUNTED).await?;
+            let mut counts = HashMap::<i32, u64>::new();
+            rows.iter()
+                .filter_map(|row| row.try_get(0).ok())
+                .for_each(|version| *counts.entry(version).or_default() += 1);
+            let total = Count::up_to(MAX_COUNTED, rows.len() as i64);
+            return Ok(versions
+                .iter()
+                .map(|it| Count { at_least: counts.get(it).copied().unwrap_or(0), ..total })
+                .collect());
+        }
+        let query = sqlx::query_scalar(ON_VERSIONS).persistent(false).bind(scope.texts().1).bind(versions);
+        let query = query.bind(StatusKey::names_where(wanted)).bind(MAX_COUNTED);
+        Ok(query.fetch_all(&self.pool).await?.into_iter().map(|counted| Count::up_to(MAX_COUNTED, counted)).collect())
+    }
+
     pub async fn stats(&self, scope: &Scope) -> Result<Stats> {
         let at_risk = |key: StatusKey| key.at_risk && !key.late;
         let late = |key: StatusKey| key.at_risk && key.late;
-        let endangered =
-            self.newest(scope, at_risk, NAMED).await?.into_iter().chain(self.newest(scope, late, NAMED).await?);
         let completed = self.newest(scope, |key| key.status == Status::Completed, SAMPLE).await?;
         Ok(Stats {
             unfinished: self.count(scope, |key| !key.status.is_finished()).await?,
@@ -73,7 +112,6 @@ impl Store {
             late: self.count(scope, late).await?,
             failed: self.count(scope, |key| key.status == Status::Failed).await?,
             missed_lately: self.missed_lately(scope).await?,
-            endangered: endangered.take(NAMED as usize).map(|(id, _)| id).collect(),
             completed: completed.len() as u64,
             on_time: completed.iter().filter(|(_, key)| !key.late).count() as u64,
             recent: self.newest(scope, |_| true, SAMPLE).await?,
@@ -96,13 +134,13 @@ impl Store {
             RECENT_MISS_WINDOW.micros()
         );
         let counted: i64 = self.rows_of(sql, scope, missed, SAMPLE).await?[0].try_get(0)?;
-        Ok(Count { at_least: counted as u64, is_exact: counted < SAMPLE })
+        Ok(Count::up_to(SAMPLE, counted))
     }
 
     async fn count(&self, scope: &Scope, wanted: impl Fn(StatusKey) -> bool) -> Result<Count> {
         let sql = format!("SELECT count(*) FROM ({}) counted", newest(scope));
         let counted: i64 = self.rows_of(sql, scope, wanted, MAX_COUNTED).await?[0].try_get(0)?;
-        Ok(Count { at_least: counted as u64, is_exact: counted < MAX_COUNTED })
+        Ok(Count::up_to(MAX_COUNTED, counted))
     }
 
     async fn newest(

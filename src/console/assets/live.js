@@ -6,6 +6,9 @@ const MIN_PAUSE_MS = 1000;
 const TIMEOUT_MS = 15000;
 /** What someone is filling in or about to click must not change under their hand. */
 const IN_USE = ":popover-open, .held:hover, .held:has(:focus-visible, :popover-open)";
+/** A page that answers a form holds what was typed into it, which a fresh page knows nothing of. */
+const IS_AN_ANSWER = document.querySelector("[data-kept]") !== null;
+const TYPED_INTO = "input:not([type=hidden]), select, textarea";
 
 /** @type {(node: Node | undefined) => string} */
 const idOf = (node) => (node instanceof Element ? node.id : "");
@@ -17,6 +20,8 @@ function merge(shown, fresh) {
     return shown.replaceWith(fresh);
   }
   if (shown.matches(IN_USE)) return;
+  const isSameField = shown.matches(TYPED_INTO) && shown.getAttribute("name") === fresh.getAttribute("name");
+  if (IS_AN_ANSWER && isSameField) return;
   for (const { name } of [...shown.attributes]) {
     if (name !== "open" && !fresh.hasAttribute(name)) shown.removeAttribute(name);
   }
@@ -44,8 +49,8 @@ async function refresh() {
   const part = document.querySelector("[data-refresh]");
   const address = part?.getAttribute("data-refresh") ?? location.href;
   const answer = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-  // A reload would send a form again.
-  if (answer.redirected) return location.replace(location.pathname + location.search);
+  // The session has ended or the page has gone, which loading it will show. A reload would send a form again.
+  if (answer.redirected || [403, 404].includes(answer.status)) return location.replace(location.pathname + location.search);
   if (!answer.ok) throw new Error(answer.statusText);
   const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").body;
   merge(part ?? document.body, (part && fresh.firstChild) ?? fresh);

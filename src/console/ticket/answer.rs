@@ -46,7 +46,8 @@ impl Question<'_> {
     fn fields(&self, shown: &Markup, typed: Option<&Typed>) -> Markup {
         html! {
             (shown) (hidden("signal", self.signal.as_str())) (hidden("task", self.task.id.as_str()))
-            (self.form.show(&self.id, typed))
+            // A refresh brings the dialog back beside a refused form.
+            (self.form.show(&format!("{}{}", self.id, if typed.is_some() { "-sent" } else { "" }), typed))
             div.buttons { button.primary name="action" value="signal" { "Send the answer" } }
         }
     }

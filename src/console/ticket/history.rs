@@ -7,7 +7,7 @@ use crate::console::parts::{self, Tone};
 use crate::console::text;
 use crate::ticket::{Choice, HistoryEntry, HistoryKind, Reason, Summary};
 
-pub fn card(history: &Page<HistoryEntry>, ticket: &Summary, is_continued: bool) -> Markup {
+pub fn card(history: &Page<HistoryEntry>, ticket: &Summary, newest_first: bool, is_continued: bool) -> Markup {
     let rows = html! {
         @for entry in &history.items {
             tr {
@@ -19,10 +19,16 @@ pub fn card(history: &Page<HistoryEntry>, ticket: &Summary, is_continued: bool) 
         }
     };
     let path = format!("/console/tickets/{}", ticket.id);
-    let later = history.next_cursor.as_deref().map(|cursor| parts::link(&path, [("cursor", cursor)]) + "#history");
-    let content =
-        html! { (parts::table(&["When", "What", "Details", "By"], rows)) (parts::more("Later entries", later)) };
-    let aside = html! { @if is_continued { a href={ (path) "#history" } { "From the start" } } };
+    let link = |newest_first: bool, cursor: &str| {
+        parts::link(&path, [("newest_first", if newest_first { "true" } else { "" }), ("cursor", cursor)]) + "#history"
+    };
+    let next = history.next_cursor.as_deref().map(|cursor| link(newest_first, cursor));
+    let more = parts::more(if newest_first { "Earlier entries" } else { "Later entries" }, next);
+    let content = html! { (parts::table(&["When", "What", "Details", "By"], rows)) (more) };
+    let aside = html! {
+        @if is_continued || newest_first { a #from-start href=(link(false, "")) { "From the start" } }
+        @if is_continued || !newest_first { a #from-end href=(link(true, "")) { "From the end" } }
+    };
     parts::card("history", "History and attempts", aside, content)
 }
 

@@ -37,7 +37,8 @@ const WATCHED_POOLS: usize = 16;
 #[serde(default)]
 pub struct TicketQuery {
     all_tasks: bool,
-    /// Where the history starts.
+    /// The order of the history, and where it starts.
+    newest_first: bool,
     cursor: Option<String>,
 }
 
@@ -94,7 +95,8 @@ fn unreadable(session: &Session, id: TicketId, cause: &Problem, was_sent: bool) 
 async fn whole_page(session: Session, id: TicketId, query: TicketQuery, feedback: Option<Feedback>) -> PageResult {
     let Session { api, viewer, .. } = session.clone();
     let live = api.ticket(&viewer, id, None).await?;
-    let history = api.history(&viewer, id, &Paging { limit: None, cursor: query.cursor.clone() }).await?;
+    let history =
+        api.history(&viewer, id, query.newest_first, &Paging { limit: None, cursor: query.cursor.clone() }).await?;
     let newest = api.newest_version(&viewer, &live.ticket.header().workflow);
     let pools = api.pools_of(&viewer, &live.ticket, WATCHED_POOLS).await?;
     let ((live, view), _reservation) = api.view(live, |live, view| (live.clone(), view)).await?;
@@ -105,17 +107,16 @@ async fn whole_page(session: Session, id: TicketId, query: TicketQuery, feedback
                 (buttons::buttons(&session, &live.ticket, &view, newest, feedback.as_ref().map(|sent| &sent.form)))
             }
             @match feedback.as_ref().map(|sent| &sent.result) {
-                Some(Ok(result)) => p #notice.notice.good role="status" { (result) },
+                Some(Ok(result)) => p #notice.notice.good role="status" data-kept { (result) },
                 Some(Err(problem)) => (parts::refusal(problem)),
                 None => {}
             }
-            @if let Some(sent) = &feedback { (sent.form.refused_answer(&session, &live.ticket, &view)) }
+            @if let Some(sent) = &feedback { div #sent data-kept { (sent.form.refused_answer(&session, &live.ticket, &view)) } }
             @for pool in pools.iter().filter(|pool| pool.down) { (outage::notice(pool, session.now)) }
             (task::links(&session, &live.ticket, &view))
             (body(&live, &view, &history, &query, &session.zone))
         };
-        // A refresh would wipe the feedback away.
-        let is_live = feedback.is_none() && !view.summary.status.is_finished();
+        let is_live = !view.summary.status.is_finished();
         let title = format!("Ticket {id}");
         let page = if is_live { session.live_page(&title, content) } else { session.page(&title, content) };
         let problem = feedback.as_ref().and_then(|sent| sent.result.as_ref().err());
@@ -164,7 +165,7 @@ fn body(
         div #parts.columns.wide[parts::is_large(workflow)] {
             div.stack {
                 (timeline::card(live, view, query.all_tasks))
-                (history::card(history, ticket, query.cursor.is_some()))
+                (history::card(history, ticket, query.newest_first, query.cursor.is_some()))
             }
             div.stack {
                 (graph)

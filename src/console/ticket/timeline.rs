@@ -2,11 +2,11 @@
 
 use maud::{Markup, html};
 
-use super::why::{activity, child_of, withdrawal};
+use super::why::{activity, child_of, duration, time_alive, withdrawal};
 use crate::console::parts::{self, Tone, badge};
 use crate::console::text;
 use crate::runtime::LiveTicket;
-use crate::ticket::{Status, Summary, TaskStatus, TaskView, TicketView};
+use crate::ticket::{Summary, TaskStatus, TaskView, TicketView};
 use crate::value::{Span, Time};
 use crate::workflow::Task;
 
@@ -102,11 +102,11 @@ pub fn card(live: &LiveTicket, view: &TicketView, all_tasks: bool) -> Markup {
     let content = html! {
         div.lane.whole {
             strong { "The ticket" }
-            span.faint { (text::span(scale.reached - scale.start)) }
+            span.faint { (text::span(time_alive(live, scale.start, scale.reached))) }
             (scale.track(parts::deadline_status(ticket).0, Some((scale.start, scale.reached)), forecast))
             div.axis { span { "0" } span { (deadline_note(ticket, &scale)) } }
         }
-        @for (task, state) in tasks { (task_row(task, state, view.summary.status, &scale, now)) }
+        @for (task, state) in tasks { (task_row(task, state, live, &scale)) }
         (parts::more(&format!("All {}", text::counted(view.tasks.len() as u64, "task")), is_cut.then(|| "?all_tasks=true".into())))
     };
     parts::card("timeline", "Timeline", legend(view), content)
@@ -131,25 +131,26 @@ fn legend(view: &TicketView) -> Markup {
     }
 }
 
-fn task_row(task: &Task, state: &TaskView, ticket: Status, scale: &Scale, now: Time) -> Markup {
+fn task_row(task: &Task, state: &TaskView, live: &LiveTicket, scale: &Scale) -> Markup {
     let (tone, word) = tone_and_name(state.status);
     let bar = state.started_at.map(|start| (start.0, state.finished_at.map_or(scale.reached, |finish| finish.0)));
     let facts = [
-        bar.filter(|_| state.finished_at.is_some()).map(|(from, to)| format!("took {}", text::span(to - from))),
+        bar.filter(|_| state.finished_at.is_some()).map(|(from, to)| format!("took {}", duration(live, from, to))),
         state.budget_ms.map(|budget| format!("budget {}", text::millis(budget))),
         state.engine.as_ref().map(|engine| format!("on {engine}")),
         (state.attempts > 0).then(|| text::counted(state.attempts.into(), "attempt")),
         state.items.map(|items| format!("{} of {} items done, {} failed", items.succeeded, items.total, items.failed)),
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
-    let is_under_way = matches!(state.status, TaskStatus::Ready | TaskStatus::Running) && scale.reached == now;
+    let is_under_way =
+        matches!(state.status, TaskStatus::Ready | TaskStatus::Running) && scale.reached == live.live_status.now;
     html! {
         div.lane id={ "task-" (task.id) } {
             strong { (task.id) @if state.pass > 1 { " " span.tag { "pass " (state.pass) } } }
             span { (badge(tone, word)) }
             (scale.track(tone, bar, None))
             div.notes {
-                @if is_under_way { p { "It " (activity(task, state, ticket, now)) "." } }
+                @if is_under_way { p { "It " (activity(task, state, live)) "." } }
                 @if state.status == TaskStatus::Withdrawn { p { (withdrawal(task, state)) } }
                 @if let Some(error) = &state.error { p { (parts::failure(error)) } }
                 @for item in &state.failed_items {

@@ -6,7 +6,7 @@ use crate::console::parts::{self, pool_link};
 use crate::console::text;
 use crate::runtime::LiveTicket;
 use crate::ticket::{FailedItem, Status, TaskStatus, TaskView, TicketView, WaitingFor};
-use crate::value::Time;
+use crate::value::{Span, Time};
 use crate::workflow::{Kind, Sleep, Task, Undo};
 
 pub fn why(live: &LiveTicket, view: &TicketView) -> Markup {
@@ -31,10 +31,24 @@ pub fn why(live: &LiveTicket, view: &TicketView) -> Markup {
             Status::Cancelled => { "It was cancelled" (cause) }
             Status::Completed => {
                 "It completed"
-                @if let Some(finish) = ticket.finished_at { " in " (text::span(finish.0 - ticket.created_at.0)) }
+                @if let Some(finish) = ticket.finished_at { " in " (duration(live, ticket.created_at.0, finish.0)) }
                 @if !ticket.outcome.is_empty() { ", with the outcome " b { (ticket.outcome.join(", ")) } } "."
             }
         }
+    }
+}
+
+/// The time between two moments of a ticket, less that for which it stood failed.
+pub fn time_alive(live: &LiveTicket, from: Time, to: Time) -> Span {
+    to - from - live.ticket.header().time_failed(from, to)
+}
+
+/// The same in words, which name what is left out.
+pub fn duration(live: &LiveTicket, from: Time, to: Time) -> String {
+    let alive = time_alive(live, from, to);
+    match to - from - alive {
+        Span::ZERO => text::span(alive),
+        failed => format!("{} (not counting {} spent failed)", text::span(alive), text::span(failed)),
     }
 }
 
@@ -82,7 +96,7 @@ fn most_delayed_task(live: &LiveTicket, view: &TicketView) -> Markup {
     });
     html! {
         @if let Some((task, state)) = first {
-            b { (task.id) } @if state.pass > 1 { ", in pass " (state.pass) "," } " " (activity(task, state, view.summary.status, live.live_status.now)) "."
+            b { (task.id) } @if state.pass > 1 { ", in pass " (state.pass) "," } " " (activity(task, state, live)) "."
             @if let Some(error) = &state.error { " Last error: " (parts::failure(error)) }
             @if active.len() > 1 { " " span.faint { "And " (text::counted(active.len() as u64 - 1, "other task")) "." } }
         } @else {
@@ -118,8 +132,9 @@ fn severity(task: &Task, state: &TaskView, deadline: Time) -> Severity {
 }
 
 /// What a ready or running task is doing, to follow its name.
-pub fn activity(task: &Task, state: &TaskView, ticket: Status, now: Time) -> Markup {
-    let so_far = state.started_at.map(|start| text::span(now - start.0)).unwrap_or_default();
+pub fn activity(task: &Task, state: &TaskView, live: &LiveTicket) -> Markup {
+    let (ticket, now) = (live.ticket.status(), live.live_status.now);
+    let so_far = state.started_at.map(|start| text::span(time_alive(live, start.0, now))).unwrap_or_default();
     // Only what has ended is compensated. An attempt that was open at the cancel may still be running.
     let has_ended = state.finished_at.is_some() || state.status == TaskStatus::Ready;
     let undo = task.undo.as_ref().filter(|_| ticket == Status::Undoing && has_ended);

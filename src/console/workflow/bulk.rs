@@ -41,7 +41,7 @@ pub struct Counts {
     #[serde(default)]
     refused: u64,
     /// The version that they moved to. None for a retry.
-    to: Option<u32>,
+    pub to: Option<u32>,
 }
 
 #[derive(Clone)]

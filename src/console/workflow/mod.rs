@@ -2,6 +2,7 @@
 
 mod bulk;
 mod diff;
+mod versions;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Redirect};
@@ -10,15 +11,14 @@ use serde::Deserialize;
 
 pub use self::bulk::BulkReport;
 use self::bulk::{BulkForm, Counts};
+use self::versions::Versions;
 use super::layout::PageResult;
 use super::parts::{self, Tone, badge, card, tile};
 use super::session::Session;
 use super::{idempotency, text};
-use crate::api::{Admin, FormQuery, Paging, Path, Result, VersionSummary, WorkflowVersion};
-use crate::value::Time;
+use crate::api::{Admin, FormQuery, Paging, Path, Result, WorkflowVersion};
 use crate::workflow::Workflow;
 
-const SHOWN_VERSIONS: u32 = 20;
 const SHOWN_DEFINITION_BYTES: usize = 64 << 10;
 
 #[derive(Default, Deserialize)]
@@ -37,7 +37,7 @@ pub async fn list(session: Session, paging: Result<FormQuery<Paging>>) -> PageRe
         @for workflow in &page.items {
             @let tickets = |name, value| parts::link("/console/tickets", [("workflow", &*workflow.name), (name, value)]);
             tr {
-                td { a href={ "/console/workflows/" (workflow.name) } { (workflow.name) } }
+                td { a href={ "/console/workflows/" (workflow.name) } { (text::name(&workflow.name)) } }
                 td { "v" (workflow.default_version) }
                 td { "v" (workflow.newest_version) }
                 td.tight {
@@ -112,9 +112,8 @@ async fn page(
     let number = shown.version.cast_unsigned();
     let newest = shown.newest_version.cast_unsigned();
     let version = api.compiled_version(&viewer, name, number).await?;
-    let after = (number + SHOWN_VERSIONS / 2).min(newest).saturating_sub(SHOWN_VERSIONS);
-    let around = Paging { limit: Some(SHOWN_VERSIONS as usize), cursor: Some(after.to_string()) };
-    let versions = api.versions(&viewer, name, &around).await?.items;
+    let migrated_to = report.as_ref().ok().and_then(|report| report.counts.to);
+    let versions = Versions::read(&session, &shown, migrated_to).await?;
     let diff = match query.from.or((number > 1).then(|| number - 1)) {
         Some(from) => Some((from, api.diff(&viewer, name, from, number).await?)),
         None => None,
@@ -129,11 +128,12 @@ async fn page(
                 Ok(report) => (report.notice(sent.is_some())),
                 Err(problem) => (parts::refusal(problem)),
             }
+            (versions.notices(&shown))
             (tiles(&shown, &version.workflow))
             div.columns.even.wide[parts::is_large(&version.workflow)] {
                 div.stack {
                     @if let Some((from, diff)) = &diff { (diff::card(diff, *from, number, newest)) }
-                    (card("versions", "Versions", "", version_table(&versions, shown.version, session.now)))
+                    (versions.card(&shown, session.now))
                     (card("definition", "Definition", "", text::json(&shown.definition, SHOWN_DEFINITION_BYTES)))
                 }
                 div.stack { (parts::graph(&version.workflow, &|_| "")) }
@@ -175,24 +175,4 @@ fn tiles(shown: &WorkflowVersion, workflow: &Workflow) -> Markup {
             (tile("On failure", Tone::Idle, text::of(&workflow.on_failure), format!("when late: {}", text::of(&workflow.when_late))))
         }
     }
-}
-
-fn version_table(versions: &[VersionSummary], shown: i32, now: Time) -> Markup {
-    let rows = html! {
-        @for version in versions.iter().rev() {
-            @let number = version.version.to_string();
-            tr aria-current=[(version.version == shown).then_some("true")] {
-                td.tight {
-                    a href={ "?version=" (number) } { "Version " (number) }
-                    @if version.is_default { " " (badge(Tone::Good, "default")) }
-                }
-                td {
-                    @if let Some(at) = version.published_at { (text::relative(at.0, now)) }
-                    span.faint { " by " (version.published_by) }
-                }
-                td { a href=(parts::link("/console/tickets", [("workflow", &*version.name), ("version", &number)])) { "Tickets" } }
-            }
-        }
-    };
-    parts::table(&["Version", "Published", "In use"], rows)
 }

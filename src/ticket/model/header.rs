@@ -13,6 +13,7 @@ use crate::workflow::WhenLate;
 
 /// A ticket with no deadline is ordered as if it had this long.
 const NOMINAL_ALLOWANCE: Span = Span::from_secs(3600);
+const MAX_FAILED_SPELLS: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -116,9 +117,27 @@ pub struct Header {
     pub former_versions: Vec<VersionId>,
     /// The full pool for which a new child waits before it starts any task.
     pub held_for: Option<Name>,
+    /// From each of its failures until it went on again, oldest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed_spells: Vec<(Time, Time)>,
 }
 
 impl Header {
+    /// How much of this stretch of time it stood failed.
+    pub fn time_failed(&self, from: Time, to: Time) -> Span {
+        let overlaps = self.failed_spells.iter().map(|&(start, end)| (end.min(to) - start.max(from)).max(Span::ZERO));
+        overlaps.fold(Span::ZERO, |sum, overlap| sum + overlap)
+    }
+
+    pub(in crate::ticket) fn add_failed_spell(&mut self, start: Time, end: Time) {
+        self.failed_spells.push((start, end.max(start)));
+        // The two oldest become one of their joint length, so that the total stays exact.
+        if self.failed_spells.len() > MAX_FAILED_SPELLS {
+            let (start, end) = self.failed_spells.remove(0);
+            self.failed_spells[0].0 = self.failed_spells[0].0 - (end - start);
+        }
+    }
+
     /// The time by which queues order the ticket.
     pub(in crate::ticket) fn due(&self) -> Time {
         self.deadline.unwrap_or(self.created_at + NOMINAL_ALLOWANCE)
@@ -164,4 +183,18 @@ pub struct Parent {
     pub last_command: u32,
     /// Whether the child is paused because the parent is.
     pub paused_it: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_failed_stays_exact_in_a_bounded_header() {
+        let (mut header, at) = (Header::default(), |second: i64| Time::from_micros(second * 1_000_000));
+        (0..100).for_each(|spell| header.add_failed_spell(at(10 * spell), at(10 * spell + 3)));
+        assert_eq!(header.failed_spells.len(), MAX_FAILED_SPELLS);
+        assert_eq!(header.time_failed(at(0), at(1000)), Span::from_secs(300));
+        assert_eq!(header.time_failed(at(982), at(992)), Span::from_secs(3));
+    }
 }

@@ -132,6 +132,9 @@ impl Ticket {
 
     /// Makes a finished ticket unfinished again.
     pub(super) fn reopen(&mut self, status: Status, now: Time) {
+        if let (Status::Failed, Some(failed_at)) = (self.status(), self.header().finished_at) {
+            self.edit_header().add_failed_spell(failed_at, now);
+        }
         self.set_status(status);
         let header = self.edit_header();
         (header.finished_at, header.reforecast_at) = (None, Some(now));

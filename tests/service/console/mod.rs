@@ -1,6 +1,7 @@
 //! The console and the API's documentation page, in a real browser.
 
 mod business_time;
+mod finding;
 mod forms;
 mod operators;
 mod outages;
