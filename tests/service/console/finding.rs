@@ -164,7 +164,8 @@ async fn a_workflows_page_tells_of_a_newer_version_and_of_the_tickets_on_each() 
     browser.click("#left-behind a").await;
     browser.sees("tbody", &failed).await;
 
-    let tenant = service.post("/v1/keys", json!({"name": "shop", "role": "client", "tenant": "north"})).await.expect(201);
+    let tenant =
+        service.post("/v1/keys", json!({"name": "shop", "role": "client", "tenant": "north"})).await.expect(201);
     Api::new(&service.url, &text(&tenant["key"])).create("refund", json!({})).await;
     let browser = signed_in(&service, &text(&tenant["key"]), "/console/workflows/refund").await;
     assert_eq!(texts(&browser, "#versions td + td").await, ["0", "0", "0", "1", "0", "0"]);

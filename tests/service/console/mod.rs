@@ -207,7 +207,7 @@ async fn a_migration_is_tried_and_made_and_the_ticket_then_paused_resumed_and_ca
         browser.click(&format!("#{action} [value={action}]")).await;
         browser.sees("#status", status).await;
     }
-    assert_eq!(browser.count("#actions button").await, 0);
+    assert_eq!(browser.count("#actions > :not(#offer-erase)").await, 0);
 }
 
 #[tokio::test]
