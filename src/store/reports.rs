@@ -1,8 +1,8 @@
 //! Reports over finished tickets.
 //!
-//! They read the tickets' own rows, so a ticket that is reopened or removed needs no correction anywhere, and no index
-//! that every ticket would pay for. They go through the table by id, a page to a statement. So each ticket counts once,
-//! no snapshot is held for long, and a report whose reader has gone stops at the next page.
+//! They read the tickets' own rows, so a ticket that is reopened or removed needs no correction anywhere, and no table
+//! of sums. They go through the table by id, a page to a statement. So each ticket counts once, no snapshot is held for
+//! long, and a report whose reader has gone stops at the next page.
 
 use std::collections::BTreeMap;
 
@@ -44,10 +44,12 @@ pub type Group = Vec<Option<String>>;
 
 /// What the query of each report starts with. `$7` to `$9` are lists: when the zone's offset changes, to
 /// what, and how the label of each dimension starts.
+///
+/// `OFFSET 0` keeps the filters from the planner. By the index of one of them, each page would read the whole span.
 const PAGE: &str = "
     WITH page AS NOT MATERIALIZED (
-        SELECT * FROM tickets WHERE id > $1 AND id <= $2 AND standing = ANY ($3)
-            AND finished_at >= $4 AND finished_at < $5
+        SELECT * FROM (SELECT * FROM tickets WHERE id > $1 AND id <= $2 OFFSET 0) by_id
+        WHERE standing = ANY ($3) AND finished_at >= $4 AND finished_at < $5
             AND (workflow = ANY ($6) OR $6 IS NULL) AND (tenant = $10 OR $10 IS NULL)
     )";
 
