@@ -112,8 +112,7 @@ pub async fn pause_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, bo
 ///
 /// A new deadline reorders its queued tasks at once.
 #[utoipa::path(patch, path = "/v1/tickets/{id}", tag = "tickets", security(("key" = ["client"])), params(TicketPath),
-    request_body(content((Patch = "application/json", example = json!({"deadline": "30m"})),
-                         (Patch = "application/merge-patch+json", example = json!({"labels": {"team": "eu"}})))),
+    request_body(content = Patch, example = json!({"deadline": "30m", "labels": {"team": "eu"}})),
     responses((status = 200, description = "The ticket, as changed.", body = TicketView),
               (status = 409, description = "The ticket's `state` does not allow it.")))]
 pub async fn patch_ticket(api: Api, by: Client, Path(path): Path<TicketPath>, body: Body) -> Result<Response> {

@@ -125,6 +125,11 @@ impl Api {
         Ok(Page { items, next_cursor: last.as_ref().map(AttemptId::to_string) })
     }
 
+    /// A person sends no heartbeats, and so would never give up a task that was taken from them.
+    pub async fn free_called_off(&self, by: &Claimant) -> Result<()> {
+        Ok(self.runtime.heartbeat_all(by.pool(), Holder { worker: by.worker(None), with_all_processes: false }).await?)
+    }
+
     /// The entries of the pool's queue that the key may take.
     pub async fn claimable(&self, by: &Claimant, paging: &Paging) -> Result<Page<QueuedView>> {
         self.queue_page(by.pool(), Some(by.name().clone()), by.scope(), paging).await

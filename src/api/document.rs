@@ -11,7 +11,7 @@ use axum::routing::get;
 use utoipa::OpenApi as _;
 use utoipa::openapi::path::{Operation, ParameterIn};
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
-use utoipa::openapi::{Content, Header, ObjectBuilder, OpenApi, Ref, RefOr, Response, Type};
+use utoipa::openapi::{Content, Header, ObjectBuilder, OpenApi, Ref, RefOr, Response, Schema, Type};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use super::calls::OutboundCalls;
@@ -60,7 +60,10 @@ pub(super) fn complete(routes: OpenApi) -> OpenApi {
         let scheme = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(description));
         components.add_security_scheme(name, SecurityScheme::Http(scheme.build()));
     }
-    operations(&mut document).for_each(|(_, _, operation)| add_refusals(operation));
+    for (_, _, operation) in operations(&mut document) {
+        add_refusals(operation);
+        drop_null_bodies(operation);
+    }
     document
 }
 
@@ -85,6 +88,19 @@ pub(super) fn pages(openapi: fn() -> OpenApi) -> Router<Api> {
     let document =
         get(async move || ([(header::CONTENT_TYPE, JSON)], TEXT.get_or_init(|| Json::of(&openapi())).text()));
     Router::from(SwaggerUi::new("/docs").config(config)).route(PATH, document)
+}
+
+/// An optional body is one that is not required. If it may be null too, generated clients fail to leave it out.
+fn drop_null_bodies(operation: &mut Operation) {
+    let Some(RefOr::T(body)) = &mut operation.request_body else { return };
+    for content in body.content.values_mut() {
+        if let RefOr::T(Content { schema: Some(schema), .. }) = content
+            && let RefOr::T(Schema::OneOf(choice)) = schema
+            && let [named @ RefOr::Ref(_), RefOr::T(_)] = &choice.items[..]
+        {
+            *schema = named.clone();
+        }
+    }
 }
 
 fn add_refusals(operation: &mut Operation) {

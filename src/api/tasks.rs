@@ -10,7 +10,7 @@ use super::body::Limit;
 use super::extract::Path;
 use super::{Api, Client, Result};
 use crate::store::with_db_timeout;
-use crate::ticket::{Action, Settlement, TicketView};
+use crate::ticket::{Action, Settlement, Summary, TicketView};
 use crate::value::{Json, Name, TicketId, limits};
 
 #[derive(Deserialize, IntoParams)]
@@ -36,8 +36,8 @@ struct Assign {
 
 impl Api {
     /// Those to whom a task of this pool can be assigned: the names of its workers' keys.
-    pub async fn team(&self, _: &Client, pool: &str) -> Result<Vec<Name>> {
-        let names = with_db_timeout(self.store.worker_names(pool, limits::PAGE_ITEMS)).await?;
+    pub async fn team(&self, _: &Client, pool: &str, ticket: Option<&Summary>) -> Result<Vec<Name>> {
+        let names = with_db_timeout(self.store.worker_names(pool, ticket, limits::PAGE_ITEMS)).await?;
         Ok(names.into_iter().map(Name::from).collect())
     }
 }

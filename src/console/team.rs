@@ -77,12 +77,12 @@ async fn submit(Session { api, viewer, .. }: Session, by: Client, pool: String, 
         TeamButton::Assign => {
             let assignee = form.assignee.as_deref().map(str::trim).filter(|name| !name.is_empty()).map(Name::from);
             // A slip of the finger would reserve the task for nobody.
-            let team = api.team(&by, &pool).await?;
+            let team = api.team(&by, &pool, Some(&view.summary)).await?;
             if let Some(name) = assignee.as_ref().filter(|name| team.len() < limits::PAGE_ITEMS && !team.contains(name))
             {
                 return Err(Problem::new(
                     Code::Invalid,
-                    format!("nobody called {name:?} has a worker's key for this pool"),
+                    format!("nobody called {name:?} has a worker's key for this pool and ticket"),
                 ));
             }
             Action::Assign { task, assignee }
@@ -98,7 +98,7 @@ async fn page(session: &Session, pool: &str, query: TeamQuery, problem: Option<&
     let queue = api.queue(viewer, pool, &from(query.queue)).await?;
     let lead: Option<Client> = session.principal.allowed().ok();
     let team = match &lead {
-        Some(lead) => api.team(lead, pool).await?,
+        Some(lead) => api.team(lead, pool, None).await?,
         None => Vec::new(),
     };
     let held = workers.items.iter().flat_map(|worker| worker.attempts.iter().take(SHOWN_PER_WORKER));

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::scheduler::{Claimer, Scheduler};
+use crate::scheduler::{Claimer, NOT_QUEUED, Scheduler};
 use crate::ticket::{ClaimId, ClaimTerms, Dispatch, Refusal};
 use crate::value::{Name, Span, TicketId, Time};
 
@@ -86,6 +86,8 @@ impl Claims {
     /// The caller submits its `results` as commands.
     pub fn open(&mut self, id: ClaimId, claim: Claim, results: usize, scheduler: &mut Scheduler, now: Time) {
         let stage = match claim.pick {
+            // It only reports, and must not take the slots from a claim of the same worker that waits.
+            None if claim.by.slots == 0 => Stage::Done,
             Some(_) if scheduler.owns(&claim.by.pool) => Stage::ToPick,
             None if scheduler.open_claim(&claim.by, ClaimTerms { id, lease: claim.lease }, now) => Stage::Taking,
             _ => Stage::NotOwned,
@@ -133,10 +135,13 @@ impl Claims {
         open.unsettled -= 1;
         match (part, result) {
             (_, Ok(())) => {}
+            // It may be outside the key's scope.
+            (ClaimPart::Pick, Err(Refusal::Quarantined(_))) if open.claim.by.scope.is_limited() => {
+                open.calls = Err(Refusal::not_claimable(NOT_QUEUED));
+            }
             (ClaimPart::Pick, Err(refusal)) => open.calls = Err(refusal),
             (ClaimPart::Result(index), Err(refusal)) => {
-                // Its attempt may still be open, and the worker has to hear of that before the lease runs out.
-                if refusal != Refusal::AttemptReplaced {
+                if refusal.may_leave_attempt_open() {
                     open.claim.until = open.claim.until.min(now);
                 }
                 open.results[index] = Err(refusal);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
@@ -17,7 +18,7 @@ use crate::round::{CLAIM_PATIENCE, Claim};
 use crate::scheduler::{Holder, QueueCursor, QueuedView, WorkerView};
 use crate::store::{DB_TIMEOUT, with_db_timeout};
 use crate::ticket::{Callback, ClaimId, Refusal, Ticket};
-use crate::value::{AttemptId, Name, Scope, check_name};
+use crate::value::{AttemptId, Name, Scope, check_name, limits};
 
 /// How long a request waits for its pool to have an owner. It is enough for one that has crashed to be replaced.
 const OWNER_TIMEOUT: Duration = Duration::from_secs(4);
@@ -62,7 +63,7 @@ impl Drop for Waiting<'_> {
 
 impl Handle {
     /// Dropping the future ends the claim. Its results still count.
-    pub async fn claim(&self, claim: Claim, results: Vec<(AttemptId, Callback)>) -> Result<Claimed> {
+    pub async fn claim(&self, mut claim: Claim, results: Vec<(AttemptId, Callback)>) -> Result<Claimed> {
         if results.is_empty() && self.0.stopping.is_cancelled() {
             return Err(RuntimeError::Unavailable);
         }
@@ -71,6 +72,9 @@ impl Handle {
         }
         let (results, mut delivery) = self.claim_here(claim.clone(), results).await?;
         if matches!(delivery.answer, PoolAnswer::NotOwner) && claim.by.slots > 0 {
+            if results.iter().any(|result| result.as_ref().is_err_and(Refusal::may_leave_attempt_open)) {
+                claim.until = claim.until.min(self.now());
+            }
             // Boxed, so that a claim which waits here does not carry this state.
             let elsewhere = Box::pin(self.0.stopping.run_until_cancelled(self.ask_owner(PoolRequest::Claim(claim))));
             delivery = elsewhere.await.transpose()?.unwrap_or(delivery);
@@ -135,6 +139,14 @@ impl Handle {
             }
         }
         Ok((held, (read < attempts.len()).then(|| attempts[read - 1])))
+    }
+
+    /// Sends a heartbeat for each attempt of a holder, which frees the slots of those that have been called off.
+    pub async fn heartbeat_all(&self, pool: &Name, holder: Holder) -> Result<()> {
+        let held = self.list(pool, PoolList::Held { holder, after: None }, limits::PAGE_ITEMS).await?;
+        let PoolAnswer::Held(attempts) = held else { return Err(RuntimeError::Unavailable) };
+        join_all(attempts.into_iter().map(|attempt| self.callback(attempt, Callback::Heartbeat))).await;
+        Ok(())
     }
 
     /// The ticket of some attempts, unless it has gone or cannot be read, with the inputs of the first few in memory.

@@ -9,6 +9,8 @@ use crate::ticket::{Assignment, Choice, ClaimId, ClaimTerms, Work, WorkerName};
 use crate::value::{Name, Scope, TicketId, Time};
 use crate::workflow::Version;
 
+pub const NOT_QUEUED: &str = "it does not wait in this pool; somebody else may have taken it";
+
 /// A worker in a pool, with the most attempts that it will hold there.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Claimer {
@@ -32,6 +34,8 @@ impl Scheduler {
     pub fn close_claim(&mut self, by: &Claimer, claim: ClaimId, now: Time) {
         if let Some(pool) = self.owned.get_mut(&by.pool) {
             pool.workers.close_claim(&by.worker, claim, now);
+            // An older claim of the same worker may reach other workflows.
+            pool.queue.serve(&by.worker);
             self.mark_dirty(&by.pool, now);
         }
     }
@@ -53,7 +57,6 @@ impl Scheduler {
         work: impl Iterator<Item = (&'a Version, &'a Work)>,
         now: Time,
     ) -> Result<Assignment, &'static str> {
-        const NOT_QUEUED: &str = "it does not wait in this pool; somebody else may have taken it";
         let pool = self.owned.get_mut(&by.pool).ok_or(NOT_QUEUED)?;
         if pool.workers.get(&by.worker).map_or(0, Worker::held) >= by.slots {
             return Err("the worker holds as many tasks as it has slots");

@@ -44,7 +44,7 @@ mod tuning;
 mod view;
 mod workers;
 
-pub use claims::Claimer;
+pub use claims::{Claimer, NOT_QUEUED};
 pub use engines::EngineSpec;
 pub use health::Trouble;
 pub use listing::{HeldView, Holder, QueueCursor, WorkerView};

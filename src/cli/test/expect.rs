@@ -70,7 +70,7 @@ impl Record {
             words += &format!(": {}", to_value(&entry.kind).as_str().unwrap_or_default().trim_start_matches("task_"));
             let more = entry.detail.iter().chain(entry.error.as_ref().map(|error| &error.message));
             words.extend(more.map(|more| format!(", {}", excerpt(more, SHOWN_BYTES))));
-            format!("{:>12}  {words}", (entry.at.0 - self.start).to_string())
+            format!("{:>12}  {words}", Span::from_millis((entry.at.0 - self.start).millis()).to_string())
         };
         told.map(line).collect()
     }

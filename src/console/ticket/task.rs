@@ -53,7 +53,8 @@ struct TaskForm {
 /// The tasks in which the reader can step in, the failed ones first.
 pub fn links(session: &Session, ticket: &Ticket, view: &TicketView) -> Markup {
     let may_act = session.principal.role >= Role::Client && view.summary.quarantined.is_none();
-    let mut tasks: Vec<_> = view.tasks.iter().filter(|(id, _)| may_act && ticket.may_settle(id).is_ok()).collect();
+    let can_be_settled = |id| ticket.may_settle(id).is_ok() || ticket.failed_undo(id).is_some();
+    let mut tasks: Vec<_> = view.tasks.iter().filter(|(id, _)| may_act && can_be_settled(id)).collect();
     tasks.sort_by_key(|(_, task)| task.status != TaskStatus::Failed);
     html! {
         @if !tasks.is_empty() {
@@ -158,7 +159,9 @@ async fn page(session: &Session, id: TicketId, task: &Name, refused: Option<(Tas
         } }
         @if let Some(problem) = problem { (parts::refusal(problem)) }
         @if let Some(error) = &state.error { p #why.notice.bad { (parts::failure(error)) } }
-        @if let Err(refusal) = live.ticket.may_settle(task) {
+        @if live.ticket.failed_undo(task).is_some() {
+            (offer(TaskButton::Skip, "Skip its compensation", "The task counts as undone, and the ticket goes on.", html! {}))
+        } @else if let Err(refusal) = live.ticket.may_settle(task) {
             p.notice { (text::sentence(&refusal.to_string())) }
             @if let Some((_, typed, _)) = &refused { (typed.card()) }
         } @else {

@@ -71,7 +71,9 @@ async fn hold_one(person: Person, form: TakeForm) -> Result<AttemptId> {
     };
     for pool in pools {
         let request = ClaimRequest { ticket: form.ticket, task: form.task.clone(), ..ClaimRequest::default() };
-        match person.api.claim(&person.principal.claimant(&pool)?, request, Span::ZERO).await {
+        let by = person.principal.claimant(&pool)?;
+        person.api.free_called_off(&by).await?;
+        match person.api.claim(&by, request, Span::ZERO).await {
             Ok((claimed, _)) => match claimed.accept().first() {
                 Some(call) => return Ok(call.job.attempt_id),
                 // The slot may have been filled by the same click.

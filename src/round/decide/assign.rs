@@ -82,7 +82,7 @@ impl<T> Decider<'_, T> {
         };
         // The ticket has to be read, and the commit has to confirm that it was not stale.
         drop(self.run_transition(ticket, |_, _| ())?);
-        Ok(Err(Refusal::NotClaimable(format!("the task cannot be claimed: {why}"))))
+        Ok(Err(Refusal::not_claimable(why)))
     }
 
     /// None if the ticket has been poisoned since it was assigned.

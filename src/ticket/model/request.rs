@@ -238,6 +238,17 @@ pub enum Refusal {
     InBatch { index: usize, refusal: Box<Refusal> },
 }
 
+impl Refusal {
+    pub fn not_claimable(why: &str) -> Self {
+        Self::NotClaimable(format!("the task cannot be claimed: {why}"))
+    }
+
+    /// A worker has to hear of such a refusal of its result before the attempt's lease runs out.
+    pub fn may_leave_attempt_open(&self) -> bool {
+        *self != Self::AttemptReplaced
+    }
+}
+
 impl NewTicket {
     /// Checks all that does not depend on the workflow.
     pub fn check(&self) -> Result<(), Refusal> {

@@ -103,3 +103,30 @@ fn a_ticket_ends_whatever_an_operator_settles_and_whenever() {
         case.stir_to_the_end(rng);
     });
 }
+
+#[test]
+fn an_undo_that_can_never_succeed_is_skipped_and_the_others_follow() {
+    let mut cancelled = Case::new(
+        "tasks: [{id: a, undo: {task: un-a}}, {id: b, after: [a], undo: {task: un-b}}, {id: c, after: [b]}]",
+        "{}",
+    );
+    cancelled.succeed("a b");
+    cancelled.act(Action::Cancel).unwrap();
+    cancelled.answer("un-b", rejected());
+    assert!(cancelled.settle("a", Settlement::Skip).is_err());
+    cancelled.settle("b", Settlement::Skip).unwrap();
+    cancelled.run_out();
+    assert_eq!((cancelled.calls().as_str(), cancelled.ticket.status()), ("a b un-b un-a", Status::Cancelled));
+
+    let mut going_back = Case::new(
+        "tasks: [{id: s}, {id: a, after: [s], undo: {task: un-a}},
+            {id: b, after: [s], emits: [{back_to: s, when: 'passes.b == 1', at_most: 1}]}]",
+        "{}",
+    );
+    going_back.succeed("s b a");
+    going_back.answer("un-a", rejected());
+    going_back.complete("a", "null").unwrap();
+    going_back.run_out();
+    assert_eq!((going_back.calls_of("a").len(), going_back.calls_of("un-a").len()), (2, 1));
+    assert_eq!(going_back.ticket.status(), Status::Completed);
+}

@@ -89,7 +89,12 @@ impl Ticket {
 
     /// The operator's `release`: every open attempt of the task is called off, and its run is queued again.
     pub(super) fn release(&mut self, task: &Name, actor: &Actor, cx: &mut Context) -> Result<(), Refusal> {
-        let index = self.named_task(task)?;
+        let is_undone_by_it = |undoing: &TaskIndex| {
+            let undo = self.definition(Step { task: *undoing, undo: true }).and_then(|task| task.undo.as_ref());
+            undo.is_some_and(|undo| undo.task == *task)
+        };
+        let by_undo = |refusal| self.index().undoing.iter().copied().find(is_undone_by_it).ok_or(refusal);
+        let index = self.named_task(task).or_else(by_undo)?;
         let open = self.open_attempts_of(index);
         if open.is_empty() {
             self.check_can_move_forward("and has nothing to give back")?;

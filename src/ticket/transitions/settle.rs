@@ -26,6 +26,38 @@ impl Ticket {
         Err(Refusal::WrongTaskStatus { task: id.into(), why })
     }
 
+    /// The task with this id whose `undo` has failed the ticket. It may be an earlier pass.
+    pub fn failed_undo(&self, id: &str) -> Option<TaskIndex> {
+        let has_failed = |task: &TaskIndex| self.task(*task).error.is_some() && self.task_id(*task) == id;
+        self.index().undoing.iter().copied().find(has_failed).filter(|_| self.status() == Status::Failed)
+    }
+
+    /// Gives up the runs of an `undo` that have failed for good, and goes on as if they had succeeded.
+    fn settle_undo(&mut self, task: TaskIndex, actor: &Actor, cx: &mut Context) -> Result<(), Refusal> {
+        let is_compensating = self.header().undo_ends_in.is_some();
+        let resumes = self.beyond_retry().is_none();
+        if resumes {
+            self.check_deadline_allows_resuming(cx.now)?;
+        }
+        let entry = self.record_task(HistoryKind::Settled, task, cx.now);
+        (entry.by, entry.reason) = (actor.name.clone(), actor.reason.clone().map(Reason::Given));
+        entry.detail = Some("as undone".into());
+        let step = Step { task, undo: true };
+        for item in self.index().failed.get(&step).cloned().unwrap_or_default() {
+            self.edit_run(RunId::new(step, item), |run| run.state = RunState::Succeeded);
+            self.edit_task(task, |state| (state.runs_left, state.error) = (state.runs_left - 1, None));
+        }
+        if is_compensating {
+            self.undo(actor, cx)?;
+        } else if resumes {
+            self.resume_finished(cx);
+        }
+        if self.task(task).runs_left == 0 {
+            self.task_undone(task, cx.now);
+        }
+        Ok(())
+    }
+
     /// Whether the blobs that settling needs are in memory. If not, they are noted as required.
     pub(super) fn prepare_to_settle(&mut self, id: &str, settlement: &Settlement) -> bool {
         let task = self.may_settle(id).ok().filter(|_| matches!(settlement, Settlement::Complete(_)));
@@ -46,8 +78,11 @@ impl Ticket {
         actor: &Actor,
         cx: &mut Context,
     ) -> Result<(), Refusal> {
-        let task = self.may_settle(id)?;
         let is_failing = matches!(settlement, Settlement::Fail { .. });
+        if let Some(task) = self.failed_undo(id).filter(|_| !is_failing) {
+            return self.settle_undo(task, actor, cx);
+        }
+        let task = self.may_settle(id)?;
         let has_failed_the_ticket = self.header().error.as_ref().is_some_and(|error| error.task.as_ref() == Some(id));
         let resumes = has_failed_the_ticket && !is_failing && self.beyond_retry().is_none();
         if resumes {

@@ -118,7 +118,10 @@ impl Ticket {
 
     pub fn may_signal(&self) -> Result<(), Refusal> {
         // A failed ticket still takes signals, since `retry` may resume it.
-        self.check_can_move_forward("and takes no more signals")
+        self.check_can_move_forward(match self.status() {
+            Status::Completed => "and takes no more signals; `rewind` reopens it",
+            _ => "and takes no more signals",
+        })
     }
 
     pub(super) fn signal(

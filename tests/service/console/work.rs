@@ -295,3 +295,14 @@ async fn a_person_in_two_pools_gets_one_task_at_a_time_from_any_replica() {
     service.finished(&text(&urgent["id"]), "cancelled").await;
     until("the next is taken", async || take(&other, &ada).await.contains(&later)).await;
 }
+
+#[tokio::test]
+async fn a_person_can_go_on_when_a_task_that_is_not_manual_is_taken_from_them() {
+    let service = Service::start().await;
+    service.publish(json!({"name": "check", "tasks": [{"id": "a", "pool": "desk", "timeout": "1h"}]})).await;
+    let (first, second) = (service.create("check", json!({})).await, service.create("check", json!({})).await);
+    let session = session(&service, &worker_key(&service, "ada", &["desk"]).await).await;
+    assert!(take(&service, &session).await.contains(&first));
+    service.post(&format!("/v1/tickets/{first}/tasks/a/assign"), json!({"assignee": "ben"})).await.expect(200);
+    assert!(take(&service, &session).await.contains(&second));
+}

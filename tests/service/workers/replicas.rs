@@ -99,3 +99,18 @@ async fn what_a_worker_holds_outlasts_the_owner() {
     let next = claim_one(&other, json!({"results": [result(&call, json!({"output": 1}))]})).await;
     assert_eq!(json!([next["ticket"]["id"], next["task"]]), json!([id, "b"]));
 }
+
+#[tokio::test]
+async fn a_refused_result_ends_the_wait_and_a_report_leaves_a_waiting_claim_be_on_either_replica() {
+    let service = service_with(json!([{"id": "a", "manual": true, "output_schema": {"type": "object"}}])).await;
+    let replica = Service::replica(&service.database().url()).await;
+    for (api, worker) in [(&*service, "first"), (&*replica, "second")] {
+        let waiting = open_claim(api, &service, worker).await;
+        claim(api, json!({"worker": worker, "slots": 0})).await;
+        service.create("flow", json!({})).await;
+        let call = &waiting.await.unwrap()[0];
+        let result = json!({"attempt_id": call["attempt_id"], "token": call["callback"]["token"], "output": 1});
+        let answer = api.post(&format!("{CLAIM}?wait=5m"), json!({"worker": worker, "results": [result]})).await;
+        assert_eq!(answer.expect(200)["results"][0]["status"], 422);
+    }
+}
