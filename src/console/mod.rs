@@ -3,6 +3,7 @@
 //! A session is an encrypted cookie, which any replica can read. A live page fetches
 //! itself again and merges the answer in (`assets/live.js`); all else works without script.
 
+mod bulk;
 mod calendars;
 mod facts;
 mod form;
@@ -57,8 +58,13 @@ static CONTENT_POLICY: LazyLock<String> = LazyLock::new(|| {
 
 /// `secret` must be the same on every replica.
 pub fn router(api: Api, secret: &[u8]) -> Router {
-    let console =
-        Console { api, cipher: CookieCipher::new(secret), ticket_forms: Outcomes::new(), bulk_forms: Outcomes::new() };
+    let console = Console {
+        api,
+        cipher: CookieCipher::new(secret),
+        ticket_forms: Outcomes::new(),
+        bulk_forms: Outcomes::new(),
+        search_forms: Outcomes::new(),
+    };
     let home = || get(async || Redirect::to(HOME));
     Router::new()
         .route("/", home())
@@ -73,6 +79,7 @@ pub fn router(api: Api, secret: &[u8]) -> Router {
         .route("/console/tickets", get(tickets::list))
         .route("/console/tickets/{id}", get(ticket::show).post(ticket::act))
         .route("/console/tickets/{id}/tasks/{task}", get(ticket::task::show).post(ticket::task::act))
+        .route("/console/bulk/{action}", get(bulk::show).post(bulk::act))
         .route("/console/workflows", get(workflow::list))
         .route("/console/workflows/{name}", get(workflow::show).post(workflow::act))
         .route("/console/calendars", get(calendars::list).post(calendars::add))

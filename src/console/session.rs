@@ -17,7 +17,7 @@ use maud::{Markup, html};
 use super::idempotency::Outcomes;
 use super::layout::{self, HOME, PageError};
 use super::workflow::BulkReport;
-use crate::api::{Api, Code, Principal, Problem, Result, Viewer};
+use crate::api::{Api, BulkOutcome, Code, Principal, Problem, Result, Viewer};
 use crate::calendar::Zone;
 use crate::value::{Span, Time};
 
@@ -32,6 +32,7 @@ pub struct Console {
     pub cipher: CookieCipher,
     pub ticket_forms: Outcomes<()>,
     pub bulk_forms: Outcomes<BulkReport>,
+    pub search_forms: Outcomes<BulkOutcome>,
 }
 
 /// A request from someone who has signed in.

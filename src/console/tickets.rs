@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::layout::PageResult;
 use super::parts::{self, field};
 use super::session::Session;
-use super::{migration, text};
+use super::{bulk, migration, text};
 use crate::api::{FormQuery, Page, Paging, Problem, Result, TicketFilter};
 use crate::store::WorkflowSummary;
 use crate::ticket::{Status, Summary};
@@ -92,14 +92,21 @@ impl SearchForm {
         Ok(page)
     }
 
-    fn link_from(&self, cursor: &str) -> String {
-        let Self { q, workflow, version, status, deadline, sla, label, awaiting, pool, sort, cursor: _ } = self;
-        let names =
-            ["q", "workflow", "version", "status", "deadline", "sla", "label", "awaiting", "pool", "sort", "cursor"];
-        parts::link(
-            PATH,
-            names.into_iter().zip([q, workflow, version, status, deadline, sla, label, awaiting, pool, sort, cursor]),
-        )
+    /// For an action on every match. A search that asks for nothing is refused.
+    pub fn whole_filter(&self) -> Result<TicketFilter> {
+        let mut filter = TicketFilter { limit: None, cursor: None, sort: None, ..self.filter()? };
+        filter.status.retain(|_| !self.status.is_empty());
+        filter.check_for_bulk().map(|()| filter)
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        let Self { q, workflow, version, status, deadline, sla, label, awaiting, pool, sort: _, cursor: _ } = self;
+        let names = ["q", "workflow", "version", "status", "deadline", "sla", "label", "awaiting", "pool"];
+        names.into_iter().zip([q, workflow, version, status, deadline, sla, label, awaiting, pool].map(String::as_str))
+    }
+
+    pub fn link_to(&self, path: &str, cursor: &str) -> String {
+        parts::link(path, self.fields().chain([("sort", &*self.sort), ("cursor", cursor)]))
     }
 }
 
@@ -116,7 +123,10 @@ pub async fn list(session: Session, search: Result<FormQuery<SearchForm>>) -> Pa
         header.heading { div { h1 { "Tickets" } p.faint { @if search.sort == "deadline" { "Soonest due first." } @else { "Newest first." } } } }
         (form(&search, &workflows))
         @match &found {
-            Ok(page) => section.card.folding { (results(page, |cursor| search.link_from(cursor), session.now)) },
+            Ok(page) => {
+                @if !page.items.is_empty() { (bulk::offers(&session, &search)) }
+                section.card.folding { (results(page, |cursor| search.link_to(PATH, cursor), session.now)) }
+            }
             Err(problem) => (parts::refusal(problem)),
         }
     };
