@@ -172,7 +172,7 @@ impl<'a> Run<'a> {
         if let Some(last) = self.claims.remove(&index) {
             self.machine.abandon_claim(last, now);
         }
-        if !self.trial.scenario.hours.of_pool(pool).is_open(now) {
+        if *slots == 0 || !self.trial.scenario.hours.of_pool(pool).is_open(now) {
             return;
         }
         self.claims.insert(index, id);
