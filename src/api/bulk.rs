@@ -86,7 +86,7 @@ impl TicketFilter {
 }
 
 impl Api {
-    /// It goes from the newest match to the oldest, a page at a time, so other tickets get their turns in between.
+    /// It finds all matches, and then acts on them a page at a time, so other tickets get their turns in between.
     pub async fn bulk(
         &self,
         by: &Admin,
@@ -107,12 +107,21 @@ impl Api {
             BulkAction::Resume => Some(Action::Resume),
             BulkAction::Delete => None,
         };
-        let (mut outcome, mut after) = (BulkOutcome::default(), Some(search.start()));
+        let (mut outcome, mut pages, mut after) = (BulkOutcome::default(), Vec::new(), Some(search.start()));
         while let Some(position) = after {
             let page = with_db_timeout(self.store.matching_ids(&search, position)).await?;
+            pages.push(page.rows);
+            after = page.next;
+        }
+        // Parents are older than their children, and have to go first: one whose child is cancelled under it fails.
+        if command.is_some() {
+            pages.reverse();
+            pages.iter_mut().for_each(|page| page.reverse());
+        }
+        for page in pages {
             let results = match &command {
-                Some(action) => self.runtime.act_on_each(&page.rows, action, &actor, dry_run).await?,
-                None => self.store.erase(&page.rows, dry_run).await?.into_iter().map(|it| it.map(|()| true)).collect(),
+                Some(action) => self.runtime.act_on_each(&page, action, &actor, dry_run).await?,
+                None => self.store.erase(&page, dry_run).await?.into_iter().map(|it| it.map(|()| true)).collect(),
             };
             for result in results {
                 match result {
@@ -123,7 +132,6 @@ impl Api {
                     Err(_) => outcome.refused += 1,
                 }
             }
-            after = page.next;
         }
         let (BulkOutcome { changed, refused }, reason) = (outcome, actor.reason.as_deref());
         tracing::info!(by = %by.name(), ?action, reason, changed, refused, dry_run, "acted on tickets in bulk");

@@ -210,3 +210,19 @@ async fn a_workflow_is_deleted_once_nothing_needs_it_and_its_name_starts_anew() 
         }
     }
 }
+
+#[tokio::test]
+async fn a_bulk_cancel_reaches_parents_before_their_children() {
+    let service = Service::start().await;
+    service.publish(json!({"name": "child", "tasks": [{"id": "ask", "signal": {"name": "go"}}]})).await;
+    service.publish(json!({"name": "parent", "tasks": [{"id": "call", "call": {"workflow": "child"}}]})).await;
+    // More children than are changed at a time.
+    service.post("/v1/tickets/batch", json!({"tickets": vec![json!({"workflow": "parent"}); 600]})).await.expect(201);
+    let count = async |query: &str| {
+        service.get(&format!("/v1/tickets?limit=1000&{query}")).await.expect(200)["items"].as_array().unwrap().len()
+    };
+    until("all children wait", async || count("awaiting=go").await == 600).await;
+    service.post("/v1/tickets/bulk?status=running", json!({"action": "cancel"})).await.expect(200);
+    until("none is under way", async || count("status=running&status=undoing").await == 0).await;
+    assert_eq!(count("workflow=parent&status=cancelled").await, 600);
+}

@@ -144,3 +144,35 @@ fn the_key_of_a_limit_changes_with_the_version_and_not_with_the_time() {
     case.send_all();
     assert_ne!(case.permits()[0].key, first);
 }
+
+#[test]
+fn a_failure_does_not_start_a_clock_that_stands() {
+    let mut case = Case::new("deadline: 1h, tasks: [{id: a}, {id: ask, signal: {name: s, stop_clock: true}}]", "{}");
+    case.answer("a", rejected());
+    case.wait(span("2h"));
+    case.act(Action::Retry).unwrap();
+    case.signal("s", "{}", None).unwrap();
+    case.run_out();
+    assert_eq!((case.ticket.status(), case.view().summary.late), (Status::Completed, false));
+}
+
+#[test]
+fn a_ticket_that_a_patch_makes_late_is_marked_while_its_timers_stand() {
+    let mut case = Case::new(
+        "sla: [{name: P1, when: 'has(data.urgent)', within: 1h}, {name: P2, within: 9h}], tasks: [{id: a}]",
+        "{}",
+    );
+    case.wait(span("2h"));
+    case.act(Action::Pause { stop_clock: true }).unwrap();
+    case.patch(r#"{"data": {"urgent": true}}"#).unwrap();
+    assert!(case.ticket.header().late);
+}
+
+#[test]
+fn a_wait_that_has_timed_out_and_is_completed_by_hand_counts_once() {
+    let mut case = Case::new("tasks: [{id: a, signal: {name: s, timeout: 1h}}]", "{}");
+    case.wait(span("1h"));
+    case.act(Action::Settle { task: "a".into(), settlement: Settlement::Complete(json("1")) }).unwrap();
+    let spent: Vec<_> = case.ticket.time_spent().map(|(_, spent)| (spent.runs, spent.waiting)).collect();
+    assert_eq!(spent, [(1, span("1h"))]);
+}

@@ -108,6 +108,10 @@ impl Ticket {
         let was_late = std::mem::take(&mut header.late);
         header.late = (was_late || header.status.is_finished()) && header.is_late(cx.now);
         header.final_reading = None;
+        // No timer runs to do it.
+        if header.timers_stopped_at.is_some() && header.is_late(cx.now) {
+            self.mark_late(cx.now);
+        }
         self.keep_final_reading(cx.calendars);
     }
 

@@ -108,8 +108,12 @@ impl Ticket {
     }
 
     pub(super) fn finish(&mut self, status: Status, cx: &Context) {
-        let now = cx.now;
+        let (now, stood) = (cx.now, self.header().clock_stopped_at().is_some());
         self.end_stops(cx);
+        // A failure does not start a clock that stands. It is looked at again when the ticket is resumed.
+        if stood && status == Status::Failed && self.header().undo_ends_in.is_none() {
+            self.edit_header().edit_clock().stop(now);
+        }
         self.edit_header().forecast = None;
         if self.header().is_late(now) {
             self.mark_late(now);

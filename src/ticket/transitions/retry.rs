@@ -28,7 +28,9 @@ impl Ticket {
     }
 
     pub(super) fn check_deadline_allows_resuming(&self, now: Time) -> Result<(), Refusal> {
-        if self.header().when_late == WhenLate::Fail && self.header().deadline.is_some_and(|deadline| deadline <= now) {
+        let time = self.header().clock_stopped_at().unwrap_or(now);
+        if self.header().when_late == WhenLate::Fail && self.header().deadline.is_some_and(|deadline| deadline <= time)
+        {
             return Err(self.wrong_status("and past its deadline with `when_late: fail`; patch the deadline first"));
         }
         Ok(())

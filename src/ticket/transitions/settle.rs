@@ -163,6 +163,7 @@ impl Ticket {
             self.set_part(task, Part::Output, Some(output.clone()));
         }
         self.mark_started(task, cx.now);
+        self.uncount_ended_wait(task, cx.now);
         self.edit_task(task, |state| {
             (state.phase, state.runs_left, state.finished_at) = (Phase::Active, 0, None);
             state.ready_at.get_or_insert(cx.now);

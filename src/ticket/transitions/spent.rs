@@ -41,6 +41,16 @@ impl Ticket {
         }
     }
 
+    /// A task that has failed is about to end once more, with no new wait.
+    pub(super) fn uncount_ended_wait(&mut self, task: TaskIndex, now: Time) {
+        if self.task(task).finished_at.is_some() && !self.is_engine_task(task) {
+            self.edit_task(task, |state| {
+                state.spent.runs = (state.spent.runs - i64::from(state.started_items)).max(0);
+                state.ready_at = Some(now);
+            });
+        }
+    }
+
     /// A task's runs are about to be abandoned. An attempt that stays open is counted when it ends.
     pub(super) fn count_abandoned(&mut self, task: TaskIndex, now: Time) {
         if self.phase(task) != Phase::Active || !self.is_engine_task(task) {
