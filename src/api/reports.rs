@@ -181,7 +181,9 @@ impl Api {
                 Err(RuntimeError::Refused(_)) => continue,
                 version => version?,
             };
-            for (task, spent) in version.workflow.tasks.iter().zip(spent).filter(|(_, spent)| spent.runs > 0) {
+            for (task, spent) in
+                version.workflow.tasks.iter().zip(spent).filter(|(_, spent)| *spent != TimeSpent::default())
+            {
                 *tasks.entry((workflow.clone(), task.id.clone())).or_default() += spent;
             }
         }

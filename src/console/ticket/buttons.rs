@@ -9,6 +9,7 @@ use crate::calendar::Zone;
 use crate::console::parts::{dialog, field, hidden};
 use crate::console::session::Session;
 use crate::console::{idempotency, migration};
+use crate::runtime::LiveTicket;
 use crate::store::Role;
 use crate::ticket::{Ticket, TicketView};
 use crate::value::{Name, limits};
@@ -17,7 +18,7 @@ use crate::workflow::Kind;
 /// `sent` is a form that changed nothing. What was typed into it is kept.
 pub fn buttons(
     session: &Session,
-    ticket: &Ticket,
+    LiveTicket { ticket, live_status }: &LiveTicket,
     view: &TicketView,
     newest: u32,
     sent: Option<&TicketForm>,
@@ -43,7 +44,7 @@ pub fn buttons(
     let signal_shown = offered_on(signal_state(ticket, view));
     html! {
         div #actions.buttons {
-            @if view.summary.quarantined.is_some() || ticket.may_retry(session.now).is_ok() { (submit_button(&shown, "retry", "Retry")) }
+            @if view.summary.quarantined.is_some() || ticket.may_retry(&live_status.calendars, session.now).is_ok() { (submit_button(&shown, "retry", "Retry")) }
             @if ticket.may_resume().is_ok() { (submit_button(&shown, "resume", "Resume")) }
             @for question in &questions {
                 @if ticket.may_signal().is_ok() && sent.and_then(TicketForm::answers) != Some(&question.task.id) {

@@ -104,7 +104,7 @@ async fn whole_page(session: Session, id: TicketId, query: TicketQuery, feedback
         let content = html! {
             header #heading.heading {
                 (title(&view.summary))
-                (buttons::buttons(&session, &live.ticket, &view, newest, feedback.as_ref().map(|sent| &sent.form)))
+                (buttons::buttons(&session, &live, &view, newest, feedback.as_ref().map(|sent| &sent.form)))
             }
             @match feedback.as_ref().map(|sent| &sent.result) {
                 Some(Ok(result)) => p #notice.notice.good role="status" data-kept { (result) },

@@ -123,6 +123,9 @@ pub struct Passes {
     /// The last few attempts that succeeded in those passes, whose repeats are no conflict.
     #[serde(skip_serializing_if = "is_default")]
     pub succeeded: Vec<u32>,
+    /// Whether it has succeeded or been bypassed in one of them, and so has met any target that the SLA has for it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub was_done: bool,
     /// Whether the last one was withdrawn and is still to be undone. Its `undo` could take back this one's effect.
     #[serde(skip_serializing_if = "is_default")]
     pub awaits_undo: bool,

@@ -267,3 +267,14 @@ fn each_tasks_time_is_counted_over_attempts_and_passes() {
     assert_eq!(spent[1], TimeSpent { runs: 2, waiting: span("2h"), ..TimeSpent::default() });
     assert_eq!(spent[2], TimeSpent { queued: span("36m"), ..TimeSpent::default() });
 }
+
+#[test]
+fn a_ticket_that_has_failed_by_its_deadline_can_be_retried_once_a_holiday_has_moved_it() {
+    let mut case =
+        requested(&format!("{SLAS}, when_late: fail, tasks: [{{id: answer}}]"), json!({"data": {"urgent": false}}));
+    case.wait_until("12 10:00");
+    assert!(case.ticket.status() == Status::Failed && case.act(Action::Retry).is_err());
+    case.world.calendars = office(&["2027-01-11"]);
+    case.act(Action::Retry).unwrap();
+    assert_eq!((case.ticket.status(), case.deadline()), (Status::Running, jan("12 17:00")));
+}

@@ -176,3 +176,21 @@ fn a_wait_that_has_timed_out_and_is_completed_by_hand_counts_once() {
     let spent: Vec<_> = case.ticket.time_spent().map(|(_, spent)| (spent.runs, spent.waiting)).collect();
     assert_eq!(spent, [(1, span("1h"))]);
 }
+
+#[test]
+fn a_ticket_that_fails_reports_the_waits_that_were_under_way() {
+    let mut case =
+        Case::new("tasks: [{id: a, signal: {name: s}}, {id: b}, {id: c, signal: {name: t, timeout: 1h}}]", "{}");
+    case.wait(span("1h"));
+    assert_eq!(case.ticket.time_spent().map(|(_, spent)| spent.total()).collect::<Vec<_>>(), [span("1h"); 3]);
+}
+
+#[test]
+fn a_task_that_was_skipped_has_met_its_target_for_later_passes() {
+    let mut case =
+        Case::new("sla: [{name: P1, within: 9h, tasks: {a: 1h}}], tasks: [{id: a}, {id: b, after: [a]}]", "{}");
+    case.act(Action::Settle { task: "a".into(), settlement: Settlement::Skip }).unwrap();
+    case.wait(span("2h"));
+    case.rewind("a").unwrap();
+    assert!(case.task("a").deadline.unwrap().0 > case.ticket.header().created_at + span("2h"));
+}

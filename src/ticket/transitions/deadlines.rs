@@ -3,7 +3,7 @@
 use super::context::Context;
 use crate::calendar::Calendars;
 use crate::ticket::model::*;
-use crate::ticket::state::{Part, Ticket};
+use crate::ticket::state::Ticket;
 use crate::value::{Span, Time};
 use crate::workflow::{Sla, TaskIndex};
 
@@ -75,7 +75,7 @@ impl Ticket {
         self.time_in_sla(task, |sla| sla.targets.get(&task), calendars, restart)
     }
 
-    /// When the clock shows a reading that the SLA has for a task. One that was done in its last pass has met it.
+    /// When the clock shows a reading that the SLA has for a task. One that was done in an earlier pass has met it.
     fn time_in_sla(
         &self,
         task: TaskIndex,
@@ -84,7 +84,7 @@ impl Ticket {
         restart: Time,
     ) -> Option<Time> {
         let sla = self.sla()?;
-        let reading = reading(sla).filter(|_| !self.has_part(task, Part::Previous))?;
+        let reading = reading(sla).filter(|_| self.tasks().get(&task).is_none_or(|state| !state.passes.was_done))?;
         Some(self.header().clock().reaches(calendars.named(sla.calendar.as_ref()), *reading, restart))
     }
 }

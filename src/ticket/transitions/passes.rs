@@ -140,7 +140,7 @@ impl Ticket {
             {
                 return Err(self.wrong_status("by an end event that does not follow this task; rewind further"));
             }
-            self.check_deadline_allows_resuming(cx.now)?;
+            self.check_deadline_allows_resuming(cx.calendars, cx.now)?;
         }
 
         self.record_by(HistoryKind::Rewound, actor, cx.now).task = Some(id.clone());
@@ -198,6 +198,7 @@ impl Ticket {
         serials.truncate(REMEMBERED_SUCCESSES);
 
         let is_unwinding = self.phase(task).is_unwinding();
+        let is_done = matches!(self.phase(task), Phase::Succeeded | Phase::Bypassed);
         if owes_undo || self.index().is_busy(Step::forward(task)) {
             self.set_aside(task);
         }
@@ -206,6 +207,7 @@ impl Ticket {
             state.passes.earlier += 1;
             state.passes.succeeded = serials;
             state.passes.awaits_undo |= is_unwinding;
+            state.passes.was_done |= is_done;
         });
     }
 

@@ -1,6 +1,7 @@
 //! Resumes a failed ticket, running again only what failed.
 
 use super::context::Context;
+use crate::calendar::Calendars;
 use crate::ticket::model::*;
 use crate::ticket::state::{Part, Ticket};
 use crate::value::Time;
@@ -20,24 +21,26 @@ impl Ticket {
         }
     }
 
-    pub fn may_retry(&self, now: Time) -> Result<(), Refusal> {
+    pub fn may_retry(&self, calendars: &Calendars, now: Time) -> Result<(), Refusal> {
         if let Some(why) = self.beyond_retry() {
             return Err(self.wrong_status(why));
         }
-        self.check_deadline_allows_resuming(now)
+        self.check_deadline_allows_resuming(calendars, now)
     }
 
-    pub(super) fn check_deadline_allows_resuming(&self, now: Time) -> Result<(), Refusal> {
-        let time = self.header().clock_stopped_at().unwrap_or(now);
-        if self.header().when_late == WhenLate::Fail && self.header().deadline.is_some_and(|deadline| deadline <= time)
-        {
+    pub(super) fn check_deadline_allows_resuming(&self, calendars: &Calendars, now: Time) -> Result<(), Refusal> {
+        let header = self.header();
+        // The stored deadline of a finished ticket has not followed the edits of its calendar.
+        let by_sla = header.within.map(|within| header.clock().reaches(header.counts_in(calendars), within, now));
+        let deadline = by_sla.or(header.deadline_if_restarted(calendars, now));
+        if header.when_late == WhenLate::Fail && deadline.is_some_and(|deadline| deadline <= now) {
             return Err(self.wrong_status("and past its deadline with `when_late: fail`; patch the deadline first"));
         }
         Ok(())
     }
 
     pub(super) fn retry(&mut self, actor: &Actor, cx: &mut Context) -> Result<(), Refusal> {
-        self.may_retry(cx.now)?;
+        self.may_retry(cx.calendars, cx.now)?;
         self.record_by(HistoryKind::Retried, actor, cx.now);
         self.resume_finished(cx);
         Ok(())

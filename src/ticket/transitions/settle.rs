@@ -37,7 +37,7 @@ impl Ticket {
         let is_compensating = self.header().undo_ends_in.is_some();
         let resumes = self.beyond_retry().is_none();
         if resumes {
-            self.check_deadline_allows_resuming(cx.now)?;
+            self.check_deadline_allows_resuming(cx.calendars, cx.now)?;
         }
         let entry = self.record_task(HistoryKind::Settled, task, cx.now);
         (entry.by, entry.reason) = (actor.name.clone(), actor.reason.clone().map(Reason::Given));
@@ -86,7 +86,7 @@ impl Ticket {
         let has_failed_the_ticket = self.header().error.as_ref().is_some_and(|error| error.task.as_ref() == Some(id));
         let resumes = has_failed_the_ticket && !is_failing && self.beyond_retry().is_none();
         if resumes {
-            self.check_deadline_allows_resuming(cx.now)?;
+            self.check_deadline_allows_resuming(cx.calendars, cx.now)?;
         }
         if let Settlement::Complete(output) = settlement {
             self.check_operators_output(task, output)?;

@@ -7,9 +7,17 @@ use crate::value::{Span, Time};
 use crate::workflow::{Kind, TaskIndex};
 
 impl Ticket {
-    /// For each task that has run or waited.
+    /// For each task that has run or waited. A ticket that has failed also counts what was under way then.
     pub fn time_spent(&self) -> impl Iterator<Item = (TaskIndex, TimeSpent)> {
-        self.tasks_in_graph().map(|(task, state)| (task, state.spent)).filter(|(_, it)| *it != TimeSpent::default())
+        let with_open_stretches = |(task, state): (_, &TaskState)| {
+            let mut spent = state.spent;
+            if let Some(end) = self.header().finished_at {
+                spent += self.open_wait(task, end);
+                spent += self.open_runs(task, end);
+            }
+            (task, spent)
+        };
+        self.tasks_in_graph().map(with_open_stretches).filter(|(_, it)| *it != TimeSpent::default())
     }
 
     /// A queued run is about to go out.
@@ -35,9 +43,17 @@ impl Ticket {
 
     /// A task is about to end. If it is a signal, a sleep or a call, all of its time was waiting.
     pub(super) fn count_wait(&mut self, task: TaskIndex, now: Time) {
-        if self.phase(task) == Phase::Active && !self.is_engine_task(task) {
-            let (runs, waiting) = (self.task(task).started_items.into(), self.ready_for(task, now));
-            self.count(Step::forward(task), TimeSpent { runs, waiting, ..TimeSpent::default() });
+        self.count(Step::forward(task), self.open_wait(task, now));
+    }
+
+    fn open_wait(&self, task: TaskIndex, now: Time) -> TimeSpent {
+        if self.phase(task) != Phase::Active || self.is_engine_task(task) {
+            return TimeSpent::default();
+        }
+        TimeSpent {
+            runs: self.task(task).started_items.into(),
+            waiting: self.ready_for(task, now),
+            ..TimeSpent::default()
         }
     }
 
@@ -53,8 +69,12 @@ impl Ticket {
 
     /// A task's runs are about to be abandoned. An attempt that stays open is counted when it ends.
     pub(super) fn count_abandoned(&mut self, task: TaskIndex, now: Time) {
+        self.count(Step::forward(task), self.open_runs(task, now));
+    }
+
+    fn open_runs(&self, task: TaskIndex, now: Time) -> TimeSpent {
         if self.phase(task) != Phase::Active || !self.is_engine_task(task) {
-            return;
+            return TimeSpent::default();
         }
         let (step, unstarted) = (Step::forward(task), self.task(task).unstarted_items());
         let mut spent = TimeSpent { queued: self.ready_for(task, now).times(unstarted.into()), ..Default::default() };
@@ -68,7 +88,7 @@ impl Ticket {
                 _ => {}
             }
         }
-        self.count(step, spent);
+        spent
     }
 
     fn is_engine_task(&self, task: TaskIndex) -> bool {
